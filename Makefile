@@ -1,0 +1,77 @@
+# A folder with build steps of its own keeps them in a rules.mk, which may add to these lists:
+#   ALL          built by `make`             TEST_NEEDS   built before `make test`
+#   LINTS        run by `make lint`          BENCH_NEEDS  built before `make bench`
+#   GENERATED    needed before any compile   OWN_TIDY     C files that need their own clang-tidy flags
+
+VERSION := 0.1.0
+BUILD ?= build
+PYTHON ?= /usr/bin/python3
+CFLAGS ?= -O2 -g
+JOBS ?= $(shell nproc)
+
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.SECONDARY:
+MAKEFLAGS += --no-print-directory --no-builtin-rules
+
+ifneq ($(filter deps,$(MAKECMDGOALS)),)
+# The rest of this file asks pkg-config what is installed, so the other goals get a make of their own.
+LATER := $(filter-out deps,$(MAKECMDGOALS))
+.PHONY: deps $(LATER)
+deps:
+	@packaging/install-deps $(LATER)
+	$(if $(LATER),@$(MAKE) $(LATER))
+$(LATER): deps
+	@:
+else
+
+ifeq ($(MAKELEVEL)$(filter -j%,$(MAKEFLAGS)),0)
+MAKEFLAGS += -j$(JOBS)
+endif
+
+WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
+	-Wno-missing-field-initializers $(if $(CI),-Werror)
+SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -O1)
+PROJECT_CPPFLAGS := -std=gnu17 -D_GNU_SOURCE -DPROCTALLY_VERSION='"$(VERSION)"' -I. -I$(BUILD)/generated
+COMPILE = $(CC) $(PROJECT_CPPFLAGS) $(CPPFLAGS) $(WARNINGS) -pthread -ffunction-sections -fdata-sections \
+	$(CFLAGS) $(SANITIZER_FLAGS) -MMD -MP
+LINK = $(CC) -pthread $(CFLAGS) $(SANITIZER_FLAGS) -Wl,--as-needed,--gc-sections $(LDFLAGS)
+
+CORE_LIBS := -ljansson -lyaml -lsmartcols -lm
+AGENT_LIBS := -lproc2 -lpcre2-8
+SINK_LIBS :=
+
+FOLDERS := $(wildcard agent collectors conf core docs packaging sink tests)
+sources = $(sort $(shell find $(1) -name '*.c' ! -name '*.bpf.c' ! -name main.c ! -path 'collectors/inproc/*' 2>/dev/null))
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(call sources,$(1)))
+
+ALL := $(BUILD)/proctally $(if $(wildcard sink/main.c),$(BUILD)/proctally-sink)
+include $(sort $(shell find $(FOLDERS) -name rules.mk))
+
+.PHONY: all clean
+all: $(ALL)
+
+$(BUILD)/obj/%.o: %.c | $(GENERATED)
+	@mkdir -p $(@D)
+	$(COMPILE) -c -o $@ $<
+
+$(BUILD)/obj/core.a: $(call objects,core)
+$(BUILD)/obj/collectors.a: $(call objects,collectors)
+$(BUILD)/obj/agent.a: $(call objects,agent)
+$(BUILD)/obj/sink.a: $(call objects,sink)
+$(BUILD)/obj/%.a:
+	@rm -f $@
+	$(AR) rcsT $@ $^
+
+$(BUILD)/proctally: $(BUILD)/obj/agent/cli/main.o $(call objects,agent collectors) $(BUILD)/obj/core.a
+	$(LINK) -o $@ $^ $(AGENT_LIBS) $(CORE_LIBS)
+
+$(BUILD)/proctally-sink: $(addprefix $(BUILD)/obj/,sink/main.o sink.a core.a)
+	$(LINK) -o $@ $^ $(SINK_LIBS) $(CORE_LIBS)
+
+clean:
+	rm -rf $(BUILD)
+
+include tests/checks.mk
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
+endif

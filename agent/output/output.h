@@ -1,0 +1,35 @@
+/* Where reports go. Each output has its own queue, and none of them works on the sampling thread. */
+#pragma once
+
+#include "core/config/config.h"
+#include "core/model/report.h"
+
+struct output_options {
+    char *state_dir;
+    int64_t flush_timeout_ns;
+};
+
+/* The fields of struct output_options, for CONFIG_INCLUDE. */
+extern const struct config_field output_fields[];
+
+struct outputs;
+
+/* Copies what it needs from `options`. Never blocks and never fails: an output in trouble warns once. */
+struct outputs *outputs_open(const struct output_options *options);
+
+/* Queues one round of reports, taking its own references. Never blocks. Safe from any one thread at a time.
+ */
+void outputs_submit(struct outputs *outputs, const struct report_list *reports);
+
+/* Counts since outputs_open. */
+struct output_counts {
+    bool pushing; /* false when every output is local */
+    int64_t push_failures, dropped_reports;
+};
+
+/* Safe from any thread. */
+struct output_counts outputs_count(struct outputs *outputs);
+
+/* Writes the local files, and gives receivers until the deadline; what is left stays spooled. Frees
+ * `outputs`. After a reload, a new outputs_open follows in the same process. */
+void outputs_close(struct outputs *outputs, int64_t deadline_ns);

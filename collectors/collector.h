@@ -1,0 +1,65 @@
+/* The seam between the engine and the things that it measures. A collector is a const table in a file of
+ * its own, and a line in registry.c. It emits readings; the engine accumulates them, backs off from a
+ * collector that fails, and does the logging. */
+#pragma once
+
+#include "collectors/emitter.h"
+#include "collectors/snapshot.h"
+#include "core/config/config.h"
+#include "core/model/catalog.h"
+
+/* The files that the tracker reads for a process that has run, if some collector wants them. */
+enum collector_needs {
+    NEEDS_MEMORY = 1 << 0,
+    NEEDS_HIGH_WATER = 1 << 1,
+    NEEDS_IO = 1 << 2,
+};
+
+/* Valid only during the call that it is passed to, so copy what is needed. */
+struct collector_context {
+    const char *job, *run_id, *worker, *attempt; /* `worker` is NULL in `prepare` */
+    bool launched;                               /* under `run`, not `watch` */
+    int64_t interval_ns, report_interval_ns;
+    const void *options;        /* this collector's options; NULL if it has none */
+    const void *worker_options; /* the same struct, from this worker's entry in the config; or NULL */
+};
+
+/* `open` returns this when its options leave it nothing to do. It is then not called again. */
+#define COLLECTOR_IDLE 1
+
+struct collector {
+    const char *name; /* its switch under `collectors:` in the config */
+    const char *help;
+    const char *const *series;            /* the catalog's names that it feeds; ends with NULL */
+    const struct series_desc *own_series; /* any others; may be NULL */
+    unsigned needs;
+
+    /* Its options stand beside the agent's own: as flags, variables and keys. With `per_worker` they are
+     * also keys of each entry under `workers:`. */
+    const struct config_field *options;
+    size_t options_size;
+    bool per_worker;
+
+    /* Optional. Under `run`, before the command is forked: may set variables for it to inherit. The process
+     * has one thread. A failure costs a warning. `open` is later called in a fork of this process. */
+    int (*prepare)(const struct collector_context *context, struct error *error);
+
+    /* Optional. Makes the state for one attempt. A failure is listed under `unavailable`. */
+    int (*open)(const struct collector_context *context, void **ret_state, struct error *error);
+
+    /* Emits every gauge that it has, and the counters that may have moved. It must not block: slow reads go
+     * through core/base/offload.h. Only when the snapshot is final may it wait, briefly, for last values. */
+    int (*sample)(void *state, const struct snapshot *snapshot, struct emitter *out, struct error *error);
+
+    /* Optional. A process has gone. Called before the next `sample`; it may emit that process's last counts.
+     */
+    void (*forget)(void *state, const struct process *process, struct emitter *out);
+
+    /* Optional. */
+    void (*close)(void *state);
+};
+
+#define COLLECTORS_MAX 32
+
+/* In the order that they sample. Ends with NULL. */
+extern const struct collector *const collector_registry[];

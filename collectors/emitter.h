@@ -1,0 +1,44 @@
+/* How a collector hands readings to the engine. Keys are in the sorted form of core/model/key.h, and text is
+ * valid UTF-8. The engine copies what it keeps. */
+#pragma once
+
+#include "collectors/snapshot.h"
+#include "core/model/sketch.h"
+#include "core/model/value.h"
+
+/* Whatever keeps cumulative counts: a process, a page, a scraped program. The engine remembers each origin's
+ * last readings, also across a restart of the agent, and adds their growth to the attempt's totals. */
+struct origin {
+    uint64_t id;   /* the same after a restart; each collector has ids of its own */
+    bool predates; /* the readings in its first sample are baselines, not counts */
+};
+
+/* For totals that a collector keeps itself, and that start at 0 whenever it is opened. */
+#define ORIGIN_SELF ((struct origin){0})
+
+static inline struct origin origin_of(const struct process *process) {
+    return (struct origin){process->start_ticks << 22 | (uint64_t)process->pid, process->predates};
+}
+
+struct emitter {
+    /* A reading below the one before means that the origin has started again from 0. */
+    void (*counter)(struct emitter *out, struct origin origin, const char *key, struct value reading);
+    void (*summary)(struct emitter *out, struct origin origin, const char *key, const struct sketch *reading);
+
+    /* The origin will not be read again. What it added stays in the totals. */
+    void (*retire)(struct emitter *out, struct origin origin);
+
+    /* Gauges of one key add up within a sample, and last until the next one. */
+    void (*gauge)(struct emitter *out, const char *key, struct value value);
+    void (*peak)(struct emitter *out, const char *key, struct value value);
+
+    /* Gives the cause and the remedy. `unavailable` lasts until the next sample; `approximate`, for good. */
+    void (*unavailable)(struct emitter *out, const char *subject, const char *reason);
+    void (*approximate)(struct emitter *out, const char *key, const char *reason);
+
+    /* Help for a series that no descriptor covers: a worker's own. */
+    void (*help)(struct emitter *out, const char *name, const char *text);
+
+    /* Logs a warning, unless this attempt has logged the same text before. */
+    void (*warn)(struct emitter *out, const char *text);
+};

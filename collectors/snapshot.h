@@ -1,0 +1,67 @@
+/* What the tracker knows of one worker's tree at one sample. Collectors read it. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "core/base/macros.h"
+
+/* What the kernel counts for every process. */
+enum usage_field {
+    USAGE_CPU_NS,
+    USAGE_USER_NS, /* these two are sampled by the scheduler's tick, so only their ratio is used */
+    USAGE_SYSTEM_NS,
+    USAGE_READ_BYTES,
+    USAGE_WRITE_BYTES,
+    USAGE_READ_OPS,
+    USAGE_WRITE_OPS,
+    USAGE_DISK_READ_BYTES,
+    USAGE_DISK_WRITE_BYTES,
+    USAGE_FIELDS,
+};
+
+#define USAGE_FIRST_IO USAGE_READ_BYTES
+
+struct usage {
+    int64_t of[USAGE_FIELDS];
+};
+
+struct process {
+    pid_t pid;            /* in the agent's PID namespace */
+    uint64_t start_ticks; /* since boot. With the PID, it identifies the process. */
+    char name[16];
+    char state; /* as ps shows it */
+    int threads;
+    int64_t cpu_ns; /* its own CPU clock */
+    int64_t rss_bytes, virtual_bytes, anonymous_bytes, data_bytes;
+
+    bool fresh;    /* this is its first sample */
+    bool ran;      /* it is fresh, or has been on a CPU since the sample before */
+    bool predates; /* it began before the attempt did, so what it had counted by then is left out */
+
+    /* The one field that collectors write: a runtime's own figures cover this process's heap. */
+    bool managed_heap;
+};
+
+struct snapshot {
+    /* The live processes, parents first. Each keeps its address until `forget` has been called with it. */
+    struct process *const *processes;
+    size_t count;
+
+    int64_t now_ns; /* monotonic */
+    bool changed;   /* a process has come, run or gone since the sample before */
+    bool reporting; /* a report follows this sample */
+    bool final;     /* and it is the last one */
+
+    /* Totals since the attempt began, exited processes included. A reason means "only a lower bound". */
+    struct usage usage;
+    const char *cpu_approximate, *io_approximate;
+    const char *io_unavailable;
+    int64_t high_water_bytes; /* the highest RSS of any one process; 0 if none is known */
+    int64_t stopped_ns;       /* wall time with a process stopped */
+    int64_t cpu_wait_ns;      /* time on run queues, from the kernel tracer; -1 without it */
+
+    const struct cgroup *cgroup; /* the cgroup that holds this worker and nothing else, or NULL */
+    struct tracer *tracer;       /* the kernel tracer that follows this tree, or NULL */
+    uint32_t tracer_slot;
+    const char *tracer_unavailable; /* why it is NULL, with the remedy */
+};

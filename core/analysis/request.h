@@ -1,0 +1,11 @@
+/* What a worker asked for, against what it used. */
+#pragma once
+
+#include "core/base/error.h"
+#include "core/model/report.h"
+
+/* Sets the entries of a resource spec, such as "cpu=2,memory=4GiB", in `request`, over any that it holds. */
+int request_parse(const char *spec, struct series_map *request, struct error *error);
+
+/* Notes under `exceeded` each entry of the report's request that its measures are over. */
+void request_check(struct report *report);

@@ -1,0 +1,85 @@
+#include "core/base/file.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "core/base/alloc.h"
+#include "core/base/cleanup.h"
+#include "core/base/random.h"
+
+int file_read_fd(int fd, size_t limit, struct buffer *into) {
+    for (size_t start = into->length;;) {
+        char *end = buffer_reserve(into, 4000);
+        *end = '\0';
+        ssize_t length = TEMP_FAILURE_RETRY(read(fd, end, into->capacity - into->length - 1));
+        if (length <= 0)
+            return length < 0 ? -errno : 0;
+        buffer_truncate(into, into->length + (size_t)length);
+        if (into->length - start > limit)
+            return -EFBIG;
+    }
+}
+
+int file_read_at(int directory_fd, const char *path, size_t limit, struct buffer *into) {
+    CLEANUP_CLOSE int fd = openat(directory_fd, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    return fd < 0 ? -errno : file_read_fd(fd, limit, into);
+}
+
+int file_read(const char *path, size_t limit, struct buffer *into) {
+    return file_read_at(AT_FDCWD, path, limit, into);
+}
+
+int file_write_all(int fd, const void *bytes, size_t length) {
+    for (size_t done = 0; done < length;) {
+        ssize_t written = TEMP_FAILURE_RETRY(write(fd, (const char *)bytes + done, length - done));
+        if (written < 0)
+            return -errno;
+        done += (size_t)written;
+    }
+    return 0;
+}
+
+static int write_and_close(int fd, const void *bytes, size_t length, enum file_durability durability) {
+    int r = file_write_all(fd, bytes, length);
+    if (r == 0 && durability == FILE_DURABLE && fdatasync(fd) < 0)
+        r = -errno;
+    /* NFS reports a full disk only here. */
+    return close(fd) < 0 && r == 0 ? -errno : r;
+}
+
+int file_replace(const char *path, const void *bytes, size_t length, mode_t mode,
+                 enum file_durability durability) {
+    const char *name = basename(path);
+    CLEANUP_FREE char *directory = name == path ? xstrdup("./") : xstrndup(path, (size_t)(name - path));
+    CLEANUP_FREE char *temporary = xasprintf("%s.%.200s.%016" PRIx64 ".tmp", directory, name, random_u64());
+
+    int fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (fd < 0)
+        return -errno;
+    int r = write_and_close(fd, bytes, length, durability);
+    if (r == 0 && rename(temporary, path) < 0)
+        r = -errno;
+    if (r < 0)
+        unlink(temporary);
+    if (r < 0 || durability == FILE_CACHED)
+        return r;
+
+    CLEANUP_CLOSE int directory_fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return directory_fd < 0 || fsync(directory_fd) < 0 ? -errno : 0;
+}
+
+int file_make_directories(const char *path) {
+    if (mkdir(path, 0700) == 0 || errno == EEXIST)
+        return 0;
+    const char *slash = strrchr(path, '/');
+    if (errno != ENOENT || !slash || slash == path)
+        return -errno;
+    CLEANUP_FREE char *parent = xstrndup(path, (size_t)(slash - path));
+    int r = file_make_directories(parent);
+    if (r < 0)
+        return r;
+    return mkdir(path, 0700) == 0 || errno == EEXIST ? 0 : -errno;
+}

@@ -1,0 +1,7 @@
+#pragma once
+
+#include "core/base/buffer.h"
+#include "core/model/report.h"
+
+/* Appends the short account of one attempt that `run` prints when its command has ended. */
+void summary_write(const struct report *report, struct buffer *out);

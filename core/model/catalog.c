@@ -1,0 +1,55 @@
+#include "core/model/catalog.h"
+
+#include "core/model/key.h"
+
+const struct series_desc series_catalog[] = {
+    {"cpu_ns", SERIES_COUNTER, UNIT_NANOSECONDS, "", "CPU time, exited processes included."},
+    {"cpu_user_ns", SERIES_COUNTER, UNIT_NANOSECONDS, "", "The part of the CPU time spent in user mode."},
+    {"cpu_system_ns", SERIES_COUNTER, UNIT_NANOSECONDS, "", "The part of the CPU time spent in the kernel."},
+    {"rss_bytes", SERIES_GAUGE, UNIT_BYTES, "", "Resident memory; a shared page counts once a process."},
+    {"virtual_bytes", SERIES_GAUGE, UNIT_BYTES, "", "Address space of all the processes."},
+    {"pss_bytes", SERIES_GAUGE, UNIT_BYTES, "", "Resident memory, each shared page split among its users."},
+    {"processes", SERIES_GAUGE, UNIT_COUNT, "", "Live processes."},
+    {"threads", SERIES_GAUGE, UNIT_COUNT, "", "Live threads."},
+    {"rss_peak_bytes", SERIES_PEAK, UNIT_BYTES, "",
+     "The highest sampled RSS, or the high-water mark of one process if that is larger."},
+    {"pss_peak_bytes", SERIES_PEAK, UNIT_BYTES, "", "The highest sampled PSS."},
+    {"heap_peak_bytes", SERIES_PEAK, UNIT_BYTES, "", "The highest sampled heap use, over all runtimes."},
+    {"heap_used_peak_bytes", SERIES_PEAK, UNIT_BYTES, "runtime", "The highest sampled use of one heap."},
+    {"gc_pause_ns", SERIES_COUNTER, UNIT_NANOSECONDS, "runtime", "Stop-the-world garbage collection time."},
+    {"gc_pauses", SERIES_COUNTER, UNIT_COUNT, "runtime", "Stop-the-world garbage collection pauses."},
+    {"stall_ns", SERIES_COUNTER, UNIT_NANOSECONDS, "cause",
+     "Time held up: waiting for a CPU (summed over threads), stopped, or throttled."},
+    {"heap_used_bytes", SERIES_GAUGE, UNIT_BYTES, "runtime",
+     "Heap in use; for native, resident anonymous memory."},
+    {"heap_committed_bytes", SERIES_GAUGE, UNIT_BYTES, "runtime",
+     "Heap taken from the system; for native, private data mappings."},
+    {"heap_max_bytes", SERIES_GAUGE, UNIT_BYTES, "runtime", "The most that the heap may grow to."},
+    {"io_read_bytes", SERIES_COUNTER, UNIT_BYTES, "", "Bytes returned by read calls, cached or not."},
+    {"io_write_bytes", SERIES_COUNTER, UNIT_BYTES, "", "Bytes taken by write calls, cached or not."},
+    {"io_read_ops", SERIES_COUNTER, UNIT_COUNT, "", "Read calls."},
+    {"io_write_ops", SERIES_COUNTER, UNIT_COUNT, "", "Write calls."},
+    {"disk_read_bytes", SERIES_COUNTER, UNIT_BYTES, "", "Bytes fetched from block storage."},
+    {"disk_write_bytes", SERIES_COUNTER, UNIT_BYTES, "", "Bytes sent to block storage, or dirtied for it."},
+    {"fs_read_bytes", SERIES_COUNTER, UNIT_BYTES, "scheme,source", "Bytes read from a filesystem scheme."},
+    {"fs_write_bytes", SERIES_COUNTER, UNIT_BYTES, "scheme,source", "Bytes written to a filesystem scheme."},
+    {"fs_read_ops", SERIES_COUNTER, UNIT_COUNT, "scheme,source", "Reads from a filesystem scheme."},
+    {"fs_write_ops", SERIES_COUNTER, UNIT_COUNT, "scheme,source", "Writes to a filesystem scheme."},
+    {"fs_large_read_ops", SERIES_COUNTER, UNIT_COUNT, "scheme,source",
+     "Batches of a paged directory listing; they are among the reads too."},
+    {"oom_kills", SERIES_COUNTER, UNIT_COUNT, "", "Processes in the cgroup killed for lack of memory."},
+    {"cgroup_peak_bytes", SERIES_PEAK, UNIT_BYTES, "", "The peak memory of the cgroup, page cache included."},
+    {"agent_cpu_ns", SERIES_COUNTER, UNIT_NANOSECONDS, "", "This worker's share of the agent's CPU time."},
+    {"agent_rss_peak_bytes", SERIES_PEAK, UNIT_BYTES, "", "The most resident memory that the agent held."},
+    {"agent_overruns", SERIES_COUNTER, UNIT_COUNT, "", "Samples that the agent was too late to take."},
+    {"agent_push_failures", SERIES_COUNTER, UNIT_COUNT, "", "Pushes that no receiver acknowledged."},
+    {"agent_dropped_reports", SERIES_COUNTER, UNIT_COUNT, "", "Reports refused, or cut from a full spool."},
+    {0},
+};
+
+const struct series_desc *catalog_find(const char *key) {
+    for (const struct series_desc *desc = series_catalog; desc->name; desc++)
+        if (key_has_name(key, desc->name))
+            return desc;
+    return NULL;
+}

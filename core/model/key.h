@@ -1,0 +1,44 @@
+/* A key names a series as Prometheus does, with its labels sorted by name:
+ *   fs_read_bytes{scheme="hdfs",source="hadoop"}
+ * Maps hold keys only in this form, so equal series have equal keys. */
+#pragma once
+
+#include "core/base/buffer.h"
+#include "core/base/error.h"
+#include "core/base/map.h"
+
+#define KEY_LENGTH_MAX 1024
+#define KEY_LABELS_MAX 32
+
+/* The start of the name of each of a worker's own series. */
+#define KEY_APP_PREFIX "app:"
+
+struct key {
+    char *name;
+    struct text_map labels;
+};
+
+void key_done(struct key *key);
+
+/* Reads a key with its labels in any order. Drops a label with an empty value, as Prometheus does. Refuses
+ * bad names, reserved or repeated labels, and text that is not UTF-8. Call key_done whatever it returned. */
+int key_parse(const char *text, struct key *ret, struct error *error);
+
+/* Appends the key. `labels` may be NULL. */
+void key_format(const char *name, const struct text_map *labels, struct buffer *out);
+
+/* Checks `text` and returns it in the sorted form, for the caller to free. */
+int key_normalize(const char *text, char **ret, struct error *error);
+
+/* Returns a key for the caller to free. The arguments after `name` are label, value, ..., NULL. Values may
+ * hold any bytes. */
+char *key_build(const char *name, ...) __attribute__((sentinel));
+
+/* Is this a series of `name`, with or without labels? */
+bool key_has_name(const char *key, const char *name);
+
+/* Returns one label's value for the caller to free, or NULL. */
+char *key_label(const char *key, const char *label);
+
+/* Refuses what cannot be a label's name: bad characters, a leading "__", or a reserved word. */
+int key_check_label(const char *label, struct error *error);

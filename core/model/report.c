@@ -1,0 +1,106 @@
+#include "core/model/report.h"
+
+#include "core/base/text.h"
+
+#define PATIENCE_INTERVALS 3
+#define PATIENCE_MIN_MS 30000
+
+static const char *const state_names[] = {
+    [REPORT_RUNNING] = "running",
+    [REPORT_EXITED] = "exited",
+    [REPORT_DETACHED] = "detached",
+    [REPORT_LOST] = "lost",
+};
+
+void measures_done(struct measures *measures) {
+    series_map_done(&measures->counters);
+    series_map_done(&measures->gauges);
+    series_map_done(&measures->peaks);
+    summary_map_done(&measures->summaries);
+    text_map_done(&measures->unavailable);
+    text_map_done(&measures->approximate);
+    text_map_done(&measures->help);
+}
+
+void measures_copy(struct measures *ret, const struct measures *from) {
+    series_map_merge(&ret->counters, &from->counters, series_map_set);
+    series_map_merge(&ret->gauges, &from->gauges, series_map_set);
+    series_map_merge(&ret->peaks, &from->peaks, series_map_set);
+    summary_map_merge(&ret->summaries, &from->summaries);
+    text_map_update(&ret->unavailable, &from->unavailable);
+    text_map_update(&ret->approximate, &from->approximate);
+    text_map_update(&ret->help, &from->help);
+}
+
+struct report *report_new(void) {
+    struct report *report = NEW(struct report);
+    report->references = 1;
+    report->elapsed_ms = report->report_interval_ms = -1;
+    return report;
+}
+
+struct report *report_copy(const struct report *report) {
+    struct report *copy = report_new();
+    copy->job = xstrdup(report->job);
+    copy->run_id = xstrdup(report->run_id);
+    copy->worker = xstrdup(report->worker);
+    copy->attempt = xstrdup(report->attempt);
+    copy->host = xstrdup(report->host);
+    copy->within = xstrdup(report->within);
+    copy->seq = report->seq;
+    copy->state = report->state;
+    copy->exit = report->exit;
+    copy->started_ms = report->started_ms;
+    copy->time_ms = report->time_ms;
+    copy->elapsed_ms = report->elapsed_ms;
+    copy->report_interval_ms = report->report_interval_ms;
+    text_map_update(&copy->labels, &report->labels);
+    text_map_update(&copy->exceeded, &report->exceeded);
+    series_map_merge(&copy->request, &report->request, series_map_set);
+    measures_copy(&copy->measures, &report->measures);
+    return copy;
+}
+
+struct report *report_ref(struct report *report) {
+    report->references++;
+    return report;
+}
+
+void report_unref(struct report *report) {
+    if (!report || --report->references > 0)
+        return;
+    free(report->job);
+    free(report->run_id);
+    free(report->worker);
+    free(report->attempt);
+    free(report->host);
+    free(report->within);
+    text_map_done(&report->labels);
+    text_map_done(&report->exceeded);
+    series_map_done(&report->request);
+    measures_done(&report->measures);
+    free(report);
+}
+
+const char *report_state_name(enum report_state state) {
+    return state_names[state];
+}
+
+int report_state_parse(const char *name) {
+    for (size_t state = 0; state < ELEMENTSOF(state_names); state++)
+        if (text_equal(name, state_names[state]))
+            return (int)state;
+    return -EINVAL;
+}
+
+int64_t report_patience_ms(const struct report *report) {
+    int64_t interval_ms = MIN(report->report_interval_ms, INT64_MAX / PATIENCE_INTERVALS);
+    return MAX(interval_ms * PATIENCE_INTERVALS, PATIENCE_MIN_MS);
+}
+
+void report_list_done(struct report_list *list) {
+    FOREACH (report, list->items, list->count)
+        report_unref(*report);
+    free(list->items);
+    *list = (struct report_list){0};
+}

@@ -1,0 +1,80 @@
+/* A report is the cumulative state of one attempt of one worker. */
+#pragma once
+
+#include "core/base/cleanup.h"
+#include "core/model/series.h"
+#include "core/model/sketch.h"
+
+/* Limits that agents keep to and sinks enforce. */
+#define REPORT_NAME_MAX 255     /* bytes in a job, run id, worker, attempt or host */
+#define REPORT_TEXT_MAX 1024    /* bytes in a label's value, a reason or a help text */
+#define REPORT_LABELS_MAX 64    /* labels of the worker */
+#define REPORT_SERIES_MAX 10000 /* series in the four maps together */
+
+enum report_state {
+    REPORT_RUNNING,
+    REPORT_EXITED,
+    REPORT_DETACHED, /* the agent left and the worker went on */
+    REPORT_LOST,     /* how readers show a running attempt that has gone quiet; agents never send it */
+};
+
+struct report_exit {
+    enum {
+        EXIT_UNKNOWN,
+        EXIT_CODE,
+        EXIT_SIGNAL,
+    } kind;
+    int number;
+};
+
+/* The four maps and what qualifies them: the part that a report and a job's totals have in common. */
+struct measures {
+    struct series_map counters, gauges, peaks;
+    struct summary_map summaries;
+    struct text_map unavailable; /* a subject or a series' name -> why it is absent, and the remedy */
+    struct text_map approximate; /* a key or a series' name -> why it is only a lower bound */
+    struct text_map help;        /* a series' name -> its help, for names outside the catalog */
+};
+
+/* All text is valid UTF-8. A report that has been shared is not changed again. */
+struct report {
+    _Atomic unsigned references;
+    char *job, *run_id, *worker, *attempt; /* never NULL in a whole report; run_id may be "" */
+    char *host, *within;                   /* NULL when absent */
+    struct text_map labels;
+    int64_t seq;
+    enum report_state state;
+    struct report_exit exit;
+    int64_t started_ms, time_ms;
+    int64_t elapsed_ms, report_interval_ms; /* -1 when absent */
+    struct series_map request;              /* "host:cpu" -> millicores, "host:memory" -> bytes, ... */
+    struct text_map exceeded;               /* an entry of the request -> how the worker went over it */
+    struct measures measures;
+};
+
+void measures_done(struct measures *measures);
+
+/* `ret` starts as {0}. */
+void measures_copy(struct measures *ret, const struct measures *from);
+
+struct report *report_new(void);
+struct report *report_copy(const struct report *report);
+struct report *report_ref(struct report *report);
+void report_unref(struct report *report);
+DEFINE_CLEANUP(struct report *, report_unref)
+
+const char *report_state_name(enum report_state state);
+
+/* Returns the state, or -EINVAL. */
+int report_state_parse(const char *name);
+
+/* How long a running attempt may go without a higher `seq` before it is shown as lost. */
+int64_t report_patience_ms(const struct report *report);
+
+/* Starts as {0}, and holds one reference to each. Add with APPEND. */
+struct report_list {
+    struct report **items;
+    size_t count, capacity;
+};
+
+void report_list_done(struct report_list *list);

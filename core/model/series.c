@@ -1,0 +1,51 @@
+#include "core/model/series.h"
+
+#include <stdlib.h>
+
+#include "core/model/key.h"
+
+void series_map_done(struct series_map *map) {
+    FOREACH (series, map->items, map->count)
+        free(series->key);
+    free(map->items);
+    *map = (struct series_map){0};
+}
+
+const struct value *series_map_get(const struct series_map *map, const char *key) {
+    const struct series *series = MAP_FIND(map, key);
+    return series ? &series->value : NULL;
+}
+
+bool series_map_sum(const struct series_map *map, const char *name, struct value *ret) {
+    bool found = false;
+    *ret = value_integer(0);
+    FOREACH (series, map->items, map->count) {
+        if (key_has_name(series->key, name)) {
+            *ret = value_add(*ret, series->value);
+            found = true;
+        }
+    }
+    return found;
+}
+
+void series_map_set(struct series_map *map, const char *key, struct value value) {
+    MAP_ENSURE(map, key)->value = value;
+}
+
+void series_map_add(struct series_map *map, const char *key, struct value value) {
+    struct series *series = MAP_ENSURE(map, key);
+    series->value = value_add(series->value, value);
+}
+
+void series_map_raise(struct series_map *map, const char *key, struct value value) {
+    size_t before = map->count;
+    struct series *series = MAP_ENSURE(map, key);
+    if (map->count > before || value_compare(value, series->value) > 0)
+        series->value = value;
+}
+
+void series_map_merge(struct series_map *map, const struct series_map *from,
+                      void (*combine)(struct series_map *, const char *, struct value)) {
+    FOREACH (series, from->items, from->count)
+        combine(map, series->key, series->value);
+}

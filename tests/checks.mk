@@ -1,0 +1,71 @@
+# Tests, benchmarks and linters. Read after every rules.mk, since it uses their lists.
+
+.PHONY: test test-build unit unit-sanitized bench demo lint format
+.PHONY: lint-format lint-tidy lint-includes lint-shell lint-python lint-java
+
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
+WORKLOADS := $(patsubst tests/workloads/%.c,$(BUILD)/workloads/%,$(wildcard tests/workloads/*.c)) \
+	$(patsubst tests/workloads/%.java,$(BUILD)/workloads/%.class,$(wildcard tests/workloads/*.java))
+
+$(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(addprefix $(BUILD)/obj/,agent.a sink.a collectors.a core.a)
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ -lcmocka $(AGENT_LIBS) $(SINK_LIBS) $(CORE_LIBS)
+
+$(BUILD)/workloads/%: $(BUILD)/obj/tests/workloads/%.o
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ $(WORKLOAD_LIBS)
+
+$(BUILD)/workloads/%.class: tests/workloads/%.java
+	javac -Xlint:all -Werror --release 11 -d $(@D) $<
+
+unit: $(UNIT_TESTS)
+
+unit-sanitized:
+	@$(MAKE) BUILD=$(BUILD)/sanitized SANITIZE=address,undefined unit
+
+test-build: all unit unit-sanitized $(WORKLOADS) $(TEST_NEEDS)
+
+# TESTS narrows the run: make test TESTS='tests/e2e/test_run.py -k signal'
+test: test-build
+	PROCTALLY_TEST_BUILD=$(BUILD) $(PYTHON) -m pytest -q -n $(JOBS) $(TESTS)
+
+# BENCHES narrows the run: make bench BENCHES=sink
+BENCHES ?= $(patsubst tests/bench/bench_%.py,%,$(sort $(wildcard tests/bench/bench_*.py)))
+bench: all $(WORKLOADS) $(BENCH_NEEDS)
+	@status=0; for name in $(BENCHES); do \
+		PROCTALLY_TEST_BUILD=$(BUILD) PYTHONPATH=tests $(PYTHON) tests/bench/bench_$$name.py || status=1; \
+	done; exit $$status
+
+demo: all $(BUILD)/workloads/Allocate.class
+	@tests/demo $(BUILD)
+
+SOURCE_TREE := $(shell find .ci $(FOLDERS) -type f ! -name '*.pyc')
+C_FILES := $(filter %.c %.h,$(SOURCE_TREE))
+SHELL_FILES = $(shell grep -lE '^\#!.*(/| )(ba)?sh$$' $(filter-out %.md,$(SOURCE_TREE)))
+
+lint: lint-format lint-includes lint-shell lint-python lint-java lint-tidy $(LINTS)
+
+format:
+	clang-format -i $(C_FILES)
+
+lint-format:
+	@clang-format --dry-run --Werror $(C_FILES)
+
+lint-tidy: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter-out $(OWN_TIDY),$(filter %.c,$(C_FILES))))
+
+$(BUILD)/tidy/%.ok: %.c .clang-tidy | $(GENERATED)
+	@mkdir -p $(@D)
+	@clang-tidy --quiet $< -- $(PROJECT_CPPFLAGS) $(TIDY_FLAGS) >$@.log 2>&1 || { cat $@.log; exit 1; }
+	@touch $@
+
+lint-includes:
+	@tests/lint/check-includes .
+
+lint-shell:
+	@shellcheck $(SHELL_FILES)
+
+lint-python:
+	@$(PYTHON) -m flake8 $(filter %.py,$(SOURCE_TREE))
+
+lint-java:
+	$(if $(filter %.java,$(SOURCE_TREE)),@checkstyle -c tests/lint/checkstyle.xml $(filter %.java,$(SOURCE_TREE)))
