@@ -1,0 +1,58 @@
+/* The one way that commands read a SOURCE: a dump file, a state directory or a sink's URL. */
+#pragma once
+
+#include "core/http/options.h"
+#include "core/model/history.h"
+#include "core/model/report.h"
+
+struct source_options {
+    char *state_dir;
+    struct http_options http;
+};
+
+/* The fields of struct source_options, for CONFIG_INCLUDE. */
+extern const struct config_field source_fields[];
+
+struct source;
+
+/* `location` is the SOURCE operand, or NULL for the state directory; "-" is a document on stdin. `options`
+ * must outlive the source. Each call below reads afresh, so a live view keeps one source and asks again. */
+int source_open(const char *location, const struct source_options *options, struct source **ret,
+                struct error *error);
+void source_free(struct source *source);
+DEFINE_CLEANUP(struct source *, source_free)
+
+/* The path or URL, for titles and messages. */
+const char *source_name(const struct source *source);
+
+/* Starts as {0}, and owns its texts. */
+struct run_list {
+    struct run_entry {
+        char *job, *run_id;
+        int64_t started_ms, time_ms; /* its first start and its last report */
+        int64_t attempts, running, lost;
+    } * items;
+    size_t count, capacity;
+};
+
+void run_list_done(struct run_list *runs);
+
+/* Adds every run of every job: sorted by job, and a job's latest run first. */
+int source_runs(struct source *source, struct run_list *runs, struct error *error);
+
+struct source_query {
+    const char *job;              /* JOB or JOB@RUN_ID; NULL for the latest run of every job */
+    const char *worker;           /* NULL for all */
+    const struct text_list *keys; /* names or whole keys; NULL or empty for all */
+};
+
+/* Adds the latest report of each attempt that matches, sorted by job, run, worker and start. A running
+ * attempt that has gone quiet has the state REPORT_LOST. Returns -ENOENT, with a message, when a job, run
+ * or worker was named and is not there; a source that is merely empty is no error. */
+int source_reports(struct source *source, const struct source_query *query, struct report_list *reports,
+                   struct error *error);
+
+/* Adds a line for each attempt and each counter, gauge or peak that matches. The query must name a job. A
+ * dump file has one point a line. */
+int source_history(struct source *source, const struct source_query *query, struct history *history,
+                   struct error *error);
