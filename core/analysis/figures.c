@@ -1,0 +1,113 @@
+#include "core/analysis/figures.h"
+
+#include <stdio.h>
+
+#include "core/base/clock.h"
+#include "core/base/text.h"
+
+double figure_of(const struct series_map *map, const char *key) {
+    const struct value *exact = series_map_get(map, key);
+    struct value sum;
+    return exact ? value_to_double(*exact) : series_map_sum(map, key, &sum) ? value_to_double(sum) : NAN;
+}
+
+double figure_elapsed_ms(const struct report *report) {
+    if (report->elapsed_ms >= 0)
+        return (double)report->elapsed_ms;
+    return fmax((double)report->time_ms - (double)report->started_ms, 0);
+}
+
+static double per_second(const struct report *report, const struct report *earlier, const char *counter) {
+    double growth = figure_of(&report->measures.counters, counter), span_ms = figure_elapsed_ms(report);
+    if (earlier) {
+        growth -= fmax(figure_of(&earlier->measures.counters, counter), 0);
+        span_ms -= figure_elapsed_ms(earlier);
+    }
+    return span_ms > 0 ? growth * 1000 / span_ms : NAN;
+}
+
+/* The pauses of several processes can overlap, and so add up to more than the time that passed. */
+static double gc_share(const struct report *report, const struct report *earlier) {
+    double share = per_second(report, earlier, "gc_pause_ns") / NS_PER_S;
+    return share > 1 ? 1 : share;
+}
+
+double figure_mean_cores(const struct report *report) {
+    return per_second(report, NULL, "cpu_ns") / NS_PER_S;
+}
+
+double figure_gc_share(const struct report *report) {
+    return gc_share(report, NULL);
+}
+
+struct memory_peak figure_memory_peak(const struct measures *measures) {
+    const struct series_map *peaks = &measures->peaks;
+    double pss = figure_of(peaks, "pss_peak_bytes"), cgroup = figure_of(peaks, "cgroup_peak_bytes");
+    /* PSS is sampled seldom and can miss a spike, but a tree needs at least what any one process held. */
+    if (!isnan(pss))
+        return (struct memory_peak){fmax(pss, figure_of(peaks, "process_rss_peak_bytes")), MEMORY_PSS};
+    if (!isnan(cgroup))
+        return (struct memory_peak){cgroup, MEMORY_CGROUP};
+    return (struct memory_peak){figure_of(peaks, "rss_peak_bytes"), MEMORY_RSS};
+}
+
+const char *memory_basis_name(enum memory_basis basis) {
+    return (const char *[]){[MEMORY_PSS] = "PSS", [MEMORY_CGROUP] = "cgroup", [MEMORY_RSS] = "RSS"}[basis];
+}
+
+bool figure_failed(const struct report *report) {
+    return report->exit.kind == EXIT_SIGNAL || (report->exit.kind == EXIT_CODE && report->exit.number != 0);
+}
+
+struct outcome_text figure_outcome(const struct report *report) {
+    struct outcome_text outcome;
+    int number = report->exit.number;
+    if (report->exit.kind == EXIT_UNKNOWN)
+        snprintf(outcome.text, sizeof(outcome.text), "%s", report_state_name(report->state));
+    else if (report->exit.kind == EXIT_SIGNAL && sigabbrev_np(number))
+        snprintf(outcome.text, sizeof(outcome.text), "SIG%s", sigabbrev_np(number));
+    else
+        snprintf(outcome.text, sizeof(outcome.text), "%s %d",
+                 report->exit.kind == EXIT_CODE ? "exit" : "signal", number);
+    return outcome;
+}
+
+static int compare_doubles(const void *left, const void *right) {
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+double figure_median(double *values, size_t count) {
+    size_t known = 0;
+    for (size_t i = 0; i < count; i++)
+        if (!isnan(values[i]))
+            values[known++] = values[i];
+    if (known == 0)
+        return NAN;
+    qsort(values, known, sizeof(*values), compare_doubles);
+    return values[(known - 1) / 2];
+}
+
+struct worker_row worker_row_compute(const struct report *report, const struct report *earlier,
+                                     int64_t now_ms) {
+    const struct measures *measures = &report->measures;
+    if (earlier && !(text_equal(earlier->attempt, report->attempt) &&
+                     figure_elapsed_ms(earlier) < figure_elapsed_ms(report)))
+        earlier = NULL;
+    return (struct worker_row){
+        .report = report,
+        .elapsed_ms = figure_elapsed_ms(report),
+        .age_ms = fmax((double)now_ms - (double)report->time_ms, 0),
+        .cpu_ns = figure_of(&measures->counters, "cpu_ns"),
+        .cores = per_second(report, earlier, "cpu_ns") / NS_PER_S,
+        .rss_bytes = figure_of(&measures->gauges, "rss_bytes"),
+        .memory_peak_bytes = figure_memory_peak(measures).bytes,
+        .heap_used_bytes = figure_of(&measures->gauges, "heap_used_bytes"),
+        .heap_max_bytes = figure_of(&measures->gauges, "heap_max_bytes"),
+        .gc_share = gc_share(report, earlier),
+        .read_bytes = figure_of(&measures->counters, "io_read_bytes"),
+        .write_bytes = figure_of(&measures->counters, "io_write_bytes"),
+        .read_bytes_per_second = per_second(report, earlier, "io_read_bytes"),
+        .write_bytes_per_second = per_second(report, earlier, "io_write_bytes"),
+    };
+}

@@ -1,0 +1,56 @@
+/* Figures that follow from one report. Each is NAN when what it rests on was not measured, so a comparison
+ * with an absent figure is false. */
+#pragma once
+
+#include <math.h>
+
+#include "core/model/report.h"
+
+/* The value of a whole key, or else the sum of a name over its labels. */
+double figure_of(const struct series_map *map, const char *key);
+
+/* By the monotonic clock, or by the wall clock for a client that sends no `elapsed_ms`. */
+double figure_elapsed_ms(const struct report *report);
+
+double figure_mean_cores(const struct report *report);
+
+/* The part of the attempt's time that went in GC pauses, from 0 to 1. */
+double figure_gc_share(const struct report *report);
+
+/* The best figure for the most memory that was needed at once. */
+struct memory_peak {
+    double bytes;
+    enum memory_basis {
+        MEMORY_PSS,
+        MEMORY_CGROUP, /* holds page cache */
+        MEMORY_RSS,    /* counts a shared page once for each process */
+    } basis;
+} figure_memory_peak(const struct measures *measures);
+
+const char *memory_basis_name(enum memory_basis basis);
+
+/* Did it end with a signal or a code other than 0? */
+bool figure_failed(const struct report *report);
+
+/* "running", "exit 0", "SIGKILL", "lost", ... Returned by value, as in units.h. */
+struct outcome_text {
+    char text[24];
+} figure_outcome(const struct report *report);
+
+/* The nearest-rank median of those values that are not NAN. Reorders them. */
+double figure_median(double *values, size_t count);
+
+/* One attempt as a line of a table, the same in every view. */
+struct worker_row {
+    const struct report *report;
+    double elapsed_ms, age_ms; /* the age is that of the report */
+    double cpu_ns, cores;
+    double rss_bytes, memory_peak_bytes, heap_used_bytes, heap_max_bytes;
+    double gc_share;
+    double read_bytes, write_bytes, read_bytes_per_second, write_bytes_per_second;
+};
+
+/* `cores`, `gc_share` and the rates are means: since `earlier`, if that is an older report of the same
+ * attempt, or else over the whole attempt. `earlier` may be NULL. `now_ms` is the wall clock. */
+struct worker_row worker_row_compute(const struct report *report, const struct report *earlier,
+                                     int64_t now_ms);
