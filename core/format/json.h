@@ -8,11 +8,13 @@
 #include "core/model/report.h"
 
 #define DOCUMENT_FORMAT 1
-
-DEFINE_CLEANUP(json_t *, json_decref)
+#define DOCUMENT_DEPTH_MAX 32 /* objects and arrays inside one another */
 
 /* Appends one report, as an object on one line. */
 void json_write_report(const struct report *report, struct buffer *out);
+
+/* Appends a job's totals, as an object that always has the four maps. */
+void json_write_totals(const struct measures *totals, struct buffer *out);
 
 /* Appends a whole document and a line break. `totals` may be NULL. */
 void json_write_document(const struct report_list *reports, const struct measures *totals,
@@ -21,5 +23,29 @@ void json_write_document(const struct report_list *reports, const struct measure
 /* Checks one report. The error names the field and the cause. */
 int json_read_report(const json_t *object, struct report **ret, struct error *error);
 
-/* Adds a document's reports to `reports`. One bad report fails the whole document. */
+/* Adds a document's reports to `reports`. One bad report fails the whole document, and none is added.
+ * A newer format is -EPROTONOSUPPORT, and a limit that is passed is -E2BIG. */
 int json_read_document(const char *text, size_t length, struct report_list *reports, struct error *error);
+
+/* Likewise for one page of /v1/pull. `ret_totals` starts as {0}, or is NULL. *ret_next is the cursor of the
+ * next page for the caller to free, or NULL on the last page. */
+int json_read_page(const char *text, size_t length, struct report_list *reports, struct measures *ret_totals,
+                   char **ret_next, struct error *error);
+
+/* A document cut into its reports, which are parsed one at a time: a bad one spoils no other, and only one
+ * is held as a tree. Starts as {0}, and points into the text. */
+struct json_document {
+    json_t *envelope; /* everything else, with "reports" left empty */
+    struct json_span {
+        const char *text;
+        size_t length, line;
+    } * items;
+    size_t count, capacity;
+};
+
+/* Call json_document_done whatever it returned. */
+int json_document_open(const char *text, size_t length, size_t reports_max, struct json_document *ret,
+                       struct error *error);
+int json_document_report(const struct json_document *document, size_t index, struct report **ret,
+                         struct error *error);
+void json_document_done(struct json_document *document);

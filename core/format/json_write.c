@@ -1,0 +1,107 @@
+#include <inttypes.h>
+
+#include "core/format/json_parts.h"
+
+static void put_texts(const char *name, const struct text_map *map, struct buffer *out) {
+    if (map->count == 0)
+        return;
+    json_put_name(name, out);
+    buffer_putc(out, '{');
+    FOREACH (entry, map->items, map->count)
+        json_put_text_member(entry->key, entry->value, out);
+    buffer_putc(out, '}');
+}
+
+static void put_distribution(const struct sketch *sketch, struct buffer *out) {
+    buffer_puts(out, ",\"quantiles\":{");
+    FOREACH (quantile, sketch_quantiles, SKETCH_QUANTILES) {
+        double value;
+        if (sketch_quantile(sketch, quantile->rank, &value)) {
+            json_put_name(quantile->label, out);
+            value_format(value_real(value), out);
+        }
+    }
+    buffer_puts(out, "},\"sketch\":[");
+    FOREACH (item, sketch->items, sketch->count) {
+        json_put_comma(out);
+        buffer_printf(out, "[%" PRId32 ",%" PRId64 "]", item->bucket, item->count);
+    }
+    buffer_putc(out, ']');
+}
+
+static void put_summaries(const struct summary_map *map, struct buffer *out) {
+    json_put_name("summaries", out);
+    buffer_putc(out, '{');
+    FOREACH (summary, map->items, map->count) {
+        json_put_name(summary->key, out);
+        buffer_putc(out, '{');
+        json_put_integer_member("count", summary->sketch.total, out);
+        json_put_name("sum", out);
+        value_format(value_real(summary->sketch.sum), out);
+        if (summary->sketch.count > 0)
+            put_distribution(&summary->sketch, out);
+        buffer_putc(out, '}');
+    }
+    buffer_putc(out, '}');
+}
+
+/* The four maps are written even when empty, so that scripts can index them without a check. */
+static void put_measures(const struct measures *measures, struct buffer *out) {
+    json_put_series_member("counters", &measures->counters, out);
+    json_put_series_member("gauges", &measures->gauges, out);
+    json_put_series_member("peaks", &measures->peaks, out);
+    put_summaries(&measures->summaries, out);
+    put_texts("unavailable", &measures->unavailable, out);
+    put_texts("approximate", &measures->approximate, out);
+    put_texts("help", &measures->help, out);
+}
+
+void json_write_report(const struct report *report, struct buffer *out) {
+    buffer_putc(out, '{');
+    json_put_text_member("job", report->job, out);
+    json_put_text_member("run_id", report->run_id, out);
+    json_put_text_member("worker", report->worker, out);
+    json_put_text_member("attempt", report->attempt, out);
+    json_put_integer_member("seq", report->seq, out);
+    json_put_text_member("host", report->host, out);
+    json_put_text_member("within", report->within, out);
+    put_texts("labels", &report->labels, out);
+    json_put_text_member("state", report_state_name(report->state), out);
+    if (report->exit.kind != EXIT_UNKNOWN)
+        buffer_printf(out, ",\"exit\":{\"%s\":%d}", report->exit.kind == EXIT_CODE ? "code" : "signal",
+                      report->exit.number);
+    json_put_integer_member("started_ms", report->started_ms, out);
+    json_put_integer_member("time_ms", report->time_ms, out);
+    if (report->elapsed_ms >= 0)
+        json_put_integer_member("elapsed_ms", report->elapsed_ms, out);
+    if (report->report_interval_ms >= 0)
+        json_put_integer_member("report_interval_ms", report->report_interval_ms, out);
+    if (report->request.count > 0)
+        json_put_series_member("request", &report->request, out);
+    put_texts("exceeded", &report->exceeded, out);
+    put_measures(&report->measures, out);
+    buffer_putc(out, '}');
+}
+
+void json_write_totals(const struct measures *totals, struct buffer *out) {
+    buffer_putc(out, '{');
+    put_measures(totals, out);
+    buffer_putc(out, '}');
+}
+
+void json_write_document(const struct report_list *reports, const struct measures *totals,
+                         struct buffer *out) {
+    json_put_opening(out);
+    buffer_puts(out, ",\"reports\":[");
+    FOREACH (report, reports->items, reports->count) {
+        json_put_comma(out);
+        buffer_putc(out, '\n');
+        json_write_report(*report, out);
+    }
+    buffer_puts(out, "\n]");
+    if (totals) {
+        json_put_name("totals", out);
+        json_write_totals(totals, out);
+    }
+    buffer_puts(out, "}\n");
+}
