@@ -6,23 +6,22 @@
 /* Secrets come from files, never from a flag's value, which `ps` would show. */
 struct http_options {
     char *token_file;
-    char *username, *password_file;
     char *ca_file, *cert_file, *key_file;
+    char *username, *password_file;
     struct text_map headers;
 };
 
-/* For CONFIG_INCLUDE: --token-file, --ca-file, --cert-file and --key-file, for a proctally sink. */
+/* For CONFIG_INCLUDE: --token-file, --ca-file, --cert-file and --key-file. */
 extern const struct config_field http_sink_fields[];
 
-/* For CONFIG_INCLUDE or CONFIG_SECTION: every member, for a receiver of any other kind. */
+/* For CONFIG_SECTION: every member. */
 extern const struct config_field http_receiver_fields[];
 
-/* `ret` starts as {0}; release it with http_options_done. */
+bool http_options_are_empty(const struct http_options *options);
+
+/* Makes the paths absolute as it copies, so that they hold in any working directory. */
 void http_options_copy(struct http_options *ret, const struct http_options *from);
 void http_options_done(struct http_options *options);
 
-/* Does it start with http:// or https://? */
-bool http_is_url(const char *text);
-
-/* A config_field check for a text member that holds a URL. */
-int http_check_url(const void *member, struct error *error);
+/* Appends the secret in a file, without the byte-order mark and white space that editors put around it. */
+int http_read_secret(const char *path, struct buffer *into, struct error *error);

@@ -1,0 +1,94 @@
+#include "core/http/options.h"
+
+#include "core/base/cleanup.h"
+#include "core/base/file.h"
+#include "core/base/path.h"
+#include "core/base/text.h"
+
+#define SECRET_BYTES_MAX 16384
+#define BLANKS " \t\r\n"
+
+static bool has_control(const char *text, size_t length) {
+    for (size_t i = 0; i < length; i++)
+        if ((unsigned char)text[i] < ' ' || text[i] == 0x7f)
+            return true;
+    return false;
+}
+
+int http_read_secret(const char *path, struct buffer *into, struct error *error) {
+    CLEANUP(buffer_done) struct buffer file = {0};
+    int r = file_read(path, SECRET_BYTES_MAX, &file);
+    if (r < 0)
+        return error_set(error, r, "cannot read %s: %m", path);
+    const char *start = text_after(file.data, "\xef\xbb\xbf") ?: file.data, *end = file.data + file.length;
+    start += strspn(start, BLANKS);
+    while (end > start && memchr(BLANKS, end[-1], strlen(BLANKS)))
+        end--;
+    if (end == start || has_control(start, (size_t)(end - start)))
+        return error_set(error, -EINVAL, "%s must hold one secret, on one line of UTF-8", path);
+    buffer_append(into, start, (size_t)(end - start));
+    return 0;
+}
+
+/* Only looks, since the file may be a pipe that can be read once. */
+static int check_readable(const void *member, struct error *error) {
+    const char *path = *(char *const *)member;
+    if (!text_is_empty(path) && eaccess(path, R_OK) < 0)
+        return error_set(error, -errno, "cannot read %s: %m", path);
+    return 0;
+}
+
+static int check_headers(const void *member, struct error *error) {
+    static const char name_characters[] =
+        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789!#$%&'*+-.^_`|~";
+    const struct text_map *headers = member;
+    FOREACH (header, headers->items, headers->count) {
+        if (!*header->key || header->key[strspn(header->key, name_characters)])
+            return error_set(error, -EINVAL, "\"%s\" cannot be the name of an HTTP header", header->key);
+        if (has_control(header->value, strlen(header->value)))
+            return error_set(error, -EINVAL, "the value of %s holds a control character", header->key);
+    }
+    return 0;
+}
+
+#define FILE_FIELD(member, text) \
+    { #member, CONFIG_TEXT, offsetof(struct http_options, member), "FILE", text, .check = check_readable }
+
+const struct config_field http_sink_fields[] = {
+    FILE_FIELD(token_file, "Send the bearer token in this file"),
+    FILE_FIELD(ca_file, "Trust the certificate authorities in this PEM file, and no others"),
+    FILE_FIELD(cert_file, "Present the client certificate in this PEM file"),
+    FILE_FIELD(key_file, "The client certificate's key, unless its own file holds it"),
+    {0},
+};
+
+const struct config_field http_receiver_fields[] = {
+    {"tls", CONFIG_INCLUDE, 0, .fields = http_sink_fields},
+    {"username", CONFIG_TEXT, offsetof(struct http_options, username), "NAME",
+     "The user for basic authentication"},
+    FILE_FIELD(password_file, "The password for basic authentication is in this file"),
+    {"headers", CONFIG_MAP, offsetof(struct http_options, headers), "NAME=VALUE",
+     "Extra request headers, such as a tenant's", .check = check_headers},
+    {0},
+};
+
+bool http_options_are_empty(const struct http_options *options) {
+    return !options->token_file && !options->ca_file && !options->cert_file && !options->key_file &&
+           !options->username && !options->password_file && options->headers.count == 0;
+}
+
+void http_options_copy(struct http_options *ret, const struct http_options *from) {
+    *ret = (struct http_options){
+        .token_file = path_absolute(from->token_file),
+        .ca_file = path_absolute(from->ca_file),
+        .cert_file = path_absolute(from->cert_file),
+        .key_file = path_absolute(from->key_file),
+        .username = xstrdup(from->username),
+        .password_file = path_absolute(from->password_file),
+    };
+    text_map_update(&ret->headers, &from->headers);
+}
+
+void http_options_done(struct http_options *options) {
+    config_done(http_receiver_fields, options);
+}

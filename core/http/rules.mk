@@ -1,0 +1,16 @@
+# libcurl and snappy are loaded at run time, so only remote write's protobuf is linked.
+
+REMOTE_WRITE_PB := $(BUILD)/generated/remote_write.pb-c
+
+GENERATED += $(REMOTE_WRITE_PB).h
+CORE_LIBS += -lprotobuf-c
+
+$(REMOTE_WRITE_PB).c $(REMOTE_WRITE_PB).h &: core/format/remote_write.proto
+	@mkdir -p $(@D)
+	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
+
+$(BUILD)/obj/remote_write.pb-c.o: $(REMOTE_WRITE_PB).c
+	@mkdir -p $(@D)
+	$(COMPILE) -c -o $@ $<
+
+$(BUILD)/obj/core.a: $(BUILD)/obj/remote_write.pb-c.o

@@ -1,0 +1,64 @@
+#include "core/http/url.h"
+
+#include <ctype.h>
+#include <strings.h>
+
+#include "core/base/alloc.h"
+#include "core/base/text.h"
+
+bool url_is_http(const char *text) {
+    return strncasecmp(text, "http://", 7) == 0 || strncasecmp(text, "https://", 8) == 0;
+}
+
+static const char *find_authority(const char *url) {
+    const char *mark = strstr(url, "://");
+    return mark ? mark + 3 : url;
+}
+
+static const char *find_host(const char *url) {
+    const char *authority = find_authority(url);
+    const char *at = memrchr(authority, '@', strcspn(authority, "/?#"));
+    return at ? at + 1 : authority;
+}
+
+int url_check(const void *member, struct error *error) {
+    const char *url = *(char *const *)member;
+    if (text_is_empty(url))
+        return 0;
+    if (!url_is_http(url))
+        return error_set(error, -EINVAL, "a URL must start with http:// or https://");
+    if (strcspn(find_host(url), ":/?#") == 0)
+        return error_set(error, -EINVAL, "the URL names no host");
+    for (const char *at = url; *at; at++)
+        if ((unsigned char)*at <= ' ')
+            return error_set(error, -EINVAL, "a URL cannot hold white space; write a space as %%20");
+    return 0;
+}
+
+char *url_redact(const char *url) {
+    const char *host = find_host(url);
+    return xasprintf("%.*s%.*s", (int)(find_authority(url) - url), url, (int)strcspn(host, "?#"), host);
+}
+
+char *url_join(const char *base, const char *path) {
+    const char *query = base + strcspn(base, "?#"), *end = query;
+    while (end > base && end[-1] == '/')
+        end--;
+    return xasprintf("%.*s%s%s", (int)(end - base), base, path, query);
+}
+
+void url_escape(const char *text, struct buffer *out) {
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
+        if (isascii(*at) && (isalnum(*at) || strchr("-._~", *at)))
+            buffer_putc(out, (char)*at);
+        else
+            buffer_printf(out, "%%%02X", *at);
+    }
+}
+
+void url_add_parameter(struct buffer *url, const char *name, const char *value) {
+    if (!value)
+        return;
+    buffer_printf(url, "%c%s=", strchr(url->data, '?') ? '&' : '?', name);
+    url_escape(value, url);
+}
