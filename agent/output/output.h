@@ -2,10 +2,19 @@
 #pragma once
 
 #include "core/config/config.h"
+#include "core/http/options.h"
 #include "core/model/report.h"
+
+struct push_options {
+    char *url; /* NULL or empty for none */
+    struct http_options http;
+};
 
 struct output_options {
     char *state_dir;
+    int64_t state_limit_bytes;
+    char *dump;
+    struct push_options sink, remote_write, pushgateway;
     int64_t flush_timeout_ns;
 };
 

@@ -1,0 +1,140 @@
+#include "agent/output/debts.h"
+
+/* Past this many attempts, the oldest is left to the spool. */
+#define DEBTS_MAX 20000
+
+static bool has_spool(const struct debts *debts) {
+    return debts->spool->fd >= 0;
+}
+
+static void forget(struct debts *debts, struct debt *debt) {
+    HASH_DEL(debts->table, debt);
+    report_unref(debt->latest);
+    report_unref(debt->previous);
+    free(debt);
+}
+
+static void discharge(struct debts *debts, struct debt *debt) {
+    if (has_spool(debts))
+        spool_remove_cursor(debts->spool, &debt->name);
+    forget(debts, debt);
+}
+
+void debts_done(struct debts *debts) {
+    while (debts->table) {
+        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it loses track of the head in HASH_DEL
+        if (!debts->table->pending && has_spool(debts) && debts->spool->locked)
+            discharge(debts, debts->table);
+        else
+            forget(debts, debts->table);
+    }
+}
+
+static struct debt *find(const struct debts *debts, const struct journal_name *name) {
+    struct debt *debt;
+    HASH_FIND_STR(debts->table, name->text, debt);
+    return debt;
+}
+
+static struct debt *add(struct debts *debts, const struct journal_name *name, int64_t settled_seq) {
+    struct debt *debt = NEW(struct debt), *oldest = debts->table;
+    *debt = (struct debt){*name, settled_seq, .pending = true, .journaled = true};
+    HASH_ADD_STR(debts->table, name.text, debt);
+    if (oldest && HASH_COUNT(debts->table) > DEBTS_MAX) {
+        debts->tally->dropped_reports += oldest->pending && !oldest->journaled;
+        forget(debts, oldest);
+    }
+    return debt;
+}
+
+void debts_add_update(struct debts *debts, const struct update *update) {
+    struct debt *debt = find(debts, &update->name);
+    if (!debt) {
+        debt = add(debts, &update->name, update->first_seq - 1);
+        /* A resumed attempt's cursor may have just been removed along with what its last agent left. */
+        if (has_spool(debts))
+            spool_add_cursor(debts->spool, &debt->name, debt->settled_seq);
+    }
+    report_unref(debt->latest);
+    debt->latest = report_ref(update->report);
+    debt->settled_seq = MIN(debt->settled_seq, update->first_seq - 1);
+    debt->journaled = update->journaled;
+    debt->pending = true;
+    debt->orphan = false;
+}
+
+static int compare_ages(const void *a, const void *b) {
+    const struct cursor *left = a, *right = b;
+    return (left->written_ns > right->written_ns) - (left->written_ns < right->written_ns);
+}
+
+void debts_add_cursors(struct debts *debts, struct cursor_list *cursors) {
+    if (cursors->count > 0)
+        qsort(cursors->items, cursors->count, sizeof(*cursors->items), compare_ages);
+    FOREACH (cursor, cursors->items, cursors->count)
+        if (!find(debts, &cursor->name))
+            add(debts, &cursor->name, cursor->seq)->orphan = debts->spool->locked;
+}
+
+bool debts_are_pending(const struct debts *debts) {
+    for (const struct debt *debt = debts->table; debt; debt = debt->hh.next)
+        if (debt->pending)
+            return true;
+    return false;
+}
+
+bool debts_are_spooled(const struct debts *debts) {
+    for (const struct debt *debt = debts->table; debt; debt = debt->hh.next)
+        if (debt->pending && !debt->journaled)
+            return false;
+    return true;
+}
+
+void debts_shed(struct debts *debts) {
+    for (struct debt *debt = debts->table; debt; debt = debt->hh.next)
+        if (debt->journaled && debt->latest && debt->latest->state != REPORT_RUNNING)
+            report_unref(TAKE_POINTER(debt->latest));
+}
+
+void debts_collect(struct debts *debts, struct debt *debt, struct report_list *reports) {
+    int r = 0;
+    if (has_spool(debts) && (!debt->latest || debt->latest->seq - 1 > debt->settled_seq))
+        r = journal_read(debts->spool->folder, &debt->name, debt->settled_seq, debts->receiver->backlog_max,
+                         reports);
+    if (debt->latest) {
+        while (reports->count > 0 && reports->items[reports->count - 1]->seq >= debt->latest->seq)
+            report_unref(reports->items[--reports->count]);
+        APPEND(reports, report_ref(debt->latest));
+    }
+    if (reports->count > 0)
+        return;
+    /* A journal that cannot be read now keeps its cursor, for another try by another agent. */
+    if (debts->spool->locked && (r == 0 || r == -ENOENT))
+        discharge(debts, debt);
+    else
+        forget(debts, debt);
+}
+
+void debts_settle(struct debts *debts, const struct parcel *parcel) {
+    struct debt *debt = parcel->debt;
+    struct report *report = parcel->report;
+    if (debts->receiver->backlog_max > 1 && debt->settled_seq >= 0)
+        debts->tally->dropped_reports +=
+            report->seq - debt->settled_seq - 1; /* superseded, and passed over */
+    debt->settled_seq = report->seq;
+
+    if (parcel->latest && (debt->orphan || report->state != REPORT_RUNNING)) {
+        discharge(debts, debt);
+        return;
+    }
+    if (has_spool(debts))
+        spool_move_cursor(debts->spool, &debt->name, report->seq);
+    if (debts->receiver->ordered) {
+        report_unref(debt->previous);
+        debt->previous = report_ref(report);
+    }
+    if (parcel->latest) {
+        report_unref(TAKE_POINTER(debt->latest));
+        debt->pending = false;
+    }
+}

@@ -1,0 +1,47 @@
+/* What is owed to one destination, kept in step with its spool. The latest reports are held in memory too,
+ * so pushing works without a state directory. */
+#pragma once
+
+#include "agent/output/lane.h"
+#include "agent/output/spool.h"
+
+/* What is owed for one attempt. */
+struct debt {
+    struct journal_name name;
+    int64_t settled_seq;     /* nothing up to this needs sending; -1 if not known */
+    struct report *latest;   /* NULL when it has been sent, or is only in the journal */
+    struct report *previous; /* the last one sent to an ordered receiver */
+    bool pending;
+    bool journaled;
+    bool orphan; /* its agent has gone, so its latest report is its last */
+    UT_hash_handle hh;
+};
+
+struct debts {
+    const struct receiver *receiver;
+    struct spool *spool;
+    struct output_tally *tally;
+    struct debt *table; /* oldest first */
+};
+
+/* What is still pending stays in the spool. */
+void debts_done(struct debts *debts);
+
+void debts_add_update(struct debts *debts, const struct update *update);
+
+/* Sorts the cursors, and adds them. */
+void debts_add_cursors(struct debts *debts, struct cursor_list *cursors);
+
+bool debts_are_pending(const struct debts *debts);
+
+/* Would all that is pending outlive this process? */
+bool debts_are_spooled(const struct debts *debts);
+
+/* Frees the final reports that can be read back, for a long wait. */
+void debts_shed(struct debts *debts);
+
+/* Adds the reports that a pending debt stands for, oldest first. If there is none, the debt is settled. */
+void debts_collect(struct debts *debts, struct debt *debt, struct report_list *reports);
+
+/* Notes that a report needs no more sending. With an attempt's last report, its debt is freed. */
+void debts_settle(struct debts *debts, const struct parcel *parcel);

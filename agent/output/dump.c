@@ -1,0 +1,75 @@
+#include "agent/output/dump.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "agent/output/roster.h"
+#include "agent/output/trouble.h"
+#include "core/base/file.h"
+#include "core/base/path.h"
+#include "core/format/json.h"
+#include "core/format/prometheus.h"
+
+struct dump {
+    char *path;
+    struct roster roster;
+    bool stale; /* the file lacks something that the roster holds */
+    struct trouble failing;
+};
+
+void *dump_new(const char *path) {
+    struct dump *dump = NEW(struct dump);
+    dump->path = path_absolute(path);
+    return dump;
+}
+
+static void dump_free(void *output) {
+    struct dump *dump = output;
+    roster_done(&dump->roster);
+    free(dump->path);
+    free(dump);
+}
+
+/* Such as /dev/stderr or a named pipe, which a rename would destroy. It gets one document, at the end. */
+static bool is_stream(const char *path) {
+    struct stat status;
+    if (lstat(path, &status) < 0 || S_ISREG(status.st_mode))
+        return false;
+    if (S_ISLNK(status.st_mode) && (text_after(path, "/dev/") || text_after(path, "/proc/")))
+        return true;
+    return stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
+}
+
+static int write_stream(const char *path, const struct buffer *text) {
+    CLEANUP_CLOSE int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY);
+    return fd < 0 ? -errno : file_write_all(fd, text->data, text->length);
+}
+
+static int64_t dump_work(void *output, struct update *updates, bool closing) {
+    struct dump *dump = output;
+    for (const struct update *update = updates; update; update = update->hh.next)
+        roster_put(&dump->roster, update->report);
+    dump->stale |= updates != NULL;
+    CLEANUP(report_list_done) struct report_list reports = {0};
+    roster_collect(&dump->roster, &reports);
+    bool stream = is_stream(dump->path), textfile = text_ends_with(dump->path, ".prom");
+    if (!dump->stale || (stream && !closing))
+        return 0;
+
+    CLEANUP(buffer_done) struct buffer text = {0};
+    if (textfile)
+        prometheus_write(&reports, PROMETHEUS_LAST_GAUGES, &text);
+    else
+        json_write_document(&reports, NULL, &text);
+    /* node_exporter reads a textfile as a user of its own. */
+    int r = stream ? write_stream(dump->path, &text)
+                   : file_replace(dump->path, text.data, text.length, textfile ? 0644 : 0600, FILE_CACHED);
+    dump->stale = r < 0;
+    if (r < 0)
+        trouble_warn(&dump->failing, "cannot write the dump %s: %s", dump->path, strerror(-r));
+    else
+        trouble_ease(&dump->failing);
+    return 0;
+}
+
+const struct output_type dump_output = {dump_work, dump_free};

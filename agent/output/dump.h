@@ -1,0 +1,8 @@
+/* The output of --dump: one file with the latest report of each of this agent's attempts. */
+#pragma once
+
+#include "agent/output/lane.h"
+
+extern const struct output_type dump_output;
+
+void *dump_new(const char *path);

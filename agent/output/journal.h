@@ -1,0 +1,43 @@
+/* A journal holds the reports of one attempt, oldest first, one a line: its seq, a space, and its JSON.
+ * It is the latest report, the history and the content of the spool all at once, so one append updates all
+ * three and a kill cannot leave them at odds. Readers ignore a line that is unfinished or damaged.
+ *
+ * `folder` is a host's folder in the state directory. Each function returns 0 or a negative errno. */
+#pragma once
+
+#include "core/model/report.h"
+
+#define JOURNAL_FOLDER "reports"
+
+/* A hash of the job, so that readers can pass over other jobs unopened, then a hash of the attempt. */
+struct journal_name {
+    char text[sizeof("0123456789abcdef-0123456789abcdef")];
+};
+
+struct journal_name journal_name_of(const struct report *report);
+
+/* Returns false when a file of this name is no journal. */
+bool journal_name_parse(const char *file, struct journal_name *ret);
+
+bool journal_name_is_of_job(const struct journal_name *name, const char *job);
+
+/* Returns the path, for the caller to free. */
+char *journal_path(const char *folder, const struct journal_name *name);
+
+struct journal_growth {
+    int64_t before_bytes, after_bytes;
+};
+
+/* Adds a report, and thins the journal when it has passed `bytes_max`. */
+int journal_append(const char *folder, const struct report *report, int64_t bytes_max,
+                   struct journal_growth *ret);
+
+/* Drops superseded reports until about `bytes` are left. The latest always stays. */
+int journal_thin(const char *folder, const struct journal_name *name, int64_t bytes);
+
+/* Returns -ENOENT when there is no journal, or no whole report in it. */
+int journal_read_latest(const char *folder, const struct journal_name *name, struct report **ret);
+
+/* Adds the reports whose seq is above `after_seq`; if there are over `count_max`, a spread of them. */
+int journal_read(const char *folder, const struct journal_name *name, int64_t after_seq, size_t count_max,
+                 struct report_list *reports);

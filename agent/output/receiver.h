@@ -1,0 +1,55 @@
+/* A protocol that reports are pushed in. The courier does the rest: batches, retries and the spool. */
+#pragma once
+
+#include "core/http/retry.h"
+#include "core/model/report.h"
+
+struct parcel {
+    struct report *report;
+    struct report *previous; /* the attempt's report before it, if known and the receiver is ordered */
+
+    /* For the courier. */
+    struct debt *debt;
+    bool latest;
+};
+
+/* One request. The receiver fills in the second half. */
+struct push {
+    struct http_client *client;
+    const char *url; /* as it was configured */
+    const struct parcel *parcels;
+    size_t count;
+    struct series_map *notes; /* the receiver's own, kept from one push to the next */
+
+    struct http_response response;
+    size_t refused;     /* reports that were refused within a push that was accepted */
+    struct error error; /* why, unless all was accepted */
+};
+
+struct receiver {
+    const char *name;               /* its key in the config, and in the spool */
+    size_t reports_max, series_max; /* in one request */
+    size_t backlog_max;             /* how many of an attempt's reports are worth sending after an outage */
+    bool ordered; /* a report that is older than one it holds makes it refuse the whole request */
+    enum push_outcome (*send)(struct push *push);
+};
+
+extern const struct receiver receiver_sink, receiver_remote_write, receiver_pushgateway;
+
+/* For receivers: sends a request, and gives its status the usual meaning. */
+enum push_outcome push_request(struct push *push, const struct http_request *request);
+
+struct destination {
+    const struct receiver *receiver;
+    char *url;
+    struct http_options http;
+};
+
+void destination_done(struct destination *destination);
+
+/* Equal for destinations that store reports in the same place. */
+uint64_t destination_hash(const struct destination *destination);
+
+/* As JSON, for the spool. It holds the paths of secrets, not their content. */
+void destination_write(const struct destination *destination, struct buffer *out);
+int destination_read(const struct buffer *text, struct destination *ret, struct error *error);

@@ -1,0 +1,164 @@
+#include "agent/output/spool.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "agent/output/state_dir.h"
+#include "core/base/clock.h"
+#include "core/base/file.h"
+#include "core/base/path.h"
+#include "core/base/random.h"
+
+#define SPOOL_FOLDER "spool"
+#define DESTINATION_FILE "destination"
+#define DESTINATION_BYTES_MAX (1 << 20)
+#define HASH_DIGITS 16
+#define CURSOR_BYTES 21 /* fixed, so that moving a cursor needs no new block of a full disk */
+#define CREATE_TRIES 5
+
+static int write_destination(int directory_fd, const struct destination *destination) {
+    CLEANUP(buffer_done) struct buffer text = {0};
+    destination_write(destination, &text);
+    CLEANUP_CLOSE int fd =
+        openat(directory_fd, DESTINATION_FILE, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    return fd < 0 ? -errno : file_write_all(fd, text.data, text.length);
+}
+
+/* The lock is on the folder itself. That is local to the host on every filesystem, even on those that
+ * cannot lock files. */
+static int create_locked(const char *path, const struct destination *destination) {
+    int r = file_make_directories(path);
+    if (r < 0)
+        return r;
+    CLEANUP_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0 || flock(fd, LOCK_EX) < 0)
+        return -errno;
+    r = write_destination(fd, destination);
+    if (r == 0)
+        return TAKE_FD(fd);
+    unlinkat(fd, DESTINATION_FILE, 0);
+    rmdir(path);
+    return r;
+}
+
+int spool_create(struct spool *spool, const char *folder, const struct destination *destination) {
+    if (!spool->path) {
+        spool->folder = xstrdup(folder);
+        spool->path = xasprintf("%s/" SPOOL_FOLDER "/%016" PRIx64 "-%016" PRIx64, folder,
+                                destination_hash(destination), random_u64());
+        spool->locked = true;
+    }
+    /* Until it is locked, another agent may take the new folder for a leftover and remove it. */
+    CLEANUP_CLOSE int fd = -ENOENT;
+    for (int tries = 0; fd == -ENOENT && tries < CREATE_TRIES; tries++)
+        fd = create_locked(spool->path, destination);
+    if (fd < 0)
+        return fd;
+    if (spool->fd >= 0)
+        return dup3(fd, spool->fd, O_CLOEXEC) < 0 ? -errno : 0;
+    spool->fd = TAKE_FD(fd);
+    return 0;
+}
+
+int spool_list(const char *folder, struct text_list *names) {
+    CLEANUP_FREE char *path = xasprintf("%s/" SPOOL_FOLDER, folder);
+    return path_list(path, names);
+}
+
+int spool_open(struct spool *spool, const char *folder, const char *name) {
+    spool->folder = xstrdup(folder);
+    spool->path = xasprintf("%s/" SPOOL_FOLDER "/%s", folder, name);
+    spool->fd = open(spool->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW);
+    if (spool->fd < 0)
+        return -errno;
+    spool->locked = state_dir_is_this_host(folder) && flock(spool->fd, LOCK_EX | LOCK_NB) == 0;
+    return 0;
+}
+
+int spool_read_destination(const struct spool *spool, struct destination *ret, struct error *error) {
+    struct stat status;
+    /* It names files whose content goes to the URL that it also names. */
+    if (fstat(spool->fd, &status) < 0 || status.st_uid != geteuid())
+        return error_set(error, -EPERM, "%s belongs to another user; flush it as that user", spool->path);
+    CLEANUP(buffer_done) struct buffer text = {0};
+    int r = file_read_at(spool->fd, DESTINATION_FILE, DESTINATION_BYTES_MAX, &text);
+    r = r < 0 ? error_set(error, r, "%m") : destination_read(&text, ret, error);
+    return r < 0 ? error_wrap(error, r, "cannot read %s/" DESTINATION_FILE ": ", spool->path) : 0;
+}
+
+static void remove_if_empty(const struct spool *spool) {
+    CLEANUP(text_list_done) struct text_list files = {0};
+    if (path_list(spool->path, &files) < 0 || files.count > text_list_contains(&files, DESTINATION_FILE))
+        return;
+    unlinkat(spool->fd, DESTINATION_FILE, 0);
+    rmdir(spool->path);
+}
+
+void spool_close(struct spool *spool) {
+    if (spool->fd >= 0) {
+        if (spool->locked)
+            remove_if_empty(spool);
+        close(spool->fd);
+    }
+    free(spool->folder);
+    free(spool->path);
+}
+
+void spool_read_cursors(const struct spool *spool, struct cursor_list *cursors) {
+    CLEANUP(text_list_done) struct text_list files = {0};
+    path_list(spool->path, &files);
+    FOREACH (file, files.items, files.count) {
+        struct cursor cursor = {.seq = -1, .written_ns = -1};
+        if (!journal_name_parse(*file, &cursor.name))
+            continue;
+        CLEANUP(buffer_done) struct buffer text = {0};
+        if (file_read_at(spool->fd, *file, CURSOR_BYTES, &text) == 0 && text.length == CURSOR_BYTES)
+            cursor.seq = strtoll(text.data, NULL, 10);
+        CLEANUP_FREE char *journal = journal_path(spool->folder, &cursor.name);
+        struct stat status;
+        if (stat(journal, &status) == 0)
+            cursor.written_ns = status.st_mtim.tv_sec * NS_PER_S + status.st_mtim.tv_nsec;
+        APPEND(cursors, cursor);
+    }
+}
+
+void spool_adopt(struct spool *spool, struct cursor_list *adopted) {
+    const char *own = strrchr(spool->path, '/') + 1;
+    CLEANUP(text_list_done) struct text_list names = {0};
+    spool_list(spool->folder, &names);
+    FOREACH (name, names.items, names.count) {
+        if (strncmp(*name, own, HASH_DIGITS) != 0 || text_equal(*name, own))
+            continue;
+        CLEANUP(spool_close) struct spool other = {.fd = -1};
+        CLEANUP(cursor_list_done) struct cursor_list cursors = {0};
+        if (spool_open(&other, spool->folder, *name) == 0 && other.locked)
+            spool_read_cursors(&other, &cursors);
+        FOREACH (cursor, cursors.items, cursors.count)
+            if (renameat(other.fd, cursor->name.text, spool->fd, cursor->name.text) == 0)
+                APPEND(adopted, *cursor);
+    }
+}
+
+static int write_cursor(struct spool *spool, const struct journal_name *name, int64_t seq, int flags) {
+    CLEANUP_CLOSE int fd = openat(spool->fd, name->text, O_WRONLY | O_CLOEXEC | O_NOFOLLOW | flags, 0600);
+    if (fd < 0)
+        return errno == EEXIST ? 0 : -errno;
+    char text[CURSOR_BYTES + 1];
+    snprintf(text, sizeof(text), "%20" PRId64 "\n", seq);
+    return file_write_all(fd, text, CURSOR_BYTES);
+}
+
+int spool_add_cursor(struct spool *spool, const struct journal_name *name, int64_t seq) {
+    return write_cursor(spool, name, seq, O_CREAT | O_EXCL);
+}
+
+void spool_move_cursor(struct spool *spool, const struct journal_name *name, int64_t seq) {
+    write_cursor(spool, name, seq, 0);
+}
+
+void spool_remove_cursor(struct spool *spool, const struct journal_name *name) {
+    unlinkat(spool->fd, name->text, 0);
+}

@@ -1,0 +1,57 @@
+/* A spool says what one agent owes one destination. It is a folder, locked while that agent lives:
+ *
+ *   spool/DESTINATION_HASH-RANDOM/destination   where the reports go
+ *   spool/DESTINATION_HASH-RANDOM/JOURNAL       a cursor: the last seq that needs no sending
+ *
+ * The reports themselves are in the journals. A cursor is made before a report is written, and moved after
+ * one is acknowledged, so a kill at any point can only cause a repeat. */
+#pragma once
+
+#include "agent/output/journal.h"
+#include "agent/output/receiver.h"
+
+/* Starts as {.fd = -1}. Once `fd` is set, any thread may use the spool. */
+struct spool {
+    char *folder; /* the host's */
+    char *path;
+    _Atomic int fd;
+    bool locked; /* no other agent owns it */
+};
+
+/* Makes and locks a new spool. Called again, it makes the same one anew after someone has deleted it. */
+int spool_create(struct spool *spool, const char *folder, const struct destination *destination);
+
+/* Adds the name of each spool in a host's folder. */
+int spool_list(const char *folder, struct text_list *names);
+
+/* Opens a spool that exists, and locks it unless its agent lives or may live on another host. */
+int spool_open(struct spool *spool, const char *folder, const char *name);
+
+int spool_read_destination(const struct spool *spool, struct destination *ret, struct error *error);
+
+/* Removes the spool too, if it is locked and holds no cursor. */
+void spool_close(struct spool *spool);
+
+/* Starts as {0}. */
+struct cursor_list {
+    struct cursor {
+        struct journal_name name;
+        int64_t seq;
+        int64_t written_ns; /* when its journal last changed; -1 if that is gone */
+    } * items;
+    size_t count, capacity;
+};
+
+static inline void cursor_list_done(struct cursor_list *cursors) {
+    free(cursors->items);
+}
+
+void spool_read_cursors(const struct spool *spool, struct cursor_list *cursors);
+
+/* Moves into this spool the cursors that agents which have ended left for the same destination. */
+void spool_adopt(struct spool *spool, struct cursor_list *adopted);
+
+/* Makes a cursor unless there is one. */
+int spool_add_cursor(struct spool *spool, const struct journal_name *name, int64_t seq);
+void spool_move_cursor(struct spool *spool, const struct journal_name *name, int64_t seq);
+void spool_remove_cursor(struct spool *spool, const struct journal_name *name);
