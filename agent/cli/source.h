@@ -3,7 +3,7 @@
 
 #include "core/http/options.h"
 #include "core/model/history.h"
-#include "core/model/report.h"
+#include "core/model/job.h"
 
 struct source_options {
     char *state_dir;
@@ -25,20 +25,9 @@ DEFINE_CLEANUP(struct source *, source_free)
 /* The path or URL, for titles and messages. */
 const char *source_name(const struct source *source);
 
-/* Starts as {0}, and owns its texts. */
-struct run_list {
-    struct run_entry {
-        char *job, *run_id;
-        int64_t started_ms, time_ms; /* its first start and its last report */
-        int64_t attempts, running, lost;
-    } * items;
-    size_t count, capacity;
-};
-
-void run_list_done(struct run_list *runs);
-
-/* Adds every run of every job: sorted by job, and a job's latest run first. */
-int source_runs(struct source *source, struct run_list *runs, struct error *error);
+/* Fills `runs`, which starts as {0}, with every run of every job: sorted by job, and a job's latest run
+ * first. */
+int source_runs(struct source *source, struct job_list *runs, struct error *error);
 
 struct source_query {
     const char *job;              /* JOB or JOB@RUN_ID; NULL for the latest run of every job */

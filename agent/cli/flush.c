@@ -1,0 +1,166 @@
+/* proctally flush: delivers what agents have left in the spool. */
+#include <inttypes.h>
+#include <sys/timerfd.h>
+
+#include "agent/cli/commands.h"
+#include "agent/output/courier.h"
+#include "agent/output/state_dir.h"
+#include "core/base/clock.h"
+#include "core/base/log.h"
+#include "core/base/text.h"
+#include "core/http/url.h"
+
+struct flush_options {
+    char *sink, *state_dir;
+    struct http_options http;
+    int64_t timeout_ns;
+};
+
+#define MEMBER(name) offsetof(struct flush_options, name)
+
+static const struct config_field flush_fields[] = {
+    {"sink", CONFIG_TEXT, MEMBER(sink), "URL", "Deliver what was spooled for any sink to this one instead",
+     .flags = CONFIG_FLAG_ONLY, .check = url_check},
+    {"http", CONFIG_INCLUDE, MEMBER(http), .fields = http_sink_fields},
+    {"state_dir", CONFIG_TEXT, MEMBER(state_dir), "DIR", STATE_DIR_HELP},
+    {"flush_timeout", CONFIG_DURATION, MEMBER(timeout_ns), "TIME",
+     "Give up on a receiver that has taken nothing for this long", "5s", .flags = CONFIG_FLAG_ONLY,
+     .minimum = NS_PER_MS, .maximum = 86400 * NS_PER_S},
+    {0},
+};
+
+static const struct config_command flush_syntax = {
+    .usage = "proctally flush [OPTIONS]",
+    .summary = "Deliver spooled reports; exit 0 once none is left",
+    .examples = "proctally flush\n"
+                "proctally flush --sink https://new-sink:9788 --token-file push.token\n",
+    .fields = flush_fields,
+    .environment_prefix = "PROCTALLY_",
+};
+
+struct flush {
+    const struct flush_options *options;
+    int timer_fd;
+    struct output_tally tally;
+    struct text_list given_up; /* URLs */
+    int64_t delivered;
+    bool failed;
+};
+
+/* The credentials that were recorded for one sink are never sent to another. */
+static void apply_options(const struct flush_options *options, struct destination *destination) {
+    if (destination->receiver != &receiver_sink)
+        return;
+    uint64_t recorded = destination_hash(destination);
+    if (!text_is_empty(options->sink))
+        xreplace(&destination->url, options->sink);
+    struct http_options old = destination->http, *http = &destination->http;
+    bool moved = destination_hash(destination) != recorded;
+    http_options_copy(http, &options->http);
+    if (!moved) {
+        http->token_file = http->token_file ?: TAKE_POINTER(old.token_file);
+        http->ca_file = http->ca_file ?: TAKE_POINTER(old.ca_file);
+        http->cert_file = http->cert_file ?: TAKE_POINTER(old.cert_file);
+        http->key_file = http->key_file ?: TAKE_POINTER(old.key_file);
+    }
+    http_options_done(&old);
+}
+
+static int deliver(struct flush *flush, struct courier *courier, struct error *error) {
+    struct backoff backoff = {0};
+    for (int64_t deadline_ns = 0, delivered = -1;;) {
+        if (courier_delivered(courier) > delivered) {
+            delivered = courier_delivered(courier);
+            deadline_ns = clock_monotonic_ns() + flush->options->timeout_ns;
+            timerfd_settime(flush->timer_fd, TFD_TIMER_ABSTIME,
+                            &(struct itimerspec){.it_value = clock_timespec(deadline_ns)}, NULL);
+        }
+        enum push_outcome outcome = courier_deliver(courier, &backoff, error);
+        if (outcome == PUSH_ACCEPTED)
+            return 0;
+        if (outcome == PUSH_DENIED ||
+            (courier_delivered(courier) == delivered && backoff.next_ns >= deadline_ns))
+            return -EIO;
+        if (courier_delivered(courier) > delivered)
+            backoff_hurry(&backoff);
+        struct timespec wait = clock_until(backoff.next_ns);
+        nanosleep(&wait, NULL);
+    }
+}
+
+static int flush_spool(struct flush *flush, const char *folder, const char *name, struct error *error) {
+    CLEANUP(spool_close) struct spool spool = {.fd = -1};
+    int r = spool_open(&spool, folder, name);
+    if (r < 0)
+        return r == -ENOENT ? 0 : error_set(error, r, "cannot read %s: %m", spool.path);
+    CLEANUP(cursor_list_done) struct cursor_list cursors = {0};
+    spool_read_cursors(&spool, &cursors);
+    if (cursors.count == 0)
+        return 0;
+    CLEANUP(destination_done) struct destination destination = {0};
+    r = spool_read_destination(&spool, &destination, error);
+    if (r < 0)
+        return r == -ENOENT && access(spool.path, F_OK) < 0 ? 0 : r;
+    apply_options(flush->options, &destination);
+    if (text_list_contains(&flush->given_up, destination.url))
+        return 0;
+
+    struct courier *courier = courier_new(&destination, &spool, flush->timer_fd, &flush->tally);
+    courier_take_over(courier, &cursors);
+    r = deliver(flush, courier, error);
+    flush->delivered += courier_delivered(courier);
+    courier_free(courier);
+    if (r < 0)
+        text_list_add(&flush->given_up, destination.url);
+    return r;
+}
+
+static void flush_host(struct flush *flush, const char *folder) {
+    CLEANUP(text_list_done) struct text_list names = {0};
+    int r = spool_list(folder, &names);
+    if (r < 0) {
+        log_error("cannot read the spool in %s: %s", folder, strerror(-r));
+        flush->failed = true;
+    }
+    FOREACH (name, names.items, names.count) {
+        struct error error;
+        if (flush_spool(flush, folder, *name, &error) < 0) {
+            log_error("%s; its reports stay in the spool", error.text);
+            flush->failed = true;
+        }
+    }
+}
+
+static int flush_all(const struct flush_options *options) {
+    struct error error;
+    CLEANUP_FREE char *path = NULL;
+    CLEANUP(text_list_done) struct text_list folders = {0};
+    if (state_dir_find(options->state_dir, &path, &error) < 0 ||
+        state_dir_hosts(path, &folders, &error) < 0) {
+        log_error("%s", error.text);
+        return EXIT_FAILURE;
+    }
+    CLEANUP_CLOSE int timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+    struct flush flush = {options, timer_fd};
+    FOREACH (folder, folders.items, folders.count)
+        flush_host(&flush, *folder);
+    text_list_done(&flush.given_up);
+    if (flush.delivered > 0)
+        log_info("delivered %" PRId64 " report%s", flush.delivered, flush.delivered == 1 ? "" : "s");
+    else if (!flush.failed)
+        log_info("nothing waits in %s", path);
+    return flush.failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static int flush_run(int argc, char **argv) {
+    struct flush_options options = {0};
+    struct error error;
+    int r = config_load(&flush_syntax, argc, argv, &options, NULL, &error);
+    if (r < 0)
+        log_error("%s", error.text);
+    int status = r < 0 ? EXIT_USAGE : r == CONFIG_HELP_SHOWN ? EXIT_SUCCESS : flush_all(&options);
+    config_done(flush_fields, &options);
+    return status;
+}
+
+const struct command command_flush = {"flush", &flush_syntax, flush_run};
