@@ -1,0 +1,264 @@
+/* Reports what workers publish through the library and the probes. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <math.h>
+#include <utlist.h>
+
+#include "collectors/collector.h"
+#include "collectors/pages/census.h"
+#include "core/base/cleanup.h"
+#include "core/base/clock.h"
+#include "core/base/random.h"
+#include "core/base/text.h"
+#include "core/model/key.h"
+
+#define SUBJECT "pages"
+
+struct pages {
+    struct claimant claimant;
+    int64_t interval_ns;
+    bool sampled;
+    const char *view_fault;
+    struct member *members, *launcher;
+
+    /* Those that went before this sample, and before the last. Their pages may not have been listed yet. */
+    struct member *gone[2];
+};
+
+/* What `prepare` leaves for `open`. */
+static struct { uint64_t key, secret, since_ns; } launch;
+
+static uint64_t boot_clock_ns(void) {
+    return (uint64_t)clock_read_ns(CLOCK_BOOTTIME);
+}
+
+/* The lock comes before the fork, since the command may be over before the sampler has begun. The marks
+ * reach the processes whose ancestry does not: those in another PID namespace, or of another user. */
+static int pages_prepare(UNUSED const struct collector_context *context, struct error *error) {
+    launch.key = page_own_key();
+    launch.secret = random_u64() >> 2 | 1;
+    launch.since_ns = boot_clock_ns();
+    const char *outer = getenv(PAGE_MARKS_VARIABLE);
+    CLEANUP_FREE char *marks = xasprintf("%" PRIx64 ",%" PRIx64 "%s%s", launch.key, launch.secret,
+                                         outer ? "," : "", outer ? outer : "");
+    setenv(PAGE_MARKS_VARIABLE, marks, true);
+    int r = place_home() ? page_lock(place_home()->fd, F_RDLCK, launch.key, 1) : 0;
+    return r < 0 ? error_set(error, r, "cannot lock " PAGE_DIRECTORY ": %m") : 0;
+}
+
+static int pages_open(const struct collector_context *context, void **ret_state, UNUSED struct error *error) {
+    struct pages *pages = NEW(struct pages);
+    pages->claimant.opened_ns = boot_clock_ns();
+    pages->interval_ns = context->interval_ns;
+    place_home();
+    if (context->launched && launch.secret) {
+        pages->launcher = member_new_launcher(&pages->claimant, launch.key);
+        census_launch(&pages->claimant, launch.since_ns, launch.secret);
+    }
+    *ret_state = pages;
+    return 0;
+}
+
+static struct member *member_of(const struct pages *pages, const struct process *process) {
+    struct member *member;
+    HASH_FIND(by_process, pages->members, &process, sizeof(process), member);
+    return member;
+}
+
+static void follow_processes(struct pages *pages, const struct snapshot *snapshot) {
+    for (size_t i = 0; i < snapshot->count; i++) {
+        struct process *process = snapshot->processes[i];
+        if (!process->ran && pages->sampled && i > 0)
+            continue;
+        struct member *member = member_of(pages, process);
+        if (!member) {
+            member = member_new(&pages->claimant, process);
+            HASH_ADD(by_process, pages->members, process, sizeof(process), member);
+            census_welcome(member);
+        }
+        if (i == 0 && !pages->launcher)
+            member_anchor(member);
+        struct place *found = view_follow(&member->view, process->pid);
+        if (found)
+            census_refresh_place(found);
+        if (view_fault(member->view))
+            pages->view_fault = view_fault(member->view);
+    }
+}
+
+static struct origin origin_of_page(const struct page *page) {
+    return (struct origin){text_hash(TEXT_HASH_SEED, &page->id, sizeof(page->id)), page->predates};
+}
+
+static void emit_counts(struct page *page, struct emitter *out) {
+    const struct page_content *content = &page->use.content;
+    FOREACH (entry, content->series.items, content->series.count) {
+        struct page_series *series = entry->series;
+        if (series->inherited && series->count == 0)
+            continue;
+        if (series->kind == PAGE_COUNTER)
+            out->counter(out, origin_of_page(page), entry->key, value_integer(series->count));
+        if (series->kind == PAGE_SUMMARY && series->sketch.total == series->count)
+            out->summary(out, origin_of_page(page), entry->key, &series->sketch);
+        if (series->overflowed)
+            out->approximate(out, entry->key,
+                             "its values span too many orders of magnitude, so the quantiles leave some out");
+        sketch_done(&series->sketch);
+    }
+    if (page->use.helps_sent != content->help.count)
+        FOREACH (help, content->help.items, content->help.count)
+            out->help(out, help->key, help->value);
+    page->use.helps_sent = content->help.count;
+    if (content->complaint) {
+        CLEANUP_FREE char *warning = xasprintf("a series is left out: %s", content->complaint);
+        out->warn(out, warning);
+    }
+}
+
+static void emit_gauges(const struct page *page, struct process *process, struct emitter *out) {
+    FOREACH (entry, page->use.content.series.items, page->use.content.series.count) {
+        double level = entry->series->level;
+        if (entry->series->kind != PAGE_GAUGE || !isfinite(level))
+            continue;
+        if (entry->series->heap && level == PAGE_NATIVE_HEAP) {
+            if (!process)
+                continue;
+            bool used = key_has_name(entry->key, "heap_used_bytes");
+            level = (double)(used ? process->anonymous_bytes : process->data_bytes);
+        }
+        if (entry->series->heap && process)
+            process->managed_heap = true;
+        bool whole = level == trunc(level) && fabs(level) < 0x1p63;
+        out->gauge(out, entry->key, whole ? value_integer((int64_t)level) : value_real(level));
+    }
+}
+
+static int describe_refusal(int r, struct error *error) {
+    if (r == -EACCES)
+        return error_set(error, r, "it is another user's; run the agent as that user, or as root");
+    if (r == -EBADMSG)
+        return error_set(error, r, "it is a link, or not a plain file");
+    if (r == -ENOENT)
+        return error_set(error, r, "it was removed, so its last counts may be missing");
+    return error_set(error, r, "%m");
+}
+
+static void read_page(struct page *page, bool writer_is_here, struct emitter *out) {
+    struct error error;
+    struct stat status;
+    CLEANUP_CLOSE int fd = page_open(page->place->fd, page_name(page->id, true).text, &status);
+    if (fd >= 0 && status.st_uid != page->owner) {
+        closep(&fd);
+        fd = -ENOENT;
+    }
+    /* Asked first: only what is read after the writer has gone is final. */
+    bool passing = fd == -EMFILE || fd == -ENFILE || fd == -ENOMEM;
+    bool live = fd >= 0 ? page_is_live(fd) : writer_is_here || passing;
+    int r = fd < 0 ? describe_refusal(fd, &error) : page_content_update(&page->use.content, fd, &error);
+
+    free(TAKE_POINTER(page->use.fault));
+    page->use.seen = !passing;
+    if (r < 0) {
+        page->use.fault = xasprintf("a process's page in " PAGE_DIRECTORY " cannot be read: %s", error.text);
+        out->warn(out, page->use.fault);
+    } else {
+        emit_counts(page, out);
+    }
+    if (live) {
+        census_keep(page);
+        return;
+    }
+    page_content_done(&page->use.content);
+    page->dead_ns = clock_monotonic_ns();
+    census_discard(page);
+}
+
+static void sample_page(struct pages *pages, struct page *page, bool final, struct emitter *out) {
+    struct member *writer = census_writer(page);
+    struct process *process = writer ? writer->process : NULL;
+    bool moved = process && writer->claimant != &pages->claimant;
+    if (!moved && !page->dead_ns && (!process || process->ran || !page->use.seen || page->vanished || final))
+        read_page(page, process, out);
+
+    if (page->use.fault)
+        out->unavailable(out, SUBJECT, page->use.fault);
+    else if (!moved && !page->dead_ns)
+        emit_gauges(page, process, out);
+
+    /* While the file lasts the origin must too, or a restarted agent would count the page again. */
+    if (page->vanished || moved) {
+        out->retire(out, origin_of_page(page));
+        census_release(page);
+    }
+}
+
+static void free_members(struct member *list) {
+    for (struct member *member = list, *next; member; member = next) {
+        next = member->next;
+        member_free(member);
+    }
+}
+
+static int pages_sample(void *state, const struct snapshot *snapshot, struct emitter *out,
+                        UNUSED struct error *error) {
+    struct pages *pages = state;
+    if (snapshot->changed || !pages->sampled)
+        follow_processes(pages, snapshot);
+    bool urgent = snapshot->final || !pages->sampled;
+    census_refresh(snapshot->now_ns - (urgent ? 0 : pages->interval_ns / 2));
+    pages->sampled = true;
+
+    struct page *page, *next;
+    DL_FOREACH_SAFE (pages->claimant.pages, page, next)
+        sample_page(pages, page, snapshot->final, out);
+    if (pages->view_fault)
+        out->unavailable(out, SUBJECT, pages->view_fault);
+
+    free_members(pages->gone[1]);
+    pages->gone[1] = TAKE_POINTER(pages->gone[0]);
+    return 0;
+}
+
+static void pages_forget(void *state, const struct process *process, UNUSED struct emitter *out) {
+    struct pages *pages = state;
+    struct member *member = member_of(pages, process);
+    if (!member)
+        return;
+    HASH_DELETE(by_process, pages->members, member);
+    member->process = NULL;
+    LL_PREPEND(pages->gone[0], member);
+}
+
+static void pages_close(void *state) {
+    struct pages *pages = state;
+    while (pages->members)
+        pages_forget(pages, pages->members->process, NULL);
+    free_members(pages->gone[0]);
+    free_members(pages->gone[1]);
+    if (pages->launcher) {
+        member_free(pages->launcher);
+        census_launch(NULL, 0, 0);
+    }
+
+    /* Our locks have gone first, so of two agents that end together, one at least sees no other. */
+    struct page *page, *next;
+    DL_FOREACH_SAFE (pages->claimant.pages, page, next) {
+        if (page->dead_ns)
+            census_discard(page);
+        census_release(page);
+    }
+    free(pages);
+}
+
+const struct collector collector_pages = {
+    .name = "pages",
+    .help = "What workers publish through the library and the probes.",
+    .series = page_catalog_series,
+    .own_series = page_cache_series,
+    .needs = NEEDS_MEMORY,
+    .prepare = pages_prepare,
+    .open = pages_open,
+    .sample = pages_sample,
+    .forget = pages_forget,
+    .close = pages_close,
+};
