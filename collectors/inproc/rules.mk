@@ -35,3 +35,57 @@ $(BUILD)/libproctally.so: $(BUILD)/$(LIBRARY_SONAME)
 
 $(BUILD)/include/proctally.h: collectors/inproc/proctally.h
 	install -D -m 644 $< $@
+
+$(BUILD)/proctally.pc: collectors/inproc/proctally.pc.in Makefile
+	@mkdir -p $(@D)
+	sed 's/@VERSION@/$(VERSION)/' $< >$@
+
+# The Node probe.
+ALL += $(PROBE_DIR)/node/probe.cjs $(PROBE_DIR)/node/probe.node
+
+$(PROBE_DIR)/node/probe.cjs: collectors/inproc/node_probe/probe.cjs
+	install -D -m 644 $< $@
+
+$(PROBE_DIR)/node/probe.node: $(BUILD)/obj/pic/collectors/inproc/node_probe/addon.o $(BUILD)/libproctally.a
+	$(LINK_PROBE) -ldl
+
+# The Python probe, where Python's headers are installed.
+PYTHON_HEADERS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I python3 2>/dev/null))
+ALL += $(if $(PYTHON_HEADERS),$(PROBE_DIR)/python/sitecustomize.py $(PROBE_DIR)/python/_proctally_probe.abi3.so)
+
+$(PROBE_DIR)/python/sitecustomize.py: collectors/inproc/python_probe/sitecustomize.py
+	install -D -m 644 $< $@
+
+$(BUILD)/obj/pic/collectors/inproc/python_probe/module.o: PIC_FLAGS := $(PYTHON_HEADERS)
+$(BUILD)/tidy/collectors/inproc/python_probe/module.ok: TIDY_FLAGS := $(PYTHON_HEADERS)
+$(PROBE_DIR)/python/_proctally_probe.abi3.so: $(BUILD)/obj/pic/collectors/inproc/python_probe/module.o \
+		$(BUILD)/libproctally.a
+	$(LINK_PROBE)
+
+# The Python module, for PYTHONPATH=build/python.
+PYTHON_MODULE := $(addprefix proctally/,__init__.py _native.py py.typed libproctally.so)
+PYTHON_SITE ?= $(PREFIX)/lib/python3/dist-packages
+ALL += $(addprefix $(BUILD)/python/,$(PYTHON_MODULE))
+
+$(BUILD)/python/proctally/libproctally.so: $(BUILD)/$(LIBRARY_SONAME)
+	install -D -m 644 $< $@
+
+$(BUILD)/python/%: collectors/inproc/python/%
+	install -D -m 644 $< $@
+
+.PHONY: install-inproc lint-mypy
+install-inproc: all $(BUILD)/proctally.pc
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/include" $(BUILD)/include/proctally.h
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/lib" $(BUILD)/libproctally.a $(BUILD)/$(LIBRARY_SONAME)
+	ln -sf $(LIBRARY_SONAME) "$(DESTDIR)$(PREFIX)/lib/libproctally.so"
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/lib/pkgconfig" $(BUILD)/proctally.pc
+	for file in $(patsubst $(BUILD)/%,%,$(filter $(PROBE_DIR)/%,$(ALL))); do \
+		install -D -m 644 $(BUILD)/$$file "$(DESTDIR)$(PREFIX)/$$file" || exit; \
+	done
+	install -D -m 644 -t "$(DESTDIR)$(PYTHON_SITE)/proctally" $(addprefix $(BUILD)/python/,$(PYTHON_MODULE))
+
+LINTS += lint-mypy
+lint-mypy:
+	@MYPYPATH=collectors/inproc/python_probe $(PYTHON) -m mypy --strict --no-error-summary \
+		--cache-dir $(BUILD)/mypy collectors/inproc/python/proctally collectors/inproc/python/setup.py \
+		collectors/inproc/python_probe/sitecustomize.py $(wildcard docs/examples/*.py)

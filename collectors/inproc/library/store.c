@@ -9,9 +9,9 @@
 #include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "collectors/inproc/clock.h"
 #include "collectors/inproc/library/kin.h"
 
 #define MEMORY_PAGE_BYTES 4096UL /* no system has smaller ones */
@@ -114,10 +114,7 @@ static int open_directory(void) {
 }
 
 static char *map_page(bool sweep) {
-    struct timespec now;
-    clock_gettime(CLOCK_BOOTTIME, &now);
-    self.id.key = self.kin.lineage[0];
-    self.id.created_ns = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    self.id = (struct page_id){self.kin.lineage[0], inproc_clock_ns(CLOCK_BOOTTIME)};
 
     char *base = NULL;
     int directory_fd = open_directory();

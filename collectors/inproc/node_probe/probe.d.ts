@@ -1,0 +1,2 @@
+// The addon exports nothing: loading it starts the probe.
+declare module "*.node";

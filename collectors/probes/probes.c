@@ -1,0 +1,172 @@
+/* The --probe option. What the probes publish comes back through the pages collector. */
+#include "collectors/probes/probe.h"
+#include "core/base/cleanup.h"
+#include "core/base/text.h"
+
+static const struct probe *const probes[] = {&probe_jvm, &probe_python, &probe_node};
+
+#define PROBES ELEMENTSOF(probes)
+#define CHOSE_ALL (1u << PROBES)
+
+struct options {
+    struct text_list names;
+};
+
+struct probing {
+    struct {
+        char *path, *fault;
+        void *state;
+    } of[PROBES];
+};
+
+/* What went wrong in `prepare`, for the reports to repeat. */
+static char *launch_faults[PROBES];
+
+static unsigned bit_of(const char *name) {
+    for (size_t i = 0; i < PROBES; i++)
+        if (probes[i] && text_equal(name, probes[i]->name))
+            return 1u << i;
+    return text_equal(name, "all") ? CHOSE_ALL : 0;
+}
+
+/* Returns a bit for each probe that is named, or a negative errno. */
+static int parse_names(const struct text_list *names, struct error *error) {
+    unsigned chosen = 0;
+    FOREACH (item, names->items, names->count) {
+        CLEANUP_FREE char *copy = xstrdup(*item);
+        for (char *rest, *name = strtok_r(copy, ", ", &rest); name; name = strtok_r(NULL, ", ", &rest)) {
+            if (!bit_of(name))
+                return error_set(error, -EINVAL,
+                                 "unknown probe \"%s\"; choose from jvm, python, node and all", name);
+            chosen |= bit_of(name);
+        }
+    }
+    return (int)chosen;
+}
+
+static int check_names(const void *member, struct error *error) {
+    int r = parse_names(member, error);
+    return MIN(r, 0);
+}
+
+static bool is_chosen(const struct collector_context *context, size_t i) {
+    const struct options *options = context->worker_options;
+    if (!options || options->names.count == 0)
+        options = context->options;
+    unsigned chosen = (unsigned)parse_names(&options->names, NULL);
+    return probes[i] && (chosen & 1u << i || (chosen & CHOSE_ALL && (context->launched || probes[i]->watch)));
+}
+
+static int locate(const struct probe *probe, char **ret_path, struct error *error) {
+    CLEANUP_FREE char *folder = realpath("/proc/self/exe", NULL);
+    if (!folder)
+        return error_set(error, -errno, "cannot find the agent's own program: %m");
+    /* The build folder has lib beside the program; a prefix has it beside bin. */
+    for (int up = 0; up < 2 && *folder; up++) {
+        *strrchr(folder, '/') = '\0';
+        CLEANUP_FREE char *path = xasprintf("%s/lib/proctally/%s", folder, probe->file);
+        if (access(path, R_OK) == 0) {
+            *ret_path = TAKE_POINTER(path);
+            return 0;
+        }
+    }
+    return error_set(error, -ENOENT, "the %s probe is not installed: %s/lib/proctally/%s is missing",
+                     probe->name, folder, probe->file);
+}
+
+void probe_prepend(const char *variable, const char *item, char separator) {
+    const char *before = getenv(variable);
+    CLEANUP_FREE char *lead = xasprintf("%s%c", item, separator);
+    if (text_is_empty(before)) {
+        setenv(variable, item, true);
+    } else if (!text_equal(before, item) && !text_after(before, lead)) {
+        CLEANUP_FREE char *both = xasprintf("%s%s", lead, before);
+        setenv(variable, both, true);
+    }
+}
+
+static int probes_prepare(const struct collector_context *context, struct error *error) {
+    int r = 0;
+    for (size_t i = 0; i < PROBES; i++) {
+        CLEANUP_FREE char *path = NULL;
+        if (is_chosen(context, i) &&
+            (locate(probes[i], &path, error) < 0 || probes[i]->prepare(path, error) < 0)) {
+            launch_faults[i] = text_make_utf8(xstrdup(error->text));
+            r = -ENOENT;
+        }
+    }
+    return r;
+}
+
+static int probes_open(const struct collector_context *context, void **ret_state, struct error *error) {
+    CLEANUP_FREE struct probing *probing = NEW(struct probing);
+    bool needed = false;
+    for (size_t i = 0; i < PROBES; i++) {
+        if (!is_chosen(context, i))
+            continue;
+        if (context->launched)
+            probing->of[i].fault = xstrdup(launch_faults[i]);
+        else if (!probes[i]->watch)
+            probing->of[i].fault = xasprintf(
+                "the %s probe cannot enter a running process; start it with `run`", probes[i]->name);
+        else if (locate(probes[i], &probing->of[i].path, error) < 0)
+            probing->of[i].fault = text_make_utf8(xstrdup(error->text));
+        needed |= probing->of[i].fault || probing->of[i].path;
+    }
+    if (!needed)
+        return COLLECTOR_IDLE;
+    *ret_state = TAKE_POINTER(probing);
+    return 0;
+}
+
+static int probes_sample(void *state, const struct snapshot *snapshot, struct emitter *out,
+                         UNUSED struct error *error) {
+    struct probing *probing = state;
+    for (size_t i = 0; i < PROBES; i++) {
+        if (probing->of[i].path)
+            probes[i]->watch(&probing->of[i].state, probing->of[i].path, snapshot, out);
+        if (probing->of[i].fault) {
+            CLEANUP_FREE char *subject = xasprintf("probe_%s", probes[i]->name);
+            out->unavailable(out, subject, probing->of[i].fault);
+        }
+    }
+    return 0;
+}
+
+static void probes_forget(void *state, const struct process *process, UNUSED struct emitter *out) {
+    struct probing *probing = state;
+    for (size_t i = 0; i < PROBES; i++)
+        if (probing->of[i].state && probes[i]->forget)
+            probes[i]->forget(probing->of[i].state, process);
+}
+
+static void probes_close(void *state) {
+    struct probing *probing = state;
+    for (size_t i = 0; i < PROBES; i++) {
+        if (probing->of[i].state && probes[i]->close)
+            probes[i]->close(probing->of[i].state);
+        free(probing->of[i].path);
+        free(probing->of[i].fault);
+    }
+    free(probing);
+}
+
+static const struct config_field fields[] = {
+    {"probe", CONFIG_LIST, offsetof(struct options, names), "jvm,python,node|all",
+     "Load probes into these runtimes, for GC pauses, heap and Hadoop's counters.", .check = check_names},
+    {0},
+};
+
+const struct collector collector_probes = {
+    .name = "probes",
+    .help = "Loads the probes that --probe names.",
+    .series = (const char *const[]){NULL},
+    .options = fields,
+    .options_size = sizeof(struct options),
+    .per_worker = true,
+    .prepare = probes_prepare,
+    .open = probes_open,
+    .sample = probes_sample,
+    .forget = probes_forget,
+    .close = probes_close,
+};
