@@ -22,7 +22,7 @@ int http_read_secret(const char *path, struct buffer *into, struct error *error)
         return error_set(error, r, "cannot read %s: %m", path);
     const char *start = text_after(file.data, "\xef\xbb\xbf") ?: file.data, *end = file.data + file.length;
     start += strspn(start, BLANKS);
-    while (end > start && memchr(BLANKS, end[-1], strlen(BLANKS)))
+    while (end > start && end[-1] && strchr(BLANKS, end[-1]))
         end--;
     if (end == start || has_control(start, (size_t)(end - start)))
         return error_set(error, -EINVAL, "%s must hold one secret, on one line of UTF-8", path);

@@ -1,0 +1,282 @@
+#include <fcntl.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "agent/cli/source.h"
+#include "agent/output/journal.h"
+#include "agent/output/output.h"
+#include "agent/output/prune.h"
+#include "agent/output/roster.h"
+#include "agent/output/spool.h"
+#include "agent/output/state_dir.h"
+#include "core/analysis/totals.h"
+#include "core/base/clock.h"
+#include "core/base/file.h"
+#include "core/base/path.h"
+#include "core/http/url.h"
+#include "tests/unit/unit.h"
+
+#define LIMIT_BLOCKS 32
+#define LIMIT_BYTES (LIMIT_BLOCKS * PRUNE_BLOCK_BYTES)
+
+static char *directory, *folder;
+
+static int make_state_dir(UNUSED void **state) {
+    directory = xasprintf("%s/proctally-test.XXXXXX", getenv("TMPDIR") ?: "/tmp");
+    return mkdtemp(directory) ? state_dir_open(directory, &folder, NULL) : -1;
+}
+
+static int remove_entry(const char *path, UNUSED const struct stat *status, UNUSED int type,
+                        UNUSED struct FTW *walk) {
+    return remove(path);
+}
+
+static int remove_state_dir(UNUSED void **state) {
+    int r = nftw(directory, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    free(directory);
+    free(folder);
+    return r;
+}
+
+/* Its CPU is ten times its seq. */
+static struct report *make_report(int worker, int attempt, int64_t seq, enum report_state state) {
+    struct report *report = report_new();
+    report->job = xstrdup("etl");
+    report->run_id = xstrdup("");
+    report->worker = xasprintf("w%d", worker);
+    report->attempt = xasprintf("a%d", attempt);
+    report->seq = seq;
+    report->state = state;
+    report->started_ms = report->time_ms = clock_wall_ms();
+    report->elapsed_ms = seq * 1000;
+    series_map_set(&report->measures.counters, "cpu_ns", value_integer(seq * 10));
+    return report;
+}
+
+static struct journal_name append(int worker, int64_t seq, enum report_state state, int64_t bytes_max) {
+    CLEANUP(report_unrefp) struct report *report = make_report(worker, 0, seq, state);
+    struct journal_growth growth;
+    assert_int_equal(journal_append(folder, report, bytes_max, &growth), 0);
+    return journal_name_of(report);
+}
+
+static int64_t latest_seq(const struct journal_name *name) {
+    CLEANUP(report_unrefp) struct report *report = NULL;
+    return journal_read_latest(folder, name, &report) == 0 ? report->seq : -1;
+}
+
+static off_t journal_bytes(const struct journal_name *name) {
+    CLEANUP_FREE char *path = journal_path(folder, name);
+    struct stat status;
+    return stat(path, &status) == 0 ? status.st_size : -1;
+}
+
+/* File times are too coarse to order files that are written at once. */
+static void set_age(const struct journal_name *name, time_t written_s) {
+    CLEANUP_FREE char *path = journal_path(folder, name);
+    assert_int_equal(utimensat(AT_FDCWD, path, (struct timespec[]){{written_s}, {written_s}}, 0), 0);
+}
+
+static void read_source(const char *location, struct report_list *reports) {
+    CLEANUP(source_freep) struct source *source = NULL;
+    assert_int_equal(source_open(location, &(struct source_options){0}, &source, NULL), 0);
+    assert_int_equal(source_reports(source, &(struct source_query){"etl"}, reports, NULL), 0);
+}
+
+static int64_t total_cpu(const struct report_list *reports) {
+    CLEANUP(measures_done) struct measures totals = {0};
+    totals_compute(reports, &totals);
+    return series_map_get(&totals.counters, "cpu_ns")->integer;
+}
+
+TEST(a_long_journal_stays_small_and_covers_the_whole_attempt) {
+    struct journal_name name;
+    for (int64_t seq = 1; seq <= 5000; seq++) {
+        name = append(0, seq, REPORT_RUNNING, 32768);
+        assert_in_range(journal_bytes(&name), 1, 32768);
+    }
+    CLEANUP(report_list_done) struct report_list reports = {0};
+    assert_int_equal(journal_read(folder, &name, -1, SIZE_MAX, &reports), 0);
+    assert_int_equal(reports.items[0]->seq, 1);
+    assert_int_equal(reports.items[reports.count - 2]->seq, 4999);
+    assert_int_equal(reports.items[reports.count - 1]->seq, 5000);
+    for (size_t i = 1; i < reports.count; i++)
+        assert_in_range(reports.items[i]->seq - reports.items[i - 1]->seq, 1, 250);
+}
+
+TEST(a_journal_cut_at_any_byte_keeps_its_whole_reports_and_takes_more) {
+    struct journal_name name = append(0, 1, REPORT_RUNNING, LIMIT_BYTES);
+    CLEANUP_FREE char *path = journal_path(folder, &name);
+    off_t line = journal_bytes(&name);
+    for (off_t cut = line; cut < 2 * line; cut++) {
+        assert_int_equal(truncate(path, line), 0);
+        append(0, 2, REPORT_RUNNING, LIMIT_BYTES);
+        assert_int_equal(truncate(path, cut), 0);
+        assert_int_equal(latest_seq(&name), 1);
+        append(0, 3, REPORT_EXITED, LIMIT_BYTES);
+        assert_int_equal(latest_seq(&name), 3);
+    }
+}
+
+static void create_spool(struct spool *spool, const char *url) {
+    assert_int_equal(spool_create(spool, folder, &(struct destination){&receiver_sink, (char *)url}), 0);
+}
+
+TEST(pruning_takes_delivered_journals_then_superseded_reports_then_final_ones) {
+    CLEANUP(spool_close) struct spool spool = {.fd = -1};
+    create_spool(&spool, "http://sink.invalid");
+    struct journal_name names[60];
+    for (int i = 0; i < 40; i++) {
+        for (int64_t seq = 1; i == 0 && seq < 2000; seq++)
+            append(i, seq, REPORT_RUNNING, LIMIT_BYTES);
+        names[i] = append(i, 2000, REPORT_EXITED, LIMIT_BYTES);
+        set_age(&names[i], i);
+        if (i < 10)
+            spool_add_cursor(&spool, &names[i], 0);
+    }
+    off_t long_bytes = journal_bytes(&names[0]);
+    assert_int_equal(prune_after_growth(folder, LIMIT_BLOCKS, LIMIT_BYTES), 0);
+    assert_int_equal(journal_bytes(&names[0]), long_bytes);
+    assert_int_equal(latest_seq(&names[10]), -1);
+    assert_int_equal(latest_seq(&names[39]), 2000);
+
+    for (int i = 40; i < 58; i++) {
+        names[i] = append(i, 2000, REPORT_EXITED, LIMIT_BYTES);
+        spool_add_cursor(&spool, &names[i], 0);
+    }
+    assert_int_equal(prune_after_growth(folder, LIMIT_BLOCKS, LIMIT_BYTES), 0);
+    assert_in_range(journal_bytes(&names[0]), 1, 1000);
+    assert_int_equal(latest_seq(&names[0]), 2000);
+
+    for (int i = 58; i < 60; i++) {
+        names[i] = append(i, 2000, REPORT_EXITED, LIMIT_BYTES);
+        spool_add_cursor(&spool, &names[i], 0);
+    }
+    /* 30 are owed, and seven eighths of the limit holds 28. */
+    assert_int_equal(prune_after_growth(folder, LIMIT_BLOCKS, LIMIT_BYTES), 2);
+    assert_int_equal(latest_seq(&names[1]), -1);
+    assert_int_equal(latest_seq(&names[59]), 2000);
+}
+
+TEST(a_spool_is_adopted_only_for_its_destination_and_after_its_agent) {
+    struct spool first = {.fd = -1};
+    CLEANUP(spool_close) struct spool same = {.fd = -1}, other = {.fd = -1};
+    create_spool(&first, "http://one.invalid");
+    create_spool(&same, "http://one.invalid/");
+    create_spool(&other, "http://two.invalid");
+    struct journal_name name = append(0, 8, REPORT_EXITED, LIMIT_BYTES);
+    spool_add_cursor(&first, &name, 7);
+
+    CLEANUP(cursor_list_done) struct cursor_list adopted = {0};
+    spool_adopt(&same, &adopted);
+    spool_close(&first);
+    spool_adopt(&other, &adopted);
+    assert_int_equal(adopted.count, 0);
+    spool_adopt(&same, &adopted);
+    assert_int_equal(adopted.count, 1);
+    FOREACH (cursor, adopted.items, adopted.count)
+        assert_int_equal(cursor->seq, 7);
+}
+
+static void submit(struct outputs *outputs, int first_worker, int workers, int64_t seq) {
+    CLEANUP(report_list_done) struct report_list round = {0};
+    for (int i = first_worker; i < first_worker + workers; i++)
+        APPEND(&round, make_report(i, 0, seq, REPORT_EXITED));
+    outputs_submit(outputs, &round);
+}
+
+TEST(a_thousand_workers_reach_the_state_directory_and_the_dump) {
+    CLEANUP_FREE char *dump = xasprintf("%s/dump.json", directory);
+    struct outputs *outputs = outputs_open(&(struct output_options){directory, 256 << 20, dump});
+    for (int64_t seq = 1; seq <= 3; seq++)
+        submit(outputs, 0, 1000, seq);
+    outputs_close(outputs, clock_monotonic_ns() + 60 * NS_PER_S);
+
+    const char *locations[] = {directory, dump};
+    FOREACH (location, locations, ELEMENTSOF(locations)) {
+        CLEANUP(report_list_done) struct report_list reports = {0};
+        read_source(*location, &reports);
+        assert_int_equal(reports.count, 1000);
+        assert_int_equal(total_cpu(&reports), 1000 * 30);
+    }
+}
+
+TEST(many_short_agents_keep_the_state_directory_within_its_limit) {
+    CLEANUP_FREE char *path = xasprintf("%s/" JOURNAL_FOLDER, folder);
+    for (int i = 0; i < 5 * LIMIT_BLOCKS; i++) {
+        struct outputs *outputs = outputs_open(&(struct output_options){directory, LIMIT_BYTES});
+        submit(outputs, i, 1, 1);
+        outputs_close(outputs, clock_monotonic_ns() + 60 * NS_PER_S);
+        CLEANUP(text_list_done) struct text_list files = {0};
+        path_list(path, &files);
+        assert_in_range(files.count, MIN(i + 1, LIMIT_BLOCKS * 7 / 8), LIMIT_BLOCKS);
+    }
+}
+
+TEST(a_worker_that_restarts_often_keeps_exact_totals_in_a_bounded_dump) {
+    CLEANUP(roster_done) struct roster roster = {0};
+    for (int attempt = 1; attempt <= 1000; attempt++) {
+        CLEANUP(report_unrefp) struct report *report = make_report(0, attempt, attempt, REPORT_EXITED);
+        roster_put(&roster, report);
+        CLEANUP(report_list_done) struct report_list reports = {0};
+        roster_collect(&roster, &reports);
+        assert_in_range(reports.count, 1, 257);
+        assert_int_equal(total_cpu(&reports), 10 * attempt * (attempt + 1) / 2);
+    }
+}
+
+TEST(history_comes_from_the_journal) {
+    for (int64_t seq = 1; seq <= 5; seq++)
+        append(0, seq, REPORT_RUNNING, LIMIT_BYTES);
+    CLEANUP(source_freep) struct source *source = NULL;
+    CLEANUP(history_done) struct history history = {0};
+    assert_int_equal(source_open(directory, &(struct source_options){0}, &source, NULL), 0);
+    assert_int_equal(source_history(source, &(struct source_query){"etl@"}, &history, NULL), 0);
+    assert_int_equal(history.count, 1);
+    FOREACH (line, history.items, history.count) {
+        assert_int_equal(line->count, 5);
+        assert_int_equal(line->items[3].elapsed_ms, 4000);
+        assert_int_equal(line->items[3].value.integer, 40);
+    }
+}
+
+TEST(waits_double_with_jitter_and_obey_the_server) {
+    struct backoff backoff = {0}, other = {0};
+    bool differed = false;
+    for (int64_t i = 0, most_ms = 200; i < 100; i++, most_ms = MIN(2 * most_ms, 20000)) {
+        backoff_fail(&backoff, 0, 0);
+        backoff_fail(&other, 0, 0);
+        assert_in_range(backoff.next_ns / NS_PER_MS, most_ms / 2, most_ms);
+        differed |= backoff.next_ns != other.next_ns;
+    }
+    assert_true(differed);
+    backoff_fail(&backoff, 90 * NS_PER_S, 0);
+    backoff_hurry(&backoff);
+    assert_int_equal(backoff.next_ns, 90 * NS_PER_S);
+}
+
+TEST(urls_keep_their_prefix_and_lose_their_secrets) {
+    CLEANUP_FREE char *joined = url_join("https://host/prefix/?tenant=a", "/v1/push");
+    CLEANUP_FREE char *shown = url_redact("https://user:p@ss@host:1/a@b?key=secret");
+    assert_string_equal(joined, "https://host/prefix/v1/push?tenant=a");
+    assert_string_equal(shown, "https://host:1/a@b");
+}
+
+#define ON_DISK(test) cmocka_unit_test_setup_teardown(test, make_state_dir, remove_state_dir)
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        ON_DISK(a_long_journal_stays_small_and_covers_the_whole_attempt),
+        ON_DISK(a_journal_cut_at_any_byte_keeps_its_whole_reports_and_takes_more),
+        ON_DISK(pruning_takes_delivered_journals_then_superseded_reports_then_final_ones),
+        ON_DISK(a_spool_is_adopted_only_for_its_destination_and_after_its_agent),
+        ON_DISK(a_thousand_workers_reach_the_state_directory_and_the_dump),
+        ON_DISK(many_short_agents_keep_the_state_directory_within_its_limit),
+        ON_DISK(history_comes_from_the_journal),
+        cmocka_unit_test(a_worker_that_restarts_often_keeps_exact_totals_in_a_bounded_dump),
+        cmocka_unit_test(waits_double_with_jitter_and_obey_the_server),
+        cmocka_unit_test(urls_keep_their_prefix_and_lose_their_secrets),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
