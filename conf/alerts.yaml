@@ -1,0 +1,57 @@
+# Prometheus alert rules; vmalert reads them too. They work whether the series come from a scrape of a sink,
+# remote write or a Pushgateway. Add this file under `rule_files`, and set the thresholds to taste.
+groups:
+  - name: proctally
+    rules:
+      # A sink marks lost workers itself. With no sink, the last report says "running" and grows old; 120 s
+      # suits report intervals of up to 40 s.
+      - alert: ProctallyWorkerLost
+        expr: |
+          max by (job, run_id, worker) (
+            proctally_worker_lost == 1
+            or (
+              last_over_time(proctally_worker_running[30m]) == 1
+              and time() - last_over_time(proctally_worker_report_timestamp_seconds[30m]) > 120
+            )
+          )
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.job }}/{{ $labels.worker }} stopped reporting without a final report"
+          description: Its agent was killed, its host is down, or it cannot reach its receiver.
+
+      - alert: ProctallyGcShareHigh
+        expr: |
+          sum by (job, run_id, worker) (rate(proctally_gc_pause_seconds_total[5m])) > 0.2
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.job }}/{{ $labels.worker }} spends {{ $value | humanizePercentage }} of its time in GC pauses"
+          description: Its heap is probably too small for its live data.
+
+      # Needs --request memory=SIZE. RSS counts a shared page once for each process, so PSS is used if there.
+      - alert: ProctallyMemoryNearRequest
+        expr: |
+          (
+            max by (job, run_id, worker) (proctally_pss_bytes)
+            or max by (job, run_id, worker) (proctally_rss_bytes)
+          ) / max by (job, run_id, worker) (proctally_worker_request_memory_bytes > 0) > 0.9
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.job }}/{{ $labels.worker }} uses {{ $value | humanizePercentage }} of the memory that it asked for"
+          description: A scheduler may kill it. `proctally size` suggests a request.
+
+      # A healthy heap fills up between collections, so the rule looks at its low points.
+      - alert: ProctallyHeapNearLimit
+        expr: |
+          min_over_time(proctally_heap_used_bytes[5m]) / (proctally_heap_max_bytes > 0) > 0.9
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The {{ $labels.runtime }} heap of {{ $labels.job }}/{{ $labels.worker }} stays {{ $value | humanizePercentage }} full"
+          description: Collections no longer free enough. Raise the heap limit, or look for a leak.

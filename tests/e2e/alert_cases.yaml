@@ -1,0 +1,33 @@
+# For `promtool test rules`: each rule fires for the worker in trouble, and not for its healthy neighbour.
+rule_files:
+  - ../../conf/alerts.yaml
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'proctally_worker_lost{job="j",worker="marked"}', values: '1x15'}
+      - {series: 'proctally_worker_running{job="j",worker="silent"}', values: '1 1'}
+      - {series: 'proctally_worker_report_timestamp_seconds{job="j",worker="silent"}', values: '0 60'}
+      - {series: 'proctally_worker_running{job="j",worker="done"}', values: '1 0'}
+      - {series: 'proctally_worker_report_timestamp_seconds{job="j",worker="done"}', values: '0 60'}
+      - {series: 'proctally_worker_running{job="j",worker="well"}', values: '1x15'}
+      - {series: 'proctally_worker_report_timestamp_seconds{job="j",worker="well"}', values: '0+60x15'}
+      - {series: 'proctally_gc_pause_seconds_total{job="j",worker="paused",runtime="jvm"}', values: '0+30x15'}
+      - {series: 'proctally_gc_pause_seconds_total{job="j",worker="well",runtime="jvm"}', values: '0+3x15'}
+      - {series: 'proctally_rss_bytes{job="j",worker="full"}', values: '95x15'}
+      - {series: 'proctally_worker_request_memory_bytes{job="j",worker="full"}', values: '100x15'}
+      - {series: 'proctally_rss_bytes{job="j",worker="well"}', values: '300x15'}
+      - {series: 'proctally_pss_bytes{job="j",worker="well"}', values: '60x15'}
+      - {series: 'proctally_worker_request_memory_bytes{job="j",worker="well"}', values: '100x15'}
+      - {series: 'proctally_heap_used_bytes{job="j",worker="leaky"}', values: '95x15'}
+      - {series: 'proctally_heap_max_bytes{job="j",worker="leaky"}', values: '100x15'}
+      - {series: 'proctally_heap_used_bytes{job="j",worker="well"}', values: '95x11 30 95x3'}
+      - {series: 'proctally_heap_max_bytes{job="j",worker="well"}', values: '100x15'}
+    promql_expr_test:
+      - expr: count by (alertname, worker) (ALERTS{alertstate="firing"})
+        eval_time: 15m
+        exp_samples:
+          - {labels: '{alertname="ProctallyWorkerLost",worker="marked"}', value: 1}
+          - {labels: '{alertname="ProctallyWorkerLost",worker="silent"}', value: 1}
+          - {labels: '{alertname="ProctallyGcShareHigh",worker="paused"}', value: 1}
+          - {labels: '{alertname="ProctallyMemoryNearRequest",worker="full"}', value: 1}
+          - {labels: '{alertname="ProctallyHeapNearLimit",worker="leaky"}', value: 1}
