@@ -11,6 +11,11 @@ double figure_of(const struct series_map *map, const char *key) {
     return exact ? value_to_double(*exact) : series_map_sum(map, key, &sum) ? value_to_double(sum) : NAN;
 }
 
+const char *figure_note(const struct text_map *notes, const char *key) {
+    CLEANUP_FREE char *name = xstrndup(key, strcspn(key, "{"));
+    return text_map_get(notes, key) ?: text_map_get(notes, name);
+}
+
 double figure_elapsed_ms(const struct report *report) {
     if (report->elapsed_ms >= 0)
         return (double)report->elapsed_ms;
@@ -86,6 +91,22 @@ double figure_median(double *values, size_t count) {
         return NAN;
     qsort(values, known, sizeof(*values), compare_doubles);
     return values[(known - 1) / 2];
+}
+
+void figure_flatten(const struct summary *summary, struct series_map *map) {
+    const char *key = summary->key, *labels = strchrnul(key, '{');
+    int name_length = (int)(labels - key), open_length = (int)strlen(key) - (*labels != '\0');
+    CLEANUP_FREE char *count = xasprintf("%.*s_count%s", name_length, key, labels);
+    CLEANUP_FREE char *sum = xasprintf("%.*s_sum%s", name_length, key, labels);
+    series_map_set(map, count, value_integer(summary->sketch.total));
+    series_map_set(map, sum, value_real(summary->sketch.sum));
+    FOREACH (quantile, sketch_quantiles, SKETCH_QUANTILES) {
+        CLEANUP_FREE char *ranked =
+            xasprintf("%.*s%cquantile=\"%s\"}", open_length, key, *labels ? ',' : '{', quantile->label);
+        double value;
+        if (sketch_quantile(&summary->sketch, quantile->rank, &value))
+            series_map_set(map, ranked, value_real(value));
+    }
 }
 
 struct worker_row worker_row_compute(const struct report *report, const struct report *earlier,

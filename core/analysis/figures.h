@@ -9,6 +9,9 @@
 /* The value of a whole key, or else the sum of a name over its labels. */
 double figure_of(const struct series_map *map, const char *key);
 
+/* What a map such as `approximate` says of a key, or else of its name. NULL for nothing. */
+const char *figure_note(const struct text_map *notes, const char *key);
+
 /* By the monotonic clock, or by the wall clock for a client that sends no `elapsed_ms`. */
 double figure_elapsed_ms(const struct report *report);
 
@@ -39,6 +42,9 @@ struct outcome_text {
 
 /* The nearest-rank median of those values that are not NAN. Reorders them. */
 double figure_median(double *values, size_t count);
+
+/* Sets a summary's numbers in `map`: NAME_count, NAME_sum, and NAME with each `quantile` label. */
+void figure_flatten(const struct summary *summary, struct series_map *map);
 
 /* One attempt as a line of a table, the same in every view. */
 struct worker_row {

@@ -13,11 +13,16 @@ static int compare_reports(const void *left, const void *right) {
            (a->started_ms > b->started_ms) - (a->started_ms < b->started_ms) ?: strcmp(a->attempt, b->attempt);
 }
 
-void group_reports(const struct report_list *reports, enum grouping grouping, struct group_list *ret) {
-    *ret = (struct group_list){.sorted = xcalloc(reports->count, sizeof(*ret->sorted))};
+static struct report **sorted_copy(const struct report_list *reports, comparison_fn_t compare) {
+    struct report **sorted = xcalloc(reports->count, sizeof(*sorted));
     for (size_t i = 0; i < reports->count; i++)
-        ret->sorted[i] = reports->items[i];
-    qsort(ret->sorted, reports->count, sizeof(*ret->sorted), compare_reports);
+        sorted[i] = reports->items[i];
+    qsort(sorted, reports->count, sizeof(*sorted), compare);
+    return sorted;
+}
+
+void group_reports(const struct report_list *reports, enum grouping grouping, struct group_list *ret) {
+    *ret = (struct group_list){.sorted = sorted_copy(reports, compare_reports)};
     for (size_t i = 0; i < reports->count; i++) {
         if (i == 0 || compare_names(ret->sorted[i - 1], ret->sorted[i], grouping) != 0)
             APPEND(ret, (struct report_list){.items = ret->sorted + i});
@@ -36,4 +41,25 @@ const struct report *group_latest(const struct report_list *attempts) {
         if (attempts->items[i]->state == REPORT_RUNNING)
             return attempts->items[i];
     return attempts->items[attempts->count - 1];
+}
+
+static int compare_attempts(const void *left, const void *right) {
+    const struct report *a = *(struct report *const *)left, *b = *(struct report *const *)right;
+    return strcmp(a->attempt, b->attempt) ?: compare_names(a, b, GROUP_BY_RUN);
+}
+
+void group_outermost(const struct report_list *reports, struct report_list *ret) {
+    CLEANUP_FREE struct report **sorted = sorted_copy(reports, compare_attempts);
+    for (size_t i = 0; i < reports->count; i++) {
+        struct report *report = reports->items[i];
+        const struct report *encloser =
+            &(struct report){.job = report->job, .run_id = report->run_id, .attempt = report->within};
+        if (!report->within || strcmp(report->within, report->attempt) == 0 ||
+            !bsearch(&encloser, sorted, reports->count, sizeof(*sorted), compare_attempts))
+            APPEND(ret, report_ref(report));
+    }
+}
+
+char *group_run_name(const struct report *report) {
+    return xasprintf("%s%s%s", report->job, *report->run_id ? "@" : "", report->run_id);
 }

@@ -21,3 +21,10 @@ void group_list_done(struct group_list *groups);
 
 /* The attempt that speaks for a worker: the last to start of those that run, or else of all. */
 const struct report *group_latest(const struct report_list *attempts);
+
+/* Adds to `ret` a reference to each report, less those `within` another of the same run, which counts them.
+ */
+void group_outermost(const struct report_list *reports, struct report_list *ret);
+
+/* JOB or JOB@RUN_ID, as commands take it, for the caller to free. */
+char *group_run_name(const struct report *report);

@@ -1,8 +1,9 @@
 #include "core/model/resource.h"
 
+#include <string.h>
+
 #include "core/base/cleanup.h"
 #include "core/base/map.h"
-#include "core/base/text.h"
 #include "core/model/resource_spec.h"
 
 static int compare_resources(const struct resource *a, const struct resource *b) {
@@ -53,6 +54,8 @@ static size_t locate(const struct allocation *allocation, const struct resource 
 
 const struct allocation_entry *allocation_find(const struct allocation *allocation,
                                                const struct resource *resource) {
+    if (!allocation->items)
+        return NULL;
     size_t at = locate(allocation, resource);
     bool found = at < allocation->count && compare_resources(&allocation->items[at].resource, resource) == 0;
     return found ? &allocation->items[at] : NULL;
@@ -281,7 +284,7 @@ int64_t allocation_copies(const struct allocation *need, const struct allocation
     for (size_t first = 0; first < need->count;) {
         struct allocation part = {.items = need->items + first};
         for (; first < need->count &&
-               text_equal(need->items[first].resource.device, part.items->resource.device);
+               strcmp(need->items[first].resource.device, part.items->resource.device) == 0;
              first++)
             part.count++;
         /* Bisects: `fitting` copies fit on this device, and more than `copies` do not fit on some device. */

@@ -31,9 +31,7 @@ static bool read_word(const char **cursor, char *ret) {
 }
 
 int resource_parse(const char *name, struct resource *ret, struct error *error) {
-    const char *at = text_equal(name, "cpu")      ? RESOURCE_CPU
-                     : text_equal(name, "memory") ? RESOURCE_MEMORY
-                                                  : name;
+    const char *at = !strcmp(name, "cpu") ? RESOURCE_CPU : !strcmp(name, "memory") ? RESOURCE_MEMORY : name;
     *ret = (struct resource){.instance = RESOURCE_UNBOUND};
     bool named = read_word(&at, ret->device), host = text_equal(ret->device, HOST);
     if (named && *at == '/' && strspn(at + 1, DIGITS) > 0) {

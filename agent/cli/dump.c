@@ -1,0 +1,184 @@
+#include <locale.h>
+
+#include "agent/cli/commands.h"
+#include "agent/cli/reading.h"
+#include "core/analysis/group.h"
+#include "core/analysis/totals.h"
+#include "core/base/clock.h"
+#include "core/base/log.h"
+#include "core/base/text.h"
+#include "core/format/blocks.h"
+#include "core/format/csv.h"
+#include "core/format/hadoop.h"
+#include "core/format/json_analysis.h"
+#include "core/format/json_parts.h"
+#include "core/format/prometheus.h"
+#include "core/format/table.h"
+
+__attribute__((weak)) int hsperf_read_file(const char *path, struct measures *ret, struct error *error);
+
+enum format {
+    FORMAT_TABLE,
+    FORMAT_JSON,
+    FORMAT_CSV,
+    FORMAT_PROMETHEUS,
+    FORMAT_HADOOP
+};
+
+struct options {
+    char *job, *worker, *hsperfdata;
+    int format;
+    struct source_options source;
+};
+
+static const struct config_field fields[] = {
+    {"job", CONFIG_TEXT, offsetof(struct options, job), "JOB[@RUN_ID]",
+     "Only this job: its latest run, or the one named. Without it, the latest run of every job.",
+     .flags = CONFIG_FLAG_ONLY},
+    {"worker", CONFIG_TEXT, offsetof(struct options, worker), "NAME", "Only this worker.",
+     .flags = CONFIG_FLAG_ONLY},
+    {"format", CONFIG_CHOICE, offsetof(struct options, format), NULL, "What to print.", "table",
+     .flags = CONFIG_FLAG_ONLY,
+     .choices = (const char *const[]){"table", "json", "csv", "prometheus", "hadoop", NULL}},
+    {"hsperfdata", CONFIG_TEXT, offsetof(struct options, hsperfdata), "FILE",
+     "Read a JVM's saved counter file in place of SOURCE.", .flags = CONFIG_FLAG_ONLY},
+    {NULL, CONFIG_INCLUDE, offsetof(struct options, source), .fields = source_fields},
+    {0},
+};
+
+static const struct config_command syntax = {
+    .usage = "proctally dump [SOURCE] [OPTIONS]",
+    .summary = "Print reports from the state directory, a dump file or a sink.",
+    .examples = "proctally dump --job etl\n"
+                "proctally dump report.json --format hadoop\n"
+                "proctally dump http://127.0.0.1:9788 --job etl@2026-12-25 --format csv\n"
+                "proctally dump --hsperfdata /tmp/hsperfdata_spark/4211",
+    .fields = fields,
+    .environment_prefix = "PROCTALLY_",
+};
+
+static void options_done(struct options *options) {
+    config_done(fields, options);
+}
+
+/* A counter file knows no job or times, so its report is named after the file and dated now. */
+static int read_hsperfdata(const struct options *options, struct report_list *reports, struct error *error) {
+    struct report *report = report_new();
+    APPEND(reports, report);
+    report->job = text_make_utf8(xstrndup(options->job ?: "hsperfdata", REPORT_NAME_MAX));
+    report->worker =
+        text_make_utf8(xstrndup(options->worker ?: basename(options->hsperfdata), REPORT_NAME_MAX));
+    report->run_id = xstrdup("");
+    report->attempt = xstrdup("0");
+    report->seq = 1;
+    report->state = REPORT_DETACHED;
+    report->started_ms = report->time_ms = clock_wall_ms();
+    return hsperf_read_file(options->hsperfdata, &report->measures, error);
+}
+
+/* Runs after the findings, which need the worker's peers. */
+static int keep_worker(const char *worker, struct report_list *reports, struct finding_list *findings,
+                       struct error *error) {
+    size_t kept = 0;
+    FOREACH (finding, findings->items, findings->count) {
+        if (text_equal(finding->report->worker, worker))
+            findings->items[kept++] = *finding;
+        else
+            free(finding->text);
+    }
+    findings->count = kept;
+
+    CLEANUP(report_list_done) struct report_list all = TAKE_VALUE(*reports, (struct report_list){0});
+    FOREACH (report, all.items, all.count)
+        if (text_equal((*report)->worker, worker))
+            APPEND(reports, report_ref(*report));
+    if (reports->count == 0)
+        return error_set(error, -ENOENT, "there is no worker \"%s\"; leave out --worker to list them",
+                         worker);
+    return 0;
+}
+
+/* A document that any reader takes as a source, with totals if it holds one run. */
+static void write_json(const struct report_list *reports, const struct finding_list *findings,
+                       struct buffer *out) {
+    json_put_opening(out);
+    json_put_name("reports", out);
+    buffer_putc(out, '[');
+    FOREACH (report, reports->items, reports->count) {
+        buffer_puts(out, report == reports->items ? "\n" : ",\n");
+        json_write_report(*report, out);
+    }
+    buffer_puts(out, "\n]");
+    if (reading_need_one_run(reports, NULL) == 0) {
+        CLEANUP(measures_done) struct measures totals = {0};
+        totals_compute(reports, &totals);
+        json_put_name("totals", out);
+        json_write_totals(&totals, out);
+    }
+    json_put_name("findings", out);
+    json_write_findings(findings, out);
+    buffer_puts(out, "}\n");
+}
+
+static int write_result(const struct options *options, const struct report_list *reports,
+                        const struct finding_list *findings, struct buffer *out, struct error *error) {
+    switch ((enum format)options->format) {
+    case FORMAT_TABLE:
+        if (options->hsperfdata)
+            blocks_write_report(reports->items[0], BLOCKS_FULL, out);
+        else
+            table_write(reports, findings, out);
+        break;
+    case FORMAT_JSON:
+        write_json(reports, findings, out);
+        break;
+    case FORMAT_CSV:
+        csv_write(reports, out);
+        break;
+    case FORMAT_PROMETHEUS:
+        prometheus_write(reports, PROMETHEUS_LAST_GAUGES, out);
+        break;
+    case FORMAT_HADOOP:
+        hadoop_write(reports, out);
+        return reports->count > 0 ? reading_need_one_run(reports, error) : 0;
+    }
+    return 0;
+}
+
+static int dump(const struct options *options, const char *location, struct error *error) {
+    CLEANUP(report_list_done) struct report_list reports = {0};
+    CLEANUP(finding_list_done) struct finding_list findings = {0};
+    CLEANUP(buffer_done) struct buffer result = {0};
+    bool with_findings =
+        !options->hsperfdata && (options->format == FORMAT_TABLE || options->format == FORMAT_JSON);
+    struct source_query query = {options->job, with_findings ? NULL : options->worker};
+    int r = options->hsperfdata ? read_hsperfdata(options, &reports, error)
+                                : reading_fetch(location, &options->source, &query, &reports, error);
+    if (r >= 0 && with_findings)
+        findings_compute(&reports, &findings);
+    if (r >= 0 && with_findings && options->worker)
+        r = keep_worker(options->worker, &reports, &findings, error);
+    if (r < 0)
+        return r;
+    if (reports.count == 0)
+        log_info("no reports in %s yet; `proctally run -- COMMAND` makes one",
+                 location ?: "the state directory");
+    r = write_result(options, &reports, &findings, &result, error);
+    return r < 0 ? r : reading_print(&result, error);
+}
+
+static int run(int argc, char **argv) {
+    CLEANUP(options_done) struct options options = {0};
+    CLEANUP(text_list_done) struct text_list operands = {0};
+    struct error error;
+    int r = config_load(&syntax, argc, argv, &options, &operands, &error);
+    if (r == 0 && operands.count + (options.hsperfdata != NULL) > 1)
+        r = error_set(&error, -EINVAL, "give one SOURCE or --hsperfdata, and name a job with --job");
+    if (r != 0)
+        return r < 0 ? reading_fail(&error, EXIT_USAGE) : EXIT_SUCCESS;
+    setlocale(LC_CTYPE, "C.UTF-8"); /* names are UTF-8, and columns need their widths */
+    r = dump(&options, operands.count > 0 ? operands.items[0] : NULL, &error);
+    return r < 0 ? reading_fail(&error, EXIT_FAILURE) : EXIT_SUCCESS;
+}
+
+const struct command command_dump = {"dump", &syntax, run};

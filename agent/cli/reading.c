@@ -1,0 +1,43 @@
+#include "agent/cli/reading.h"
+
+#include "core/analysis/group.h"
+#include "core/base/file.h"
+#include "core/base/log.h"
+#include "core/base/text.h"
+
+int reading_fetch(const char *location, const struct source_options *options,
+                  const struct source_query *query, struct report_list *reports, struct error *error) {
+    CLEANUP(source_freep) struct source *source = NULL;
+    int r = source_open(location, options, &source, error);
+    return r < 0 ? r : source_reports(source, query, reports, error);
+}
+
+int reading_need_one_run(const struct report_list *reports, struct error *error) {
+    CLEANUP(group_list_done) struct group_list runs = {0};
+    CLEANUP(buffer_done) struct buffer names = {0};
+    group_reports(reports, GROUP_BY_RUN, &runs);
+    if (runs.count == 0)
+        return error_set(error, -ENOENT, "there are no reports; `proctally run -- COMMAND` makes one");
+    if (runs.count == 1)
+        return 0;
+    FOREACH (run, runs.items, runs.count)
+        buffer_printf(&names, "%s%s", run == runs.items ? "" : ", ", run->items[0]->job);
+    return error_set(error, -EINVAL, "there are %zu jobs; choose one with --job: %s", runs.count, names.data);
+}
+
+int reading_print(struct buffer *result, struct error *error) {
+    /* Prometheus text has no escape for most control characters, nor JSON a need to escape them all. */
+    for (char *line = isatty(STDOUT_FILENO) ? result->data : NULL, *end; line && (end = strchr(line, '\n'));
+         line = end + 1) {
+        *end = '\0';
+        text_make_printable(line);
+        *end = '\n';
+    }
+    int r = file_write_all(STDOUT_FILENO, result->data, result->length);
+    return r < 0 ? error_set(error, r, "cannot write the result: %m") : 0;
+}
+
+int reading_fail(const struct error *error, int status) {
+    log_error("%s", error->text);
+    return status;
+}

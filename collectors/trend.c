@@ -1,0 +1,91 @@
+/* What sizing and findings need to know of an attempt's past, kept in its report so that they need no
+ * history. It reads nothing but the snapshot. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "collectors/collector.h"
+#include "core/base/clock.h"
+#include "core/model/growth.h"
+
+/* Over less time, a scheduler's slice more or less would pass for a change in load. */
+#define WINDOW_MIN_NS (90 * NS_PER_MS)
+
+static const struct series_desc trend_series[] = {
+    {"cpu_cores", SERIES_SUMMARY, UNIT_COUNT, "", "Cores in use, with one observation a sampling interval."},
+    {"rss_growth_bytes_per_second", SERIES_GAUGE, UNIT_BYTES, "",
+     "How fast the floor of the RSS is rising, or 0 unless it rises steadily."},
+    {"process_rss_peak_bytes", SERIES_PEAK, UNIT_BYTES, "", "The highest RSS of any one process."},
+    {0},
+};
+
+struct trend {
+    int64_t window_ns;
+    int64_t since_ns, cpu_ns; /* at the start of the present window; `since_ns` is 0 before the first */
+    struct sketch cores;
+    struct growth growth;
+};
+
+static int trend_open(const struct collector_context *context, void **ret_state, UNUSED struct error *error) {
+    struct trend *trend = NEW(struct trend);
+    trend->window_ns = MAX(context->interval_ns / 2, WINDOW_MIN_NS);
+    *ret_state = trend;
+    return 0;
+}
+
+/* Every report carries the sketch, so it is kept to a few dozen buckets: steps of 0.05 cores, or of about 5%.
+ */
+static double coarsen(double cores) {
+    double step = cores < 2 ? 0.05 : ldexp(1, ilogb(cores) - 4);
+    return round(cores / step) * step;
+}
+
+static void close_window(struct trend *trend, const struct snapshot *snapshot) {
+    int64_t cpu_ns = snapshot->usage.of[USAGE_CPU_NS], rss_bytes = 0;
+    if (trend->since_ns > 0) {
+        double cores = (double)(cpu_ns - trend->cpu_ns) / (double)(snapshot->now_ns - trend->since_ns);
+        sketch_add_bucket(&trend->cores, bucket_of(coarsen(cores)), 1);
+        trend->cores.total++;
+        trend->cores.sum += cores;
+    }
+    trend->since_ns = snapshot->now_ns;
+    trend->cpu_ns = cpu_ns;
+
+    FOREACH (process, snapshot->processes, snapshot->count)
+        rss_bytes += (*process)->rss_bytes;
+    if (rss_bytes > 0)
+        growth_observe(&trend->growth, snapshot->now_ns, rss_bytes);
+}
+
+static int trend_sample(void *state, const struct snapshot *snapshot, struct emitter *out,
+                        UNUSED struct error *error) {
+    struct trend *trend = state;
+    int64_t rate;
+    if (snapshot->now_ns - trend->since_ns >= trend->window_ns)
+        close_window(trend, snapshot);
+    if (growth_rate(&trend->growth, &rate))
+        out->gauge(out, "rss_growth_bytes_per_second", value_integer(rate));
+    if (!snapshot->reporting && !snapshot->final)
+        return 0;
+    if (trend->cores.total > 0)
+        out->summary(out, ORIGIN_SELF, "cpu_cores", &trend->cores);
+    if (snapshot->high_water_bytes > 0)
+        out->peak(out, "process_rss_peak_bytes", value_integer(snapshot->high_water_bytes));
+    return 0;
+}
+
+static void trend_close(void *state) {
+    struct trend *trend = state;
+    sketch_done(&trend->cores);
+    free(trend);
+}
+
+const struct collector collector_trend = {
+    .name = "trend",
+    .help = "The spread of cores in use and the growth of memory, for `size` and the findings.",
+    .series = (const char *const[]){NULL},
+    .own_series = trend_series,
+    .needs = NEEDS_MEMORY | NEEDS_HIGH_WATER,
+    .open = trend_open,
+    .sample = trend_sample,
+    .close = trend_close,
+};

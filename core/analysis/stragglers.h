@@ -1,0 +1,7 @@
+#pragma once
+
+#include "core/analysis/findings.h"
+#include "core/analysis/group.h"
+
+/* The part of findings_compute that compares the workers of one run with each other. */
+void stragglers_find(const struct group_list *workers, struct finding_list *findings);
