@@ -5,6 +5,7 @@
 #include <utlist.h>
 
 #include "collectors/collector.h"
+#include "collectors/number.h"
 #include "collectors/pages/census.h"
 #include "core/base/cleanup.h"
 #include "core/base/clock.h"
@@ -128,8 +129,7 @@ static void emit_gauges(const struct page *page, struct process *process, struct
         }
         if (entry->series->heap && process)
             process->managed_heap = true;
-        bool whole = level == trunc(level) && fabs(level) < 0x1p63;
-        out->gauge(out, entry->key, whole ? value_integer((int64_t)level) : value_real(level));
+        out->gauge(out, entry->key, value_exact(level));
     }
 }
 

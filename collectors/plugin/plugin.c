@@ -1,0 +1,282 @@
+/* Collectors that need no rebuild: Prometheus text from a command, a file or a URL. */
+#include "collectors/collector.h"
+#include "collectors/plugin/scrape.h"
+#include "core/base/cleanup.h"
+#include "core/base/clock.h"
+#include "core/base/text.h"
+#include "core/http/url.h"
+
+#define BACKOFF_MAX_NS (60 * NS_PER_S)
+
+/* How long a worker is given to open its file or port before the lack of it is worth a warning. */
+#define STARTING_NS (30 * NS_PER_S)
+
+/* How long the last sample waits for last values. Under `watch`, other workers wait with it. */
+#define FINAL_RUN_NS NS_PER_S
+#define FINAL_WATCH_NS (250 * NS_PER_MS)
+
+struct entry {
+    char *name, *command, *file, *url;
+    int64_t interval_ns, timeout_ns;
+    struct http_options http;
+};
+
+struct options {
+    struct config_records entries;
+};
+
+struct plugin {
+    char *subject;
+    struct scrape_source source; /* before ${pid} and ${worker} are filled in */
+    struct origin origin;
+    int64_t interval_ns, started_ns, due_ns, backoff_ns;
+    struct scrape *scrape;
+    struct series_map gauges;
+    bool answered; /* at least once */
+    char *fault;
+    bool warned;
+};
+
+struct plugins {
+    struct plugin *items;
+    size_t count, capacity;
+    char *job, *run_id, *worker;
+    bool launched;
+    int64_t opened_ns;
+    pid_t root;
+};
+
+static void add_plugins(struct plugins *plugins, const struct options *options, int64_t interval_ns) {
+    if (!options)
+        return;
+    FOREACH (entry, (const struct entry *)options->entries.items, options->entries.count) {
+        enum scrape_kind kind = entry->command ? SCRAPE_COMMAND : entry->file ? SCRAPE_FILE : SCRAPE_URL;
+        const char *target = entry->command ? entry->command : entry->file ? entry->file : entry->url;
+        struct plugin plugin = {
+            .subject = entry->name ? xasprintf("plugin:%.100s", entry->name)
+                                   : xasprintf("plugin:%zu", plugins->count + 1),
+            .source = {kind, xstrdup(target), .timeout_ns = entry->timeout_ns},
+            .origin.id = text_hash(TEXT_HASH_SEED, target, strlen(target)) | 1,
+            .interval_ns = entry->interval_ns ? entry->interval_ns : interval_ns,
+        };
+        text_make_utf8(plugin.subject);
+        http_options_copy(&plugin.source.http, &entry->http);
+        APPEND(plugins, plugin);
+    }
+}
+
+static int plugin_open(const struct collector_context *context, void **ret_state,
+                       UNUSED struct error *error) {
+    CLEANUP_FREE struct plugins *plugins = NEW(struct plugins);
+    add_plugins(plugins, context->options, context->report_interval_ns);
+    add_plugins(plugins, context->worker_options, context->report_interval_ns);
+    if (plugins->count == 0)
+        return COLLECTOR_IDLE;
+    plugins->job = xstrdup(context->job);
+    plugins->run_id = xstrdup(context->run_id ? context->run_id : "");
+    plugins->worker = xstrdup(context->worker);
+    plugins->launched = context->launched;
+    plugins->opened_ns = clock_monotonic_ns();
+    *ret_state = TAKE_POINTER(plugins);
+    return 0;
+}
+
+/* A worker's name can come from its command line, so it is escaped: it must stay one part of the path. */
+static char *fill_in(const struct plugins *plugins, const char *pattern) {
+    struct buffer filled = {0};
+    for (const char *rest; *pattern; pattern = rest) {
+        if ((rest = text_after(pattern, "${pid}"))) {
+            buffer_printf(&filled, "%d", plugins->root);
+        } else if ((rest = text_after(pattern, "${worker}"))) {
+            url_escape(text_equal(plugins->worker, "..") ? "_" : plugins->worker, &filled);
+        } else {
+            buffer_putc(&filled, *pattern);
+            rest = pattern + 1;
+        }
+    }
+    return buffer_take(&filled);
+}
+
+static void start(const struct plugins *plugins, struct plugin *plugin, const struct snapshot *snapshot) {
+    struct scrape_source source = {plugin->source.kind, .timeout_ns = plugin->source.timeout_ns};
+    if (source.kind == SCRAPE_COMMAND) {
+        CLEANUP(buffer_done) struct buffer pids = {0};
+        for (size_t i = 0; i < snapshot->count; i++)
+            buffer_printf(&pids, i > 0 ? " %d" : "%d", snapshot->processes[i]->pid);
+        text_map_set(&source.variables, "PROCTALLY_JOB", plugins->job);
+        text_map_set(&source.variables, "PROCTALLY_RUN_ID", plugins->run_id);
+        text_map_set(&source.variables, "PROCTALLY_WORKER", plugins->worker);
+        text_map_set(&source.variables, "PROCTALLY_PIDS", pids.data ? pids.data : "");
+        source.target = xstrdup(plugin->source.target);
+    } else {
+        source.target = fill_in(plugins, plugin->source.target);
+        http_options_copy(&source.http, &plugin->source.http);
+    }
+    plugin->scrape = scrape_start(source);
+    plugin->started_ns = snapshot->now_ns;
+    /* A little early, or a sample that comes a moment too soon would put it off for a whole interval. */
+    plugin->due_ns = saturating_add(snapshot->now_ns, plugin->interval_ns - plugin->interval_ns / 16);
+}
+
+static void accept_exposition(struct plugin *plugin, struct exposition *exposition, struct emitter *out) {
+    FOREACH (counter, exposition->counters.items, exposition->counters.count)
+        out->counter(out, plugin->origin, counter->key, counter->value);
+    FOREACH (help, exposition->help.items, exposition->help.count)
+        out->help(out, help->key, help->value);
+    plugin->gauges = TAKE_VALUE(exposition->gauges, (struct series_map){0});
+    plugin->answered = true;
+    plugin->backoff_ns = 0;
+    xreplace(&plugin->fault, exposition->complaint);
+}
+
+static void collect(struct plugin *plugin, const struct snapshot *snapshot, int64_t deadline_ns,
+                    struct emitter *out) {
+    if (!plugin->scrape)
+        return;
+    CLEANUP(exposition_done) struct exposition exposition = {0};
+    struct error error;
+    int r = scrape_finish(plugin->scrape, deadline_ns, &exposition, &error);
+    if (r == -EINPROGRESS)
+        return;
+    if (r != -ETIME)
+        scrape_free(TAKE_POINTER(plugin->scrape));
+    /* What answered for the worker has usually gone with it. */
+    if (r < 0 && plugin->answered && snapshot->count == 0)
+        return;
+
+    series_map_done(&plugin->gauges);
+    if (r == 0)
+        return accept_exposition(plugin, &exposition, out);
+    xreplace(&plugin->fault, text_make_utf8(error.text));
+    /* A file or a port that the worker has yet to open costs little to try again. A command may cost much. */
+    if (plugin->source.kind == SCRAPE_COMMAND) {
+        plugin->due_ns = MAX(plugin->due_ns, snapshot->now_ns + plugin->backoff_ns);
+        plugin->backoff_ns =
+            MIN(plugin->backoff_ns * 2 + MIN(plugin->interval_ns, BACKOFF_MAX_NS), BACKOFF_MAX_NS);
+    } else if (!plugin->answered) {
+        plugin->due_ns = MIN(plugin->due_ns, snapshot->now_ns + NS_PER_S / 2);
+    }
+}
+
+/* A scrape that began before the worker's end may have missed its last values. */
+static void collect_last(struct plugins *plugins, const struct snapshot *snapshot, struct emitter *out) {
+    int64_t deadline_ns = clock_monotonic_ns() + (plugins->launched ? FINAL_RUN_NS : FINAL_WATCH_NS);
+    FOREACH (plugin, plugins->items, plugins->count)
+        if (!plugin->scrape)
+            start(plugins, plugin, snapshot);
+    FOREACH (plugin, plugins->items, plugins->count) {
+        bool stale = plugin->started_ns < snapshot->now_ns;
+        collect(plugin, snapshot, deadline_ns, out);
+        if (stale && !plugin->scrape)
+            start(plugins, plugin, snapshot);
+    }
+    FOREACH (plugin, plugins->items, plugins->count) {
+        collect(plugin, snapshot, deadline_ns, out);
+        if (plugin->scrape && !plugin->answered && !plugin->fault)
+            xreplace(&plugin->fault, "it had not answered when the worker ended, and was cut off");
+    }
+}
+
+static void emit_gauges(const struct plugin *plugin, const struct snapshot *snapshot, struct emitter *out) {
+    FOREACH (gauge, plugin->gauges.items, plugin->gauges.count) {
+        out->gauge(out, gauge->key, gauge->value);
+        /* In a larger tree there is no telling which process is the Go program. */
+        if (snapshot->count == 1 && text_after(gauge->key, "heap_used_bytes"))
+            snapshot->processes[0]->managed_heap = true;
+    }
+}
+
+static void emit_fault(struct plugin *plugin, bool starting, struct emitter *out) {
+    if (!plugin->fault) {
+        plugin->warned = false;
+        return;
+    }
+    out->unavailable(out, plugin->subject, plugin->fault);
+    if (plugin->warned || (starting && !plugin->answered && plugin->source.kind != SCRAPE_COMMAND))
+        return;
+    CLEANUP_FREE char *warning = xasprintf("%s: %s", plugin->subject, plugin->fault);
+    out->warn(out, warning);
+    plugin->warned = true;
+}
+
+static int plugin_sample(void *state, const struct snapshot *snapshot, struct emitter *out,
+                         UNUSED struct error *error) {
+    struct plugins *plugins = state;
+    if (plugins->root == 0 && snapshot->count > 0) {
+        plugins->root = snapshot->processes[0]->pid;
+        FOREACH (plugin, plugins->items, plugins->count)
+            plugin->origin.predates = snapshot->processes[0]->predates;
+    }
+    FOREACH (plugin, plugins->items, plugins->count) {
+        collect(plugin, snapshot, 0, out);
+        if (!plugin->scrape && !snapshot->final && snapshot->now_ns >= plugin->due_ns)
+            start(plugins, plugin, snapshot);
+    }
+    if (snapshot->final && (plugins->launched || snapshot->count == 0))
+        collect_last(plugins, snapshot, out);
+    bool starting = !snapshot->final && snapshot->now_ns - plugins->opened_ns < STARTING_NS;
+    FOREACH (plugin, plugins->items, plugins->count) {
+        emit_gauges(plugin, snapshot, out);
+        emit_fault(plugin, starting, out);
+    }
+    return 0;
+}
+
+static void plugin_close(void *state) {
+    struct plugins *plugins = state;
+    FOREACH (plugin, plugins->items, plugins->count) {
+        scrape_free(plugin->scrape);
+        scrape_source_done(&plugin->source);
+        series_map_done(&plugin->gauges);
+        free(plugin->subject);
+        free(plugin->fault);
+    }
+    free(plugins->items);
+    free(plugins->job);
+    free(plugins->run_id);
+    free(plugins->worker);
+    free(plugins);
+}
+
+static int check_entry(const void *member, struct error *error) {
+    const struct entry *entry = member;
+    if (!!entry->command + !!entry->file + !!entry->url != 1 ||
+        (text_is_empty(entry->command) && text_is_empty(entry->file) && text_is_empty(entry->url)))
+        return error_set(error, -EINVAL, "a plug-in needs exactly one of command, file and url");
+    return 0;
+}
+
+#define ENTRY(member) offsetof(struct entry, member)
+
+static const struct config_field entry_fields[] = {
+    {"name", CONFIG_TEXT, ENTRY(name), "NAME", "What messages call it; by default, its number."},
+    {"command", CONFIG_TEXT, ENTRY(command), "COMMAND", "A shell command that prints the text."},
+    {"file", CONFIG_TEXT, ENTRY(file), "FILE", "A file that holds it. May hold ${worker} and ${pid}."},
+    {"url", CONFIG_TEXT, ENTRY(url), "URL", "A URL that serves it. Likewise.", .check = url_check},
+    {"interval", CONFIG_DURATION, ENTRY(interval_ns),
+     .help = "Between readings; by default, report_interval."},
+    {"timeout", CONFIG_DURATION, ENTRY(timeout_ns), .help = "How long a reading may take.", .fallback = "5s",
+     .minimum = NS_PER_MS},
+    {"http", CONFIG_INCLUDE, ENTRY(http), .fields = http_receiver_fields},
+    {0},
+};
+
+static const struct config_field fields[] = {
+    {"plugins", CONFIG_RECORDS, offsetof(struct options, entries),
+     .help = "Commands, files and URLs that give Prometheus text.", .fields = entry_fields,
+     .size = sizeof(struct entry), .check = check_entry},
+    {0},
+};
+
+const struct collector collector_plugin = {
+    .name = "plugin",
+    .help = "Prometheus text from the commands, files and URLs under `plugins`.",
+    .series = (const char *const[]){"gc_pause_ns", "gc_pauses", "heap_used_bytes", "heap_committed_bytes",
+                                    "heap_max_bytes", NULL},
+    .options = fields,
+    .options_size = sizeof(struct options),
+    .per_worker = true,
+    .open = plugin_open,
+    .sample = plugin_sample,
+    .close = plugin_close,
+};
