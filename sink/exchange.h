@@ -1,0 +1,30 @@
+/* One request and its reply. It belongs to one thread at a time, and moves between them through queues. */
+#pragma once
+
+#include "sink/query.h"
+
+/* A reply that is made in pieces, on the server's thread, as the client takes it. */
+struct reply_stream {
+    /* Appends about `length` bytes, quickly. Returns false once it has appended the last. */
+    bool (*more)(struct reply_stream *stream, size_t length, struct buffer *out);
+    void (*release)(struct reply_stream *stream);
+    size_t memory_bytes;
+};
+
+struct exchange {
+    struct exchange *next; /* in a queue */
+    const struct route *route;
+    struct query query;
+    struct buffer body;
+    unsigned status; /* 0 until it has been answered */
+    struct buffer reply;
+    struct reply_stream *stream; /* in place of `reply` */
+};
+
+void exchange_done(struct exchange *exchange);
+
+/* Answers with {"error": ...}, in place of any reply so far. */
+void exchange_refuse(struct exchange *exchange, unsigned status, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* Likewise, with the status that suits a negative errno. */
+void exchange_fail(struct exchange *exchange, int code, const struct error *error);

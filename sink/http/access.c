@@ -1,0 +1,70 @@
+#include "sink/http/access.h"
+
+#include <microhttpd.h>
+#include <strings.h>
+
+#include "core/base/file.h"
+#include "core/base/text.h"
+
+#define TOKEN_BYTES_MAX 2048
+#define SCHEME "Bearer "
+
+/* No message quotes the file: it holds a secret. */
+static int read_token(const char *path, char **ret, struct error *error) {
+    if (!path)
+        return 0;
+    CLEANUP(buffer_done) struct buffer content = {0};
+    int r = file_read(path, TOKEN_BYTES_MAX, &content);
+    if (r < 0)
+        return error_set(error, r, "cannot read the token in %s: %m", path);
+    const char *token = text_after(content.data, "\xef\xbb\xbf") ?: content.data;
+    token += strspn(token, " \t\r\n");
+    size_t length = 0;
+    while (token[length] > ' ' && token[length] <= '~')
+        length++;
+    if (length == 0 || token + length + strspn(token + length, " \t\r\n") != content.data + content.length)
+        return error_set(error, -EINVAL, "%s must hold one token, in printable ASCII without spaces", path);
+    *ret = xstrndup(token, length);
+    return 0;
+}
+
+int access_load(const struct sink_options *options, struct access *ret, struct error *error) {
+    return read_token(options->token_file, &ret->push_token, error)
+               ?: read_token(options->read_token_file, &ret->read_token, error);
+}
+
+void access_done(struct access *access) {
+    free(access->push_token);
+    free(access->read_token);
+}
+
+/* Takes a time that depends on the length of `given`, and not on how much of it is right. */
+static bool is_token(const char *given, const char *token) {
+    if (!token)
+        return false;
+    size_t given_length = strlen(given), length = strlen(token);
+    volatile unsigned difference = given_length != length;
+    for (size_t i = 0; i < given_length; i++)
+        difference |= (unsigned char)(given[i] ^ token[i % length]);
+    return difference == 0;
+}
+
+void access_check(const struct access *access, enum access_need need, const char *authorization,
+                  struct exchange *exchange) {
+    const char *token = need == ACCESS_READ && access->read_token ? access->read_token : access->push_token;
+    if (need == ACCESS_OPEN || !token)
+        return;
+    if (!authorization || strncasecmp(authorization, SCHEME, strlen(SCHEME)) != 0) {
+        exchange_refuse(exchange, MHD_HTTP_UNAUTHORIZED, "a token is needed, in \"Authorization: Bearer\"");
+        return;
+    }
+    const char *given = authorization + strlen(SCHEME);
+    given += strspn(given, " ");
+    if (is_token(given, token))
+        return;
+    if (is_token(given, need == ACCESS_READ ? access->push_token : access->read_token))
+        exchange_refuse(exchange, MHD_HTTP_FORBIDDEN, "this token may only %s",
+                        need == ACCESS_READ ? "push; use the read token" : "read; use the push token");
+    else
+        exchange_refuse(exchange, MHD_HTTP_UNAUTHORIZED, "the token is wrong");
+}

@@ -1,0 +1,56 @@
+#include "core/analysis/totals.h"
+#include "core/format/json_parts.h"
+#include "sink/routes/routes.h"
+#include "sink/store/scan.h"
+
+#define DEFAULT_LIMIT 1000
+
+static void write_page(struct scan *scan, const struct run *run, const struct query *query,
+                       struct buffer *out) {
+    int64_t left = query->limit < 0 ? DEFAULT_LIMIT : query->limit;
+    struct cursor cursor = {run->id};
+    const struct scanned *item = NULL;
+    buffer_puts(out, ",\"reports\":[");
+    scan_start(scan, run, query->worker, query->cursor.number);
+    while (query->limit != 0 && (item = scan_next(scan)) && left-- > 0 && out->length < PAGE_BYTES_MAX) {
+        json_put_comma(out);
+        buffer_putc(out, '\n');
+        json_write_report(&item->report, out);
+        cursor.number = item->number;
+    }
+    buffer_puts(out, "\n]");
+    CLEANUP_FREE char *next = item ? cursor_format(cursor) : NULL;
+    json_put_text_member("next", next, out);
+}
+
+static void write_totals(struct scan *scan, const struct run *run, const char *worker, struct buffer *out) {
+    struct totals *totals = totals_new();
+    scan_start(scan, run, worker, 0);
+    for (const struct scanned *item; (item = scan_next(scan));)
+        if (!item->enclosed)
+            totals_add(totals, item->report.state, &item->report.measures);
+    CLEANUP(measures_done) struct measures merged = {0};
+    totals_finish(totals, &merged);
+    json_put_name("totals", out);
+    json_write_totals(&merged, out);
+}
+
+int route_pull(UNUSED struct sink *sink, struct database *database, struct exchange *exchange,
+               struct error *error) {
+    const struct query *query = &exchange->query;
+    CLEANUP(run_list_done) struct run_list runs = {0};
+    int r = query_find_run(query, database, &runs, error);
+    if (r < 0)
+        return r;
+
+    const struct run *run = &runs.items[0];
+    struct buffer *out = &exchange->reply;
+    CLEANUP(scan_freep) struct scan *scan = scan_new(database, &query->keys, SCAN_STREAM);
+    json_put_opening(out);
+    json_put_text_member("job", run->job, out);
+    json_put_text_member("run_id", run->run_id, out);
+    write_page(scan, run, query, out);
+    write_totals(scan, run, query->worker, out);
+    buffer_puts(out, "}\n");
+    return 0;
+}

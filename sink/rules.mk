@@ -1,0 +1,1 @@
+SINK_LIBS += -lmicrohttpd -lsqlite3

@@ -1,0 +1,62 @@
+#include "sink/sink.h"
+
+#include <sys/eventfd.h>
+
+#include "core/base/offload.h"
+#include "sink/ingest.h"
+#include "sink/routes/routes.h"
+
+/* The writer is first: it makes the store, and as the last to close it folds the log into the file. */
+static const enum lane thread_lanes[SINK_THREADS] = {LANE_PUSH, LANE_READ, LANE_READ, LANE_SCRAPE};
+
+static void *answer_reads(void *argument) {
+    struct sink_thread *thread = argument;
+    while (!queue_is_finished(thread->queue)) {
+        queue_wait(thread->queue, INT64_MAX);
+        struct exchange *exchange = queue_take(thread->queue, 1);
+        if (exchange)
+            route_answer(thread->sink, thread->database, exchange);
+        queue_put(&thread->sink->answered, exchange);
+    }
+    return NULL;
+}
+
+int sink_start(struct sink *sink, const struct sink_options *options, struct error *error) {
+    *sink = (struct sink){.options = options, .stats = STATS_EMPTY};
+    FOREACH (lane, sink->lanes, LANES)
+        queue_init(lane, -1);
+    queue_init(&sink->answered, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+    if (sink->answered.event_fd < 0)
+        return error_set(error, -errno, "cannot make an eventfd: %m");
+
+    for (size_t i = 0; i < SINK_THREADS; i++) {
+        struct sink_thread *thread = &sink->threads[i];
+        bool writes = thread_lanes[i] == LANE_PUSH;
+        *thread = (struct sink_thread){sink, &sink->lanes[thread_lanes[i]]};
+        int r =
+            (writes ? database_open_writer : database_open_reader)(options->data, &thread->database, error);
+        if (r < 0)
+            return r;
+        r = thread_start(&thread->id, writes ? ingest_run : answer_reads, thread);
+        if (r < 0)
+            return error_set(error, r, "cannot start a thread: %m");
+        thread->started = true;
+    }
+    return 0;
+}
+
+void sink_stop(struct sink *sink) {
+    FOREACH (lane, sink->lanes, LANES)
+        queue_close(lane);
+    FOREACH (thread, sink->threads, SINK_THREADS)
+        if (TAKE_VALUE(thread->started, false))
+            pthread_join(thread->id, NULL);
+}
+
+void sink_done(struct sink *sink) {
+    sink_stop(sink);
+    for (size_t i = SINK_THREADS; i-- > 0;)
+        database_closep(&sink->threads[i].database);
+    closep(&sink->answered.event_fd);
+    stats_done(&sink->stats);
+}

@@ -1,0 +1,38 @@
+/* The threads behind the server, and what they share. The server's thread only moves bytes. It hands each
+ * exchange to the lane that its route names, and gets it back answered, so no lane can hold up another. */
+#pragma once
+
+#include "sink/options.h"
+#include "sink/queue.h"
+#include "sink/stats.h"
+
+enum lane {
+    LANE_PUSH,   /* the one writer */
+    LANE_READ,   /* queries */
+    LANE_SCRAPE, /* reads of everything, one at a time */
+    LANES,
+    LANE_NONE, /* answered at once on the server's thread, without the store */
+};
+
+#define SINK_THREADS 4
+
+struct sink {
+    const struct sink_options *options;
+    struct stats stats;
+    struct queue lanes[LANES];
+    struct queue answered;
+    struct sink_thread {
+        struct sink *sink;
+        struct queue *queue;
+        struct database *database;
+        pthread_t id;
+        bool started;
+    } threads[SINK_THREADS];
+};
+
+/* Opens the store and starts the threads. Call sink_done whatever it returned. */
+int sink_start(struct sink *sink, const struct sink_options *options, struct error *error);
+
+/* Returns once every exchange that was queued is in `answered`. */
+void sink_stop(struct sink *sink);
+void sink_done(struct sink *sink);

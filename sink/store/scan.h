@@ -1,0 +1,38 @@
+/* Walks the latest reports of a run, by worker and then by attempt, inside a transaction:
+ *   CLEANUP(scan_freep) struct scan *scan = scan_new(database, &keys, SCAN_STREAM);
+ *   scan_start(scan, run, NULL, 0);
+ *   for (struct scanned *item; (item = scan_next(scan));) ... */
+#pragma once
+
+#include "core/model/history.h"
+#include "core/model/report.h"
+#include "sink/store/runs.h"
+
+enum scan_memory {
+    SCAN_STREAM, /* a report is valid until the next one, and memory stays small */
+    SCAN_KEEP,   /* reports are valid until scan_free, also after the transaction */
+};
+
+struct scanned {
+    struct report report; /* the scan's own: others may take references, but must drop them before it goes */
+    int64_t number;       /* of the attempt in its run */
+    bool enclosed;        /* it is within another of the attempts that were asked for, so totals skip it */
+};
+
+struct scan;
+
+/* Reports get only the series of these names or keys; with none, all. `keys` must outlive the walking. */
+struct scan *scan_new(struct database *database, const struct text_list *keys, enum scan_memory memory);
+void scan_free(struct scan *scan);
+DEFINE_CLEANUP(struct scan *, scan_free)
+
+/* Starts or starts again: with every worker if `worker` is NULL, and after the attempt of that number unless
+ * it is 0. */
+void scan_start(struct scan *scan, const struct run *run, const char *worker, int64_t after_number);
+struct scanned *scan_next(struct scan *scan);
+
+/* Adds the lines of the attempt that scan_next gave last, from that time on, and returns how many points.
+ * In a stream, the measures of that report are not valid afterwards. */
+size_t scan_history(struct scan *scan, const struct scanned *item, int64_t since_ms, struct history *history);
+
+size_t scan_memory_bytes(struct scan *scan);

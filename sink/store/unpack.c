@@ -1,0 +1,203 @@
+#include "core/base/text.h"
+#include "core/model/key.h"
+#include "sink/store/pack.h"
+
+/* Large enough that malloc maps each chunk, so the memory of a large read goes back to the system. */
+#define ARENA_CHUNK_BYTES (256 << 10)
+
+static void *allocate_chunk(long size) {
+    return xreallocarray(NULL, (size_t)size, 1);
+}
+
+void arena_init(struct obstack *arena) {
+    obstack_specify_allocation(arena, ARENA_CHUNK_BYTES, 0, allocate_chunk, free);
+}
+
+static void *allocate(struct obstack *arena, size_t count, size_t size) {
+    return obstack_alloc(arena, (int)(count * size));
+}
+
+char *arena_text(struct obstack *arena, const char *text) {
+    size_t size = text ? strlen(text) + 1 : 0;
+    return text ? memcpy(allocate(arena, size, 1), text, size) : NULL;
+}
+
+#define ALLOCATE_ITEMS(arena, map, count) ((map)->items = allocate((arena), (count), sizeof(*(map)->items)))
+
+static inline uint64_t get_unsigned(struct packed *packed) {
+    uint64_t number = 0;
+    for (unsigned shift = 0; packed->at < packed->end && shift < 64; shift += 7) {
+        uint8_t byte = *packed->at++;
+        number |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return number;
+    }
+    packed->damaged = true;
+    return 0;
+}
+
+static uint64_t get_at_most(struct packed *packed, uint64_t maximum) {
+    uint64_t number = get_unsigned(packed);
+    packed->damaged |= number > maximum;
+    return packed->damaged ? 0 : number;
+}
+
+/* Every item takes a byte at least. */
+static size_t get_count(struct packed *packed) {
+    return get_at_most(packed, (uint64_t)(packed->end - packed->at));
+}
+
+static int64_t get_signed(struct packed *packed) {
+    uint64_t number = get_unsigned(packed);
+    return (int64_t)(number >> 1) ^ -(int64_t)(number & 1);
+}
+
+static double get_real(struct packed *packed) {
+    uint64_t bits = get_unsigned(packed);
+    double real;
+    memcpy(&real, &bits, sizeof(real));
+    return real;
+}
+
+static inline struct value get_value(struct packed *packed) {
+    uint64_t first = get_unsigned(packed);
+    if (first % 2 == 0)
+        return value_integer((int64_t)(first >> 1));
+    return first == 1 ? value_real(get_real(packed)) : value_integer(get_signed(packed));
+}
+
+static char *get_text(struct packed *packed, struct obstack *arena) {
+    const uint8_t *text = packed->at;
+    const uint8_t *end = text < packed->end ? memchr(text, '\0', (size_t)(packed->end - text)) : NULL;
+    packed->damaged |= !end;
+    if (!end)
+        return "";
+    packed->at = end + 1;
+    return arena_text(arena, (const char *)text);
+}
+
+static bool is_wanted(const char *key, const struct text_list *keys) {
+    FOREACH (wanted, keys->items, keys->count)
+        if (key_has_name(key, *wanted))
+            return true;
+    return keys->count == 0;
+}
+
+/* A note can be about a name when one key of that name is wanted. */
+static bool concerns(const char *subject, const struct text_list *keys) {
+    FOREACH (wanted, keys->items, keys->count)
+        if (key_has_name(*wanted, subject))
+            return true;
+    return is_wanted(subject, keys);
+}
+
+/* With `keys`, keeps only the entries about them. */
+static void get_texts(struct packed *packed, const struct text_list *keys, struct obstack *arena,
+                      struct text_map *ret) {
+    size_t count = get_count(packed);
+    ALLOCATE_ITEMS(arena, ret, count);
+    for (size_t i = 0; i < count; i++) {
+        char *key = get_text(packed, arena), *value = get_text(packed, arena);
+        if (!keys || concerns(key, keys))
+            ret->items[ret->count++] = (struct text_entry){key, value};
+    }
+}
+
+static struct series_map get_keys(struct packed *packed, const struct text_list *keys, struct obstack *arena,
+                                  struct layout_part *part) {
+    struct series_map map = {0};
+    part->count = get_count(packed);
+    part->wanted = allocate(arena, part->count, sizeof(bool));
+    ALLOCATE_ITEMS(arena, &map, part->count);
+    for (size_t i = 0; i < part->count; i++) {
+        char *key = get_text(packed, arena);
+        part->wanted[i] = is_wanted(key, keys);
+        if (part->wanted[i])
+            map.items[map.count++] = (struct series){key};
+    }
+    return map;
+}
+
+bool unpack_layout(struct packed packed, const struct text_list *keys, struct obstack *arena,
+                   struct layout *ret) {
+    *ret = (struct layout){0};
+    struct measures *measures = &ret->measures;
+    measures->counters = get_keys(&packed, keys, arena, &ret->counters);
+    measures->gauges = get_keys(&packed, keys, arena, &ret->gauges);
+    measures->peaks = get_keys(&packed, keys, arena, &ret->peaks);
+    struct series_map summaries = get_keys(&packed, keys, arena, &ret->summaries);
+    ALLOCATE_ITEMS(arena, &measures->summaries, summaries.count);
+    FOREACH (summary, summaries.items, summaries.count)
+        measures->summaries.items[measures->summaries.count++] = (struct summary){summary->key};
+    get_texts(&packed, NULL, arena, &measures->unavailable);
+    get_texts(&packed, keys, arena, &measures->approximate);
+    get_texts(&packed, keys, arena, &measures->help);
+    return !packed.damaged;
+}
+
+/* `map` comes as the layout's, and leaves with items of its own. */
+static void get_values(struct packed *packed, const struct layout_part *part, struct obstack *arena,
+                       struct series_map *map) {
+    const struct series *named = map->items;
+    struct series *series = ALLOCATE_ITEMS(arena, map, map->count);
+    for (size_t i = 0; i < part->count; i++) {
+        struct value value = get_value(packed);
+        if (part->wanted[i])
+            *series++ = (struct series){named++->key, value};
+    }
+}
+
+bool unpack_numbers(struct packed packed, const struct layout *layout, struct obstack *arena,
+                    struct measures *ret) {
+    *ret = layout->measures;
+    get_values(&packed, &layout->counters, arena, &ret->counters);
+    get_values(&packed, &layout->gauges, arena, &ret->gauges);
+    get_values(&packed, &layout->peaks, arena, &ret->peaks);
+    return !packed.damaged;
+}
+
+static struct sketch get_sketch(struct packed *packed, struct obstack *arena) {
+    struct sketch sketch = {0};
+    sketch.total = get_signed(packed);
+    sketch.sum = get_real(packed);
+    sketch.count = get_count(packed);
+    ALLOCATE_ITEMS(arena, &sketch, sketch.count);
+    int64_t bucket = 0;
+    FOREACH (item, sketch.items, sketch.count) {
+        bucket = saturating_add(bucket, get_signed(packed));
+        packed->damaged |= bucket < -BUCKET_MAX || bucket > BUCKET_MAX;
+        *item = (struct sketch_bucket){(int32_t)bucket, get_signed(packed)};
+    }
+    return sketch;
+}
+
+bool unpack_details(struct packed packed, const struct layout *layout, struct obstack *arena,
+                    struct report *report) {
+    report->state = (enum report_state)get_at_most(&packed, REPORT_LOST);
+    report->exit.kind = (unsigned)get_at_most(&packed, EXIT_SIGNAL);
+    report->exit.number = (int)get_signed(&packed);
+    report->started_ms = get_signed(&packed);
+    report->time_ms = get_signed(&packed);
+    report->elapsed_ms = get_signed(&packed);
+    report->report_interval_ms = get_signed(&packed);
+    char *host = get_text(&packed, arena);
+    report->host = text_is_empty(host) ? NULL : host;
+    get_texts(&packed, NULL, arena, &report->labels);
+    get_texts(&packed, NULL, arena, &report->exceeded);
+    report->request.count = get_count(&packed);
+    ALLOCATE_ITEMS(arena, &report->request, report->request.count);
+    FOREACH (entry, report->request.items, report->request.count) {
+        entry->key = get_text(&packed, arena);
+        entry->value = get_value(&packed);
+    }
+
+    const struct summary *named = layout->measures.summaries.items;
+    struct summary *summary =
+        ALLOCATE_ITEMS(arena, &report->measures.summaries, layout->measures.summaries.count);
+    for (size_t i = 0; i < layout->summaries.count; i++) {
+        struct sketch sketch = get_sketch(&packed, arena);
+        if (layout->summaries.wanted[i])
+            *summary++ = (struct summary){named++->key, sketch};
+    }
+    return !packed.damaged;
+}
