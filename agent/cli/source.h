@@ -25,7 +25,7 @@ DEFINE_CLEANUP(struct source *, source_free)
 /* The path or URL, for titles and messages. */
 const char *source_name(const struct source *source);
 
-/* Fills `runs`, which starts as {0}, with every run of every job: sorted by job, and a job's latest run
+/* Fills `runs`, which starts as {0}, with every run of every job: sorted by job, and a job's newest run
  * first. */
 int source_runs(struct source *source, struct job_list *runs, struct error *error);
 

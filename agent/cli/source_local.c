@@ -87,18 +87,21 @@ static void keep_keys(struct measures *measures, const struct text_list *keys) {
     }
 }
 
-static int64_t first_start_ms(const struct report_list *run) {
-    int64_t started_ms = INT64_MAX;
+/* A job's latest run is the one in which an attempt started last. */
+static int64_t last_start_ms(const struct report_list *run) {
+    int64_t started_ms = 0;
     FOREACH (report, run->items, run->count)
-        started_ms = MIN(started_ms, (*report)->started_ms);
+        started_ms = MAX(started_ms, (*report)->started_ms);
     return started_ms;
 }
 
 static struct job_entry describe_run(const struct report_list *run) {
     struct job_entry entry = {xstrdup(run->items[0]->job), xstrdup(run->items[0]->run_id),
-                              .attempts = (int64_t)run->count, .started_ms = first_start_ms(run)};
-    FOREACH (report, run->items, run->count)
+                              .attempts = (int64_t)run->count, .started_ms = INT64_MAX};
+    FOREACH (report, run->items, run->count) {
+        entry.started_ms = MIN(entry.started_ms, (*report)->started_ms);
         entry.time_ms = MAX(entry.time_ms, (*report)->time_ms);
+    }
     CLEANUP(group_list_done) struct group_list workers;
     group_reports(run, GROUP_BY_WORKER, &workers);
     FOREACH (attempts, workers.items, workers.count)
@@ -130,7 +133,7 @@ static const struct report_list *choose_run(const struct group_list *runs, size_
     for (; *index < runs->count && text_equal(runs->items[*index].items[0]->job, job); ++*index) {
         const struct report_list *run = &runs->items[*index];
         if (selection->run_id ? text_equal(run->items[0]->run_id, selection->run_id)
-                              : !chosen || first_start_ms(run) >= first_start_ms(chosen))
+                              : !chosen || last_start_ms(run) >= last_start_ms(chosen))
             chosen = run;
     }
     return !selection->job || text_equal(job, selection->job) ? chosen : NULL;

@@ -25,11 +25,11 @@ static char *make_url(const struct source *source, const char *route, const stru
     return buffer_take(&url);
 }
 
-/* A sink says in JSON that it has no such job. Any other 404 comes from something that is no sink. */
+/* A sink's 404 names the job that it lacks. Any other 404 means that the URL is wrong. */
 static bool is_no_such_job(const struct http_response *response) {
     json_auto_t *object = json_loadb(response->body.data, response->body.length, 0, NULL);
     return response->status == 404 &&
-           text_after(json_string_value(json_object_get(object, "error")) ?: "", "job");
+           strstr(json_string_value(json_object_get(object, "error")) ?: "", "job \"");
 }
 
 static int fetch(struct source *source, const char *route, const struct selection *selection,

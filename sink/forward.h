@@ -1,0 +1,25 @@
+/* Forwards the store by Prometheus remote write, as a scrape of /metrics would see it, under a `sink` label.
+ * It has a thread and a reader of its own, so a slow receiver holds up nothing. The store is its queue: after
+ * an outage it sends the present state of every run that has changed since its last success. */
+#pragma once
+
+#include "core/http/options.h"
+
+struct forward_options {
+    char *url, *name;
+    int64_t interval_ns;
+    struct http_options http;
+};
+
+/* The fields of struct forward_options, for CONFIG_INCLUDE. */
+extern const struct config_field forward_fields[];
+
+struct forward;
+struct sink;
+
+/* Call it once the store is open. *ret is NULL when no URL is configured. */
+int forward_start(struct sink *sink, const struct forward_options *options, struct forward **ret,
+                  struct error *error);
+
+/* Gives up any request, and frees. Accepts NULL. */
+void forward_stop(struct forward *forward);

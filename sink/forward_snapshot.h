@@ -1,0 +1,24 @@
+/* The workers that one round of forwarding looks at, as they were at one moment. */
+#pragma once
+
+#include "core/analysis/group.h"
+#include "sink/store/scan.h"
+
+/* Starts as {0}. */
+struct forward_snapshot {
+    struct scan *scan; /* holds the reports */
+    struct group_list workers;
+    struct series_map positions; /* a worker's identity -> its index */
+};
+
+void forward_snapshot_done(struct forward_snapshot *snapshot);
+
+/* Takes the runs that were heard from since that time, and those with a worker that was running in `earlier`,
+ * which may have been lost since. Enclosed attempts are left out, as they are from totals, so that a sum over
+ * the workers is right. Call forward_snapshot_done whatever it returned. */
+int forward_snapshot_take(struct database *database, int64_t since_ms, const struct forward_snapshot *earlier,
+                          struct forward_snapshot *ret, struct error *error);
+
+/* The attempts of the same worker in this snapshot, or NULL. */
+const struct report_list *forward_snapshot_find(const struct forward_snapshot *snapshot,
+                                                const struct report_list *attempts);
