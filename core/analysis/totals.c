@@ -2,6 +2,7 @@
 
 #include <uthash.h>
 
+#include "core/analysis/group.h"
 #include "core/base/text.h"
 #include "core/model/key.h"
 
@@ -229,26 +230,11 @@ void totals_finish(struct totals *totals, struct measures *ret) {
     free(totals);
 }
 
-static int compare_attempts(const void *a, const void *b) {
-    const struct report *left = *(const struct report *const *)a, *right = *(const struct report *const *)b;
-    return strcmp(left->attempt, right->attempt)
-               ?: strcmp(left->job, right->job) ?: strcmp(left->run_id, right->run_id);
-}
-
 void totals_compute(const struct report_list *reports, struct measures *ret) {
-    CLEANUP_FREE const struct report **sorted = xcalloc(reports->count, sizeof(*sorted));
-    for (size_t i = 0; i < reports->count; i++)
-        sorted[i] = reports->items[i];
-    qsort(sorted, reports->count, sizeof(*sorted), compare_attempts);
-
+    CLEANUP(report_list_done) struct report_list outermost = {0};
+    group_outermost(reports, &outermost);
     struct totals *totals = totals_new();
-    for (size_t i = 0; i < reports->count; i++) {
-        const struct report *report = sorted[i];
-        const struct report *encloser =
-            &(struct report){.job = report->job, .run_id = report->run_id, .attempt = report->within};
-        if (!report->within || text_equal(report->within, report->attempt) ||
-            !bsearch(&encloser, sorted, reports->count, sizeof(*sorted), compare_attempts))
-            totals_add(totals, report->state, &report->measures);
-    }
+    FOREACH (report, outermost.items, outermost.count)
+        totals_add(totals, (*report)->state, &(*report)->measures);
     totals_finish(totals, ret);
 }

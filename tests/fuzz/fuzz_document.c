@@ -1,0 +1,43 @@
+/* A document that is accepted is JSON to jansson as a whole, with the same number of reports. Written out
+ * with its totals, it reads back, and then writes the same again. */
+#include "core/analysis/totals.h"
+#include "core/base/text.h"
+#include "core/format/json_lists.h"
+#include "tests/fuzz/fuzz.h"
+
+static void require_same_as_whole(const char *text, size_t size, size_t count) {
+    const char *start = memchr(text, '{', size); /* past a byte-order mark */
+    json_auto_t *whole = json_loadb(start, size - (size_t)(start - text), 0, NULL);
+    REQUIRE(whole && json_array_size(json_object_get(whole, "reports")) == count);
+}
+
+static void require_stable(const struct report_list *reports) {
+    CLEANUP(measures_done) struct measures totals = {0}, read_totals = {0};
+    CLEANUP(buffer_done) struct buffer first = {0}, second = {0};
+    CLEANUP(report_list_done) struct report_list read = {0};
+    CLEANUP_FREE char *next = NULL;
+    totals_compute(reports, &totals);
+    json_write_document(reports, &totals, &first);
+    REQUIRE(json_read_page(first.data, first.length, &read, &read_totals, &next, NULL) == 0);
+    json_write_document(&read, &read_totals, &second);
+    REQUIRE(text_equal(first.data, second.data));
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    const char *text = (const char *)data;
+    CLEANUP(report_list_done) struct report_list reports = {0};
+    struct error error = {""};
+    if (json_read_document(text, size, &reports, &error) == 0) {
+        require_same_as_whole(text, size, reports.count);
+        require_stable(&reports);
+        return 0;
+    }
+    REQUIRE(error.text[0] && reports.count == 0);
+
+    CLEANUP(job_list_done) struct job_list jobs = {0};
+    CLEANUP(history_done) struct history history = {0};
+    CLEANUP_FREE char *next_jobs = NULL, *next_lines = NULL;
+    json_read_jobs(text, size, &jobs, &next_jobs, &error);
+    json_read_history(text, size, &history, &next_lines, &error);
+    return 0;
+}
