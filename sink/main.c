@@ -39,7 +39,10 @@ int main(int argc, char **argv) {
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
 
     struct sink sink;
-    r = sink_start(&sink, &options, &error) ?: server_run(&sink, &access, &listener, &error);
+    struct forward *forward = NULL;
+    r = sink_start(&sink, &options, &error) ?: forward_start(&sink, &options.forward, &forward, &error);
+    r = r ?: server_run(&sink, &access, &listener, &error);
+    forward_stop(forward);
     sink_done(&sink);
     return r < 0 ? fail(r == -EINVAL ? EXIT_USAGE : EXIT_FAILURE, &error) : EXIT_SUCCESS;
 }

@@ -35,6 +35,7 @@ static const struct config_field fields[] = {
     FIELD("idle_timeout", CONFIG_DURATION, idle_timeout_ns, "DURATION",
           "Close a connection that is silent for this long.", "60s", .minimum = NS_PER_S,
           .maximum = 86400 * NS_PER_S),
+    FIELD("forward", CONFIG_INCLUDE, forward, .fields = forward_fields),
     {0},
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/config/config.h"
+#include "sink/forward.h"
 #include "sink/store/retention.h"
 
 struct sink_options {
@@ -10,6 +11,7 @@ struct sink_options {
     struct retention retention;
     int64_t lost_after_ns, metrics_window_ns, idle_timeout_ns;
     int64_t max_connections, max_body_bytes;
+    struct forward_options forward;
 };
 
 /* As config_load. On success `data` is set, by default if need be. Call options_done whatever it returned. */
