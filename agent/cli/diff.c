@@ -1,0 +1,188 @@
+#include "agent/cli/commands.h"
+#include "agent/cli/reading.h"
+#include "core/analysis/comparison.h"
+#include "core/analysis/group.h"
+#include "core/base/log.h"
+#include "core/base/text.h"
+#include "core/base/units.h"
+#include "core/format/blocks.h"
+#include "core/format/json_analysis.h"
+#include "core/format/json_parts.h"
+#include "core/format/table_grid.h"
+
+enum format {
+    FORMAT_TABLE,
+    FORMAT_JSON
+};
+
+struct options {
+    struct text_map limits;
+    int format;
+    struct source_options source;
+};
+
+static int check_limits(const void *member, struct error *error) {
+    const struct text_map *limits = member;
+    double fraction;
+    FOREACH (limit, limits->items, limits->count)
+        if (units_parse_percent(limit->value, &fraction, error) < 0)
+            return -EINVAL;
+    return 0;
+}
+
+static const struct config_field fields[] = {
+    {"fail_above", CONFIG_MAP, offsetof(struct options, limits), "KEY=PERCENT",
+     "Exit with 1 if this key, or any series of this name, grew by more. Repeatable.",
+     .flags = CONFIG_FLAG_ONLY, .check = check_limits},
+    {"format", CONFIG_CHOICE, offsetof(struct options, format), NULL, "What to print.", "table",
+     .flags = CONFIG_FLAG_ONLY, .choices = (const char *const[]){"table", "json", NULL}},
+    {NULL, CONFIG_INCLUDE, offsetof(struct options, source), .fields = source_fields},
+    {0},
+};
+
+static const struct config_command syntax = {
+    .usage = "proctally diff [SOURCE] JOB_A JOB_B [OPTIONS]",
+    .summary = "Compare two runs key by key, and fail on a regression.",
+    .examples = "proctally diff etl@2026-12-24 etl@2026-12-25\n"
+                "proctally diff main.json branch.json --fail-above cpu_ns=10% --fail-above rss_peak_bytes=5%",
+    .fields = fields,
+    .environment_prefix = "PROCTALLY_",
+};
+
+static void options_done(struct options *options) {
+    config_done(fields, options);
+}
+
+/* With no SOURCE, a run may be named by its dump file. */
+static int fetch_run(const struct options *options, const char *location, const char *name,
+                     struct report_list *reports, struct error *error) {
+    bool is_file = !location && text_ends_with(name, ".json") && access(name, F_OK) == 0;
+    int r = reading_fetch(is_file ? name : location, &options->source,
+                          &(struct source_query){is_file ? NULL : name}, reports, error);
+    if (r >= 0 && reading_need_one_run(reports, NULL) < 0)
+        return error_set(error, -EINVAL,
+                         "%s does not hold exactly one job; give it as SOURCE and name the runs", name);
+    return r;
+}
+
+static void add_side(struct grid *grid, const struct change *change, bool present, struct value value) {
+    CLEANUP(buffer_done) struct buffer text = {0};
+    blocks_write_value(change->key, value, &text);
+    grid_add(grid, "%s", present ? text.data : GRID_ABSENT);
+}
+
+static void write_table(const struct comparison *comparison, char *const *names, struct buffer *out) {
+    buffer_printf(out, "A: %s\nB: %s\n\n", text_make_printable(names[0]), text_make_printable(names[1]));
+    CLEANUP(grid_freep)
+    struct grid *grid = grid_new((const char *const[]){"KEY", ">A", ">B", ">CHANGE", "", NULL});
+    FOREACH (change, comparison->items, comparison->count) {
+        double growth = change_growth(change);
+        grid_add(grid, "%s", change->key);
+        add_side(grid, change, change->in_before, change->before);
+        add_side(grid, change, change->in_after, change->after);
+        if (isfinite(growth) && growth != 0)
+            grid_add(grid, "%s%+.1f%%", change->approximate ? "~" : "", growth * 100);
+        else
+            grid_add(grid, "%s",
+                     growth == 0        ? "same"
+                     : isinf(growth)    ? "from 0"
+                     : change->in_after ? "only B"
+                                        : "only A");
+        if (isnan(change->limit) || isnan(growth))
+            grid_add(grid, "%s", isnan(change->limit) ? "" : "not checked");
+        else
+            grid_add(grid, "%s %g%%", change_fails(change) ? "FAILS: above" : "within", change->limit * 100);
+    }
+    grid_write(grid, out);
+}
+
+static void put_side(const char *name, bool present, struct value value, struct buffer *out) {
+    if (present) {
+        json_put_name(name, out);
+        value_format(value, out);
+    }
+}
+
+static void write_json(const struct comparison *comparison, char *const *names, bool passes,
+                       struct buffer *out) {
+    buffer_putc(out, '{');
+    json_put_text_member("a", names[0], out);
+    json_put_text_member("b", names[1], out);
+    json_put_flag_member("passes", passes, out);
+    json_put_name("keys", out);
+    buffer_putc(out, '{');
+    FOREACH (change, comparison->items, comparison->count) {
+        json_put_comma(out);
+        json_put_text(change->key, out);
+        buffer_puts(out, ":{");
+        put_side("a", change->in_before, change->before, out);
+        put_side("b", change->in_after, change->after, out);
+        json_put_figure_member("percent", change_growth(change) * 100, out);
+        json_put_flag_member("approximate", change->approximate, out);
+        json_put_flag_member("fails", change_fails(change), out);
+        buffer_putc(out, '}');
+    }
+    buffer_puts(out, "}}\n");
+}
+
+/* A run that stopped early uses less of everything, and would pass for an improvement. */
+static void warn_if_cut_short(const struct report_list *run, const char *name) {
+    CLEANUP(group_list_done) struct group_list workers = {0};
+    group_reports(run, GROUP_BY_WORKER, &workers);
+    size_t count = 0;
+    FOREACH (attempts, workers.items, workers.count)
+        count += group_latest(attempts)->state != REPORT_EXITED || figure_failed(group_latest(attempts));
+    if (count > 0)
+        log_warning("in %s, %zu of %zu workers failed or have not finished", name, count, workers.count);
+}
+
+/* Returns 1 if a limit is passed. */
+static int diff(const struct options *options, const struct text_list *operands, struct error *error) {
+    const char *location = operands->count == 3 ? operands->items[0] : NULL;
+    char *const *names = operands->items + operands->count - 2;
+    CLEANUP(report_list_done) struct report_list before = {0}, after = {0};
+    int r = fetch_run(options, location, names[0], &before, error);
+    if (r >= 0)
+        r = fetch_run(options, location, names[1], &after, error);
+    if (r < 0)
+        return r;
+    warn_if_cut_short(&before, names[0]);
+    warn_if_cut_short(&after, names[1]);
+
+    CLEANUP(comparison_done) struct comparison comparison = {0};
+    comparison_compute(&before, &after, &comparison);
+    FOREACH (limit, options->limits.items, options->limits.count) {
+        double fraction;
+        r = units_parse_percent(limit->value, &fraction, error)
+                ?: comparison_limit(&comparison, limit->key, fraction, error);
+        if (r < 0)
+            return error_wrap(error, r, "--fail-above: ");
+    }
+    bool passes = true;
+    FOREACH (change, comparison.items, comparison.count)
+        passes &= !change_fails(change);
+
+    CLEANUP(buffer_done) struct buffer result = {0};
+    CLEANUP_FREE char *first = group_run_name(before.items[0]), *second = group_run_name(after.items[0]);
+    if (options->format == FORMAT_JSON)
+        write_json(&comparison, (char *[]){first, second}, passes, &result);
+    else
+        write_table(&comparison, (char *[]){first, second}, &result);
+    return reading_print(&result, error) ?: !passes;
+}
+
+static int run(int argc, char **argv) {
+    CLEANUP(options_done) struct options options = {0};
+    CLEANUP(text_list_done) struct text_list operands = {0};
+    struct error error;
+    int r = config_load(&syntax, argc, argv, &options, &operands, &error);
+    if (r == CONFIG_HELP_SHOWN)
+        return EXIT_SUCCESS;
+    if (r == 0 && (operands.count < 2 || operands.count > 3))
+        r = error_set(&error, -EINVAL, "name two runs; usage: %s", syntax.usage);
+    if (r == 0)
+        r = diff(&options, &operands, &error);
+    return r < 0 ? reading_fail(&error, EXIT_USAGE) : r;
+}
+
+const struct command command_diff = {"diff", &syntax, run};

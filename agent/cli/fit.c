@@ -1,0 +1,226 @@
+#include <limits.h>
+
+#include "agent/cli/commands.h"
+#include "agent/cli/reading.h"
+#include "core/analysis/group.h"
+#include "core/base/text.h"
+#include "core/format/json_analysis.h"
+#include "core/format/json_parts.h"
+#include "core/format/table_grid.h"
+#include "core/model/resource_spec.h"
+
+__attribute__((weak)) int host_capacity(struct series_map *ret, struct error *error);
+
+enum format {
+    FORMAT_TABLE,
+    FORMAT_JSON
+};
+
+struct options {
+    char *need, *capacity, *used;
+    int format;
+    struct source_options source;
+};
+
+static const struct config_field fields[] = {
+    {"need", CONFIG_TEXT, offsetof(struct options, need), "SPEC", "What one copy needs. Required.",
+     .flags = CONFIG_FLAG_ONLY},
+    {"capacity", CONFIG_TEXT, offsetof(struct options, capacity), "SPEC",
+     "What there is. Without it, this host's cores and memory, within the cgroup's limits."},
+    {"used", CONFIG_TEXT, offsetof(struct options, used), "SPEC",
+     "What is taken; '' for nothing. Without it, the requests of the workers that run on this host.",
+     .flags = CONFIG_FLAG_ONLY},
+    {"format", CONFIG_CHOICE, offsetof(struct options, format), NULL, "What to print.", "table",
+     .flags = CONFIG_FLAG_ONLY, .choices = (const char *const[]){"table", "json", NULL}},
+    {"state_dir", CONFIG_TEXT, offsetof(struct options, source.state_dir), "DIR",
+     "Where the running workers keep their reports."},
+    {0},
+};
+
+static const struct config_command syntax = {
+    .usage = "proctally fit --need SPEC [OPTIONS]",
+    .summary = "Tell whether a need fits in what is free, and how many times.",
+    .examples = "proctally fit --need cpu=2,memory=4GiB\n"
+                "proctally fit --need gpu:memory=8GiB --capacity gpu/0:memory=16GiB,gpu/1:memory=4GiB",
+    .fields = fields,
+    .environment_prefix = "PROCTALLY_",
+};
+
+struct fit {
+    struct device_list devices;
+    struct allocation need, capacity, used, free;
+    size_t running, unrequested; /* workers on this host, and those among them that have no request */
+    int64_t copies;
+    struct allocation_entry scarcest;
+};
+
+static void fit_done(struct fit *fit) {
+    device_list_done(&fit->devices);
+    allocation_done(&fit->need);
+    allocation_done(&fit->capacity);
+    allocation_done(&fit->used);
+    allocation_done(&fit->free);
+}
+
+static void options_done(struct options *options) {
+    config_done(fields, options);
+}
+
+static int read_capacity(const char *spec, struct fit *fit, struct error *error) {
+    CLEANUP(series_map_done) struct series_map host = {0};
+    int r = spec ? allocation_parse(spec, &fit->capacity, error) : host_capacity(&host, error);
+    allocation_from_map(&host, &fit->capacity);
+    device_list_cover(&fit->devices, &fit->capacity);
+    if (r >= 0)
+        r = allocation_validate(&fit->capacity, &fit->devices, error);
+    allocation_normalize(&fit->capacity, &fit->devices);
+    FOREACH (entry, fit->capacity.items, fit->capacity.count)
+        if (r >= 0 && entry->resource.instance == RESOURCE_UNBOUND)
+            r = error_set(error, -EINVAL, "%s needs an instance, since there are several; write %s/0:%s",
+                          resource_name(&entry->resource).text, entry->resource.device, entry->resource.kind);
+    return r < 0 && spec ? error_wrap(error, r, "--capacity: ") : r;
+}
+
+static int read_spec(const char *flag, const char *spec, const struct device_list *devices,
+                     struct allocation *ret, struct error *error) {
+    int r = allocation_parse(spec, ret, error) ?: allocation_validate(ret, devices, error);
+    allocation_normalize(ret, devices);
+    return r < 0 ? error_wrap(error, r, "%s: ", flag) : 0;
+}
+
+/* A worker within another draws on that one's request, if it has one. */
+static int add_requests(const struct report_list *reports, struct fit *fit, struct error *error) {
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof(host));
+    CLEANUP(report_list_done) struct report_list requesting = {0}, outermost = {0};
+    FOREACH (report, reports->items, reports->count) {
+        if ((*report)->state != REPORT_RUNNING || ((*report)->host && !text_equal((*report)->host, host)))
+            continue;
+        fit->running++;
+        if ((*report)->request.count > 0)
+            APPEND(&requesting, report_ref(*report));
+        else
+            fit->unrequested++;
+    }
+    group_outermost(&requesting, &outermost);
+    FOREACH (report, outermost.items, outermost.count) {
+        CLEANUP(allocation_done) struct allocation request = {0};
+        allocation_from_map(&(*report)->request, &request);
+        allocation_normalize(&request, &fit->devices);
+        int r = allocation_add(&fit->used, &request, error);
+        if (r < 0)
+            return error_wrap(error, r, "the running workers' requests: ");
+    }
+    return 0;
+}
+
+/* A job's earlier run can still be going, so this looks at every run. */
+static int read_running(const struct source_options *options, struct fit *fit, struct error *error) {
+    CLEANUP(source_freep) struct source *source = NULL;
+    CLEANUP(job_list_done) struct job_list runs = {0};
+    CLEANUP(report_list_done) struct report_list reports = {0};
+    int r = source_open(NULL, options, &source, error);
+    if (r >= 0)
+        r = source_runs(source, &runs, error);
+    FOREACH (run, runs.items, runs.count) {
+        CLEANUP_FREE char *name = xasprintf("%s@%s", run->job, run->run_id);
+        if (r >= 0 && run->workers[REPORT_RUNNING] > 0)
+            r = source_reports(source, &(struct source_query){name}, &reports, error);
+    }
+    return r < 0 ? r : add_requests(&reports, fit, error);
+}
+
+static int compute(const struct options *options, struct fit *fit, struct error *error) {
+    int r = read_capacity(options->capacity, fit, error);
+    if (r >= 0)
+        r = read_spec("--need", options->need, &fit->devices, &fit->need, error);
+    if (r >= 0 && fit->need.count == 0)
+        r = error_set(error, -EINVAL, "--need asks for nothing; give a quantity above 0");
+    if (r >= 0)
+        r = options->used ? read_spec("--used", options->used, &fit->devices, &fit->used, error)
+                          : read_running(&options->source, fit, error);
+    if (r >= 0)
+        r = allocation_overbind(&fit->used, &fit->devices, error);
+    if (r < 0)
+        return r;
+
+    CLEANUP(allocation_done) struct allocation taken = {0};
+    allocation_copy(&taken, &fit->used);
+    allocation_min(&taken, &fit->capacity);
+    allocation_copy(&fit->free, &fit->capacity);
+    r = allocation_subtract(&fit->free, &taken, error);
+    const struct allocation_entry *scarcest;
+    fit->copies = allocation_copies(&fit->need, &fit->free, &scarcest);
+    fit->scarcest = *(scarcest ?: fit->need.items);
+    return r;
+}
+
+static void add_quantity(struct grid *grid, const struct resource *resource, int64_t quantity) {
+    grid_add(grid, "%s", resource_quantity(resource_name(resource).text, quantity).text);
+}
+
+static void write_table(const struct fit *fit, struct buffer *out) {
+    const struct allocation_entry *scarcest = &fit->scarcest;
+    struct resource_text name = resource_name(&scarcest->resource);
+    if (fit->copies > 0)
+        buffer_printf(out, "Fits: %s %s; %s runs out first.\n\n", units_count(fit->copies).text,
+                      fit->copies == 1 ? "copy" : "copies", name.text);
+    else
+        buffer_printf(out, "Does not fit: there is no room for %s of %s.\n\n",
+                      resource_quantity(name.text, scarcest->quantity).text, name.text);
+
+    CLEANUP(grid_freep)
+    struct grid *grid = grid_new((const char *const[]){"RESOURCE", ">CAPACITY", ">USED", ">FREE", NULL});
+    FOREACH (entry, fit->capacity.items, fit->capacity.count) {
+        grid_add(grid, "%s", resource_name(&entry->resource).text);
+        add_quantity(grid, &entry->resource, entry->quantity);
+        add_quantity(grid, &entry->resource, allocation_get(&fit->used, &entry->resource));
+        add_quantity(grid, &entry->resource, allocation_get(&fit->free, &entry->resource));
+    }
+    grid_write(grid, out);
+    if (fit->running > 0)
+        buffer_printf(out, "\nWorkers running here: %zu with a request, %zu without one and not counted.\n",
+                      fit->running - fit->unrequested, fit->unrequested);
+}
+
+/* With a 0 for each entry of `shape` that the allocation lacks. */
+static void put_allocation(const char *name, const struct allocation *allocation,
+                           const struct allocation *shape, struct buffer *out) {
+    CLEANUP(series_map_done) struct series_map map = {0};
+    FOREACH (entry, shape->items, shape->count)
+        series_map_set(&map, resource_name(&entry->resource).text,
+                       value_integer(allocation_get(allocation, &entry->resource)));
+    json_put_series_member(name, &map, out);
+}
+
+static void write_json(const struct fit *fit, struct buffer *out) {
+    buffer_putc(out, '{');
+    json_put_flag_member("fits", fit->copies > 0, out);
+    json_put_integer_member("copies", fit->copies, out);
+    json_put_text_member("limited_by", resource_name(&fit->scarcest.resource).text, out);
+    put_allocation("need", &fit->need, &fit->need, out);
+    put_allocation("capacity", &fit->capacity, &fit->capacity, out);
+    put_allocation("used", &fit->used, &fit->capacity, out);
+    put_allocation("free", &fit->free, &fit->capacity, out);
+    buffer_puts(out, "}\n");
+}
+
+static int run(int argc, char **argv) {
+    CLEANUP(options_done) struct options options = {0};
+    CLEANUP(fit_done) struct fit fit = {0};
+    CLEANUP(buffer_done) struct buffer result = {0};
+    struct error error;
+    int r = config_load(&syntax, argc, argv, &options, NULL, &error);
+    if (r == CONFIG_HELP_SHOWN)
+        return EXIT_SUCCESS;
+    if (r == 0)
+        r = options.need ? compute(&options, &fit, &error)
+                         : error_set(&error, -EINVAL, "say what is needed, like --need cpu=2,memory=4GiB");
+    if (r >= 0) {
+        (options.format == FORMAT_JSON ? write_json : write_table)(&fit, &result);
+        r = reading_print(&result, &error);
+    }
+    return r < 0 ? reading_fail(&error, EXIT_USAGE) : fit.copies > 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+const struct command command_fit = {"fit", &syntax, run};

@@ -1,0 +1,31 @@
+/* Two runs, key by key. */
+#pragma once
+
+#include "core/base/error.h"
+#include "core/model/report.h"
+
+/* Starts as {0}. Sorted by key. */
+struct comparison {
+    struct change {
+        char *key;
+        bool in_before, in_after;
+        struct value before, after;
+        bool approximate; /* on either side */
+        double limit;     /* as a fraction, or NAN */
+    } * items;
+    size_t count, capacity;
+};
+
+/* Compares the runs' totals: counters, peaks, the parts of summaries, and gauges while workers run. It adds
+ * `elapsed_ns`, from a run's first start to its last report, `workers` and `attempts`. */
+void comparison_compute(const struct report_list *before, const struct report_list *after,
+                        struct comparison *ret);
+void comparison_done(struct comparison *comparison);
+
+/* Sets a limit on one key, or on every series of a name; the strictest holds. Fails unless both runs have
+ * such a series, since a check that compares nothing must not pass. */
+int comparison_limit(struct comparison *comparison, const char *key, double fraction, struct error *error);
+
+/* The growth as a fraction: infinite from zero, and NAN if either side is absent. */
+double change_growth(const struct change *change);
+bool change_fails(const struct change *change);
