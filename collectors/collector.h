@@ -40,6 +40,9 @@ struct collector {
     size_t options_size;
     bool per_worker;
 
+    /* Optional. Do its options call for the kernel tracer? Under `run`, that implies --exact. */
+    bool (*wants_tracer)(const void *options);
+
     /* Optional. Under `run`, before the command is forked: may set variables for it to inherit. The process
      * has one thread. A failure costs a warning. `open` is later called in a fork of this process. */
     int (*prepare)(const struct collector_context *context, struct error *error);

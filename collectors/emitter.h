@@ -42,3 +42,8 @@ struct emitter {
     /* Logs a warning, unless this attempt has logged the same text before. */
     void (*warn)(struct emitter *out, const char *text);
 };
+
+/* A whole-number total that the collector keeps itself. */
+static inline void emit_total(struct emitter *out, const char *key, int64_t total) {
+    out->counter(out, ORIGIN_SELF, key, value_integer(total));
+}

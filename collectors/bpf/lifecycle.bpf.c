@@ -1,0 +1,143 @@
+/* Follows the tasks of marked workers from birth to their last instruction, and adds what each one itself
+ * used to its worker's slot. Nothing depends on who waits for whom. Other tasks are not recorded. */
+#include "collectors/bpf/kernel.bpf.h"
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __uint(max_entries, TRACER_SLOTS_MAX);
+    __type(key, __u32);
+    __type(value, struct traced_totals);
+} slots SEC(".maps");
+
+#define READ_IO(counts, accounting) \
+    do { \
+        (counts)[3] = (accounting).rchar; \
+        (counts)[4] = (accounting).wchar; \
+        (counts)[5] = (accounting).syscr; \
+        (counts)[6] = (accounting).syscw; \
+        (counts)[7] = (accounting).read_bytes; \
+        (counts)[8] = (accounting).write_bytes; \
+    } while (0)
+
+static __always_inline struct traced_totals *totals_of(const struct mark *mark) {
+    if (!mark)
+        return 0;
+    __u32 slot = mark->slot;
+    return bpf_map_lookup_elem(&slots, &slot);
+}
+
+static __always_inline void read_counts(struct task_struct *task, __u64 *counts) {
+    counts[0] = task->se.sum_exec_runtime;
+    counts[1] = task->utime;
+    counts[2] = task->stime;
+    READ_IO(counts, task->ioac);
+    counts[TRACED_WAIT_NS] =
+        bpf_core_field_exists(task->sched_info.run_delay) ? task->sched_info.run_delay : 0;
+}
+
+/* A sweep and the task's own exit can meet here. The exchange keeps the slot equal to the sum of what is
+ * marked as credited, whichever of them comes second. */
+static __always_inline void credit(struct task_struct *task, struct mark *mark,
+                                   struct traced_totals *totals) {
+    __u64 counts[TRACED_FIELDS];
+    if (!mark->ready || mark->muted)
+        return;
+    read_counts(task, counts);
+    for (int i = 0; i < TRACED_FIELDS; i++)
+        if (counts[i] != mark->credited[i])
+            __sync_fetch_and_add(&totals->of[i],
+                                 counts[i] - __sync_lock_test_and_set(&mark->credited[i], counts[i]));
+}
+
+static __always_inline void open_task(struct mark *mark, struct traced_totals *totals) {
+    __sync_fetch_and_add(&totals->open_tasks, 1);
+    mark->open = 1;
+    mark->ready = 1;
+}
+
+static __always_inline void close_task(struct task_struct *task, struct mark *mark,
+                                       struct traced_totals *totals) {
+    __u64 pages = task->signal->maxrss;
+    if (!mark->muted && pages > mark->old_high_water_pages && pages > totals->high_water_pages)
+        totals->high_water_pages = pages;
+    if (__sync_lock_test_and_set(&mark->open, 0))
+        __sync_fetch_and_add(&totals->open_tasks, -1);
+}
+
+/* What a process's ended threads and reaped children used before it was marked. */
+static __always_inline void credit_the_past(struct signal_struct *signal, struct traced_totals *totals) {
+    __u64 counts[TRACED_USAGE_FIELDS];
+    counts[0] = signal->sum_sched_runtime + signal->cutime + signal->cstime;
+    counts[1] = signal->utime + signal->cutime;
+    counts[2] = signal->stime + signal->cstime;
+    READ_IO(counts, signal->ioac);
+    for (int i = 0; i < TRACED_USAGE_FIELDS; i++)
+        __sync_fetch_and_add(&totals->of[i], counts[i]);
+}
+
+SEC("tp_btf/task_newtask")
+int BPF_PROG(on_birth, struct task_struct *task) {
+    struct mark *maker = bpf_task_storage_get(&marks, bpf_get_current_task_btf()->group_leader, 0, 0);
+    struct traced_totals *totals = totals_of(maker);
+    if (!totals || !maker->ready || maker->muted)
+        return 0;
+    struct mark *mark = bpf_task_storage_get(&marks, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    if (!mark || mark->ready)
+        return 0;
+    mark->slot = maker->slot;
+    mark->old_high_water_pages = task->group_leader == task ? 0 : maker->old_high_water_pages;
+    open_task(mark, totals);
+    return 0;
+}
+
+SEC("tp_btf/sched_process_exit")
+int BPF_PROG(on_exit, struct task_struct *task) {
+    struct mark *mark = bpf_task_storage_get(&marks, task, 0, 0);
+    struct traced_totals *totals = totals_of(mark);
+    if (totals)
+        credit(task, mark, totals);
+    return 0;
+}
+
+/* Tearing down its memory and files comes after the exit event, and is most of a short task's time. */
+SEC("tp_btf/sched_process_free")
+int BPF_PROG(on_free, struct task_struct *task) {
+    struct mark *mark = bpf_task_storage_get(&marks, task, 0, 0);
+    struct traced_totals *totals = totals_of(mark);
+    if (!totals)
+        return 0;
+    credit(task, mark, totals);
+    close_task(task, mark, totals);
+    return 0;
+}
+
+/* Run by the agent: credits the living, and spreads a new mark from a process to its threads. */
+SEC("iter/task")
+int sweep(struct bpf_iter__task *context) {
+    struct task_struct *task = context->task;
+    if (!task)
+        return 0;
+    struct mark *leader = bpf_task_storage_get(&marks, task->group_leader, 0, 0);
+    struct traced_totals *totals = totals_of(leader);
+    struct mark *mark = totals ? bpf_task_storage_get(&marks, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE) : 0;
+    if (!mark)
+        return 0;
+
+    mark->muted = leader->muted;
+    if (!mark->ready || mark->slot != leader->slot) {
+        __u64 counts[TRACED_FIELDS] = {0};
+        if (!leader->from_start)
+            read_counts(task, counts);
+        else if (task->group_leader == task && !mark->muted)
+            credit_the_past(task->signal, totals);
+        __builtin_memcpy(mark->credited, counts, sizeof(counts));
+        mark->slot = leader->slot;
+        mark->old_high_water_pages = leader->old_high_water_pages;
+        open_task(mark, totals);
+    }
+    credit(task, mark, totals);
+    if (task->exit_state || mark->muted)
+        close_task(task, mark, totals);
+    return 0;
+}

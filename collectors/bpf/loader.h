@@ -1,0 +1,36 @@
+/* Loads kernel programs and talks to their maps. */
+#pragma once
+
+#include "core/base/error.h"
+
+#define LOADER_HANDLES_MAX 16
+
+/* A map, or a program's link, by its name in the object. A map whose `fd` is not negative on entry is
+ * shared with an object that was loaded before. */
+struct loader_handle {
+    const char *name;
+    int fd;
+};
+
+/* Loads an object, attaches the programs that are named, and fills in the descriptors; closing them
+ * detaches everything. libbpf reads megabytes of kernel types to do so, which is why it happens in a child
+ * that then ends. Call it before the process has a second thread. */
+int loader_load(const void *object, size_t size, struct loader_handle *handles, size_t count,
+                struct error *error);
+
+/* Defines NAME_object and NAME_object_end around the compiled NAME.bpf.c. */
+#if HAVE_BPF
+#define LOADER_CONTENT(name) ".incbin \"" BPF_OBJECT_FOLDER "/" #name ".bpf.o\"\n"
+#else
+#define LOADER_CONTENT(name) ""
+#endif
+#define LOADER_EMBED(name) \
+    extern const char name##_object[], name##_object_end[]; \
+    __asm__(".pushsection .rodata\n.balign 8\n" #name "_object:\n" LOADER_CONTENT(name) #name \
+            "_object_end:\n.popsection")
+
+/* The bpf system call on one element of a map: BPF_MAP_LOOKUP_ELEM and its kin. */
+int loader_map_call(int command, int map_fd, const void *key, void *value);
+
+/* Runs an iterator program over all its objects. */
+int loader_iterate(int link_fd);

@@ -1,0 +1,29 @@
+/* What the kernel programs and the agent both read. */
+#pragma once
+
+#include <linux/types.h>
+
+/* The first fields are those of enum usage_field. */
+#define TRACED_USAGE_FIELDS 9
+#define TRACED_WAIT_NS 9
+#define TRACED_FIELDS 10
+
+#define TRACER_SLOTS_MAX 65536
+
+/* Kept with each task of a traced worker, and copied to the tasks that it makes. */
+struct mark {
+    __u32 slot;      /* the worker */
+    __u8 ready;      /* 0 from when the agent sets it until the next sweep */
+    __u8 from_start; /* count what the process used before it was marked */
+    __u8 muted;      /* count nothing more */
+    __u8 padding;
+    __u64 open;                    /* 1 while the task is among its slot's `open_tasks` */
+    __u64 old_high_water_pages;    /* reached before the attempt began */
+    __u64 credited[TRACED_FIELDS]; /* how much of the task's own counts the slot has been given */
+};
+
+struct traced_totals {
+    __u64 of[TRACED_FIELDS];
+    __u64 high_water_pages; /* of the processes that have ended */
+    __s64 open_tasks;       /* that may still add to the totals */
+};

@@ -1,0 +1,113 @@
+#include "collectors/bpf/tracer.h"
+
+#include <linux/bpf.h>
+#include <sys/syscall.h>
+
+#include "collectors/bpf/loader.h"
+#include "collectors/bpf/shared.h"
+#include "core/base/alloc.h"
+#include "core/base/cleanup.h"
+
+_Static_assert(TRACED_USAGE_FIELDS == USAGE_FIELDS, "the kernel programs fill in struct usage");
+
+LOADER_EMBED(lifecycle);
+
+enum {
+    MARKS,
+    SLOTS,
+    SWEEP,
+    ON_FREE,
+    ON_EXIT,
+    ON_BIRTH,
+    HANDLES
+};
+
+struct tracer {
+    struct loader_handle handles[HANDLES];
+    uint32_t last_slot;
+};
+
+int tracer_open(struct tracer **ret, struct error *error) {
+    struct tracer tracer = {{
+        [MARKS] = {"marks", -1},
+        [SLOTS] = {"slots", -1},
+        [SWEEP] = {"sweep", -1},
+        [ON_FREE] = {"on_free", -1},
+        [ON_EXIT] = {"on_exit", -1},
+        [ON_BIRTH] = {"on_birth", -1},
+    }};
+    int r = loader_load(lifecycle_object, (size_t)(lifecycle_object_end - lifecycle_object), tracer.handles,
+                        HANDLES, error);
+    if (r < 0)
+        return r;
+    *ret = NEW(struct tracer);
+    **ret = tracer;
+    return 0;
+}
+
+void tracer_close(struct tracer *tracer) {
+    if (!tracer)
+        return;
+    FOREACH (handle, tracer->handles, HANDLES)
+        closep(&handle->fd);
+    free(tracer);
+}
+
+uint32_t tracer_add_slot(struct tracer *tracer) {
+    uint32_t slot = ++tracer->last_slot;
+    struct traced_totals zero = {0};
+    return loader_map_call(BPF_MAP_UPDATE_ELEM, tracer->handles[SLOTS].fd, &slot, &zero) < 0 ? 0 : slot;
+}
+
+void tracer_remove_slot(struct tracer *tracer, uint32_t slot) {
+    loader_map_call(BPF_MAP_DELETE_ELEM, tracer->handles[SLOTS].fd, &slot, NULL);
+}
+
+/* The map of marks is keyed by a pidfd. */
+static int mark_call(struct tracer *tracer, int command, pid_t pid, struct mark *mark) {
+    CLEANUP_CLOSE int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+    return pidfd < 0 ? -errno : loader_map_call(command, tracer->handles[MARKS].fd, &pidfd, mark);
+}
+
+uint32_t tracer_slot_of(struct tracer *tracer, pid_t pid) {
+    struct mark mark = {0};
+    return mark_call(tracer, BPF_MAP_LOOKUP_ELEM, pid, &mark) < 0 ? 0 : mark.slot;
+}
+
+int tracer_mark(struct tracer *tracer, pid_t pid, uint32_t slot, bool from_start,
+                int64_t old_high_water_bytes) {
+    if (tracer_slot_of(tracer, pid) == slot)
+        return 0;
+    struct mark mark = {.slot = slot,
+                        .from_start = from_start,
+                        .old_high_water_pages = (__u64)(old_high_water_bytes / getpagesize())};
+    int r = mark_call(tracer, BPF_MAP_UPDATE_ELEM, pid, &mark);
+    return r < 0 ? r : 1;
+}
+
+void tracer_mute(struct tracer *tracer, pid_t pid) {
+    struct mark mark = {0};
+    if (mark_call(tracer, BPF_MAP_LOOKUP_ELEM, pid, &mark) < 0)
+        return;
+    mark.muted = 1;
+    mark_call(tracer, BPF_MAP_UPDATE_ELEM, pid, &mark);
+}
+
+int tracer_sweep(struct tracer *tracer) {
+    return loader_iterate(tracer->handles[SWEEP].fd);
+}
+
+int tracer_read(struct tracer *tracer, uint32_t slot, struct traced *ret) {
+    struct traced_totals totals = {0};
+    int r = loader_map_call(BPF_MAP_LOOKUP_ELEM, tracer->handles[SLOTS].fd, &slot, &totals);
+    if (r < 0)
+        return r;
+    *ret = (struct traced){
+        .cpu_wait_ns = (int64_t)totals.of[TRACED_WAIT_NS],
+        .high_water_bytes = (int64_t)totals.high_water_pages * getpagesize(),
+        .open_tasks = totals.open_tasks,
+    };
+    for (int field = 0; field < USAGE_FIELDS; field++)
+        ret->usage.of[field] = (int64_t)totals.of[field];
+    return 0;
+}

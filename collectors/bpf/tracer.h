@@ -1,0 +1,38 @@
+/* The kernel tracer: exact membership, CPU and I/O for any tree, given CAP_BPF and CAP_PERFMON. Each worker
+ * has a slot, and each of its tasks a mark that names the slot. */
+#pragma once
+
+#include "collectors/snapshot.h"
+#include "core/base/error.h"
+
+struct tracer;
+
+/* Call it before the process has a second thread. */
+int tracer_open(struct tracer **ret, struct error *error);
+void tracer_close(struct tracer *tracer);
+
+/* Returns 0 when there is no room. A slot's number is never used again. */
+uint32_t tracer_add_slot(struct tracer *tracer);
+void tracer_remove_slot(struct tracer *tracer, uint32_t slot);
+
+/* Puts a process in a slot, unless it was born there; it and its offspring count from the next sweep on.
+ * Returns 1 if it needs that sweep. */
+int tracer_mark(struct tracer *tracer, pid_t pid, uint32_t slot, bool from_start,
+                int64_t old_high_water_bytes);
+
+/* Stops counting a process, and the children that it makes from now on. */
+void tracer_mute(struct tracer *tracer, pid_t pid);
+
+/* 0 for a process in no slot. */
+uint32_t tracer_slot_of(struct tracer *tracer, pid_t pid);
+
+/* Brings every slot up to date with its living tasks. It visits each task on the host. */
+int tracer_sweep(struct tracer *tracer);
+
+struct traced {
+    struct usage usage;
+    int64_t cpu_wait_ns, high_water_bytes;
+    int64_t open_tasks; /* alive, or not yet counted to their end */
+};
+
+int tracer_read(struct tracer *tracer, uint32_t slot, struct traced *ret);

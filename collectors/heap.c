@@ -1,0 +1,28 @@
+/* The native heap of the processes that no runtime speaks for. */
+#include "collectors/collector.h"
+
+static int heap_sample(UNUSED void *state, const struct snapshot *snapshot, struct emitter *out,
+                       UNUSED struct error *error) {
+    int64_t used_bytes = 0, committed_bytes = 0;
+    bool any = false;
+    FOREACH (process, snapshot->processes, snapshot->count) {
+        if ((*process)->managed_heap)
+            continue;
+        any = true;
+        used_bytes += (*process)->anonymous_bytes;
+        committed_bytes = saturating_add(committed_bytes, (*process)->data_bytes);
+    }
+    if (any) {
+        out->gauge(out, "heap_used_bytes{runtime=\"native\"}", value_integer(used_bytes));
+        out->gauge(out, "heap_committed_bytes{runtime=\"native\"}", value_integer(committed_bytes));
+    }
+    return 0;
+}
+
+const struct collector collector_heap = {
+    .name = "heap",
+    .help = "the native heap of processes with no managed one",
+    .series = (const char *const[]){"heap_used_bytes", "heap_committed_bytes", NULL},
+    .needs = NEEDS_MEMORY,
+    .sample = heap_sample,
+};

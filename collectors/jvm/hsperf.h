@@ -1,0 +1,26 @@
+/* HotSpot's counter file, hsperfdata 2.0. Its content is not trusted. */
+#pragma once
+
+#include "core/base/error.h"
+#include "core/model/report.h"
+
+/* The largest that -XX:PerfDataMemorySize allows. */
+#define HSPERF_SIZE_MAX (2 << 20)
+
+#define HSPERF_PAUSE_KEY "gc_pause_ns{runtime=\"jvm\"}"
+#define HSPERF_PAUSES_KEY "gc_pauses{runtime=\"jvm\"}"
+#define HSPERF_USED_KEY "heap_used_bytes{runtime=\"jvm\"}"
+#define HSPERF_COMMITTED_KEY "heap_committed_bytes{runtime=\"jvm\"}"
+#define HSPERF_MAX_KEY "heap_max_bytes{runtime=\"jvm\"}"
+
+struct hsperf {
+    int64_t pause_ns, pauses;
+    int64_t used_bytes, committed_bytes, max_bytes;
+    const char *approximate; /* why the pause figures are not exact, or NULL */
+};
+
+/* Returns -EAGAIN for the file of a JVM that is still starting, and -EBADMSG for anything else wrong. */
+int hsperf_parse(const void *bytes, size_t length, struct hsperf *ret, struct error *error);
+
+/* Reads a saved file into `ret`, which starts as {0}. */
+int hsperf_read_file(const char *path, struct measures *ret, struct error *error);

@@ -1,0 +1,76 @@
+#include "collectors/jvm/locate.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "collectors/procfs/reader.h"
+#include "core/base/alloc.h"
+#include "core/base/cleanup.h"
+#include "core/base/text.h"
+
+/* Returns the path in the line of the JVM's own file, the only one that it maps shared and writable: a
+ * monitoring JVM maps those of others too. Cuts `maps` into lines.
+ *   7f1c2a9f8000-7f1c2aa00000 rw-s 00000000 fe:00 1835077    /tmp/hsperfdata_spark/412 */
+static const char *find_mapping(char *maps, int64_t inner_pid) {
+    CLEANUP_FREE char *name = xasprintf("/%lld", (long long)inner_pid);
+    CLEANUP_FREE char *deleted = xasprintf("%s (deleted)", name);
+    for (char *line; (line = strsep(&maps, "\n"));)
+        if (strstr(line, " rw-s ") && strstr(line, "/hsperfdata_") &&
+            (text_ends_with(line, name) || text_ends_with(line, deleted)))
+            return strchr(line, '/');
+    return NULL;
+}
+
+/* The process owns these folders and the agent may be root, so follow no link and open nothing but a plain
+ * file of the process's own user. */
+static int open_below_root(pid_t pid, const char *path, uid_t owner) {
+    CLEANUP_FREE char *root = xasprintf("/proc/%d/root", pid);
+    CLEANUP_FREE char *parts = xstrdup(path + 1);
+    CLEANUP_CLOSE int fd = open(root, O_PATH | O_CLOEXEC);
+    for (char *cursor = parts, *part; fd >= 0 && (part = strsep(&cursor, "/"));) {
+        int below = openat(fd, part, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+        closep(&fd);
+        fd = below;
+    }
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return -errno;
+    if (!S_ISREG(status.st_mode) || status.st_uid != owner)
+        return -EPERM;
+    CLEANUP_FREE char *checked = xasprintf("/proc/self/fd/%d", fd);
+    int readable = open(checked, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    return readable < 0 ? -errno : readable;
+}
+
+/* The last number on a line of status: the innermost PID of "NSpid:", the file system's user of "Uid:". */
+static int64_t last_number(const char *status, const char *key) {
+    const char *line = strstr(status, key);
+    const char *tab = line ? memrchr(line, '\t', strcspn(line + 1, "\n") + 1) : NULL;
+    int64_t number;
+    return tab && proc_numbers_parse(tab, &number, 1) == 0 ? number : -1;
+}
+
+int jvm_open_counters(pid_t pid, struct error *error) {
+    CLEANUP(buffer_done) struct buffer maps = {0}, status = {0};
+    int r = proc_read_whole(pid, "maps", &maps);
+    if (r < 0 || (r = proc_read_whole(pid, "status", &status)) < 0)
+        return error_set(error, r, "cannot look for a JVM's counter file: %m; run as its user, or as root");
+    if (maps.length == 0)
+        return -ESRCH;
+    if (!strstr(maps.data, "/libjvm.so"))
+        return -ENOEXEC;
+
+    const char *path = find_mapping(maps.data, last_number(status.data, "\nNSpid:"));
+    if (!path)
+        return error_set(error, -ENOENT,
+                         "a JVM has no counter file; drop -XX:+PerfDisableSharedMem and -XX:-UsePerfData and "
+                         "let it write to /tmp, or add --probe jvm");
+    uid_t owner = (uid_t)last_number(status.data, "\nUid:");
+    r = open_below_root(pid, path, owner);
+    if (r == -ENOENT) {
+        /* The map shows a chroot's files from outside it. */
+        CLEANUP_FREE char *inside = xasprintf("/tmp%s", strstr(path, "/hsperfdata_"));
+        r = open_below_root(pid, inside, owner);
+    }
+    return r >= 0 ? r : error_set(error, r, "cannot open a JVM's counter file: %m; add --probe jvm");
+}

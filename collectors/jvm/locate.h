@@ -1,0 +1,10 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include "core/base/error.h"
+
+/* Opens the counter file that a process has mapped, whatever its namespaces, and returns the descriptor.
+ * -ENOEXEC means that it is no JVM, and -ESRCH that it has gone; any other failure is described in `error`.
+ * It reads the process's memory map, so it may block. */
+int jvm_open_counters(pid_t pid, struct error *error);

@@ -1,0 +1,45 @@
+/* Pure parsers for the kernel's text files. Each takes text that ends in a NUL, and returns 0 or -EBADMSG. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "collectors/snapshot.h"
+
+struct proc_stat {
+    char name[16];
+    char state;
+    pid_t parent;
+    bool kernel_thread;
+    bool ignores_children; /* SIGCHLD is ignored, so the kernel discards what its children used */
+    int threads;
+    int64_t faults;
+    int64_t user_ticks, system_ticks, children_user_ticks, children_system_ticks;
+    uint64_t start_ticks;
+};
+
+/* /proc/PID/stat. A name can hold blanks, line breaks and brackets, so it ends at the last ')':
+ *   731 (tmux: (1)) S 1 731 731 0 -1 4194368 ... */
+int proc_stat_parse(const char *text, struct proc_stat *ret);
+
+struct proc_statm {
+    int64_t virtual_pages, resident_pages, shared_pages, data_pages;
+};
+
+/* /proc/PID/statm:
+ *   1405 228 205 5 0 123 0 */
+int proc_statm_parse(const char *text, struct proc_statm *ret);
+
+/* /proc/PID/io. Sets the I/O fields of `ret` and leaves the others.
+ *   rchar: 3980
+ *   wchar: 0 ... */
+int proc_io_parse(const char *text, struct usage *ret);
+
+/* The first `count` numbers of a line, parted by blanks, as in schedstat and cpu.max. */
+int proc_numbers_parse(const char *text, int64_t *ret, size_t count);
+
+/* The number on the line that begins with `key`, which includes its separator: "VmHWM:", "oom_kill ".
+ * A figure in kB is returned in bytes. An empty key takes the first line. */
+int proc_field_parse(const char *text, const char *key, int64_t *ret);
+
+/* Clock ticks, as in stat, to nanoseconds. */
+int64_t proc_ticks_to_ns(int64_t ticks);

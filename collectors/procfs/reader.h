@@ -1,0 +1,50 @@
+/* Reads of /proc/PID. A process that has gone gives -ESRCH. Only proc_read_whole may block. */
+#pragma once
+
+#include "collectors/procfs/parse.h"
+#include "core/base/buffer.h"
+
+/* Enough for stat, statm, io and schedstat. */
+#define PROC_LINE_MAX 1024
+
+/* Raises the soft limit on open files to the hard one, and lets readers keep most of that many. */
+void proc_budget_init(void);
+bool proc_budget_is_spent(void);
+
+/* Reads the start of a file and ends it with a NUL. Returns its length. `kept` is NULL, or points to -1 or
+ * to a descriptor that an earlier call left there, budget allowing. Keeping is for the sampling thread. */
+int proc_read(pid_t pid, const char *name, int *kept, char *text, size_t size);
+
+/* Closes a descriptor that proc_read kept, if any. */
+void proc_release(int *kept);
+
+int proc_read_stat(pid_t pid, int *kept, struct proc_stat *ret);
+
+/* One number of a "Key: value" file, such as status. */
+int proc_read_field(pid_t pid, const char *name, const char *key, int64_t *ret);
+
+/* For cmdline, environ and maps, which wait for the process's memory: keep it off the sampling thread. */
+int proc_read_whole(pid_t pid, const char *name, struct buffer *into);
+
+/* The CPU time of all its threads, dead ones too, in one system call. Negative when there is no such
+ * process, and for a thread's id. */
+int64_t proc_cpu_ns(pid_t pid);
+
+/* Starts as {0}. Add with APPEND. */
+struct pid_list {
+    pid_t *items;
+    size_t count, capacity;
+};
+
+void pid_list_done(struct pid_list *list);
+bool pid_list_contains(const struct pid_list *list, pid_t pid);
+
+void pid_list_sort(struct pid_list *list);
+
+/* In a sorted list. NULL if it is not there. */
+const pid_t *pid_list_find(const struct pid_list *list, pid_t pid);
+
+/* Adds the numbers in a text such as cgroup.procs. */
+void pid_list_parse(struct pid_list *list, const char *text);
+
+int proc_list_threads(pid_t pid, struct pid_list *into);

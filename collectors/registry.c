@@ -1,0 +1,25 @@
+#include "collectors/collector.h"
+
+/* A collector that finds a managed heap comes before `heap`, which takes the processes that are left. */
+#define COLLECTORS(X) \
+    X(cpu) \
+    X(memory) \
+    X(io) \
+    X(stall) \
+    X(pss) \
+    X(cgroup) \
+    X(probes) \
+    X(pages) \
+    X(jvm) \
+    X(plugin) \
+    X(heap) \
+    X(trend)
+
+#define DECLARE(name) extern const struct collector collector_##name;
+#define LIST(name) &collector_##name,
+
+COLLECTORS(DECLARE)
+
+const struct collector *const collector_registry[] = {COLLECTORS(LIST) NULL};
+
+_Static_assert(ELEMENTSOF(collector_registry) <= COLLECTORS_MAX, "raise COLLECTORS_MAX");
