@@ -1,0 +1,135 @@
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "agent/cli/commands.h"
+#include "agent/engine/options.h"
+#include "agent/output/state_dir.h"
+#include "agent/track/host.h"
+#include "agent/track/tracker.h"
+#include "collectors/jvm/locate.h"
+#include "core/base/log.h"
+#include "core/base/text.h"
+#include "core/base/units.h"
+
+static struct config_command syntax = {
+    .usage = "proctally check [--config FILE] [--pid N] [OPTIONS]",
+    .summary = "Check a config, and say what can be measured here and why not",
+    .examples = "proctally check --config /etc/proctally/agent.yaml\n"
+                "proctally check --pid 4211\n",
+    .environment_prefix = "PROCTALLY_",
+};
+
+__attribute__((constructor)) static void complete_syntax(void) {
+    syntax.fields = agent_fields(AGENT_WATCH);
+}
+
+PRINTF_LIKE(2, 3) static void say(const char *subject, const char *format, ...) {
+    char text[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof(text), format, arguments);
+    va_end(arguments);
+    printf("  %-16s%s\n", subject, text_make_printable(text));
+}
+
+static void describe_setup(const struct agent_options *options) {
+    struct error error;
+    CLEANUP_FREE char *state_dir = NULL;
+    CLEANUP(series_map_done) struct series_map capacity = {0};
+    puts("Setup");
+    if (options->config)
+        say("config", "%s is valid, with %zu under workers:", options->config, options->workers.count);
+    else
+        say("config", "no file; the defaults apply");
+    say("state", "%s",
+        state_dir_find(options->output.state_dir, &state_dir, &error) < 0 ? error.text : state_dir);
+    if (host_capacity(&capacity, &error) < 0)
+        say("host", "%s", error.text);
+    else
+        say("host", "%g cores, %s", value_to_double(*series_map_get(&capacity, "host:cpu")) / 1000,
+            units_bytes(value_to_double(*series_map_get(&capacity, "host:memory"))).text);
+
+    puts("\nCollectors");
+    for (size_t i = 0; collector_registry[i]; i++)
+        say(collector_registry[i]->name, "%s%s",
+            options->collectors[i] ? "" : "switched off: ", collector_registry[i]->help);
+}
+
+static void describe_sources(const struct agent_options *options) {
+    struct tracker tracker;
+    tracker_init(&tracker, 0);
+    tracker_load_tracer(&tracker, agent_options_refuse_tracer(options));
+    CLEANUP(meters_done) struct meters meters = {0};
+    int perf = meters_add(&meters, getpid());
+    CLEANUP(cgroup_done) struct cgroup own = {0};
+    int64_t unused;
+    bool cgroups = cgroup_of_process(getpid(), &own) == 0 && cgroup_read(&own, CGROUP_CPU_NS, &unused) == 0;
+
+    puts("\nSources of CPU and I/O totals");
+    say("run", "subreaper: exact, unless a parent ignores SIGCHLD");
+    say("run --exact", "%s",
+        tracker.tracer ? "kernel tracer: exact"
+        : perf == 0    ? "subreaper and perf: misses the last moments of each child that nobody waits for"
+                    : "subreaper alone, as perf is not allowed; set kernel.perf_event_paranoid to 2 or less");
+    say("watch", "%s",
+        tracker.tracer ? "kernel tracer: exact" : "samples: a lower bound, marked approximate");
+    say("watch --cgroup", "%s",
+        !cgroups                         ? "no cgroup hierarchy with CPU accounting is mounted"
+        : own.folders[CGROUP_CPUACCT].v1 ? "cgroup v1: exact CPU; I/O as for watch"
+                                         : "cgroup v2: exact CPU; I/O as for watch");
+    if (!tracker.tracer)
+        say("kernel tracer", "%s", tracker.tracer_unavailable);
+    tracker_done(&tracker);
+}
+
+static void describe_file(pid_t pid, const char *subject, const char *name) {
+    char text[PROC_LINE_MAX];
+    int r = proc_read(pid, name, NULL, text, sizeof(text));
+    if (r >= 0)
+        say(subject, "readable");
+    else
+        say(subject, "/proc/%d/%s: %s; run as the process's user, or as root", pid, name, strerror(-r));
+}
+
+static int describe_process(pid_t pid) {
+    struct proc_stat stat;
+    if (proc_read_stat(pid, NULL, &stat) < 0) {
+        log_error("no process has the id %d in this PID namespace", pid);
+        return EXIT_FAILURE;
+    }
+    printf("\nProcess %d (%s)\n", pid, text_make_printable(stat.name));
+    describe_file(pid, "cpu, memory", "statm");
+    describe_file(pid, "io", "io");
+    describe_file(pid, "environment", "environ");
+    say("children", stat.ignores_children
+                        ? "it ignores SIGCHLD, so only the kernel tracer or a cgroup counts them whole"
+                        : "it does not ignore SIGCHLD");
+
+    struct error error;
+    CLEANUP_CLOSE int counters = jvm_open_counters(pid, &error);
+    say("jvm", "%s",
+        counters >= 0                                ? "its counter file is readable"
+        : counters == -ENOEXEC || counters == -ESRCH ? "not a JVM"
+                                                     : error.text);
+    CLEANUP(cgroup_done) struct cgroup cgroup = {0};
+    cgroup_of_process(pid, &cgroup);
+    say("cgroup", "%s", cgroup.folders[CGROUP_MEMORY].path ?: "none is mounted");
+    return EXIT_SUCCESS;
+}
+
+static int check_main(int argc, char **argv) {
+    CLEANUP(agent_options_done) struct agent_options options = {0};
+    struct error error;
+    int r = agent_options_load(&syntax, argc, argv, &options, NULL, &error);
+    if (r == CONFIG_HELP_SHOWN)
+        return EXIT_SUCCESS;
+    if (r < 0 || host_check_proc(&error) < 0) {
+        log_error("%s", error.text);
+        return r < 0 ? EXIT_USAGE : EXIT_FAILURE;
+    }
+    describe_setup(&options);
+    describe_sources(&options);
+    return options.selector.pid ? describe_process((pid_t)options.selector.pid) : EXIT_SUCCESS;
+}
+
+const struct command command_check = {"check", &syntax, check_main};

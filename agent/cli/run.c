@@ -1,0 +1,120 @@
+#include "agent/cli/commands.h"
+#include "agent/engine/engine.h"
+#include "agent/engine/identity.h"
+#include "agent/track/host.h"
+#include "agent/track/launcher.h"
+#include "core/base/clock.h"
+#include "core/base/file.h"
+#include "core/base/log.h"
+#include "core/format/summary.h"
+
+#define FREEING_POLL_NS (4 * NS_PER_MS)
+
+static struct config_command syntax = {
+    .usage = "proctally run [OPTIONS] -- COMMAND...",
+    .summary = "Run a command and count its whole process tree",
+    .examples = "proctally run -- make -j8\n"
+                "proctally run --job etl --worker w3 --sink http://127.0.0.1:9788 -- python3 etl.py\n"
+                "proctally run --probe jvm --trace-fs -- spark-submit job.py\n",
+    .environment_prefix = "PROCTALLY_",
+    .options_first = true,
+};
+
+__attribute__((constructor)) static void complete_syntax(void) {
+    syntax.fields = agent_fields(AGENT_RUN);
+}
+
+struct run {
+    struct agent_options options;
+    struct report *report;
+    bool named, exact;
+};
+
+static struct attempt *begin(struct engine *engine, struct launch *launch, struct run *run) {
+    const struct agent_options *options = &run->options;
+    struct error error;
+    bool blind = host_check_proc(&error) < 0;
+    if (blind)
+        log_warning("%s; only what the command's end shows is counted", error.text);
+    const char *refusal = blind        ? error.text
+                          : run->exact ? agent_options_refuse_tracer(options)
+                                       : "the kernel tracer is not in use; add --exact";
+    engine_init(engine, options, launch->command - 1, refusal);
+    engine->tracker.blind = blind;
+    FOREACH (pid, launch->foreign.items, launch->foreign.count)
+        APPEND(&engine->tracker.excluded, *pid);
+
+    struct tree *tree = tracker_add_tree(&engine->tracker, agent_options_needs(options), 0);
+    tree->reaper = launch->reaper;
+    struct member *root = tracker_adopt(&engine->tracker, tree, launch->command, 0, false);
+    if (root && run->exact && !tree->tracer) {
+        tree_meter(tree, root);
+        tree->metered_from_start = true;
+    }
+
+    int64_t claim = identity_claim(run->report, !run->named);
+    struct attempt *attempt = attempt_new(options, NULL, run->report, tree);
+    attempt->claim = claim;
+    engine_add(engine, attempt);
+    return attempt;
+}
+
+static void sample(struct launch *launch, void *context) {
+    struct run *run = context;
+    struct engine engine;
+    struct launch_status status = {0};
+    struct attempt *attempt = begin(&engine, launch, run);
+    if (run->exact) {
+        engine_sample(&engine);
+        launch_release(launch);
+        launch_wait(launch, engine.next_sample_ns);
+    }
+
+    for (launch_read(launch, &status); !status.over; launch_read(launch, &status)) {
+        attempt->tree->reaped = status.reaped;
+        engine_sample(&engine);
+        launch_wait(launch, engine.next_sample_ns);
+    }
+    attempt->tree->reaped = status.reaped;
+    while (attempt->tree->tracer && status.reaped.none_left &&
+           (engine_sample(&engine), !tree_has_ended(attempt->tree)))
+        launch_wait(launch, clock_monotonic_ns() + FREEING_POLL_NS);
+
+    attempt->report->state = REPORT_EXITED;
+    attempt->report->exit = status.exit;
+    attempt->leaving = true;
+    engine_sample(&engine);
+
+    int64_t deadline_ns = saturating_add(clock_monotonic_ns(), run->options.output.flush_timeout_ns);
+    launch_promise_exit(launch, deadline_ns);
+    if (!run->options.quiet && !status.exec_failed) {
+        CLEANUP(buffer_done) struct buffer summary = {0};
+        summary_write(engine.last_report, &summary);
+        file_write_all(STDERR_FILENO, summary.data, summary.length);
+    }
+    engine_done(&engine, deadline_ns);
+}
+
+static int run_main(int argc, char **argv) {
+    struct run run = {0};
+    struct text_list command = {0};
+    struct error error;
+    int r = agent_options_load(&syntax, argc, argv, &run.options, &command, &error);
+    if (r == CONFIG_HELP_SHOWN)
+        return EXIT_SUCCESS;
+    if (r == 0 && command.count == 0)
+        r = error_set(&error, -EINVAL, "no command was given; write `proctally run -- COMMAND...`");
+    if (r == 0) {
+        APPEND(&command, NULL);
+        run.exact = run.options.exact || agent_options_want_tracer(&run.options);
+        run.report = identity_new(
+            &(struct identity_sources){&run.options.settings, .command = command.items[0]}, &run.named);
+        attempt_prepare(&run.options, run.report);
+        launcher_run(&(struct launch_plan){command.items, run.exact, run.options.linger_ns, sample, &run},
+                     &error);
+    }
+    log_error("%s", error.text);
+    return EXIT_AGENT_FAILED;
+}
+
+const struct command command_run = {"run", &syntax, run_main};

@@ -1,0 +1,208 @@
+#include "agent/engine/attempt.h"
+
+#include "agent/engine/identity.h"
+#include "agent/track/own_cgroup.h"
+#include "core/analysis/request.h"
+#include "core/base/clock.h"
+#include "core/base/log.h"
+#include "core/model/key.h"
+
+#define REST_MAX 64
+
+/* A launcher may still share the cgroup when the worker starts, or the worker may move into one. */
+#define CGROUP_TRIES 3
+
+static struct collector_context context_of(const struct agent_options *options, const struct report *report,
+                                           size_t index) {
+    return (struct collector_context){
+        .job = report->job,
+        .run_id = report->run_id,
+        .attempt = report->attempt,
+        .launched = true,
+        .interval_ns = options->interval_ns,
+        .report_interval_ns = options->report_interval_ns,
+        .options = options->settings.collector_options[index],
+    };
+}
+
+void attempt_prepare(const struct agent_options *options, const struct report *report) {
+    for (size_t i = 0; collector_registry[i]; i++) {
+        struct collector_context context = context_of(options, report, i);
+        struct error error;
+        if (options->collectors[i] && collector_registry[i]->prepare &&
+            collector_registry[i]->prepare(&context, &error) < 0)
+            log_warning("%s: %s", collector_registry[i]->name, error.text);
+    }
+    setenv(WITHIN_VARIABLE, report->attempt, 1);
+}
+
+static void open_collector(struct attempt *attempt, size_t index, const struct collector_context *context) {
+    const struct collector *collector = collector_registry[index];
+    struct collecting *collecting = &attempt->collectors[index];
+    struct error error;
+    int r = collector->open ? collector->open(context, &collecting->state, &error) : 0;
+    collecting->open = r == 0;
+    if (r < 0) {
+        collecting->trouble = xstrdup(error.text);
+        attempt->tally.emitter.warn(&attempt->tally.emitter, error.text);
+    }
+}
+
+static void apply_entry(struct report *report, const struct worker_settings *entry) {
+    struct error error;
+    if (entry && entry->request && request_override(entry->request, &report->request, &error) < 0)
+        log_warning("%s: %s", report->worker, error.text);
+}
+
+struct attempt *attempt_new(const struct agent_options *options, const struct worker_settings *entry,
+                            struct report *report, struct tree *tree) {
+    struct attempt *attempt = NEW(struct attempt);
+    attempt->report = report;
+    attempt->tree = tree;
+    attempt->began_ns = clock_monotonic_ns();
+    tally_init(&attempt->tally, &report->measures, report->worker);
+
+    const struct worker_settings *named = agent_options_find_worker(options, report->worker);
+    if (options->settings.request)
+        request_parse(options->settings.request, &report->request, NULL);
+    apply_entry(report, entry);
+    apply_entry(report, named);
+    FOREACH (label, named ? named->labels.items : NULL, named->labels.count)
+        if (report->labels.count < REPORT_LABELS_MAX)
+            text_map_set(&report->labels, label->key, label->value);
+
+    const struct worker_settings *own = named ?: entry;
+    for (size_t i = 0; collector_registry[i]; i++) {
+        struct collector_context context = context_of(options, report, i);
+        context.worker = report->worker;
+        context.launched = tree->reaper != 0;
+        context.worker_options = own ? own->collector_options[i] : NULL;
+        if (options->collectors[i])
+            open_collector(attempt, i, &context);
+        else
+            attempt->collectors[i].trouble = xstrdup("switched off under collectors: in the config");
+    }
+    return attempt;
+}
+
+void attempt_free(struct attempt *attempt) {
+    for (size_t i = 0; collector_registry[i]; i++) {
+        if (attempt->collectors[i].open && collector_registry[i]->close)
+            collector_registry[i]->close(attempt->collectors[i].state);
+        free(attempt->collectors[i].trouble);
+    }
+    identity_release(attempt->claim);
+    tally_done(&attempt->tally);
+    report_unref(attempt->report);
+    free(attempt->rule_key);
+    free(attempt);
+}
+
+static void sample_collector(struct attempt *attempt, const struct collector *collector,
+                             struct collecting *collecting) {
+    const struct tree *tree = attempt->tree;
+    struct emitter *out = &attempt->tally.emitter;
+    FOREACH (process, tree->departed.items, collector->forget ? tree->departed.count : 0)
+        collector->forget(collecting->state, *process, out);
+    if (collecting->skipping > 0 && !tree->snapshot.final) {
+        collecting->skipping--;
+        return;
+    }
+
+    struct error error;
+    bool failed = collector->sample(collecting->state, &tree->snapshot, out, &error) < 0;
+    xreplace(&collecting->trouble, failed ? error.text : NULL);
+    collecting->skipping = failed ? collecting->rest : 0;
+    collecting->rest = failed ? MIN(collecting->rest * 2 + 1, REST_MAX) : 0;
+    if (failed)
+        out->warn(out, error.text);
+}
+
+/* Where the user gave no figure, the limits of the worker's own cgroup are what it asked for. */
+static void look_for_cgroup(struct attempt *attempt, const struct tracker *tracker) {
+    struct tree *tree = attempt->tree;
+    if (!tree->cgroup_folder && !tree_claim_cgroup(tree, tracker)) {
+        attempt->cgroup_tries++;
+        return;
+    }
+    attempt->cgroup_tries = CGROUP_TRIES;
+    tree->snapshot.cgroup = &tree->cgroup;
+
+    CLEANUP(series_map_done) struct series_map limits = {0};
+    cgroup_apply_limits(&tree->cgroup, &limits);
+    FOREACH (limit, limits.items, limits.count)
+        if (!series_map_get(&attempt->report->request, limit->key))
+            series_map_set(&attempt->report->request, limit->key, limit->value);
+}
+
+void attempt_sample(struct attempt *attempt, const struct tracker *tracker) {
+    const struct snapshot *snapshot = &attempt->tree->snapshot;
+    if (snapshot->reporting && snapshot->count > 0 && attempt->cgroup_tries < CGROUP_TRIES)
+        look_for_cgroup(attempt, tracker);
+
+    struct emitter *out = &attempt->tally.emitter;
+    tally_begin(&attempt->tally, snapshot->count > 0);
+    for (size_t i = 0; collector_registry[i]; i++) {
+        struct collecting *collecting = &attempt->collectors[i];
+        attempt->tally.collector = i;
+        if (collecting->open)
+            sample_collector(attempt, collector_registry[i], collecting);
+        if (collecting->trouble)
+            out->unavailable(out, collector_registry[i]->name, collecting->trouble);
+    }
+    tally_end(&attempt->tally);
+}
+
+static void add_cost(struct attempt *attempt, const struct agent_cost *cost) {
+    struct measures *measures = &attempt->report->measures;
+    const struct agent_cost *before = &attempt->cost;
+    series_map_add(&measures->counters, "agent_cpu_ns",
+                   value_integer(cost->cpu_share_ns - before->cpu_share_ns));
+    series_map_add(&measures->counters, "agent_overruns", value_integer(cost->overruns - before->overruns));
+    series_map_raise(&measures->peaks, "agent_rss_peak_bytes", value_integer(cost->rss_peak_bytes));
+    if (cost->outputs.pushing) {
+        series_map_add(&measures->counters, "agent_push_failures",
+                       value_integer(cost->outputs.push_failures - before->outputs.push_failures));
+        series_map_add(&measures->counters, "agent_dropped_reports",
+                       value_integer(cost->outputs.dropped_reports - before->outputs.dropped_reports));
+    }
+    attempt->cost = *cost;
+}
+
+/* Gives the report the help of each series that a collector describes itself, once that series exists. */
+static void add_help(struct measures *measures) {
+    const struct series_map *maps[] = {[SERIES_COUNTER] = &measures->counters,
+                                       [SERIES_GAUGE] = &measures->gauges,
+                                       [SERIES_PEAK] = &measures->peaks};
+    for (size_t i = 0; collector_registry[i]; i++) {
+        for (const struct series_desc *desc = collector_registry[i]->own_series; desc && desc->name; desc++) {
+            struct value unused;
+            bool present =
+                desc->kind != SERIES_SUMMARY && series_map_sum(maps[desc->kind], desc->name, &unused);
+            FOREACH (summary, measures->summaries.items,
+                     desc->kind == SERIES_SUMMARY ? measures->summaries.count : 0)
+                present |= key_has_name(summary->key, desc->name);
+            if (present)
+                text_map_set(&measures->help, desc->name, desc->help);
+        }
+    }
+}
+
+struct report *attempt_report(struct attempt *attempt, const struct agent_cost *cost) {
+    struct report *working = attempt->report;
+    working->seq++;
+    working->time_ms = clock_wall_ms();
+    working->elapsed_ms = MAX((attempt->tree->snapshot.now_ns - attempt->began_ns) / NS_PER_MS, 0);
+    attempt->reports++;
+    add_cost(attempt, cost);
+    add_help(&working->measures);
+    request_check(working);
+
+    struct report *report = report_copy(working);
+    struct value unused;
+    if (!series_map_sum(&report->measures.counters, "gc_pause_ns", &unused) &&
+        !text_map_get(&report->measures.unavailable, "jvm"))
+        text_map_set(&report->measures.unavailable, "gc",
+                     "no JVM was seen; for Python or Node, add --probe to run");
+    return report;
+}

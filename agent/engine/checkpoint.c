@@ -1,0 +1,226 @@
+#include "agent/engine/checkpoint.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/file.h>
+
+#include "agent/output/state_dir.h"
+#include "agent/track/host.h"
+#include "core/base/clock.h"
+#include "core/base/file.h"
+#include "core/base/log.h"
+#include "core/base/offload.h"
+#include "core/base/text.h"
+#include "core/format/json_parts.h"
+
+#define WRITE_WAIT_NS (100 * NS_PER_MS)
+#define SIZE_MAX_BYTES (256 << 20)
+
+struct writing {
+    char *path;
+    struct buffer text; /* empty to remove the file */
+};
+
+struct checkpoint {
+    char *path, *lock_path, *boot_id;
+    int lock_fd;
+    bool foreign; /* the file is of a newer format, so it is left alone */
+    struct offload *offload;
+};
+
+struct checkpoint *checkpoint_open(const char *state_dir, const char *identity) {
+    CLEANUP_FREE char *host_folder = NULL;
+    if (state_dir_open(state_dir, &host_folder, NULL) < 0)
+        return NULL; /* the outputs warn of that */
+    CLEANUP_FREE char *folder = xasprintf("%s/watch", host_folder);
+    uint64_t hash = text_hash(TEXT_HASH_SEED, identity, strlen(identity));
+    struct checkpoint *checkpoint = NEW(struct checkpoint);
+    checkpoint->path = xasprintf("%s/%016" PRIx64 ".json", folder, hash);
+    checkpoint->lock_path = xasprintf("%s/%016" PRIx64 ".lock", folder, hash);
+    checkpoint->boot_id = host_boot_id();
+
+    file_make_directories(folder);
+    checkpoint->lock_fd = open(checkpoint->lock_path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (checkpoint->lock_fd >= 0 && flock(checkpoint->lock_fd, LOCK_EX | LOCK_NB) == 0)
+        return checkpoint;
+    closep(&checkpoint->lock_fd);
+    checkpoint_close(checkpoint);
+    return NULL;
+}
+
+void checkpoint_close(struct checkpoint *checkpoint) {
+    if (!checkpoint)
+        return;
+    if (checkpoint->lock_fd >= 0)
+        unlink(checkpoint->lock_path);
+    offload_release(checkpoint->offload);
+    closep(&checkpoint->lock_fd);
+    free(checkpoint->path);
+    free(checkpoint->lock_path);
+    free(checkpoint->boot_id);
+    free(checkpoint);
+}
+
+static void put_origins(const struct tally *tally, struct buffer *out) {
+    json_put_name("origins", out);
+    buffer_putc(out, '[');
+    for (const struct tally_origin *origin = tally->origins; origin; origin = origin->hh.next) {
+        if (origin->key.id == ORIGIN_SELF.id)
+            continue;
+        json_put_comma(out);
+        buffer_putc(out, '{');
+        json_put_text_member("collector", collector_registry[origin->key.collector]->name, out);
+        json_put_integer_member("id", (int64_t)origin->key.id, out);
+        json_put_name("last", out);
+        json_write_totals(&origin->last, out);
+        buffer_putc(out, '}');
+    }
+    buffer_putc(out, ']');
+}
+
+static void put_attempt(const struct attempt *attempt, struct buffer *out) {
+    const struct tree *tree = attempt->tree;
+    json_put_comma(out);
+    buffer_putc(out, '{');
+    json_put_text_member("rule", attempt->rule_key, out);
+    json_put_integer_member("began_ns", attempt->began_ns, out);
+    json_put_integer_member("since_ticks", (int64_t)tree->since_ticks, out);
+    buffer_printf(out, ",\"root\":[%d,%" PRIu64 "],\"processes\":[", attempt->root,
+                  attempt->root_start_ticks);
+    FOREACH (process, tree->live.items, tree->live.count) {
+        json_put_comma(out);
+        buffer_printf(out, "[%d,%" PRIu64 "]", (*process)->pid, (*process)->start_ticks);
+    }
+    buffer_puts(out, "],\"level\":[");
+    struct usage level = tree_level(tree);
+    for (int field = 0; field < USAGE_FIELDS; field++)
+        buffer_printf(out, "%s%" PRId64, field ? "," : "", level.of[field]);
+    buffer_putc(out, ']');
+    put_origins(&attempt->tally, out);
+    json_put_name("report", out);
+    json_write_report(attempt->report, out);
+    buffer_putc(out, '}');
+}
+
+static void writing_run(void *argument) {
+    const struct writing *writing = argument;
+    /* Resuming from a stale file would make counters fall; without one, the attempts start afresh. */
+    if (writing->text.length == 0 ||
+        file_replace(writing->path, writing->text.data, writing->text.length, 0600, FILE_CACHED) < 0)
+        unlink(writing->path);
+}
+
+static void writing_free(void *argument) {
+    struct writing *writing = argument;
+    buffer_done(&writing->text);
+    free(writing->path);
+    free(writing);
+}
+
+void checkpoint_save(struct checkpoint *checkpoint, const struct engine *engine) {
+    if (!checkpoint || checkpoint->foreign || (checkpoint->offload && !offload_wait(checkpoint->offload, 0)))
+        return;
+    struct writing *writing = NEW(struct writing);
+    struct buffer *out = &writing->text;
+    writing->path = xstrdup(checkpoint->path);
+    buffer_printf(out, "{\"format\":%d", CHECKPOINT_FORMAT);
+    json_put_text_member("boot_id", checkpoint->boot_id, out);
+    buffer_puts(out, ",\"attempts\":[");
+    size_t empty_length = out->length;
+    for (const struct attempt *attempt = engine->attempts; attempt; attempt = attempt->next)
+        if (attempt->report->state != REPORT_EXITED)
+            put_attempt(attempt, out);
+    if (out->length == empty_length)
+        buffer_truncate(out, 0);
+    else
+        buffer_puts(out, "]}\n");
+
+    offload_release(checkpoint->offload);
+    checkpoint->offload = offload_start(writing_run, writing_free, writing);
+    if (offload_wait(checkpoint->offload, clock_monotonic_ns() + WRITE_WAIT_NS))
+        offload_release(TAKE_POINTER(checkpoint->offload));
+}
+
+static int64_t number_at(const json_t *array, size_t index) {
+    return json_integer_value(json_array_get(array, index));
+}
+
+static int64_t number_of(const json_t *object, const char *name) {
+    return json_integer_value(json_object_get(object, name));
+}
+
+static void restore_origins(struct tally *tally, const json_t *origins) {
+    size_t index;
+    const json_t *saved;
+    json_array_foreach (origins, index, saved)
+        for (size_t i = 0; collector_registry[i]; i++)
+            if (text_equal(collector_registry[i]->name,
+                           json_string_value(json_object_get(saved, "collector"))))
+                json_get_measures(json_object_get(saved, "last"),
+                                  &tally_origin(tally, i, (uint64_t)number_of(saved, "id"))->last, NULL);
+}
+
+static void restore_attempt(const json_t *saved, struct engine *engine, checkpoint_revive *revive,
+                            void *context) {
+    CLEANUP(report_unrefp) struct report *report = NULL;
+    const char *rule_key = json_string_value(json_object_get(saved, "rule"));
+    if (!rule_key || json_read_report(json_object_get(saved, "report"), &report, NULL) < 0)
+        return;
+    report->state = REPORT_RUNNING;
+    struct attempt *attempt = revive(context, rule_key, report, (uint64_t)number_of(saved, "since_ticks"));
+    if (!attempt)
+        return;
+    report_ref(report);
+
+    attempt->began_ns = number_of(saved, "began_ns");
+    attempt->root = (pid_t)number_at(json_object_get(saved, "root"), 0);
+    attempt->root_start_ticks = (uint64_t)number_at(json_object_get(saved, "root"), 1);
+    restore_origins(&attempt->tally, json_object_get(saved, "origins"));
+
+    struct tree *tree = attempt->tree;
+    size_t index;
+    const json_t *process;
+    tree->resumed = true;
+    json_array_foreach (json_object_get(saved, "processes"), index, process)
+        tracker_adopt(&engine->tracker, tree, (pid_t)number_at(process, 0), (uint64_t)number_at(process, 1),
+                      true);
+    for (size_t field = 0; field < USAGE_FIELDS; field++)
+        tree->carried.of[field] = -MAX(number_at(json_object_get(saved, "level"), field), 0);
+}
+
+/* How far a tree's kernel counters have moved since they were saved was used while no agent looked. */
+static void carry_the_gap(struct tracker *tracker) {
+    FOREACH (each, tracker->items, tracker->count)
+        for (int field = 0; !(*each)->muted && field < USAGE_FIELDS; field++)
+            (*each)->tree->carried.of[field] +=
+                (*each)->account.own.of[field] + (*each)->account.gathered.of[field];
+    for (struct tree *tree = tracker->trees; tree; tree = tree->next)
+        for (int field = 0; field < USAGE_FIELDS; field++)
+            tree->carried.of[field] = MAX(tree->carried.of[field], 0);
+}
+
+void checkpoint_resume(struct checkpoint *checkpoint, struct engine *engine, checkpoint_revive *revive,
+                       void *context) {
+    CLEANUP(buffer_done) struct buffer text = {0};
+    if (!checkpoint || file_read(checkpoint->path, SIZE_MAX_BYTES, &text) < 0)
+        return;
+    json_auto_t *saved = json_loadb(text.data, text.length, 0, NULL);
+    int64_t format = number_of(saved, "format");
+    checkpoint->foreign = format > CHECKPOINT_FORMAT;
+    if (format != CHECKPOINT_FORMAT) {
+        log_warning("%s is %s, so its workers begin new attempts", checkpoint->path,
+                    checkpoint->foreign ? "from a newer release" : "damaged");
+        return;
+    }
+    if (!text_equal(json_string_value(json_object_get(saved, "boot_id")), checkpoint->boot_id))
+        return;
+
+    size_t index;
+    const json_t *attempt;
+    json_array_foreach (json_object_get(saved, "attempts"), index, attempt)
+        restore_attempt(attempt, engine, revive, context);
+    CLEANUP(pid_list_done) struct pid_list all = {0};
+    host_list_processes(&all);
+    tracker_adopt_descendants(&engine->tracker, &all, true);
+    carry_the_gap(&engine->tracker);
+}

@@ -1,0 +1,42 @@
+/* The sampling loop's body and its schedule. The caller does the sleeping. */
+#pragma once
+
+#include "agent/engine/attempt.h"
+
+struct engine {
+    struct tracker tracker;
+    struct attempt *attempts;
+    struct outputs *outputs;
+    int64_t interval_ns, report_interval_ns;
+    int64_t next_sample_ns, next_report_ns;
+
+    /* Optional, for `watch`. `select` may begin attempts and adopt processes; it is given the new processes
+     * that belong to no worker. `save` is called before reports go out. */
+    void (*select)(void *context, const struct pid_list *strangers);
+    void (*save)(void *context);
+    void *context;
+
+    struct report *last_report; /* the final one of the attempt that ended last */
+
+    int64_t step_ns; /* grows to the interval */
+    int64_t cpu_ns;
+    struct agent_cost cost;
+    struct output_counts earlier_outputs; /* those closed by a reload */
+};
+
+/* `after` is as for newcomers_init. With a `tracer_refusal`, the kernel tracer is not tried. */
+void engine_init(struct engine *engine, const struct agent_options *options, pid_t after,
+                 const char *tracer_refusal);
+
+/* Gives the outputs until the deadline, and frees everything. */
+void engine_done(struct engine *engine, int64_t deadline_ns);
+
+/* Takes new intervals and outputs, giving the old outputs until the deadline. */
+void engine_reconfigure(struct engine *engine, const struct agent_options *options, int64_t deadline_ns);
+
+/* Adds an attempt, which reports at the next sample. */
+void engine_add(struct engine *engine, struct attempt *attempt);
+
+/* Samples every attempt and sends the reports that are due. An attempt ends, with a last report, when it is
+ * `leaving` or, under `watch`, when its tree has ended. The caller may have set its state and exit. */
+void engine_sample(struct engine *engine);

@@ -1,0 +1,172 @@
+#include "agent/engine/identity.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <uthash.h>
+
+#include "agent/track/host.h"
+#include "core/base/clock.h"
+#include "core/base/random.h"
+#include "core/base/text.h"
+
+#define SUFFIX_MAX 100000
+
+/* Takes `text`, and returns it fit for a report; NULL if it is empty. */
+static char *tidy(char *text, size_t length_max) {
+    if (text_is_empty(text)) {
+        free(text);
+        return NULL;
+    }
+    text[strnlen(text, length_max)] = '\0';
+    return text_make_utf8(text);
+}
+
+static char *fill(const struct identity_sources *sources, const char *template, size_t length_max) {
+    return tidy(sources->rule ? rule_expand(sources->rule, template, sources->evidence) : xstrdup(template),
+                length_max);
+}
+
+/* The worker's own value, or else the agent's. NULL if it is unset or empty. */
+static const char *variable(const struct identity_sources *sources, const char *name) {
+    const char *value = sources->evidence ? evidence_variable(sources->evidence, name) : NULL;
+    if (text_is_empty(value))
+        value = getenv(name);
+    return text_is_empty(value) ? NULL : value;
+}
+
+/* YARN's container_e17_1410901177871_0001_01_000005 belongs to application_1410901177871_0001. */
+static char *scheduler_run_id(const struct identity_sources *sources) {
+    const char *slurm = variable(sources, "SLURM_JOB_ID"), *yarn = variable(sources, "CONTAINER_ID");
+    char cluster[24], application[24];
+    if (slurm)
+        return tidy(xstrdup(slurm), REPORT_NAME_MAX);
+    if (yarn && (sscanf(yarn, "container_e%*[0-9]_%23[0-9]_%23[0-9]", cluster, application) == 2 ||
+                 sscanf(yarn, "container_%23[0-9]_%23[0-9]", cluster, application) == 2))
+        return xasprintf("application_%s_%s", cluster, application);
+    return NULL;
+}
+
+/* One for all the workers of this agent. It sorts by time. */
+static char *fresh_run_id(void) {
+    static char id[32];
+    if (!*id) {
+        struct tm now;
+        size_t length = strftime(id, sizeof(id), "%Y%m%d-%H%M%S", gmtime_r(&(time_t){time(NULL)}, &now));
+        snprintf(id + length, sizeof(id) - length, "-%06x", (unsigned)(random_u64() & 0xffffff));
+    }
+    return xstrdup(id);
+}
+
+static char *default_worker(const struct identity_sources *sources) {
+    const char *name = variable(sources, "RANK") ?: variable(sources, "SLURM_PROCID") ?: variable(sources, "CONTAINER_ID");
+    return name ? tidy(xstrdup(name), REPORT_NAME_MAX) : host_name();
+}
+
+static void add_labels(const struct identity_sources *sources, const struct text_map *templates,
+                       struct text_map *labels) {
+    FOREACH (label, templates->items, templates->count) {
+        CLEANUP_FREE char *value = fill(sources, label->value, REPORT_TEXT_MAX);
+        if (value)
+            text_map_set(labels, label->key, value);
+    }
+}
+
+struct report *identity_new(const struct identity_sources *sources, bool *ret_named) {
+    const struct worker_settings *defaults = sources->defaults,
+                                 *entry = sources->entry ?: &(struct worker_settings){0};
+    struct report *report = report_new();
+    report->attempt = xasprintf("%016" PRIx64, random_u64());
+    report->host = host_name();
+    report->within = tidy(xstrdup(variable(sources, WITHIN_VARIABLE)), REPORT_NAME_MAX);
+    report->started_ms = clock_wall_ms();
+
+    report->job = fill(sources, entry->job ?: defaults->job, REPORT_NAME_MAX);
+    const char *run_id = entry->run_id ?: defaults->run_id;
+    report->run_id = run_id ? fill(sources, run_id, REPORT_NAME_MAX) : scheduler_run_id(sources);
+    if (!report->run_id)
+        report->run_id = run_id || report->job ? xstrdup("") : fresh_run_id();
+    if (!report->job)
+        report->job = tidy(xstrdup(basename(sources->command)), REPORT_NAME_MAX) ?: xstrdup("unnamed");
+    for (char *at = report->job; (at = strchr(at, '@'));)
+        *at = '_';
+
+    report->worker = fill(sources, entry->name ?: defaults->name, REPORT_NAME_MAX);
+    *ret_named = report->worker;
+    if (!report->worker)
+        report->worker = default_worker(sources);
+    add_labels(sources, &defaults->labels, &report->labels);
+    add_labels(sources, &entry->labels, &report->labels);
+    return report;
+}
+
+/* A claim is a lock on one byte, at the hash of the names. Every user can open /dev/full and nothing else
+ * locks it, so claims span users and state directories, need one descriptor, and leave nothing behind. The
+ * kernel does not set a process's own locks against it, so those are kept here too. */
+struct claim {
+    int64_t offset;
+    unsigned holders;
+    UT_hash_handle hh;
+};
+
+static struct claim *claims;
+static int64_t
+    crowded_offset; /* the name that last needed a suffix, and how far those are known to be taken */
+static int crowded_suffix;
+
+/* Returns false only if another process holds it. */
+static bool set_lock(int64_t offset, short type) {
+    static int fd = -1;
+    if (fd < 0)
+        fd = open("/dev/full", O_WRONLY | O_CLOEXEC);
+    struct flock lock = {.l_type = type, .l_whence = SEEK_SET, .l_start = offset, .l_len = 1};
+    return fcntl(fd, F_SETLK, &lock) == 0 || (errno != EAGAIN && errno != EACCES);
+}
+
+static int64_t offset_of(const struct report *report, const char *worker) {
+    uint64_t hash = text_hash(TEXT_HASH_SEED, report->job, strlen(report->job) + 1);
+    hash = text_hash(hash, report->run_id, strlen(report->run_id) + 1);
+    return (int64_t)(text_hash(hash, worker, strlen(worker) + 1) >> 2) + 1;
+}
+
+static bool try_claim(int64_t offset, bool unique) {
+    struct claim *claim;
+    HASH_FIND(hh, claims, &offset, sizeof(offset), claim);
+    if ((claim || !set_lock(offset, F_WRLCK)) && unique)
+        return false;
+    if (!claim) {
+        claim = NEW(struct claim);
+        claim->offset = offset;
+        HASH_ADD(hh, claims, offset, sizeof(offset), claim);
+    }
+    claim->holders++;
+    return true;
+}
+
+int64_t identity_claim(struct report *report, bool unique) {
+    int64_t plain = offset_of(report, report->worker);
+    if (try_claim(plain, unique))
+        return plain;
+    for (int suffix = plain == crowded_offset ? crowded_suffix + 1 : 2;; suffix++) {
+        CLEANUP_FREE char *name =
+            text_make_utf8(xasprintf("%.*s-%d", REPORT_NAME_MAX - 8, report->worker, suffix));
+        int64_t offset = offset_of(report, name);
+        if (try_claim(offset, suffix < SUFFIX_MAX)) {
+            crowded_offset = plain;
+            crowded_suffix = suffix;
+            xreplace(&report->worker, name);
+            return offset;
+        }
+    }
+}
+
+void identity_release(int64_t offset) {
+    struct claim *claim;
+    HASH_FIND(hh, claims, &offset, sizeof(offset), claim);
+    if (!claim || --claim->holders > 0)
+        return;
+    set_lock(offset, F_UNLCK);
+    HASH_DEL(claims, claim);
+    free(claim);
+    crowded_offset = 0;
+}

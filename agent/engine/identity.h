@@ -1,0 +1,24 @@
+/* Gives an attempt its names. */
+#pragma once
+
+#include "agent/engine/options.h"
+
+/* The variable in which `run` passes its attempt's id down to the command. */
+#define WITHIN_VARIABLE "PROCTALLY_WITHIN"
+
+struct identity_sources {
+    const struct worker_settings *defaults; /* the agent's own */
+    const struct worker_settings *entry;    /* those of the rule that found the worker; may be NULL */
+    const struct rule *rule;                /* fills in templates; NULL under `run` */
+    const struct evidence *evidence;        /* the worker's environment; NULL under `run` */
+    const char *command;                    /* its name or path */
+};
+
+/* Returns a report that holds the names and labels of a new attempt, and nothing else yet. Sets
+ * *ret_named unless the worker's name is a default. */
+struct report *identity_new(const struct identity_sources *sources, bool *ret_named);
+
+/* Marks the report's worker as live in its run on this host, until identity_release or the agent's end.
+ * With `unique`, a name that is taken gets the lowest free -N. Returns the claim, which is never 0. */
+int64_t identity_claim(struct report *report, bool unique);
+void identity_release(int64_t claim);

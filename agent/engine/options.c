@@ -1,0 +1,248 @@
+#include "agent/engine/options.h"
+
+#include "core/analysis/request.h"
+#include "core/base/clock.h"
+#include "core/base/text.h"
+#include "core/model/key.h"
+
+#define OPTION(member) offsetof(struct agent_options, member)
+#define ENTRY(member) offsetof(struct worker_entry, member)
+
+static int check_length(const void *member, struct error *error) {
+    if (strlen(*(char *const *)member) > REPORT_NAME_MAX)
+        return error_set(error, -E2BIG, "a name is limited to %d bytes; shorten it", REPORT_NAME_MAX);
+    return 0;
+}
+
+static int check_name(const void *member, struct error *error) {
+    if (text_is_empty(*(char *const *)member))
+        return error_set(error, -EINVAL, "the name is empty; give one, or leave the option out");
+    return check_length(member, error);
+}
+
+static int check_job(const void *member, struct error *error) {
+    if (strchr(*(char *const *)member, '@'))
+        return error_set(error, -EINVAL,
+                         "@ parts a job from its run id when it is read; use run_id for that");
+    return check_name(member, error);
+}
+
+static int check_labels(const void *member, struct error *error) {
+    const struct text_map *labels = member;
+    /* Half the limit each for the agent's labels and an entry's. */
+    if (labels->count > REPORT_LABELS_MAX / 2)
+        return error_set(error, -E2BIG, "more labels than the limit of %d", REPORT_LABELS_MAX / 2);
+    FOREACH (label, labels->items, labels->count) {
+        int r = key_check_label(label->key, error);
+        if (r < 0)
+            return r;
+        if (strlen(label->key) > REPORT_NAME_MAX || strlen(label->value) > REPORT_TEXT_MAX)
+            return error_set(error, -E2BIG,
+                             "the label %.64s is too long; a name may have %d bytes and a value %d",
+                             label->key, REPORT_NAME_MAX, REPORT_TEXT_MAX);
+    }
+    return 0;
+}
+
+static int check_request(const void *member, struct error *error) {
+    CLEANUP(series_map_done) struct series_map request = {0};
+    return request_parse(*(char *const *)member, &request, error);
+}
+
+static int check_rule(const struct selector *selector, const struct worker_settings *settings,
+                      struct error *error) {
+    struct rule *rule = NULL;
+    int r = rule_new(selector, &rule, error);
+    r = r ?: rule_check_template(rule, settings->name, error);
+    r = r ?: rule_check_template(rule, settings->job, error);
+    r = r ?: rule_check_template(rule, settings->run_id, error);
+    FOREACH (label, settings->labels.items, settings->labels.count)
+        r = r ?: rule_check_template(rule, label->value, error);
+    rule_free(rule);
+    return r;
+}
+
+static int check_pattern(const void *member, struct error *error) {
+    return check_rule(&(struct selector){.match = *(char *const *)member}, &(struct worker_settings){0},
+                      error);
+}
+
+static int check_entry(const void *member, struct error *error) {
+    const struct worker_entry *entry = member;
+    if (selector_is_empty(&entry->selector) && !entry->settings.name)
+        return error_set(error, -EINVAL,
+                         "this entry selects nothing; add match, user, env, pidfile, cgroup or pid");
+    return check_rule(&entry->selector, &entry->settings, error);
+}
+
+#define SETTING(member) offsetof(struct worker_settings, member)
+#define SELECTOR(member) offsetof(struct selector, member)
+
+static const struct config_field naming_fields[] = {
+    {"job", CONFIG_TEXT, SETTING(job), "NAME", "The job's name; by default, the command's",
+     .check = check_job},
+    {"run_id", CONFIG_TEXT, SETTING(run_id), "ID",
+     "Shared by the workers of one run; by default Slurm's or YARN's id, else fresh, or empty with --job",
+     .check = check_length},
+    {"labels", CONFIG_MAP, SETTING(labels), "K=V", "An extra label; repeatable", .flag = "label",
+     .check = check_labels},
+    {"request", CONFIG_TEXT, SETTING(request), "SPEC", "What the worker asked for, such as cpu=2,memory=4GiB",
+     .check = check_request},
+    {0},
+};
+
+static const struct config_field selector_fields[] = {
+    {"pid", CONFIG_INTEGER, SELECTOR(pid), "N", "This process and its descendants", .minimum = 1,
+     .maximum = INT32_MAX},
+    {"pidfile", CONFIG_TEXT, SELECTOR(pidfile), "FILE", "The process that FILE names, across its restarts"},
+    {"match", CONFIG_TEXT, SELECTOR(match), "REGEX", "Each topmost process whose command line matches",
+     .check = check_pattern},
+    {"cgroup", CONFIG_TEXT, SELECTOR(cgroup), "PATH", "The processes of a cgroup, and of those below it"},
+    {0},
+};
+
+static const struct config_field run_fields[] = {
+    {"exact", CONFIG_BOOL, OPTION(exact), NULL,
+     "Count from the start the children of a parent that ignores SIGCHLD"},
+    {"linger", CONFIG_DURATION, OPTION(linger_ns), "TIME",
+     "How long to wait for descendants after the command", "5s"},
+    {"quiet", CONFIG_BOOL, OPTION(quiet), NULL, "Print no summary"},
+    {0},
+};
+
+static const struct config_field common_fields[] = {
+    {"config", CONFIG_TEXT, OPTION(config), "FILE", "A YAML file, in which every option is a key",
+     .flags = CONFIG_IS_FILE},
+    {"worker", CONFIG_TEXT, OPTION(settings.name), "NAME",
+     "The worker's name; by default from RANK, SLURM_PROCID or CONTAINER_ID, else the host's",
+     .check = check_name},
+    {"naming", CONFIG_INCLUDE, OPTION(settings), .fields = naming_fields},
+    {"interval", CONFIG_DURATION, OPTION(interval_ns), "TIME", "Between samples", "1s", .minimum = NS_PER_MS,
+     .maximum = 86400 * NS_PER_S},
+    {"report_interval", CONFIG_DURATION, OPTION(report_interval_ns), "TIME", "Between reports", "5s",
+     .minimum = NS_PER_MS, .maximum = 86400 * NS_PER_S},
+    {"output", CONFIG_INCLUDE, OPTION(output), .fields = output_fields},
+    {"bpf", CONFIG_BOOL, OPTION(bpf), NULL,
+     "Use the kernel tracer for watch and --exact, where it is permitted", "true"},
+    {0},
+};
+
+static const struct config_field entry_fields[] = {
+    {"name", CONFIG_TEXT, ENTRY(settings.name), "NAME",
+     "The worker's name. Here and in job, run_id and labels, ${group} and ${env:NAME} are filled in",
+     .check = check_name},
+    {"naming", CONFIG_INCLUDE, ENTRY(settings), .fields = naming_fields},
+    {"selector", CONFIG_INCLUDE, ENTRY(selector), .fields = selector_fields},
+    {"user", CONFIG_TEXT, ENTRY(selector.user), "USER", "Each topmost process of this user"},
+    {"env", CONFIG_TEXT, ENTRY(selector.env), "NAME[=VALUE]", "Each topmost process with this variable"},
+    {0},
+};
+
+struct field_table {
+    struct config_field *items;
+    size_t count, capacity;
+};
+
+static void add_fields(struct field_table *table, const struct config_field *fields, size_t offset,
+                       unsigned flags) {
+    for (; fields->key; fields++) {
+        APPEND(table, *fields);
+        table->items[table->count - 1].offset += offset;
+        table->items[table->count - 1].flags |= flags;
+    }
+}
+
+static void add_collector_options(struct field_table *table, size_t settings_offset, bool per_worker) {
+    for (size_t i = 0; collector_registry[i]; i++) {
+        const struct collector *collector = collector_registry[i];
+        if (collector->options && (collector->per_worker || !per_worker))
+            APPEND(table,
+                   (struct config_field){collector->name, CONFIG_INCLUDE,
+                                         settings_offset + SETTING(collector_options) + i * sizeof(void *),
+                                         .fields = collector->options, .size = collector->options_size});
+    }
+}
+
+const struct config_field *agent_fields(enum agent_mode mode) {
+    static struct field_table switches, entries, tables[AGENT_MODES];
+    if (!switches.items) {
+        for (size_t i = 0; collector_registry[i]; i++)
+            APPEND(&switches,
+                   (struct config_field){collector_registry[i]->name, CONFIG_BOOL, i * sizeof(bool),
+                                         .help = collector_registry[i]->help, .fallback = "true"});
+        APPEND(&switches, (struct config_field){0});
+        add_fields(&entries, entry_fields, 0, 0);
+        add_collector_options(&entries, ENTRY(settings), true);
+        APPEND(&entries, (struct config_field){0});
+    }
+
+    struct field_table *table = &tables[mode];
+    if (!table->items) {
+        add_fields(table, selector_fields, OPTION(selector), mode == AGENT_WATCH ? 0 : CONFIG_FILE_ONLY);
+        add_fields(table, run_fields, 0, mode == AGENT_RUN ? 0 : CONFIG_FILE_ONLY);
+        add_fields(table, common_fields, 0, 0);
+        add_collector_options(table, OPTION(settings), false);
+        APPEND(table, (struct config_field){"collectors", CONFIG_SECTION, OPTION(collectors),
+                                            .help = "A switch for each collector", .fields = switches.items});
+        APPEND(table, (struct config_field){"workers", CONFIG_RECORDS, OPTION(workers),
+                                            .help = "What watch looks for, and settings for single workers",
+                                            .fields = entries.items, .size = sizeof(struct worker_entry),
+                                            .check = check_entry});
+        APPEND(table, (struct config_field){0});
+    }
+    return table->items;
+}
+
+static int check_override(const struct agent_options *options, const struct worker_entry *entry,
+                          struct error *error) {
+    CLEANUP(series_map_done) struct series_map request = {0};
+    if (!options->settings.request || !entry->settings.request)
+        return 0;
+    request_parse(options->settings.request, &request, NULL);
+    int r = request_override(entry->settings.request, &request, error);
+    return r < 0 ? error_wrap(error, r, "%s: request \"%s\": ", options->config, entry->settings.request) : 0;
+}
+
+int agent_options_load(const struct config_command *syntax, int argc, char *const *argv,
+                       struct agent_options *ret, struct text_list *operands, struct error *error) {
+    ret->fields = syntax->fields;
+    int r = config_load(syntax, argc, argv, ret, operands, error);
+    FOREACH (entry, (const struct worker_entry *)ret->workers.items, ret->workers.count)
+        r = r ?: check_override(ret, entry, error);
+    if (r == 0 && !selector_is_empty(&ret->selector))
+        r = check_rule(&ret->selector, &ret->settings, error);
+    return r;
+}
+
+void agent_options_done(struct agent_options *options) {
+    if (options->fields)
+        config_done(options->fields, options);
+    *options = (struct agent_options){0};
+}
+
+unsigned agent_options_needs(const struct agent_options *options) {
+    unsigned needs = 0;
+    for (size_t i = 0; collector_registry[i]; i++)
+        needs |= options->collectors[i] ? collector_registry[i]->needs : 0;
+    return needs;
+}
+
+bool agent_options_want_tracer(const struct agent_options *options) {
+    for (size_t i = 0; collector_registry[i]; i++)
+        if (options->collectors[i] && collector_registry[i]->wants_tracer &&
+            collector_registry[i]->wants_tracer(options->settings.collector_options[i]))
+            return true;
+    return false;
+}
+
+const char *agent_options_refuse_tracer(const struct agent_options *options) {
+    return options->bpf ? NULL : "the kernel tracer is switched off; drop --no-bpf";
+}
+
+const struct worker_settings *agent_options_find_worker(const struct agent_options *options,
+                                                        const char *name) {
+    FOREACH (entry, (const struct worker_entry *)options->workers.items, options->workers.count)
+        if (selector_is_empty(&entry->selector) && text_equal(entry->settings.name, name))
+            return &entry->settings;
+    return NULL;
+}

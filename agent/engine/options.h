@@ -1,0 +1,60 @@
+/* The agent's settings. One config file serves `run`, `watch` and `check`. */
+#pragma once
+
+#include "agent/output/output.h"
+#include "agent/track/rule.h"
+#include "collectors/collector.h"
+
+/* What a worker is called and what it asked for. In an entry of `workers:`, the names are templates. */
+struct worker_settings {
+    char *job, *run_id, *name;
+    struct text_map labels;
+    char *request;
+    void *collector_options[COLLECTORS_MAX]; /* by position in the registry */
+};
+
+struct worker_entry {
+    struct worker_settings settings;
+    struct selector selector; /* when empty, the entry adds its settings to the worker of its name */
+};
+
+struct agent_options {
+    char *config;
+    struct worker_settings settings;
+    int64_t interval_ns, report_interval_ns;
+    struct output_options output;
+    bool bpf;
+    bool collectors[COLLECTORS_MAX];
+    struct config_records workers; /* of struct worker_entry */
+
+    bool exact, quiet; /* for `run` */
+    int64_t linger_ns;
+    struct selector selector; /* for `watch` */
+
+    const struct config_field *fields;
+};
+
+enum agent_mode {
+    AGENT_RUN,
+    AGENT_WATCH,
+    AGENT_MODES,
+};
+
+/* The other mode's options are in the table too, but only as keys of the file. */
+const struct config_field *agent_fields(enum agent_mode mode);
+
+/* As config_load. `ret` starts as {0}; call agent_options_done whatever this returned. */
+int agent_options_load(const struct config_command *syntax, int argc, char *const *argv,
+                       struct agent_options *ret, struct text_list *operands, struct error *error);
+void agent_options_done(struct agent_options *options);
+
+/* What the collectors that are on want: enum collector_needs; and the kernel tracer. */
+unsigned agent_options_needs(const struct agent_options *options);
+bool agent_options_want_tracer(const struct agent_options *options);
+
+/* Why the options rule out the kernel tracer, or NULL if they do not. */
+const char *agent_options_refuse_tracer(const struct agent_options *options);
+
+/* The settings of the entry that has this name and no selector, or NULL. */
+const struct worker_settings *agent_options_find_worker(const struct agent_options *options,
+                                                        const char *name);

@@ -1,0 +1,306 @@
+#include "agent/engine/watcher.h"
+
+#include <sys/stat.h>
+
+#include "agent/engine/checkpoint.h"
+#include "agent/engine/identity.h"
+#include "agent/track/host.h"
+#include "agent/track/pidfile.h"
+#include "agent/track/scanner.h"
+#include "core/base/clock.h"
+#include "core/base/log.h"
+#include "core/base/text.h"
+
+#define NAMING_WAIT_NS (100 * NS_PER_MS)
+#define SCAN_MIN_NS (100 * NS_PER_MS)
+
+/* A rule, and how far it has got. */
+struct watch {
+    struct rule *rule;
+    const struct selector *selector;
+    const struct worker_settings *entry; /* NULL for the selector that the agent's own options give */
+    uint64_t since_ticks;
+
+    bool pid_taken;
+    struct pidfile pidfile;
+    char *cgroup_folder;
+    struct cgroup idle_cgroup; /* its baseline is from when the group was last seen empty */
+    ino_t idle_inode;
+    bool looked;
+};
+
+struct watcher {
+    struct engine *engine;
+    const struct agent_options *options;
+    struct watch *items;
+    size_t count, capacity;
+    struct scanner *scanner; /* NULL unless a rule needs it */
+    struct checkpoint *checkpoint;
+};
+
+static bool scans(const struct selector *selector) {
+    return selector->match || selector->user || selector->env;
+}
+
+static struct watch *find_watch(const struct watcher *watcher, const char *key) {
+    FOREACH (watch, watcher->items, watcher->count)
+        if (text_equal(rule_key(watch->rule), key))
+            return watch;
+    return NULL;
+}
+
+static struct attempt *start_attempt(struct watcher *watcher, const struct watch *watch,
+                                     struct report *report, uint64_t since_ticks, bool unique) {
+    struct tree *tree =
+        tracker_add_tree(&watcher->engine->tracker, agent_options_needs(watcher->options), since_ticks);
+    tree->fenced = scans(watch->selector);
+    if (watch->selector->cgroup) {
+        tree->cgroup_folder = cgroup_locate_named(watch->selector->cgroup, cgroup_mountinfo(), &tree->cgroup);
+        cgroup_rebase(&tree->cgroup);
+    }
+    int64_t claim = identity_claim(report, unique);
+    struct attempt *attempt = attempt_new(watcher->options, watch->entry, report, tree);
+    attempt->claim = claim;
+    attempt->rule_key = xstrdup(rule_key(watch->rule));
+    engine_add(watcher->engine, attempt);
+    return attempt;
+}
+
+/* Returns NULL if the process has gone, or has a worker already. */
+static struct attempt *begin(struct watcher *watcher, const struct watch *watch, pid_t pid,
+                             uint64_t start_ticks, const struct evidence *evidence) {
+    struct tracker *tracker = &watcher->engine->tracker;
+    struct proc_stat stat;
+    if (tracker_find(tracker, pid) || pid == getpid() || proc_cpu_ns(pid) < 0 ||
+        proc_read_stat(pid, NULL, &stat) < 0 || (stat.state == 'Z' && stat.threads == 1) ||
+        (start_ticks && start_ticks != stat.start_ticks))
+        return NULL;
+
+    struct inquiry *inquiry = evidence ? NULL : inquiry_start(pid, INQUIRE_ENVIRONMENT);
+    if (inquiry)
+        evidence = inquiry_wait(inquiry, clock_monotonic_ns() + NAMING_WAIT_NS);
+    bool named;
+    struct report *report = identity_new(&(struct identity_sources){&watcher->options->settings, watch->entry,
+                                                                    watch->rule, evidence, stat.name},
+                                         &named);
+    inquiry_free(inquiry);
+
+    struct attempt *attempt =
+        start_attempt(watcher, watch, report, watch->since_ticks, !named || scans(watch->selector));
+    attempt->root = pid;
+    attempt->root_start_ticks = stat.start_ticks;
+    if (stat.start_ticks >= watch->since_ticks) {
+        /* It counts from its own start, so its time does too. */
+        int64_t age_ns = proc_ticks_to_ns((int64_t)(host_now_ticks() - stat.start_ticks));
+        attempt->began_ns -= age_ns;
+        report->started_ms -= age_ns / NS_PER_MS;
+    }
+    tracker_adopt(tracker, attempt->tree, pid, stat.start_ticks, false);
+    return attempt;
+}
+
+static void *on_evidence(void *context, const struct evidence *evidence) {
+    struct watcher *watcher = context;
+    FOREACH (watch, watcher->items, watcher->count)
+        if (rule_matches(watch->rule, evidence))
+            return watch;
+    return NULL;
+}
+
+static void on_match(void *context, void *watch, pid_t pid, uint64_t start_ticks,
+                     const struct evidence *evidence) {
+    begin(context, watch, pid, start_ticks, evidence);
+}
+
+static struct attempt *on_revive(void *context, const char *key, struct report *report,
+                                 uint64_t since_ticks) {
+    struct watch *watch = find_watch(context, key);
+    if (!watch)
+        return NULL;
+    return start_attempt(context, watch, report, since_ticks, false);
+}
+
+static struct attempt *attempt_of(const struct watcher *watcher, const struct watch *watch) {
+    for (struct attempt *attempt = watcher->engine->attempts; attempt; attempt = attempt->next)
+        if (text_equal(attempt->rule_key, rule_key(watch->rule)))
+            return attempt;
+    return NULL;
+}
+
+static void follow_cgroup(struct watcher *watcher, struct watch *watch) {
+    CLEANUP(pid_list_done) struct pid_list pids = {0};
+    struct stat folder = {0};
+    if (stat(watch->cgroup_folder, &folder) == 0)
+        cgroup_list_processes(watch->cgroup_folder, &pids);
+    pid_list_sort(&pids);
+
+    struct attempt *attempt = attempt_of(watcher, watch);
+    bool first_look = !TAKE_VALUE(watch->looked, true);
+    for (size_t i = 0; !attempt && i < pids.count; i++) {
+        /* A group that fills later counts from when it was last seen empty, or from 0 if it is a new one. */
+        if ((attempt = begin(watcher, watch, pids.items[i], 0, NULL)) && !first_look)
+            for (int figure = 0; figure < CGROUP_FIGURES; figure++)
+                attempt->tree->cgroup.baseline[figure] =
+                    folder.st_ino == watch->idle_inode ? watch->idle_cgroup.baseline[figure] : 0;
+    }
+    if (attempt)
+        tracker_follow_list(&watcher->engine->tracker, attempt->tree, &pids);
+    /* Should it fill again at once, the next attempt must not count what this one has. */
+    if (attempt || pids.count == 0) {
+        cgroup_rebase(&watch->idle_cgroup);
+        watch->idle_inode = folder.st_ino;
+    }
+}
+
+/* A restarted worker takes its name over, even while the orphans of its last start run on. */
+static void release_names(const struct watcher *watcher) {
+    for (struct attempt *attempt = watcher->engine->attempts; attempt; attempt = attempt->next) {
+        const struct member *root = tracker_find(&watcher->engine->tracker, attempt->root);
+        if (attempt->claim && (!root || root->tree != attempt->tree || !member_is_alive(root)) &&
+            (!attempt->tree->cgroup_folder || attempt->tree->members == 0))
+            identity_release(TAKE_VALUE(attempt->claim, 0));
+    }
+}
+
+static void on_select(void *context, const struct pid_list *strangers) {
+    struct watcher *watcher = context;
+    struct tracker *tracker = &watcher->engine->tracker;
+    bool new_root = false;
+    release_names(watcher);
+    FOREACH (watch, watcher->items, watcher->count) {
+        pid_t pid = 0;
+        if (watch->cgroup_folder)
+            follow_cgroup(watcher, watch);
+        else if (watch->selector->pidfile)
+            pid = pidfile_poll(&watch->pidfile, watch->selector->pidfile);
+        else if (!TAKE_VALUE(watch->pid_taken, true))
+            pid = (pid_t)watch->selector->pid;
+        new_root |= pid > 0 && begin(watcher, watch, pid, 0, NULL);
+    }
+    if (new_root) {
+        CLEANUP(pid_list_done) struct pid_list all = {0};
+        host_list_processes(&all);
+        tracker_adopt_descendants(tracker, &all, false);
+    }
+    if (watcher->scanner)
+        scanner_scan(watcher->scanner, tracker, strangers,
+                     clock_monotonic_ns() + MAX(watcher->engine->interval_ns / 2, SCAN_MIN_NS));
+}
+
+static void on_save(void *context) {
+    struct watcher *watcher = context;
+    checkpoint_save(watcher->checkpoint, watcher->engine);
+}
+
+static void add_watch(struct watcher *watcher, const struct selector *selector,
+                      const struct worker_settings *entry) {
+    struct watch watch = {.selector = selector, .entry = entry, .since_ticks = host_now_ticks()};
+    /* The options have been checked, so this fails only if a user has been deleted since. */
+    if (selector_is_empty(selector) || rule_new(selector, &watch.rule, NULL) < 0)
+        return;
+    if (selector->cgroup && !(watch.cgroup_folder = cgroup_locate_named(selector->cgroup, cgroup_mountinfo(),
+                                                                        &watch.idle_cgroup)))
+        log_warning("no cgroup hierarchy is mounted, so %s cannot be watched", selector->cgroup);
+    else if (selector->cgroup && access(watch.cgroup_folder, F_OK) < 0)
+        log_info("waiting for the cgroup %s", watch.cgroup_folder);
+    APPEND(watcher, watch);
+}
+
+static void load_watches(struct watcher *watcher, const struct agent_options *options) {
+    watcher->options = options;
+    add_watch(watcher, &options->selector, NULL);
+    FOREACH (entry, (const struct worker_entry *)options->workers.items, options->workers.count)
+        add_watch(watcher, &entry->selector, &entry->settings);
+
+    struct scanner_client client = {on_evidence, on_match, watcher};
+    bool scanning = false;
+    FOREACH (watch, watcher->items, watcher->count) {
+        scanning |= scans(watch->selector);
+        client.parts |=
+            (watch->selector->user ? INQUIRE_USER : 0U) | (watch->selector->env ? INQUIRE_ENVIRONMENT : 0U);
+    }
+    watcher->scanner = scanning ? scanner_new(&client) : NULL;
+    watcher->engine->tracker.newcomers.list_all = scanning;
+}
+
+static void free_watches(struct watcher *watcher) {
+    FOREACH (watch, watcher->items, watcher->count) {
+        rule_free(watch->rule);
+        pidfile_done(&watch->pidfile);
+        cgroup_done(&watch->idle_cgroup);
+        free(watch->cgroup_folder);
+    }
+    free(watcher->items);
+    scanner_free(watcher->scanner);
+}
+
+/* The same command line, and so the same agent, whatever its config file holds by now. */
+static char *describe_agent(const struct watcher *watcher) {
+    const struct agent_options *options = watcher->options;
+    const struct worker_settings *settings = &options->settings;
+    CLEANUP_FREE char *config = options->config ? realpath(options->config, NULL) : NULL;
+    return xasprintf("%s\n%s\n%s\n%s\n%s", config ?: "", settings->job ?: "", settings->run_id ?: "",
+                     settings->name ?: "",
+                     watcher->count == 0 || watcher->items[0].entry ? "" : rule_key(watcher->items[0].rule));
+}
+
+struct watcher *watcher_new(struct engine *engine, const struct agent_options *options) {
+    struct watcher *watcher = NEW(struct watcher);
+    watcher->engine = engine;
+    engine->select = on_select;
+    engine->save = on_save;
+    engine->context = watcher;
+    load_watches(watcher, options);
+
+    CLEANUP_FREE char *identity = describe_agent(watcher);
+    watcher->checkpoint = checkpoint_open(options->output.state_dir, identity);
+    checkpoint_resume(watcher->checkpoint, engine, on_revive, watcher);
+    return watcher;
+}
+
+void watcher_free(struct watcher *watcher) {
+    free_watches(watcher);
+    checkpoint_close(watcher->checkpoint);
+    free(watcher);
+}
+
+void watcher_reconfigure(struct watcher *watcher, const struct agent_options *options) {
+    struct watcher old = *watcher;
+    *watcher = (struct watcher){.engine = old.engine, .checkpoint = old.checkpoint};
+    load_watches(watcher, options);
+    FOREACH (watch, watcher->items, watcher->count) {
+        const struct watch *before = find_watch(&old, rule_key(watch->rule));
+        if (before) {
+            watch->since_ticks = before->since_ticks;
+            watch->pid_taken = before->pid_taken;
+        }
+    }
+    free_watches(&old);
+
+    /* Those that leave do so in a sample of their own, so that the new rules find their processes free. */
+    struct engine *engine = watcher->engine;
+    bool any = false;
+    for (struct attempt *attempt = engine->attempts; attempt; attempt = attempt->next)
+        any |= attempt->leaving = !find_watch(watcher, attempt->rule_key);
+    if (any) {
+        engine->select = NULL;
+        engine_sample(engine);
+        engine->select = on_select;
+        engine->tracker.newcomers.list_all = true;
+        FOREACH (watch, watcher->items, watcher->count)
+            watch->since_ticks = host_now_ticks() + 1; /* or their past would be counted a second time */
+    }
+}
+
+void watcher_leave(struct watcher *watcher) {
+    watcher->engine->select = NULL;
+    for (struct attempt *attempt = watcher->engine->attempts; attempt; attempt = attempt->next)
+        attempt->leaving = true;
+}
+
+bool watcher_expects_more(const struct watcher *watcher) {
+    FOREACH (watch, watcher->items, watcher->count)
+        if (!watch->selector->pid)
+            return true;
+    return false;
+}

@@ -1,0 +1,69 @@
+/* Decides which processes join a tree. */
+#include "agent/track/tracker.h"
+
+#include "core/base/cleanup.h"
+
+struct walk {
+    struct tracker *tracker;
+    const struct pid_list *pids; /* sorted */
+    bool *visited;
+    struct tree *home; /* takes those that descend from no member; may be NULL */
+    bool baseline;
+};
+
+/* An orphan has lost its parent, but not its reaper or its mark. */
+static struct tree *tree_of_orphan(struct tracker *tracker, pid_t pid, pid_t parent_pid) {
+    if (tracker->trees->reaper == parent_pid && parent_pid != 0)
+        return tracker->trees;
+    uint32_t slot = tracker->tracer ? tracer_slot_of(tracker->tracer, pid) : 0;
+    for (struct tree *tree = tracker->trees; slot && tree; tree = tree->next)
+        if (tree->slot == slot)
+            return tree;
+    return NULL;
+}
+
+/* Visits a process's parent first, since PIDs wrap and a child can have the lower one. */
+static void visit(struct walk *walk, pid_t pid) {
+    const pid_t *listed = pid_list_find(walk->pids, pid);
+    struct proc_stat stat;
+    if (!listed || TAKE_VALUE(walk->visited[listed - walk->pids->items], true) ||
+        tracker_find(walk->tracker, pid) || proc_read_stat(pid, NULL, &stat) < 0 || stat.kernel_thread)
+        return;
+    visit(walk, stat.parent);
+    const struct member *parent = tracker_find(walk->tracker, stat.parent);
+    struct tree *tree = walk->home ?: parent ? parent->tree : tree_of_orphan(walk->tracker, pid, stat.parent);
+    if (tree)
+        tracker_adopt(walk->tracker, tree, pid, stat.start_ticks, walk->baseline);
+}
+
+static void walk_all(struct walk walk) {
+    CLEANUP_FREE bool *visited = walk.visited = xcalloc(walk.pids->count, sizeof(bool));
+    FOREACH (pid, walk.pids->items, walk.tracker->trees ? walk.pids->count : 0)
+        visit(&walk, *pid);
+}
+
+void tracker_adopt_descendants(struct tracker *tracker, struct pid_list *pids, bool baseline) {
+    pid_list_sort(pids);
+    walk_all((struct walk){tracker, pids, .baseline = baseline});
+    size_t kept = 0;
+    FOREACH (pid, pids->items, pids->count)
+        if (!tracker_find(tracker, *pid))
+            pids->items[kept++] = *pid;
+    pids->count = kept;
+}
+
+void tracker_follow_list(struct tracker *tracker, struct tree *tree, const struct pid_list *pids) {
+    walk_all((struct walk){tracker, pids, .home = tree});
+    /* One absence proves nothing: a process leaves the list as soon as it begins to exit. */
+    FOREACH (process, tree->live.items, tree->live.count) {
+        struct member *member = tree_member(*process);
+        member->absences = pid_list_find(pids, member->process.pid) ? 0 : member->absences + 1;
+        if (member->absences > 1 && member_is_alive(member))
+            tracker_mute(tracker, member);
+    }
+}
+
+void tracker_discover(struct tracker *tracker, int64_t now_ns, struct pid_list *strangers) {
+    newcomers_find(&tracker->newcomers, now_ns, strangers);
+    tracker_adopt_descendants(tracker, strangers, false);
+}

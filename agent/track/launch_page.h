@@ -1,0 +1,24 @@
+/* The memory that the launcher, the sampler and the not yet started command share. */
+#pragma once
+
+#include <semaphore.h>
+#include <stdatomic.h>
+
+#include "agent/track/launcher.h"
+
+struct launch_page {
+    sem_t gate; /* the held command waits here */
+    sem_t over; /* the sampler sleeps here */
+    atomic_bool exec_failed;
+    _Atomic int64_t exit_promised_ns;
+
+    atomic_uint version; /* odd while the launcher is changing `status` */
+    struct launch_status status;
+};
+
+/* The launcher brackets each change of `status` with two calls of this. */
+static inline void launch_page_turn(struct launch_page *page) {
+    atomic_thread_fence(memory_order_seq_cst);
+    page->version++;
+    atomic_thread_fence(memory_order_seq_cst);
+}

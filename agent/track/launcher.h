@@ -1,0 +1,51 @@
+/* The process that `run` itself is. It starts the command, is the subreaper of its tree, passes on signals
+ * and ends as the command did. All measuring and writing happens in a sampler forked beside the command, so
+ * no failure there can change the command's fate. The two share one page of memory. */
+#pragma once
+
+#include "agent/track/tree.h"
+#include "core/model/report.h"
+
+#define EXIT_AGENT_FAILED 125
+
+struct launch_page;
+
+/* What the sampler is given. */
+struct launch {
+    pid_t command, reaper;
+    struct pid_list foreign; /* children that the agent was started with */
+    struct launch_page *page;
+};
+
+struct launch_plan {
+    char *const *argv;
+    bool hold;         /* the command waits for launch_release */
+    int64_t linger_ns; /* how long to wait for descendants after the command has ended */
+
+    /* Runs in the sampler, with every signal blocked. */
+    void (*sample)(struct launch *launch, void *context);
+    void *context;
+};
+
+/* Does not return, unless the command could not be forked. */
+int launcher_run(const struct launch_plan *plan, struct error *error);
+
+/* The rest is for the sampler. */
+
+struct launch_status {
+    struct reaped reaped;
+    bool over;        /* the command has ended, and the wait for its descendants too */
+    bool exec_failed; /* it never started, and the user has been told */
+    struct report_exit exit;
+};
+
+void launch_release(struct launch *launch);
+
+/* Sleeps until the deadline, or until the launch is over. */
+void launch_wait(struct launch *launch, int64_t deadline_ns);
+
+/* Leaves `status` as it was, but for `reaped.busy`, if a child is being reaped just now. */
+void launch_read(struct launch *launch, struct launch_status *status);
+
+/* Says when the sampler will have ended. Shortly after that, it is killed. */
+void launch_promise_exit(struct launch *launch, int64_t deadline_ns);

@@ -1,0 +1,10 @@
+/* Waits for children and keeps what the kernel says that each used. For a process with one thread. */
+#pragma once
+
+#include "agent/track/tree.h"
+
+/* Reaps a child that has ended, adds its usage and its own children's to `total`, and returns its status. */
+int reaper_collect(pid_t pid, struct reaped *total);
+
+/* Adds this process's children, zombies included. */
+void reaper_list_children(struct pid_list *into);

@@ -1,0 +1,44 @@
+/* How `watch` recognizes a worker: one selector, and the templates that name what it finds. */
+#pragma once
+
+#include "core/base/error.h"
+#include "core/base/map.h"
+
+/* As the user wrote it. `match`, `user` and `env` combine; the others stand alone. */
+struct selector {
+    int64_t pid;
+    char *pidfile, *cgroup;
+    char *match, *user, *env;
+};
+
+bool selector_is_empty(const struct selector *selector);
+
+/* What is known of a process. */
+struct evidence {
+    const char *command_line; /* with its arguments parted by blanks */
+    size_t command_line_length;
+    const char *environment; /* NAME=VALUE strings that each end in a NUL; NULL if it was not read */
+    size_t environment_length;
+    int64_t user; /* -1 if it was not read */
+};
+
+/* NULL if the variable is not set. */
+const char *evidence_variable(const struct evidence *evidence, const char *name);
+
+struct rule;
+
+int rule_new(const struct selector *selector, struct rule **ret, struct error *error);
+void rule_free(struct rule *rule);
+
+/* Names the selector, the same across reloads and restarts. */
+const char *rule_key(const struct rule *rule);
+
+/* Tries `match`, `user` and `env`. */
+bool rule_matches(struct rule *rule, const struct evidence *evidence);
+
+/* Refuses a template that is malformed, or names a group which the pattern lacks. */
+int rule_check_template(const struct rule *rule, const char *template, struct error *error);
+
+/* Fills in ${group} and ${env:NAME}, for the process that the rule has just matched; $$ is a dollar sign.
+ * What is not set is empty. Returns text for the caller to free. */
+char *rule_expand(const struct rule *rule, const char *template, const struct evidence *evidence);

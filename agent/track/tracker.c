@@ -1,0 +1,291 @@
+/* The table of members, and what each sample does to it. */
+#include "agent/track/tracker.h"
+
+#include <utlist.h>
+
+#include "collectors/collector.h"
+#include "core/base/cleanup.h"
+#include "core/base/text.h"
+
+/* Reclaim shrinks a process without running it, so idle ones are read too, each once in this many samples. */
+#define ROTATION 64
+
+/* This many page faults in an interval may have been a spike, so the high-water mark is read at once. */
+#define SPIKE_FAULTS 32
+
+void tracker_init(struct tracker *tracker, pid_t after) {
+    *tracker = (struct tracker){0};
+    proc_budget_init();
+    newcomers_init(&tracker->newcomers, after);
+    APPEND(&tracker->excluded, getpid());
+}
+
+void tracker_done(struct tracker *tracker) {
+    while (tracker->trees)
+        tracker_remove_tree(tracker, tracker->trees);
+    tracker_release(tracker);
+    free(tracker->items);
+    free(tracker->tracer_unavailable);
+    newcomers_done(&tracker->newcomers);
+    pid_list_done(&tracker->excluded);
+    tracer_close(tracker->tracer);
+}
+
+void tracker_load_tracer(struct tracker *tracker, const char *refusal) {
+    struct error error;
+    if (refusal || tracer_open(&tracker->tracer, &error) < 0)
+        tracker->tracer_unavailable = xstrdup(refusal ? refusal : error.text);
+}
+
+struct tree *tracker_add_tree(struct tracker *tracker, unsigned needs, uint64_t since_ticks) {
+    struct tree *tree = NEW(struct tree);
+    tree->needs = needs;
+    tree->since_ticks = since_ticks;
+    tree->slot = tracker->tracer ? tracer_add_slot(tracker->tracer) : 0;
+    tree->tracer = tree->slot ? tracker->tracer : NULL;
+    if (!tree->tracer)
+        tree->snapshot.tracer_unavailable =
+            tracker->tracer ? "the kernel tracer has no room for more workers" : tracker->tracer_unavailable;
+    DL_APPEND(tracker->trees, tree);
+    return tree;
+}
+
+static void mark_gone(struct tracker *tracker, struct member *member) {
+    member->gone = tracker->any_gone = true;
+    member->tree->members--;
+    HASH_DEL(tracker->by_pid, member);
+}
+
+void tracker_remove_tree(struct tracker *tracker, struct tree *tree) {
+    for (size_t i = 0; tree->members > 0; i++)
+        if (!tracker->items[i]->gone && tracker->items[i]->tree == tree)
+            mark_gone(tracker, tracker->items[i]);
+    if (tree->tracer)
+        tracer_remove_slot(tree->tracer, tree->slot);
+    DL_DELETE(tracker->trees, tree);
+    meters_done(&tree->meters);
+    cgroup_done(&tree->cgroup);
+    free(tree->cgroup_folder);
+    free(tree->live.items);
+    free(tree->departed.items);
+    free(tree);
+}
+
+struct member *tracker_find(const struct tracker *tracker, pid_t pid) {
+    struct member *member;
+    HASH_FIND_INT(tracker->by_pid, &pid, member);
+    return member;
+}
+
+static void note_high_water(struct member *member, int64_t faults) {
+    struct tree *tree = member->tree;
+    if (!(tree->needs & NEEDS_HIGH_WATER) || member->muted)
+        return;
+    member_read_high_water(member, faults);
+    if (member->high_water_bytes > member->old_high_water_bytes)
+        tree->snapshot.high_water_bytes = MAX(tree->snapshot.high_water_bytes, member->high_water_bytes);
+}
+
+void tracker_mute(struct tracker *tracker, struct member *member) {
+    if (member->muted)
+        return;
+    member->muted = member->tree->relist = true;
+    if (member->tree->tracer) {
+        tracer_mute(member->tree->tracer, member->process.pid);
+        tracker->sweep_due = true;
+    }
+}
+
+static void apply_fence(struct tracker *tracker, struct member *member) {
+    bool is_agent = text_equal(member->process.name, "proctally");
+    if (member->tree->fenced &&
+        (is_agent || (member->process.fresh && member->parent && member->parent->muted)))
+        tracker_mute(tracker, member);
+}
+
+static void mark_for_tracer(struct tracker *tracker, struct member *member, bool baseline) {
+    struct tree *tree = member->tree;
+    int r =
+        tracer_mark(tree->tracer, member->process.pid, tree->slot, !baseline, member->old_high_water_bytes);
+    tracker->sweep_due |= r > 0;
+    tree->untraced |= r < 0 && r != -ESRCH && r != -ENOENT && member_is_alive(member);
+}
+
+struct member *tracker_adopt(struct tracker *tracker, struct tree *tree, pid_t pid, uint64_t start_ticks,
+                             bool baseline) {
+    struct proc_stat stat;
+    int64_t cpu_ns = proc_cpu_ns(pid);
+    if (cpu_ns < 0 || tracker->blind || tracker_find(tracker, pid) ||
+        pid_list_contains(&tracker->excluded, pid) || proc_read_stat(pid, NULL, &stat) < 0 ||
+        (start_ticks && stat.start_ticks != start_ticks))
+        return NULL;
+    struct member *member = member_from_stat(pid, &stat);
+    if (member_read(member, cpu_ns, tree->needs) < 0) {
+        member_destroy(member);
+        return NULL;
+    }
+    member->tree = tree;
+    member->parent = tracker_find(tracker, member->parent_pid);
+    member->process.ran = true;
+    member->process.predates = stat.start_ticks < tree->since_ticks;
+    member->io_baseline_due = baseline |= member->process.predates;
+    /* A process whose descent is unknown counts as metered: that can only lower the total. */
+    member->metered =
+        tree->meters.count > 0 && (!member->parent || member->parent->metered || member->parent->above_meter);
+    APPEND(tracker, member);
+    HASH_ADD(hh, tracker->by_pid, process.pid, sizeof(pid_t), member);
+    tree->members++;
+    tree->relist = tree->unswept = tree->snapshot.changed = true;
+
+    if (member->process.predates && (tree->needs & NEEDS_HIGH_WATER)) {
+        member_read_high_water(member, 0);
+        member->old_high_water_bytes = member->high_water_bytes;
+    }
+    if (tree->tracer)
+        mark_for_tracer(tracker, member, baseline);
+    apply_fence(tracker, member);
+    note_high_water(member, SPIKE_FAULTS);
+    tree_credit(tree, member, baseline ? &member->account : &(struct account){0});
+    return member;
+}
+
+/* Its children have moved to an ancestor, which only their own files can name. */
+static void skip_gone_ancestors(struct member *member) {
+    while (member->parent && !member_is_alive(member->parent)) {
+        member->parent = member->parent->parent;
+        member->parent_pid = 0;
+        member->stale = true;
+    }
+}
+
+static void read_member(struct tracker *tracker, struct member *member, int64_t cpu_ns) {
+    struct tree *tree = member->tree;
+    struct account before = member->account;
+    bool was_alive = member_is_alive(member);
+    int r = member_read(member, cpu_ns, tree->needs);
+    if (r == -ESRCH)
+        mark_gone(tracker, member);
+    member->stale = r < 0;
+    tree->snapshot.changed = true;
+    tree->unsettled |= r < 0 || member->io_error < 0;
+    if (r < 0)
+        return;
+
+    if (was_alive && !member_is_alive(member))
+        tree->relist = tracker->any_gone = true;
+    if (!member->parent || member->parent->process.pid != member->parent_pid) {
+        struct member *parent = tracker_find(tracker, member->parent_pid);
+        /* Start times keep a reused PID from closing a loop. */
+        member->parent = parent && parent->process.start_ticks <= member->process.start_ticks ? parent : NULL;
+    }
+    apply_fence(tracker, member);
+    note_high_water(member, SPIKE_FAULTS);
+    tree_credit(tree, member, &before);
+}
+
+static void refresh_member(struct tracker *tracker, struct member *member, bool its_turn) {
+    struct tree *tree = member->tree;
+    bool ignored_children = member->ignores_children;
+    int64_t cpu_ns = proc_cpu_ns(member->process.pid);
+    member->process.fresh = false;
+    member->process.ran = cpu_ns != member->process.cpu_ns;
+    tree->unswept |= member->process.ran;
+
+    /* A zombie's clock stands still while it is reaped, and so may that of a process being stopped. */
+    if (cpu_ns < 0) {
+        mark_gone(tracker, member);
+    } else if (member->process.ran || member->stale || its_turn || member->process.state != 'S') {
+        read_member(tracker, member, cpu_ns);
+        if (!member->process.ran && proc_budget_is_spent())
+            member_release_files(member);
+    }
+    member->discards_children = ignored_children && member->ignores_children;
+    tree->unsettled |= !member_is_alive(member);
+    tree->reapers += member->account.gathered.of[USAGE_CPU_NS] > 0 || member->process.ran;
+}
+
+/* Where does the kernel send what a gone member used? To the parent that reaps it, unless that one ignores
+ * SIGCHLD; if the parent went too, to some ancestor. In doubt, expect it: that can only lower the total. */
+static void settle_account(struct member *member) {
+    bool discarded = member->parent && member_is_alive(member->parent) && member->parent->discards_children &&
+                     member->parent->process.pid == member->parent_pid;
+    skip_gone_ancestors(member);
+    struct tree *heir = member->parent ? member->parent->tree : member->tree;
+    if (!discarded && (member->parent ? !member->parent->muted : heir->reaper != 0))
+        ledger_hand_over(&heir->ledger, &member->account);
+    heir->unsettled = true;
+    member->tree->relist = member->tree->snapshot.changed = true;
+    for (struct member *above = member->parent; above && !above->stale; above = above->parent)
+        above->stale = true;
+}
+
+void tracker_refresh(struct tracker *tracker, bool reporting) {
+    for (struct tree *tree = tracker->trees; tree; tree = tree->next) {
+        tree->unsettled = tree->snapshot.changed = false;
+        tree->reapers = 0;
+    }
+    tracker->samples++;
+    FOREACH (each, tracker->items, tracker->count) {
+        refresh_member(tracker, *each, ((unsigned)(*each)->process.pid + tracker->samples) % ROTATION == 0);
+        if (reporting && member_is_alive(*each))
+            note_high_water(*each, 1);
+    }
+    if (tracker->any_gone)
+        FOREACH (each, tracker->items, tracker->count)
+            if ((*each)->gone)
+                settle_account(*each);
+}
+
+static void relist(struct tracker *tracker) {
+    bool any = false;
+    for (struct tree *tree = tracker->trees; tree; tree = tree->next) {
+        if (tree->relist)
+            tree->live.count = 0;
+        any |= tree->relist;
+    }
+    FOREACH (each, tracker->items, any ? tracker->count : 0) {
+        struct member *member = *each;
+        if (!member->tree->relist)
+            continue;
+        bool listed = member_is_alive(member) && !member->muted;
+        if (listed)
+            APPEND(&member->tree->live, &member->process);
+        else if (member->listed)
+            APPEND(&member->tree->departed, &member->process);
+        member->listed = listed;
+    }
+}
+
+void tracker_finish(struct tracker *tracker, int64_t now_ns, bool reporting) {
+    relist(tracker);
+    for (struct tree *tree = tracker->trees; tree; tree = tree->next)
+        tracker->sweep_due |= tree->tracer && ((reporting && tree->unswept) || tree->live.count == 0);
+    bool swept = tracker->sweep_due && tracer_sweep(tracker->tracer) == 0;
+    tracker->sweep_due = false;
+
+    for (struct tree *tree = tracker->trees; tree; tree = tree->next) {
+        tree->snapshot.changed |= tree->relist;
+        tree->snapshot.reporting = reporting;
+        tree->relist = false;
+        tree->unswept &= !swept;
+        tree_summarize(tree, now_ns);
+    }
+}
+
+void tracker_release(struct tracker *tracker) {
+    for (struct tree *tree = tracker->trees; tree; tree = tree->next)
+        tree->departed.count = 0;
+    if (!tracker->any_gone)
+        return;
+    FOREACH (each, tracker->items, tracker->count)
+        skip_gone_ancestors(*each);
+    size_t kept = 0;
+    FOREACH (each, tracker->items, tracker->count) {
+        if ((*each)->gone)
+            member_destroy(*each);
+        else
+            tracker->items[kept++] = *each;
+    }
+    tracker->count = kept;
+    tracker->any_gone = false;
+}

@@ -1,0 +1,186 @@
+#include "agent/track/tree.h"
+
+#include "collectors/collector.h"
+#include "core/base/clock.h"
+
+/* The kernel frees an ended task, and the tracer counts its last moments, after an RCU grace period. */
+#define FREEING_PATIENCE_NS (2 * NS_PER_S)
+
+#define TRACER_REMEDY "run as root, or grant CAP_BPF and CAP_PERFMON"
+
+static const char *const resumed_reason =
+    "the agent was down for a while, and children that came and went then may be missing";
+static const char *const sampled_reason =
+    "a process's last interval is missed unless its parent in the tree waits for it; " TRACER_REMEDY;
+static const char *const unwaited_io_reason =
+    "a parent does not wait for its children, so their last I/O is missed; add --exact and " TRACER_REMEDY;
+
+void tree_meter(struct tree *tree, struct member *member) {
+    if (tree->meters.count == 0)
+        tree->unseen_before_meters_ns = tree->ledger.unseen.of[USAGE_CPU_NS];
+    int r = meters_add(&tree->meters, member->process.pid);
+    tree->meter_refused |= r < 0 && r != -ESRCH;
+    member->metered = r == 0;
+    for (struct member *above = member->parent; above; above = above->parent)
+        above->above_meter = true;
+}
+
+void tree_credit(struct tree *tree, struct member *member, const struct account *before) {
+    const int64_t *own = member->account.own.of;
+    if (member->muted) {
+        /* Its account still arrives in its parent's some day, and is then taken off again. */
+        return;
+    }
+    struct account from = *before;
+    if (member->io_error == 0 && member->io_baseline_due) {
+        for (int field = USAGE_FIRST_IO; field < USAGE_FIELDS; field++)
+            from.gathered.of[field] = member->account.gathered.of[field];
+        member->io_baseline_due = false;
+    }
+    ledger_credit(&tree->ledger, &from, &member->account);
+    if (member->metered)
+        tree->metered_seen_ns += own[USAGE_CPU_NS] - before->own.of[USAGE_CPU_NS];
+
+    if (member->io_error == 0)
+        tree->io_seen = true;
+    else if (member->io_error != -ESRCH && member_is_alive(member))
+        tree->io_error = member->io_error;
+
+    tree->saw_ignorer |= member->ignores_children;
+    if (member->ignores_children && tree->reaper && !tree->tracer && !member->metered && !tree->meter_refused)
+        tree_meter(tree, member);
+}
+
+static void raise_usage(struct usage *usage, const struct usage *floor, int first, int end) {
+    for (int field = first; field < end; field++)
+        usage->of[field] = MAX(usage->of[field], floor->of[field]);
+}
+
+/* Returns whether the counters saw much that the ledger did not. */
+static bool add_metered(const struct tree *tree, struct usage *usage) {
+    int64_t unseen_ns = tree->unseen_before_meters_ns + meters_read_ns(&tree->meters) - tree->metered_seen_ns;
+    int64_t gain_ns = unseen_ns - tree->ledger.unseen.of[USAGE_CPU_NS];
+    /* perf's clock also runs during interrupts and while a hypervisor has the CPU, so without a known cause
+     * a small lead is noise. While processes live, the ledger can simply be a sample behind. */
+    bool telling = tree->reaped.none_left && gain_ns > usage->of[USAGE_CPU_NS] / 20 + 5 * NS_PER_MS;
+    if (gain_ns > 0 && (tree->saw_ignorer || telling))
+        usage->of[USAGE_CPU_NS] += gain_ns;
+    return telling;
+}
+
+static const char *unwaited_cpu_reason(const struct tree *tree) {
+    if (tree->meter_refused)
+        return "a parent ignores SIGCHLD and perf is not allowed, so this is a lower bound; add --exact and "
+               "set kernel.perf_event_paranoid to 2 or less, or " TRACER_REMEDY;
+    if (tree->metered_from_start)
+        return "a parent ignores SIGCHLD, and perf misses the last moments of each child; " TRACER_REMEDY;
+    return "a parent ignores SIGCHLD, so its children count only from the sample that noticed; add --exact";
+}
+
+static void explain(struct tree *tree, bool unwaited, bool from_cgroup) {
+    struct snapshot *snapshot = &tree->snapshot;
+    bool traced = tree->tracer && !tree->untraced;
+    const char *cpu = NULL, *io = NULL;
+    if (tree->resumed) {
+        cpu = io = resumed_reason;
+    } else if (!traced && !tree->reaper) {
+        cpu = from_cgroup ? NULL : sampled_reason;
+        io = sampled_reason;
+    } else if (!traced && unwaited) {
+        cpu = unwaited_cpu_reason(tree);
+        io = unwaited_io_reason;
+    }
+    snapshot->cpu_approximate = cpu;
+    snapshot->io_approximate = io;
+
+    snapshot->io_unavailable = NULL;
+    if (!tree->io_seen && !tree->tracer && !tree->reaped.io_known)
+        snapshot->io_unavailable =
+            tree->io_error == -EACCES || tree->io_error == -EPERM
+                ? "the worker's /proc/PID/io may not be read; run as its user, or as root"
+                : "the kernel gives no /proc/PID/io; it needs CONFIG_TASK_IO_ACCOUNTING";
+    else if (tree->io_error && !traced && !tree->reaper)
+        snapshot->io_approximate = "a process's /proc/PID/io may not be read; run as its user, or as root";
+}
+
+static bool read_cgroup_cpu(const struct tree *tree, struct usage *ret) {
+    return tree->cgroup_folder && cgroup_read(&tree->cgroup, CGROUP_CPU_NS, &ret->of[USAGE_CPU_NS]) == 0 &&
+           cgroup_read(&tree->cgroup, CGROUP_USER_NS, &ret->of[USAGE_USER_NS]) == 0 &&
+           cgroup_read(&tree->cgroup, CGROUP_SYSTEM_NS, &ret->of[USAGE_SYSTEM_NS]) == 0;
+}
+
+/* Every source gives a lower bound, so the highest is the best. A cgroup alone is believed outright, since a
+ * process that moves into one brings a past that is not the worker's. */
+static void choose_usage(struct tree *tree) {
+    struct usage usage = ledger_total(&tree->ledger), in_cgroup = {0};
+    bool unwaited = tree->saw_ignorer || tree->ledger.missing.of[USAGE_CPU_NS] > 0;
+    if (tree->meters.count > 0)
+        unwaited |= add_metered(tree, &usage);
+    raise_usage(&usage, &tree->traced.usage, 0, USAGE_FIELDS);
+
+    bool from_cgroup = read_cgroup_cpu(tree, &in_cgroup);
+    if (from_cgroup)
+        memcpy(usage.of, in_cgroup.of, USAGE_FIRST_IO * sizeof(usage.of[0]));
+    for (int field = 0; field < USAGE_FIELDS; field++)
+        usage.of[field] += tree->carried.of[field];
+    raise_usage(&tree->snapshot.usage, &usage, 0, USAGE_FIELDS);
+    explain(tree, unwaited, from_cgroup);
+}
+
+void tree_summarize(struct tree *tree, int64_t now_ns) {
+    struct snapshot *snapshot = &tree->snapshot;
+    if (tree->reaper) {
+        struct account account = {.gathered = tree->reaped.usage};
+        ledger_credit(&tree->ledger, &tree->reaper_account, &account);
+        tree->reaper_account = account;
+        tree->saw_ignorer |= tree->reaped.saw_ignorer;
+        tree->unsettled = !tree->reaped.none_left && (tree->unsettled || tree->reaped.busy);
+    }
+    ledger_close(&tree->ledger, !tree->unsettled, proc_ticks_to_ns(2 * (int64_t)(tree->reapers + 1)));
+
+    int64_t traced_before_ns = tree->traced.usage.of[USAGE_CPU_NS];
+    if (tree->tracer)
+        tracer_read(tree->tracer, tree->slot, &tree->traced);
+    if (tree->live.count > 0 || tree->traced.usage.of[USAGE_CPU_NS] != traced_before_ns ||
+        !tree->empty_since_ns)
+        tree->empty_since_ns = now_ns;
+    choose_usage(tree);
+
+    /* A stop is timed to the sample: it counts from the one that finds it until the one that finds it over.
+     */
+    if (tree->stopped)
+        snapshot->stopped_ns += now_ns - snapshot->now_ns;
+    if (snapshot->changed) {
+        tree->stopped = false;
+        FOREACH (process, tree->live.items, tree->live.count)
+            tree->stopped |= (*process)->state == 'T';
+    }
+
+    snapshot->processes = tree->live.items;
+    snapshot->count = tree->live.count;
+    snapshot->now_ns = now_ns;
+    snapshot->high_water_bytes =
+        MAX(snapshot->high_water_bytes, MAX(tree->reaped.high_water_bytes, tree->traced.high_water_bytes));
+    snapshot->cpu_wait_ns = tree->tracer ? tree->traced.cpu_wait_ns : -1;
+    snapshot->tracer = tree->tracer;
+    snapshot->tracer_slot = tree->slot;
+    snapshot->cgroup = NULL;
+    FOREACH (folder, tree->cgroup.folders, CGROUP_CONTROLLERS)
+        if (folder->path)
+            snapshot->cgroup = &tree->cgroup;
+}
+
+bool tree_has_ended(const struct tree *tree) {
+    return tree->live.count == 0 && (tree->traced.open_tasks <= 0 ||
+                                     tree->snapshot.now_ns - tree->empty_since_ns >= FREEING_PATIENCE_NS);
+}
+
+struct usage tree_level(const struct tree *tree) {
+    struct usage level = {0};
+    FOREACH (process, tree->live.items, tree->live.count) {
+        const struct account *account = &tree_member(*process)->account;
+        for (int field = 0; field < USAGE_FIELDS; field++)
+            level.of[field] += account->own.of[field] + account->gathered.of[field];
+    }
+    return level;
+}

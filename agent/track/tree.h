@@ -1,0 +1,81 @@
+/* One worker's processes, and the totals that the best available sources give for them. */
+#pragma once
+
+#include "agent/track/member.h"
+#include "agent/track/meter.h"
+#include "collectors/bpf/tracer.h"
+#include "collectors/procfs/cgroup.h"
+
+/* What the subreaper of `run` has collected so far. */
+struct reaped {
+    struct usage usage;
+    int64_t high_water_bytes;
+    bool io_known;
+    bool saw_ignorer; /* one of those processes ignored SIGCHLD */
+    bool busy;        /* a child is being reaped, and is not in the figures yet */
+    bool none_left;   /* the command and all its descendants have been reaped */
+};
+
+struct process_list {
+    struct process **items;
+    size_t count, capacity;
+};
+
+struct tree {
+    /* Set by the owner before the first member is adopted. */
+    unsigned needs;       /* enum collector_needs */
+    uint64_t since_ticks; /* a process that began before this predates the attempt */
+    pid_t reaper;         /* the subreaper above the tree, under `run`; else 0 */
+    bool fenced;          /* leaves out any `proctally run` that starts inside it */
+    bool resumed;         /* an earlier agent counted it until a while ago */
+    char *cgroup_folder;  /* set for a worker that is a cgroup, whose CPU time that cgroup then gives */
+    struct cgroup cgroup; /* the folders that hold this worker alone */
+    struct reaped reaped; /* the owner keeps it current, under `run` */
+
+    struct snapshot snapshot;
+    struct process_list live;     /* what the snapshot points to */
+    struct process_list departed; /* for the collectors to forget */
+
+    /* The rest belongs to the tracker. */
+    struct ledger ledger;
+    struct account reaper_account;
+    struct usage carried; /* used while no agent watched a resumed tree */
+    size_t members;
+    bool relist, unsettled, unswept;
+    bool saw_ignorer, io_seen;
+    int io_error;
+    size_t reapers; /* members that have reaped a child */
+    bool stopped;
+    int64_t empty_since_ns;
+
+    struct meters meters;
+    bool metered_from_start, meter_refused;
+    int64_t metered_seen_ns, unseen_before_meters_ns;
+
+    struct tracer *tracer; /* NULL unless the tree has a slot */
+    uint32_t slot;
+    struct traced traced;
+    bool untraced; /* a member could not be marked */
+
+    struct tree *prev, *next;
+};
+
+/* Puts a perf counter on a member, and so on the processes that it makes from now on. */
+void tree_meter(struct tree *tree, struct member *member);
+
+/* Takes a member's new reading, `before` being its account at the one before. */
+void tree_credit(struct tree *tree, struct member *member, const struct account *before);
+
+/* Completes the snapshot, once the members have been read and `live` is current. */
+void tree_summarize(struct tree *tree, int64_t now_ns);
+
+/* No process is left, and all that they used has been counted. */
+bool tree_has_ended(const struct tree *tree);
+
+/* The sum of the live members' accounts: how far their kernel counters stand, from their own start. */
+struct usage tree_level(const struct tree *tree);
+
+/* The member that a snapshot's process is part of. */
+static inline struct member *tree_member(struct process *process) {
+    return CONTAINER_OF(process, struct member, process);
+}
