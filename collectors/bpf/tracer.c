@@ -53,6 +53,10 @@ void tracer_close(struct tracer *tracer) {
     free(tracer);
 }
 
+int tracer_marks_fd(const struct tracer *tracer) {
+    return tracer->handles[MARKS].fd;
+}
+
 uint32_t tracer_add_slot(struct tracer *tracer) {
     uint32_t slot = ++tracer->last_slot;
     struct traced_totals zero = {0};

@@ -11,6 +11,9 @@ struct tracer;
 int tracer_open(struct tracer **ret, struct error *error);
 void tracer_close(struct tracer *tracer);
 
+/* The map of marks, for other kernel programs to share. It stays the tracer's. */
+int tracer_marks_fd(const struct tracer *tracer);
+
 /* Returns 0 when there is no room. A slot's number is never used again. */
 uint32_t tracer_add_slot(struct tracer *tracer);
 void tracer_remove_slot(struct tracer *tracer, uint32_t slot);
