@@ -89,3 +89,16 @@ lint-mypy:
 	@MYPYPATH=collectors/inproc/python_probe $(PYTHON) -m mypy --strict --no-error-summary \
 		--cache-dir $(BUILD)/mypy collectors/inproc/python/proctally collectors/inproc/python/setup.py \
 		collectors/inproc/python_probe/sitecustomize.py $(wildcard docs/examples/*.py)
+
+# The tests that use the library, and one with it under ThreadSanitizer.
+$(addprefix $(BUILD)/,tests/test_library workloads/publish workloads/library_costs): $(BUILD)/libproctally.a
+TEST_NEEDS += $(BUILD)/workloads/publish-tsan
+BENCH_NEEDS += $(BUILD)/workloads/library_costs-shared
+
+$(BUILD)/workloads/publish-tsan: tests/workloads/publish.c $(LIBRARY_SOURCES) $(BUILD)/libproctally.a
+	@mkdir -p $(@D)
+	$(CC) $(PROJECT_CPPFLAGS) -O1 -g -fsanitize=thread -pthread -o $@ $(filter %.c,$^)
+
+$(BUILD)/workloads/library_costs-shared: $(BUILD)/obj/tests/workloads/library_costs.o $(BUILD)/libproctally.so
+	@mkdir -p $(@D)
+	$(LINK) -Wl,-rpath,'$$ORIGIN/..' -o $@ $^
