@@ -17,7 +17,7 @@ struct keeper {
     struct route *routes;
     size_t route_count;
     struct output_tally *tally;
-    char *folder; /* NULL until it is open, and again after a failure, since it may have been deleted */
+    char *folder; /* this host's */
     struct trouble failing, overflowing;
 };
 
@@ -55,24 +55,19 @@ static int keep(const struct keeper *keeper, const struct update *update, int64_
     return r ?: failure;
 }
 
-/* Keeps what is not yet marked as journaled. Adds the growth to *blocks. */
+/* The folder is opened for each round, since it may have been deleted. Adds the growth to *blocks. */
 static int keep_all(struct keeper *keeper, struct update *updates, int64_t *blocks, struct error *error) {
-    int r = keeper->folder ? 0 : state_dir_open(keeper->state_dir, &keeper->folder, error);
+    free(TAKE_POINTER(keeper->folder));
+    int r = state_dir_open(keeper->state_dir, &keeper->folder, error);
     if (r < 0)
         return r;
     int64_t journal_bytes = keeper->limit_bytes / MAX(JOURNAL_SHARE, 2 * (int64_t)HASH_COUNT(updates));
     for (struct update *update = updates; update; update = update->hh.next) {
-        if (update->journaled)
-            continue;
         int kept = keep(keeper, update, MAX(journal_bytes, PRUNE_BLOCK_BYTES), blocks);
         update->journaled = kept == 0;
         r = r ?: kept;
     }
-    if (r < 0) {
-        error_format(error, r, "cannot write in %s: %m", keeper->folder);
-        free(TAKE_POINTER(keeper->folder));
-    }
-    return r;
+    return r < 0 ? error_set(error, r, "cannot write in %s: %m", keeper->folder) : 0;
 }
 
 static void prune(struct keeper *keeper, int64_t blocks) {
@@ -94,8 +89,6 @@ static int64_t keeper_work(void *output, struct update *updates, UNUSED bool clo
     struct error error;
     int64_t blocks = 0;
     int r = keep_all(keeper, updates, &blocks, &error);
-    if (r == -ENOENT)
-        r = keep_all(keeper, updates, &blocks, &error);
     FOREACH (route, keeper->routes, keeper->route_count)
         lane_submit(route->lane, updates);
 
