@@ -56,7 +56,8 @@ class ScriptedHandler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         length = int(self.headers.get("Content-Length", 0))
-        request = Request(self.command, self.path, self.headers, self.rfile.read(length), self.client_address[1])
+        content = self.rfile.read(length)
+        request = Request(self.command, self.path, self.headers, content, self.client_address[1])
         answer = None
         if len(request.body) == length:
             self.server.requests.append(request)
@@ -132,7 +133,7 @@ class Peer:
         if os.geteuid() != 0 or subprocess.run([*isolate, "true"], capture_output=True).returncode != 0:
             isolate = []
         with open(self.folder / "log", "a") as log:
-            self.process = subprocess.Popen([*isolate, *self.command()], cwd=self.folder, stdout=log, stderr=log)
+            self.process = subprocess.Popen(isolate + self.command(), cwd=self.folder, stdout=log, stderr=log)
         wait_for(self.is_ready, "the peer to start")
         return self
 

@@ -1,0 +1,64 @@
+"""Real agents, for the tests of where their reports go."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+
+from support import AGENT, proctally
+
+# Some CPU time and I/O, so that totals differ from worker to worker.
+WORK = ("sh", "-c", "head -c $((100000 + $$)) /dev/zero | cksum >/dev/null")
+EVERY_50MS = ("--interval", "50ms", "--report-interval", "50ms")
+
+
+def run(*options, command=WORK, **settings):
+    """Runs a worker of the job `etl` to its end, and returns the agent's warnings."""
+    result = proctally("run", "--quiet", "--job", "etl", *options, "--", *command, **settings)
+    return result.stderr.splitlines()
+
+
+class Running:
+    """An agent with a worker that goes on until finish(). As a context manager it kills both at the end."""
+
+    def __init__(self, *options, command=("cat",), verb="run", cwd=None):
+        words = ["--quiet", *options, "--", *command] if verb == "run" else options
+        self.process = subprocess.Popen([AGENT, verb, "--job", "etl", *map(str, words)], text=True, cwd=cwd,
+                                        stdin=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.kill()
+
+    def finish(self):
+        """Ends the worker, and returns the agent's warnings."""
+        warnings = self.process.communicate(timeout=120)[1]
+        assert self.process.returncode == 0, warnings
+        return warnings.splitlines()
+
+    def kill(self):
+        """Returns once the sampler is gone too, as it holds the pipe."""
+        if self.process.returncode is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.communicate(timeout=120)
+
+
+def dump(*arguments):
+    return json.loads(proctally("dump", *arguments, "--format", "json").stdout)
+
+
+def sum_counters(reports):
+    totals = {}
+    for report in reports:
+        for key, value in report.get("counters", {}).items():
+            totals[key] = totals.get(key, 0) + value
+    return totals
+
+
+def spooled(tmp_path):
+    """The cursors in the test's state directory."""
+    return [path for path in tmp_path.glob("state/proctally/*/spool/*/*") if path.name != "destination"]

@@ -1,0 +1,260 @@
+"""Pushing to a sink: what is sent, kept and dropped, and who delivers what is left."""
+
+import contextlib
+import os
+import socket
+import ssl
+import subprocess
+import time
+
+import pytest
+
+from agents import EVERY_50MS, Running, dump, run, spooled, sum_counters
+from receivers import HeldPort, ScriptedServer, relay
+from sink_server import SinkServer, report
+from support import proctally, read_reports, wait_for
+
+BRIEFLY = ("--flush-timeout", "300ms")
+PATIENTLY = ("--flush-timeout", "60s")
+
+
+@pytest.fixture
+def sink(tmp_path):
+    with SinkServer(tmp_path) as server:
+        yield server
+
+
+def accept(request):
+    return 200, {"accepted": len(request.reports), "rejected": []}
+
+
+def test_two_workers_add_up_in_the_sink_also_after_it_restarts(sink, tmp_path):
+    for worker in "ab":
+        assert run("--worker", worker, "--sink", sink.url, "--dump", tmp_path / worker, *PATIENTLY) == []
+    expected = sum_counters(read_reports(tmp_path / "a") + read_reports(tmp_path / "b"))
+    assert expected["io_write_bytes"] > 200000
+    assert dump(sink.url, "--job", "etl")["totals"]["counters"] == expected
+    sink.restart()
+    assert dump(sink.url, "--job", "etl")["totals"]["counters"] == expected
+    assert list(tmp_path.glob("state/proctally/*/spool/*")) == []
+
+
+def test_runs_of_one_job_stay_apart_in_a_sink_and_in_the_state_directory(sink, tmp_path):
+    for run_id in ("z@monday", "a&tuesday"):
+        run("--run-id", run_id, "--sink", sink.url, "--dump", tmp_path / run_id, *PATIENTLY)
+    for source in ([sink.url], []):
+        for job, run_id in ((["--job", "etl@z@monday"], "z@monday"), (["--job", "etl"], "a&tuesday"),
+                            ([], "a&tuesday")):
+            assert dump(*source, *job)["reports"] == read_reports(tmp_path / run_id)
+        assert 'no job "etl@friday"' in proctally("dump", *source, "--job", "etl@friday", status=1).stderr
+    assert "404" in proctally("dump", sink.url + "/wrong", "--job", "etl", status=1).stderr
+
+
+def test_eight_workers_with_default_names_do_not_collide(sink):
+    with contextlib.ExitStack() as stack:
+        agents = [stack.enter_context(Running("--sink", sink.url, *PATIENTLY)) for _ in range(8)]
+        wait_for(lambda: len(sink.reports()) == 8)
+        assert [agent.finish() for agent in agents] == [[]] * 8
+    assert len({found["worker"] for found in sink.reports() if found["state"] == "exited"}) == 8
+
+
+def test_a_reader_gets_every_page(sink):
+    sink.push(*(report(f"w{i}", state="exited", counters={"cpu_ns": i}) for i in range(2100)))
+    document = dump(sink.url, "--job", "etl")
+    assert [found["worker"] for found in document["reports"]] == [f"w{i}" for i in range(2100)]
+
+
+@contextlib.contextmanager
+def troubled_sink(trouble):
+    if trouble == "dead":
+        with HeldPort() as port:
+            yield port.url
+    elif trouble == "hung":
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+    else:
+        with ScriptedServer(lambda request: trouble) as server:
+            yield server.url
+
+
+@pytest.mark.parametrize("trouble", [
+    "dead", "hung", None, (401, {"error": "no"}), (403, b""), (404, b"<html>"), (422, {"error": "newer"}),
+    (503, b"", {"Retry-After": 600}), (301, b"", {"Location": "/"}), (200, b"welcome"), (400, b"<html>"),
+], ids=str)
+def test_a_sink_in_trouble_costs_one_warning_and_no_report(trouble, sink, tmp_path):
+    with troubled_sink(trouble) as url:
+        started = time.monotonic()
+        secret_url = url.replace("//", "//user:hunter2@")
+        warnings = run("--sink", secret_url, *EVERY_50MS, *BRIEFLY, command=("sh", "-c", "sleep 0.2; exit 7"),
+                       status=7)
+        # Short of any timeout of a request, so it was the deadline that ended the wait.
+        assert time.monotonic() - started < 9
+    assert len(warnings) == 1 and url in warnings[0] and "hunter2" not in warnings[0]
+    proctally("flush", "--sink", sink.url)
+    assert [found["exit"] for found in sink.reports()] == [{"code": 7}]
+    assert spooled(tmp_path) == []
+
+
+def test_a_final_report_that_missed_the_sink_arrives_later_and_counts_once(sink, tmp_path):
+    sink.kill()
+    run("--sink", sink.url, "--dump", tmp_path / "dump", "--flush-timeout", "0")
+    assert "stay in the spool" in proctally("flush", *BRIEFLY, status=1).stderr
+    sink.start()
+    assert "delivered" in proctally("flush").stderr
+    assert "nothing waits" in proctally("flush").stderr
+    assert sink.totals()["counters"] == read_reports(tmp_path / "dump")[0]["counters"]
+
+
+def test_the_next_agent_delivers_what_earlier_ones_left_for_its_sink_alone(sink, tmp_path):
+    sink.kill()
+    with HeldPort() as elsewhere:
+        for worker, url in (("a", sink.url), ("stranger", elsewhere.url), ("b", sink.url)):
+            run("--worker", worker, "--sink", url, "--flush-timeout", "0")
+    sink.start()
+    run("--worker", "c", "--sink", sink.url, *PATIENTLY)
+    assert {found["worker"]: found["state"] for found in sink.reports()} == dict.fromkeys("abc", "exited")
+    assert len(spooled(tmp_path)) == 1
+
+
+def test_flush_delivers_for_other_hosts_of_a_shared_directory(sink, tmp_path):
+    sink.kill()
+    run("--sink", sink.url, "--flush-timeout", "0")
+    [host] = tmp_path.glob("state/proctally/*")
+    host.rename(host.with_name("node7"))
+    sink.start()
+    proctally("flush")
+    assert sink.reports() == dump()["reports"] != []
+    assert spooled(tmp_path) == []
+
+
+def test_an_outage_leaves_no_hole_in_the_sinks_history(sink):
+    sink.kill()
+    with Running("--sink", sink.url, "--interval", "50ms", "--report-interval", "500ms", *PATIENTLY) as agent:
+        wait_for(lambda: any(found["seq"] >= 3 for found in dump()["reports"]))
+        sink.start()
+        assert len(agent.finish()) == 1
+    [line] = sink.get("/v1/history", job="etl", key="cpu_ns")["lines"]
+    assert len(line["points"]) >= 4
+
+
+def test_a_killed_agents_totals_stay_and_its_gauges_leave(tmp_path):
+    with SinkServer(tmp_path, "--lost-after", "1s") as sink:
+        with Running("--sink", sink.url, *EVERY_50MS):
+            wait_for(lambda: sink.reports() and sink.totals()["gauges"].get("rss_bytes"))
+        proctally("flush")
+        wait_for(lambda: sink.reports()[0]["state"] == "lost")
+        totals = dump(sink.url, "--job", "etl")["totals"]
+    assert totals["counters"] == dump()["reports"][0]["counters"]
+    assert totals["gauges"] == {} and totals["approximate"]
+
+
+@pytest.mark.parametrize("option", ["--sink", "--remote-write", "--pushgateway"])
+def test_503_and_429_are_retried_and_409_is_dropped_and_counted(option, tmp_path):
+    script, times = [(503, b""), (429, b"", {"Retry-After": 1}), (409, b"conflict")], []
+
+    def answer(request):
+        times.append(time.monotonic())
+        return script.pop(0) if script else (200, {"accepted": 1})
+
+    with ScriptedServer(answer) as server:
+        with Running(option, server.url, "--report-interval", "1h", "--dump", tmp_path / "dump",
+                     *PATIENTLY) as agent:
+            wait_for(lambda: not script)
+            [first] = read_reports(tmp_path / "dump")
+            wait_for(lambda: any(int(path.read_text()) == first["seq"] for path in spooled(tmp_path)))
+            warnings = agent.finish()
+    bodies = [request.body for request in server.requests]
+    assert len(bodies) == 4 and bodies[0] == bodies[1] == bodies[2] != bodies[3]
+    assert times[2] - times[1] >= 1
+    counters = read_reports(tmp_path / "dump")[0]["counters"]
+    assert (counters["agent_push_failures"], counters["agent_dropped_reports"]) == (3, 1)
+    assert len(warnings) == 2 and "503" in warnings[0] and "conflict" in warnings[1]
+    assert spooled(tmp_path) == []
+
+
+@pytest.fixture
+def watch_twelve(spawn, tmp_path):
+    """Starts an agent on twelve workers, named w0 to w11."""
+    mark = f"proctally-test-{os.getpid()}"
+    for i in range(12):
+        spawn(f"{mark}-{i}", "600", executable="sleep")
+    config = tmp_path / "agent.yaml"
+    config.write_text(f"workers:\n  - name: w${{n}}\n    match: '^{mark}-(?<n>\\d+) '\n")
+    return lambda url: Running("--config", config, "--sink", url, *EVERY_50MS, verb="watch")
+
+
+def test_all_workers_go_in_one_push_over_one_connection(watch_twelve):
+    with ScriptedServer(accept) as server, watch_twelve(server.url):
+        wait_for(lambda: sum(len({found["worker"] for found in request.reports}) == 12
+                             for request in server.requests) >= 3)
+    assert len({request.port for request in server.requests}) == 1
+
+
+def test_a_push_that_is_too_large_is_split_and_a_rejected_report_holds_up_no_other(watch_twelve, sink):
+    def answer(request):
+        if len(request.reports) > 3:
+            return 413, b""
+        request.body = request.body.replace(b'"w5"', b"5555")
+        return relay(request, sink.url)
+
+    with ScriptedServer(answer) as server, watch_twelve(server.url) as agent:
+        wait_for(lambda: sum(found["seq"] > 10 for found in sink.reports()) == 11)
+        agent.process.terminate()
+        [warning] = agent.finish()
+    assert "refused" in warning and '"worker"' in warning
+    assert 1 <= sum(len(request.reports) > 3 for request in server.requests) <= 7
+
+
+def test_a_wrong_token_keeps_the_reports_for_the_right_one(tmp_path, monkeypatch):
+    (tmp_path / "right").write_text("a-long-enough-secret-token\n")
+    (tmp_path / "used").write_text("a-wrong-but-secret-token\n")
+    with SinkServer(tmp_path, "--token-file", tmp_path / "right", token="a-long-enough-secret-token") as sink:
+        [warning] = run("--sink", sink.url, "--token-file", "used", *PATIENTLY, cwd=tmp_path)
+        assert "401" in warning and "secret" not in warning
+        files = [path for path in tmp_path.glob("state/**/*") if path.is_file()]
+        assert files and not any(b"secret" in path.read_bytes() for path in files)
+        assert "401" in proctally("dump", sink.url, status=1).stderr
+        (tmp_path / "used").write_bytes(b"\xef\xbb\xbfa-long-enough-secret-token\r\n")
+        proctally("flush")
+        assert dump(sink.url, "--token-file", tmp_path / "right")["reports"][0]["state"] == "exited"
+    [message] = run("--token-file", tmp_path / "missing", status=125)
+    assert "missing: No such file" in message
+
+
+def test_a_sinks_token_goes_to_no_other_server(tmp_path):
+    (tmp_path / "token").write_text("secret")
+    with HeldPort() as dead, ScriptedServer(lambda request: (200, {"accepted": 1})) as other:
+        options = ("--token-file", tmp_path / "token", "--remote-write", other.url)
+        with Running("--sink", dead.url, *options):
+            wait_for(lambda: other.requests)
+        proctally("flush", "--sink", other.url)
+    assert "/v1/push" in {request.path for request in other.requests}
+    assert not any(request.headers["Authorization"] for request in other.requests)
+
+
+def make_certificate(folder, name):
+    command = (f"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name} "
+               f"-addext subjectAltName=IP:127.0.0.1 -out {name}.pem -keyout {name}.key")
+    subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+    return folder / f"{name}.pem", folder / f"{name}.key"
+
+
+def test_a_private_authority_is_trusted_only_when_named(tmp_path):
+    certificate, key = make_certificate(tmp_path, "sink")
+    with SinkServer(tmp_path, "--tls-cert", certificate, "--tls-key", key, ca=certificate) as sink:
+        assert "certificate" in proctally("dump", sink.url, status=1).stderr
+        assert run("--sink", sink.url, "--ca-file", certificate, *PATIENTLY) == []
+        assert dump(sink.url, "--ca-file", certificate)["reports"] == sink.reports() != []
+
+
+def test_a_client_certificate_is_presented(tmp_path):
+    server_certificate, server_key = make_certificate(tmp_path, "server")
+    certificate, key = make_certificate(tmp_path, "client")
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=certificate)
+    tls.load_cert_chain(server_certificate, server_key)
+    tls.verify_mode = ssl.CERT_REQUIRED
+    with ScriptedServer(accept, tls) as server:
+        assert len(run("--sink", server.url, "--ca-file", server_certificate, *BRIEFLY)) == 1
+        assert server.requests == []
+        proctally("flush", "--cert-file", certificate, "--key-file", key)
+    assert server.requests[-1].reports[-1]["state"] == "exited"

@@ -1,0 +1,216 @@
+"""Remote write, the Pushgateway and the textfile, against Debian's real servers."""
+
+import base64
+import json
+import re
+import subprocess
+
+import pytest
+
+from agents import EVERY_50MS, Running, run, spooled, sum_counters
+from receivers import Prometheus, Pushgateway, ScriptedServer, VictoriaMetrics, relay
+from sink_server import SinkServer, report
+from support import ROOT, proctally, read_reports, wait_for
+
+PATIENTLY = ("--flush-timeout", "60s")
+WRITER = ("sh", "-c", "echo >/dev/null; exec cat")
+ODD_NAME = 'a/../b) "q"\n<script>=1+1 é\\'
+
+
+@pytest.fixture(params=[Prometheus, VictoriaMetrics])
+def database(request, tmp_path):
+    with request.param(tmp_path / "peer") as peer:
+        peer.write_url = peer.url + "/api/v1/write"
+        yield peer
+
+
+def exported(own):
+    """What a report's totals must be exported as, worked out from the documented rule."""
+    samples = {}
+    for kind, suffix in (("counters", "_total"), ("peaks", "")):
+        for key, value in own[kind].items():
+            name, brace, labels = key.partition("{")
+            if name.endswith("_ns"):
+                name, value = name.removesuffix("ns") + "seconds", value / 1e9
+            samples[f"proctally_{name}{suffix}{brace}{labels}"] = value
+    return samples
+
+
+def as_key(labels):
+    own = ",".join(f'{name}="{value}"' for name, value in sorted(labels.items())
+                   if name not in ("__name__", "job", "worker", "instance", "team"))
+    return labels["__name__"] + (f"{{{own}}}" if own else "")
+
+
+def assert_holds(samples, own):
+    expected = exported(own)
+    assert expected["proctally_io_write_bytes_total"] > 0
+    # VictoriaMetrics keeps 12 significant digits.
+    assert {key: samples.get(key) for key in expected} == pytest.approx(expected, rel=1e-11)
+
+
+def read_finished(database, worker):
+    selector = f"worker={json.dumps(worker)}"
+    wait_for(lambda: database.value(f"proctally_worker_running{{{selector}}}") == 0, "the final report")
+    return {as_key(row["metric"]): float(row["value"][1]) for row in database.query(f"{{{selector}}}")}
+
+
+def test_remote_write_gives_the_dumps_values_also_across_an_outage(database, tmp_path):
+    options = ("--remote-write", database.write_url, "--label", "team=ads")
+    [warning] = run(*options, "--worker", "missed", "--dump", tmp_path / "missed", "--flush-timeout", "0")
+    assert "spool" in warning
+    with Running(*options, "--worker", ODD_NAME, "--dump", tmp_path / "long", "--interval", "50ms",
+                 "--report-interval", "200ms", *PATIENTLY, command=WRITER) as agent:
+        wait_for(lambda: any(own["seq"] >= 3 for own in read_reports(tmp_path / "long")))
+        database.start()
+        wait_for(lambda: database.query('proctally_rss_bytes{team="ads",worker!="missed"}'))
+        assert len(agent.finish()) == 1
+
+    for worker, name in (("missed", "missed"), (ODD_NAME, "long")):
+        [own] = read_reports(tmp_path / name)
+        samples = read_finished(database, worker)
+        assert_holds(samples, own)
+        assert "proctally_rss_bytes" not in samples, "a gauge that has ended is stale"
+    [line] = database.query('proctally_cpu_seconds_total{worker!="missed"}[10m]')
+    assert float(line["values"][0][0]) * 1000 < own["started_ms"] + 2000 and len(line["values"]) >= 4
+    assert spooled(tmp_path) == []
+
+
+def test_prometheus_takes_the_final_report_after_lost_answers_and_restarts_add_no_series(tmp_path):
+    with Prometheus(tmp_path / "peer") as prometheus:
+        prometheus.start()
+
+        def lose_some_answers(request):
+            answer = relay(request, prometheus.url)
+            return (503, b"") if len(proxy.requests) in (2, 3, 5) else answer
+
+        with ScriptedServer(lose_some_answers) as proxy:
+            options = ("--remote-write", proxy.url + "/api/v1/write", "--worker", "w",
+                       "--dump", tmp_path / "dump")
+            with Running(*options, *EVERY_50MS, *PATIENTLY, command=WRITER) as agent:
+                wait_for(lambda: len(proxy.requests) >= 5)
+                agent.finish()
+            assert_holds(read_finished(prometheus, "w"), read_reports(tmp_path / "dump")[0])
+            for _ in range(10):
+                assert run(*options, *PATIENTLY) == []
+        assert_holds(read_finished(prometheus, "w"), read_reports(tmp_path / "dump")[0])
+        assert prometheus.value("count(last_over_time(proctally_cpu_seconds_total[1h]))") == 1
+
+
+def test_the_pushgateway_gives_the_dumps_values_also_across_an_outage(tmp_path):
+    with Pushgateway(tmp_path / "peer") as gateway:
+        options = ("--pushgateway", gateway.url)
+        assert len(run(*options, "--worker", "..", "--dump", tmp_path / "0", "--flush-timeout", "0")) == 1
+        gateway.start()
+        proctally("flush")
+        for _ in range(3):
+            assert run(*options, "--worker", ODD_NAME, "--dump", tmp_path / "1", *PATIENTLY) == []
+        groups = {group["labels"]["worker"]: group for group in gateway.groups()}
+        assert len(gateway.groups()) == 2
+    for worker, name in (("..", "0"), (ODD_NAME, "1")):
+        samples = {as_key({"__name__": metric, **sample["labels"]}): float(sample["value"])
+                   for metric, family in groups[worker].items() if metric.startswith("proctally_")
+                   for sample in family["metrics"]}
+        assert_holds(samples, read_reports(tmp_path / name)[0])
+
+
+def test_each_receiver_gets_its_own_credentials_and_headers_from_the_agent_and_from_flush(tmp_path):
+    (tmp_path / "token").write_text("bearer-secret\n")
+    (tmp_path / "password").write_text("pass word\n")
+    status = [503]
+    with ScriptedServer(lambda request: (status[0], b"")) as server:
+        (tmp_path / "agent.yaml").write_text(f"""
+            remote_write: {server.url}/write
+            remote_write_http:
+              token_file: token
+              headers: {{X-Scope-OrgID: ads}}
+            pushgateway: {server.url}
+            pushgateway_http: {{username: ann, password_file: password}}
+        """)
+        with Running("--config", "agent.yaml", cwd=tmp_path):
+            wait_for(lambda: {request.method for request in server.requests} == {"POST", "PUT"})
+        status[0], before = 200, len(server.requests)
+        proctally("flush")
+    basic = "Basic " + base64.b64encode(b"ann:pass word").decode()
+    for requests in (server.requests[:before], server.requests[before:]):
+        assert {(r.method, r.headers["Authorization"], r.headers["X-Scope-OrgID"]) for r in requests} == {
+            ("POST", "Bearer bearer-secret", "ads"), ("PUT", basic, None)}
+
+
+def test_promtool_passes_the_textfile_and_the_rules(tmp_path):
+    run("--dump", tmp_path / "job.prom", "--worker", ODD_NAME, "--request", "cpu=1,memory=1GiB")
+    text = (tmp_path / "job.prom").read_bytes()
+    assert b"proctally_cpu_seconds_total{" in text
+    for arguments in (["check", "metrics"], ["check", "rules", "conf/alerts.yaml"],
+                      ["test", "rules", "tests/e2e/alert_cases.yaml"]):
+        result = subprocess.run(["promtool", *arguments], input=text, cwd=ROOT, capture_output=True)
+        assert result.returncode == 0, result.stdout + result.stderr
+
+
+def documented_queries():
+    block = re.search(r"```promql\n(.*?)```", (ROOT / "docs/scaling.md").read_text(), re.S)[1]
+    return [re.sub(r"#.*\n", "", query) for query in block.split("\n\n")]
+
+
+def forwarding_sink(tmp_path, name, url, *options):
+    return SinkServer(tmp_path / name, "--name", name, "--remote-write", url,
+                      "--remote-write-interval", "200ms", *options)
+
+
+def test_two_sinks_in_one_database_give_the_jobs_totals(database, tmp_path):
+    with forwarding_sink(tmp_path, "east", database.write_url) as east, \
+            forwarding_sink(tmp_path, "west", database.write_url) as west:
+        # One worker restarts twice, with another label and then on the other sink.
+        attempts = [(east, "a", 1), (east, "a", 2), (west, "a", 2), (west, "b", 2)]
+        for i, (sink, worker, team) in enumerate(attempts):
+            run("--sink", sink.url, "--worker", worker, "--label", f"team={team}", *PATIENTLY,
+                "--dump", tmp_path / str(i))
+            if i == 0:
+                database.start()
+                wait_for(lambda: database.query('proctally_cpu_seconds_total{sink="east"}'))
+                database.stop()
+        own = [read_reports(tmp_path / str(i))[0] for i in range(4)]
+        east.push(report("inner", within=own[0]["attempt"], state="exited", counters={"cpu_ns": 10**12}))
+        for sink, worker, rss in ((east, "live", 100), (west, "live too", 20)):
+            sink.push(report(worker, gauges={"rss_bytes": rss}, report_interval_ms=600000))
+        west.restart()
+        database.start()
+
+        expected = [sum_counters(own)["cpu_ns"] / 1e9, 120, max(r["peaks"]["rss_peak_bytes"] for r in own)]
+        assert expected[0] == sum(sink.totals()["counters"]["cpu_ns"] for sink in (east, west)) / 1e9
+        wait_for(lambda: [database.value(query) for query in documented_queries()] == pytest.approx(expected),
+                 "the documented queries")
+        assert len(database.query("proctally_sink_pushes_total")) == 2
+
+
+def test_a_sink_forwards_that_a_worker_is_lost_in_requests_that_fit(tmp_path):
+    with Prometheus(tmp_path / "peer") as prometheus:
+        prometheus.start()
+
+        def limit_size(request):
+            return (413, b"") if len(request.body) > 1500 else relay(request, prometheus.url)
+
+        with ScriptedServer(limit_size) as proxy, \
+                forwarding_sink(tmp_path, "east", proxy.url + "/api/v1/write", "--lost-after", "1s") as sink:
+            measures = {"gauges": {"rss_bytes": 1}, "counters": {"cpu_ns": 10**9}}
+            sink.push(*(report(f"w{i}", **measures) for i in range(50)))
+            wait_for(lambda: prometheus.value("sum(proctally_worker_lost)") == 50)
+        assert any(len(request.body) > 1500 for request in proxy.requests)
+        assert prometheus.query("proctally_rss_bytes") == []
+        assert prometheus.value("sum(proctally_cpu_seconds_total)") == 50
+
+
+def test_every_query_of_the_dashboard_returns_data(tmp_path):
+    dashboard = json.loads((ROOT / "conf/grafana-dashboard.json").read_text())
+    queries = [target["expr"] for panel in dashboard["panels"] for target in panel["targets"]]
+    queries += [re.fullmatch(r"label_values\((.*), \w+\)", variable["query"])[1]
+                for variable in dashboard["templating"]["list"] if variable["type"] == "query"]
+    values = {"job": "etl", "run_id": ".*", "worker": ".*", "__range": "1h", "__rate_interval": "1m"}
+    queries = [re.sub(r"\$(\w+)", lambda found: values[found[1]], query) for query in queries]
+    worker = ("/usr/bin/python3", "-c", "import gc, sys; gc.collect(); sys.stdin.read()")
+    with Prometheus(tmp_path / "peer") as prometheus:
+        prometheus.start()
+        with Running("--remote-write", prometheus.url + "/api/v1/write", "--probe", "python", *EVERY_50MS,
+                     "--request", "memory=1GiB", command=worker):
+            for query in queries:
+                wait_for(lambda: prometheus.query(query), query)

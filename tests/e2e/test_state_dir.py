@@ -1,0 +1,103 @@
+"""The state directory and the dump file."""
+
+import json
+import os
+import shutil
+import stat
+import subprocess
+
+import pytest
+
+from agents import EVERY_50MS, Running, dump, run
+from receivers import HeldPort
+from sink_server import SinkServer
+from support import AGENT, ROOT, needs_root, proctally, read_reports, wait_for
+
+SAMPLE = ROOT / "tests/data/state-1"
+
+
+def test_an_agent_that_does_not_push_loads_no_http_client(tmp_path):
+    def loaded(*options):
+        return "\n".join(run(*options, env={**os.environ, "LD_DEBUG": "files"}, command=("true",)))
+
+    local = loaded("--dump", tmp_path / "dump")
+    assert not [name for name in ("libcurl", "libssl", "libsnappy", "libstdc++") if name in local]
+    with SinkServer(tmp_path) as sink:
+        pushing = loaded("--sink", sink.url, "--flush-timeout", "60s")
+    assert "libcurl" in pushing and "libsnappy" not in pushing
+
+
+def test_files_are_private_but_for_a_textfile(tmp_path):
+    with HeldPort() as dead:
+        run("--sink", dead.url, "--flush-timeout", "0", "--dump", tmp_path / "dump.json", umask=0)
+    run("--dump", tmp_path / "dump.prom", umask=0)
+    modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in tmp_path.rglob("*")}
+    assert modes.pop("dump.prom") == 0o644
+    assert "destination" in modes and set(modes.values()) == {0o600, 0o700}
+
+
+def test_a_dump_to_a_device_or_a_pipe_is_one_document_and_replaces_nothing(tmp_path, spawn):
+    os.mkfifo(tmp_path / "pipe")
+    reader = spawn("cat", tmp_path / "pipe", stdout=subprocess.PIPE)
+    assert run("--dump", tmp_path / "pipe", *EVERY_50MS, command=("sleep", "0.2")) == []
+    assert json.load(reader.stdout)["reports"][0]["state"] == "exited"
+    assert (tmp_path / "pipe").is_fifo()
+
+
+def test_a_dump_that_cannot_be_written_costs_one_warning(tmp_path):
+    [warning] = run("--dump", tmp_path / "no/dump", *EVERY_50MS, command=("sleep", "0.2"))
+    assert "no/dump: No such file" in warning
+    assert dump()["reports"][0]["state"] == "exited"
+
+
+@needs_root
+@pytest.mark.parametrize("mount, cause", [
+    ("ro", "Read-only"), ("size=4k", "No space"), ("size=16k", "No space"), ("nr_inodes=5", "No space"),
+])
+def test_a_full_or_read_only_state_directory_costs_one_warning_and_no_push(mount, cause, tmp_path):
+    if subprocess.run(["unshare", "--mount", "true"]).returncode != 0:
+        pytest.skip("needs a mount namespace")
+    (tmp_path / "disk").mkdir()
+    mounted = ["unshare", "--mount", "sh", "-c", f'mount -t tmpfs -o {mount} none disk && exec "$@"', "sh"]
+    worker = ["sh", "-c", """until grep -qs '"seq":[1-9][0-9]' dump; do sleep 0.05; done; exit 7"""]
+    with SinkServer(tmp_path) as sink:
+        agent = [AGENT, "run", "--quiet", "--job", "etl", "--state-dir", "disk", "--sink", sink.url,
+                 "--dump", "dump", "--flush-timeout", "60s", *EVERY_50MS, "--"]
+        result = subprocess.run(mounted + agent + worker, cwd=tmp_path, capture_output=True, text=True,
+                                timeout=120)
+        [warning] = result.stderr.splitlines()
+        assert result.returncode == 7 and cause in warning
+        assert sink.reports() == read_reports(tmp_path / "dump")
+
+
+def test_a_state_directory_that_is_deleted_comes_back_with_its_spool(tmp_path):
+    options = ("--report-interval", "1h", "--flush-timeout", "0")
+    with HeldPort() as dead, Running("--sink", dead.url, *options) as agent:
+        wait_for(lambda: list(tmp_path.glob("state/proctally/*/growth")))
+        shutil.rmtree(tmp_path / "state")
+        assert len(agent.finish()) == 1
+    with SinkServer(tmp_path) as sink:
+        proctally("flush", "--sink", sink.url)
+        assert sink.reports()[0]["state"] == "exited"
+
+
+def test_a_state_directory_of_format_1_is_read_and_flushed(tmp_path):
+    state = shutil.copytree(SAMPLE, tmp_path / "sample")
+    reports = {found["worker"]: found for found in dump(state, "--job", "etl")["reports"]}
+    assert {worker: (found["state"], found["counters"]["cpu_ns"]) for worker, found in reports.items()} == {
+        "done": ("exited", 3000), "killed": ("lost", 500)}
+    with SinkServer(tmp_path) as sink:
+        assert "delivered 2 reports" in proctally("flush", "--state-dir", state, "--sink", sink.url).stderr
+        assert sink.reports() == [reports["done"]]
+
+
+def test_a_newer_state_directory_is_refused_untouched(tmp_path):
+    run()
+    [marker] = tmp_path.glob("state/proctally/*/format")
+    marker.write_text("2\n")
+    before = {path: path.stat().st_mtime_ns for path in marker.parent.rglob("*")}
+    [warning] = run()
+    assert "newer proctally" in warning
+    assert "newer proctally" in proctally("dump", status=1).stderr
+    assert "newer proctally" in proctally("flush", status=1).stderr
+    assert {path: path.stat().st_mtime_ns for path in marker.parent.rglob("*")} == before
