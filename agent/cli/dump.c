@@ -2,6 +2,7 @@
 
 #include "agent/cli/commands.h"
 #include "agent/cli/reading.h"
+#include "collectors/jvm/hsperf.h"
 #include "core/analysis/group.h"
 #include "core/analysis/totals.h"
 #include "core/base/clock.h"
@@ -14,8 +15,6 @@
 #include "core/format/json_parts.h"
 #include "core/format/prometheus.h"
 #include "core/format/table.h"
-
-__attribute__((weak)) int hsperf_read_file(const char *path, struct measures *ret, struct error *error);
 
 enum format {
     FORMAT_TABLE,

@@ -2,14 +2,13 @@
 
 #include "agent/cli/commands.h"
 #include "agent/cli/reading.h"
+#include "agent/track/host.h"
 #include "core/analysis/group.h"
 #include "core/base/text.h"
 #include "core/format/json_analysis.h"
 #include "core/format/json_parts.h"
 #include "core/format/table_grid.h"
 #include "core/model/resource_spec.h"
-
-__attribute__((weak)) int host_capacity(struct series_map *ret, struct error *error);
 
 enum format {
     FORMAT_TABLE,

@@ -30,15 +30,19 @@ static double highest_request(const struct report_list *attempts, const char *re
 
 static void size_cores(const struct report_list *attempts, struct sizing *sizing) {
     CLEANUP(sketch_done) struct sketch all = {0};
-    double mean = NAN, p95 = NAN;
+    double mean = NAN, settled_mean = NAN, p95 = NAN;
     size_t approximate = 0;
     FOREACH (report, attempts->items, attempts->count) {
         const struct summary *summary = MAP_FIND(&(*report)->measures.summaries, "cpu_cores");
         if (summary)
             sketch_merge(&all, &summary->sketch);
         mean = fmax(mean, figure_mean_cores(*report));
+        if (summary && summary->sketch.total >= INTERVALS_MIN)
+            settled_mean = fmax(settled_mean, figure_mean_cores(*report));
         approximate += figure_note(&(*report)->measures.approximate, "cpu_ns") != NULL;
     }
+    if (!isnan(settled_mean)) /* an attempt that died young is all start-up */
+        mean = settled_mean;
     sketch_quantile(&all, 0.95, &p95);
     struct sized *cores = &sizing->cores;
     cores->used = round(fmax(p95, mean) * 1000);
