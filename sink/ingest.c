@@ -18,6 +18,10 @@
 /* When pushes overlap, the next commit waits this long for more of them. A lone client never waits. */
 #define GATHER_NS (2 * NS_PER_MS)
 
+/* After a failed commit the clock stands until a report is stored again, or for this long: a disk that has no
+ * room for pushes may still have room for the clock. */
+#define CLOCK_HOLD_NS (300 * NS_PER_S)
+
 #define LOST_INTERVALS 3
 #define RETENTION_PAUSE_NS (10 * NS_PER_MS)
 #define LARGE_BODY_BYTES (1 << 20)
@@ -26,7 +30,7 @@ struct ingest {
     struct sink *sink;
     struct database *database;
     int64_t clock_ms, last_deadline_ms; /* the sink's clock need not move past the last deadline */
-    int64_t clock_moved_ns, upkeep_due_ns;
+    int64_t clock_moved_ns, failed_ns, upkeep_due_ns;
     bool failing, oversized;
 };
 
@@ -85,19 +89,25 @@ static int end_transaction(struct ingest *ingest, struct error *error) {
     int r = database_end(ingest->database, error);
     if (r < 0) {
         ingest->sink->stats.values[STAT_FAILED_COMMITS]++;
+        ingest->failed_ns = clock_monotonic_ns();
         log_complain(&ingest->failing, "cannot write to %s: %s; pushes get 503 until it passes",
                      ingest->sink->options->data, error->text);
     }
     return r;
 }
 
-/* Moves the clock, and stores a chain of pushes, which may be empty. */
-static void commit(struct ingest *ingest, struct exchange *pushes) {
+static int64_t take_clock_step_ms(struct ingest *ingest) {
     int64_t now_ns = clock_monotonic_ns(), gap_ns = now_ns - ingest->clock_moved_ns;
     ingest->clock_moved_ns = now_ns - gap_ns % NS_PER_MS;
+    bool held = ingest->failing && now_ns - ingest->failed_ns < CLOCK_HOLD_NS;
+    return held ? 0 : MIN(gap_ns, CLOCK_STEP_MAX_NS) / NS_PER_MS;
+}
+
+/* Moves the clock, and stores a chain of pushes, which may be empty. */
+static void commit(struct ingest *ingest, struct exchange *pushes) {
     database_begin(ingest->database);
     struct group group = {
-        .clock_ms = store_advance_clock(ingest->database, MIN(gap_ns, CLOCK_STEP_MAX_NS) / NS_PER_MS),
+        .clock_ms = store_advance_clock(ingest->database, take_clock_step_ms(ingest)),
         .wall_ms = clock_wall_ms(),
     };
     for (struct exchange *push = pushes; push; push = push->next)

@@ -1,16 +1,22 @@
 #include "sink/sink.h"
 
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 
 #include "core/base/offload.h"
 #include "sink/ingest.h"
 #include "sink/routes/routes.h"
+
+/* A scrape is bulk work, and gives way when cores are short. On Linux a thread has its own niceness. */
+#define SCRAPE_NICENESS 5
 
 /* The writer is first: it makes the store, and as the last to close it folds the log into the file. */
 static const enum lane thread_lanes[SINK_THREADS] = {LANE_PUSH, LANE_READ, LANE_READ, LANE_SCRAPE};
 
 static void *answer_reads(void *argument) {
     struct sink_thread *thread = argument;
+    if (thread->queue == &thread->sink->lanes[LANE_SCRAPE])
+        setpriority(PRIO_PROCESS, (id_t)gettid(), getpriority(PRIO_PROCESS, 0) + SCRAPE_NICENESS);
     while (!queue_is_finished(thread->queue)) {
         queue_wait(thread->queue, INT64_MAX);
         struct exchange *exchange = queue_take(thread->queue, 1);

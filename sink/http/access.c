@@ -1,31 +1,20 @@
 #include "sink/http/access.h"
 
 #include <microhttpd.h>
-#include <strings.h>
+#include <string.h>
 
-#include "core/base/file.h"
-#include "core/base/text.h"
+#include "core/http/options.h"
 
-#define TOKEN_BYTES_MAX 2048
 #define SCHEME "Bearer "
 
-/* No message quotes the file: it holds a secret. */
 static int read_token(const char *path, char **ret, struct error *error) {
     if (!path)
         return 0;
-    CLEANUP(buffer_done) struct buffer content = {0};
-    int r = file_read(path, TOKEN_BYTES_MAX, &content);
-    if (r < 0)
-        return error_set(error, r, "cannot read the token in %s: %m", path);
-    const char *token = text_after(content.data, "\xef\xbb\xbf") ?: content.data;
-    token += strspn(token, " \t\r\n");
-    size_t length = 0;
-    while (token[length] > ' ' && token[length] <= '~')
-        length++;
-    if (length == 0 || token + length + strspn(token + length, " \t\r\n") != content.data + content.length)
-        return error_set(error, -EINVAL, "%s must hold one token, in printable ASCII without spaces", path);
-    *ret = xstrndup(token, length);
-    return 0;
+    CLEANUP(buffer_done) struct buffer token = {0};
+    int r = http_read_secret(path, &token, error);
+    if (r == 0)
+        *ret = buffer_take(&token);
+    return r;
 }
 
 int access_load(const struct sink_options *options, struct access *ret, struct error *error) {

@@ -8,8 +8,8 @@
 #include "sink/http/reply.h"
 #include "sink/routes/routes.h"
 
-/* Slow clients can hold this much in large bodies and replies. Small ones are not counted, so ordinary
- * pushes flow whatever others hold. */
+/* Slow pushers can hold this much in large bodies, and slow readers as much again in large replies. Small
+ * ones are not counted, so ordinary pushes flow whatever others hold. */
 #define HELD_BYTES_MAX (256 << 20)
 #define SMALL_BYTES (32 << 10)
 
@@ -36,17 +36,18 @@ static bool is_in_lane(const struct request *request, enum lane lane) {
 
 /* Notes what the request holds now, or refuses it. One request alone may hold any amount. */
 static void hold(struct server *server, struct request *request, size_t bytes) {
-    server->held_bytes -= TAKE_VALUE(request->held_bytes, 0);
+    size_t *held = is_in_lane(request, LANE_PUSH) ? &server->pushes_bytes : &server->reads_bytes;
+    *held -= TAKE_VALUE(request->held_bytes, 0);
     if (bytes <= SMALL_BYTES)
         return;
-    if (server->held_bytes > 0 && server->held_bytes + bytes > HELD_BYTES_MAX) {
+    if (*held > 0 && *held + bytes > HELD_BYTES_MAX) {
         exchange_refuse(&request->exchange, MHD_HTTP_SERVICE_UNAVAILABLE,
                         "large requests in progress are at the limit of %d MiB; try again",
                         HELD_BYTES_MAX >> 20);
         return;
     }
     request->held_bytes = bytes;
-    server->held_bytes += bytes;
+    *held += bytes;
 }
 
 static void check_size(const struct server *server, struct exchange *exchange, uint64_t bytes) {
@@ -109,12 +110,14 @@ static void admit(struct server *server, struct request *request, const char *pa
 static enum MHD_Result answer(struct server *server, struct request *request) {
     struct exchange *exchange = &request->exchange;
     buffer_done(&exchange->body);
-    hold(server, request, exchange->stream ? exchange->stream->memory_bytes : 0);
-    if (!is_in_lane(request, LANE_PUSH) && !exchange->stream)
-        hold(server, request, exchange->reply.length);
+    bool push = is_in_lane(request, LANE_PUSH);
+    hold(server, request,
+         push               ? 0
+         : exchange->stream ? exchange->stream->memory_bytes
+                            : exchange->reply.length);
     _Atomic int64_t *stats = server->sink->stats.values;
-    stats[STAT_PUSHES] += is_in_lane(request, LANE_PUSH);
-    stats[STAT_PUSH_BYTES] += is_in_lane(request, LANE_PUSH) ? (int64_t)request->received_bytes : 0;
+    stats[STAT_PUSHES] += push;
+    stats[STAT_PUSH_BYTES] += push ? (int64_t)request->received_bytes : 0;
     stats[STAT_SCRAPES] += is_in_lane(request, LANE_SCRAPE);
     stats[STAT_REJECTED_REQUESTS] += exchange->status != MHD_HTTP_OK;
     return reply_send(request->connection, exchange, server->stopping || is_surplus(request));

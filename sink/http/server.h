@@ -13,8 +13,8 @@ struct server {
     const struct access *access;
     struct MHD_Daemon *daemon;
     int64_t connections_max;
-    size_t held_bytes; /* in large bodies and replies; see request.c */
-    size_t requests;   /* begun and not ended */
+    size_t pushes_bytes, reads_bytes; /* held by large requests in progress */
+    size_t requests;                  /* begun and not ended */
     bool stopping;
 };
 

@@ -1,0 +1,230 @@
+"""What is acknowledged is on disk; versions; retention."""
+
+import http.client
+import itertools
+import json
+import random
+import re
+import shutil
+import signal
+import sqlite3
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from sink_server import report
+from support import MIB, ROOT, SINK, needs_root, wait_for
+
+SAMPLES = ROOT / "tests/data/sink"
+
+
+def query(path, sql):
+    with closing(sqlite3.connect(path)) as database:
+        return database.execute(sql).fetchall()
+
+
+def bulky(worker, **fields):
+    """About 16 KiB in the store."""
+    return report(worker, labels={f"x{number}": "v" * 1000 for number in range(16)}, **fields)
+
+
+def finished_calls(trace):
+    """(line where it began, line where it ended, text) of each call in the output of strace -f."""
+    unfinished = {}
+    for number, line in enumerate(trace.splitlines()):
+        thread, text = line.split(None, 1)
+        began, start = unfinished.pop(thread, (number, ""))
+        if text.endswith("<unfinished ...>"):
+            unfinished[thread] = number, text
+        else:
+            yield began, number, start + text
+
+
+def test_each_200_follows_a_sync_of_that_report(start_sink, tmp_path):
+    trace = tmp_path / "trace"
+    if subprocess.run(["strace", "-o", trace, "true"]).returncode != 0:
+        pytest.skip("tracing is not allowed here")
+    calls = "trace=pwrite64,fsync,fdatasync,recvfrom,sendto,sendmsg,writev"
+    sink = start_sink(wrapper=["strace", "-D", "-f", "-y", "-s", "5000", "-e", calls, "-o", trace])
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda number: sink.push(report(f"mark{number}x")), range(64)))
+    sink.stop()
+    wait_for(lambda: re.search(rf"^{sink.process.pid} +\+\+\+ exited", trace.read_text(), re.MULTILINE))
+
+    asked, written, syncs, answers = {}, {}, [], {}
+    for began, ended, text in finished_calls(trace.read_text()):
+        marks, socket = re.findall(r"mark\d+x", text), re.search(r"socket:\[\d+", text)
+        if text.startswith("recvfrom") and marks:
+            asked[socket[0]] = marks[0]
+        elif text.startswith("pwrite64") and "sink.db-wal>" in text:
+            written = dict.fromkeys(marks, ended) | written
+        elif re.match(r"f(data)?sync\(.*sink\.db-wal>.* = 0$", text):
+            syncs.append((began, ended))
+        elif "HTTP/1.1 200" in text:
+            answers[asked[socket[0]]] = began
+    assert len(answers) == 64
+    for mark, answered in answers.items():
+        assert any(written[mark] < began and ended < answered for began, ended in syncs), mark
+
+
+def test_pushes_that_wait_together_share_a_commit(sink):
+    connections = [sink.connect() for _ in range(100)]
+    sink.process.send_signal(signal.SIGSTOP)
+    for number, connection in enumerate(connections):
+        connection.request("POST", "/v1/push", json.dumps({"reports": [report(f"w{number}")]}).encode())
+    sink.process.send_signal(signal.SIGCONT)
+    assert {connection.getresponse().status for connection in connections} == {200}
+    assert sink.metrics()["proctally_sink_commits_total"] < 50
+
+
+@pytest.mark.parametrize("end", ["kill", "stop"])
+def test_nothing_acknowledged_is_missing_after_a_sudden_end(sink, end):
+    chance, acknowledged, sent = random.Random(1), {}, itertools.count()
+
+    def push_until_refused(worker):
+        try:
+            while True:
+                seq = next(sent)
+                body = json.dumps({"reports": [report(worker, seq=seq, counters={"cpu_ns": seq})]})
+                if sink.request("POST", "/v1/push", body).status == 200:
+                    acknowledged[worker] = seq
+        except (OSError, http.client.HTTPException):
+            pass
+
+    for _ in range(5):
+        goal = next(sent) + chance.randrange(20, 100)
+        with ThreadPoolExecutor(6) as pool:
+            pushers = pool.map(push_until_refused, "abcdef")
+            try:
+                wait_for(lambda: max(acknowledged.copy().values(), default=0) > goal)
+            finally:
+                getattr(sink, end)()
+            list(pushers)
+        sink.start()
+        kept = {one["worker"]: one["counters"]["cpu_ns"] for one in sink.reports()}
+        assert all(kept[worker] >= seq for worker, seq in acknowledged.items())
+        assert sink.totals()["counters"]["cpu_ns"] == sum(kept.values())
+
+
+@needs_root
+def test_a_full_disk_gives_503_and_passes(start_sink, tmp_path):
+    if subprocess.run(["unshare", "--mount", "true"]).returncode != 0:
+        pytest.skip("cannot make a mount namespace")
+    data = tmp_path / "sink-data"
+    data.mkdir()
+    script = 'mount -t tmpfs -o size=8m none "$0" && exec "$@"'
+    sink = start_sink(wrapper=["unshare", "--mount", "sh", "-c", script, data])
+    inside = Path(f"/proc/{sink.process.pid}/root{data}")
+    (inside / "filler").write_bytes(bytes(7 * MIB))
+
+    acknowledged, refusals = set(), []
+    for number in range(60):
+        pair = [f"{number}a", f"{number}b"]
+        reply = sink.request("POST", "/v1/push", json.dumps({"reports": list(map(bulky, pair))}))
+        if reply.status == 200:
+            acknowledged.update(pair)
+        else:
+            refusals.append((reply.status, "full" in reply.json()["error"], reply.headers["Retry-After"]))
+    assert acknowledged and set(refusals) == {(503, True, "5")}
+    assert {one["worker"] for one in sink.reports()} == acknowledged
+    assert sink.log().count("cannot write") == 1
+
+    (inside / "filler").unlink()
+    sink.push(bulky("later", state="exited"))
+    assert {one["worker"] for one in sink.reports()} == acknowledged | {"later"}
+    sink.process.send_signal(signal.SIGSTOP)
+    copy = shutil.copytree(inside, tmp_path / "copy") / "sink.db"
+    assert query(copy, "PRAGMA integrity_check") == [("ok",)]
+    assert query(copy, "SELECT count(*) FROM attempts") == [(len(acknowledged) + 1,)]
+
+
+def load_sample(tmp_path, more=""):
+    (tmp_path / "sink-data").mkdir()
+    with closing(sqlite3.connect(tmp_path / "sink-data/sink.db")) as database:
+        database.executescript((SAMPLES / "store-1.sql").read_text() + more)
+    return tmp_path / "sink-data"
+
+
+def test_a_store_of_version_1_still_reads(start_sink, tmp_path):
+    load_sample(tmp_path)
+    sink = start_sink("--retention", "0", "--lost-after", "1h")
+    expected = json.loads((SAMPLES / "document-1.json").read_text())["reports"]
+    assert sink.reports() == expected
+    (line,) = sink.get("/v1/history", job="etl", worker="w0", key="rss_bytes")["lines"]
+    assert line["points"] == [[1798200080000, 80000, 4096], [1798200085000, 85000, 887095296]]
+    again = [{**one, "seq": 99} for one in expected]
+    sink.push(*again)
+    assert sink.reports() == again
+
+
+def refusal(data):
+    command = [SINK, "--listen", "127.0.0.1:0", "--data", data]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert result.returncode != 0
+    return result.stderr
+
+
+@pytest.mark.parametrize(
+    "change, cause",
+    [
+        ("PRAGMA user_version = 2; PRAGMA journal_mode = WAL", "version 2, newer"),
+        ("PRAGMA application_id = 0", "not a sink's store"),
+    ],
+)
+def test_a_newer_or_foreign_store_is_refused_untouched(tmp_path, change, cause):
+    data = load_sample(tmp_path, change)
+    before = {path: path.read_bytes() for path in data.iterdir()}
+    assert cause in refusal(data)
+    assert {path: path.read_bytes() for path in data.iterdir()} == before
+
+
+def test_a_damaged_report_is_an_error_not_a_wrong_total(start_sink, tmp_path):
+    load_sample(tmp_path, "UPDATE attempts SET numbers = x'ff' WHERE worker = 'w0'")
+    sink = start_sink("--retention", "0")
+    assert "damaged" in sink.get("/v1/pull", status=503, job="etl")["error"]
+    assert sink.totals(worker="w2")["gauges"] == {"rss_bytes": 1}
+
+
+def test_the_store_is_private_and_has_one_sink(sink):
+    sink.push(report())
+    assert {path.stat().st_mode & 0o077 for path in [sink.data, *sink.data.iterdir()]} == {0}
+    assert "another sink" in refusal(sink.data)
+
+
+def test_a_backup_of_a_running_sink_restores(sink, tmp_path):
+    sink.push(report("before"))
+    query(sink.data / "sink.db", f"VACUUM INTO '{tmp_path}/backup.db'")
+    sink.push(report("after"))
+    sink.stop()
+    (tmp_path / "backup.db").replace(sink.data / "sink.db")
+    sink.start()
+    assert [one["worker"] for one in sink.reports()] == ["before"]
+
+
+def test_old_runs_go_whole_unless_they_still_run(start_sink):
+    sink = start_sink("--retention", "1s", "--lost-after", "1h")
+    sink.push(report(run_id="live"), report("done", run_id="live", state="exited"))
+    sink.push(*(report(f"w{number}", run_id="old", state="exited") for number in range(5000)))
+    counts = "SELECT count(*) FROM runs UNION ALL SELECT count(*) FROM layouts"
+    counts += " UNION ALL SELECT count(*) FROM attempts UNION ALL SELECT count(*) FROM history"
+
+    def gone():
+        assert {run["attempts"] for run in sink.jobs()} <= {2, 5000}
+        return query(sink.data / "sink.db", counts) == [(1,), (1,), (2,), (2,)]
+
+    wait_for(gone)
+    assert [run["run_id"] for run in sink.jobs()] == ["live"]
+
+
+def test_the_oldest_runs_make_room(start_sink):
+    sink = start_sink("--retention-size", "1200KiB")
+    for run in range(6):
+        sink.push(*(bulky(f"w{number}", run_id=str(run), state="exited") for number in range(28)))
+    wait_for(lambda: [run["run_id"] for run in sink.jobs()] == ["5", "4"])
+
+    sink.push(*(bulky(f"w{number}", run_id="huge", state="exited") for number in range(100)))
+    wait_for(lambda: "over --retention-size" in sink.log())
+    assert [(run["run_id"], run["attempts"]) for run in sink.jobs()] == [("huge", 100)]
