@@ -81,7 +81,7 @@ static void trend_close(void *state) {
 
 const struct collector collector_trend = {
     .name = "trend",
-    .help = "The spread of cores in use and the growth of memory, for `size` and the findings.",
+    .help = "the spread of cores in use and the growth of memory, for size and the findings",
     .series = (const char *const[]){NULL},
     .own_series = trend_series,
     .needs = NEEDS_MEMORY | NEEDS_HIGH_WATER,

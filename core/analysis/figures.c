@@ -5,6 +5,9 @@
 #include "core/base/clock.h"
 #include "core/base/text.h"
 
+/* Times are whole milliseconds, so a mean over less would be mostly rounding. */
+#define SPAN_MIN_MS 10
+
 double figure_of(const struct series_map *map, const char *key) {
     const struct value *exact = series_map_get(map, key);
     struct value sum;
@@ -28,7 +31,7 @@ static double per_second(const struct report *report, const struct report *earli
         growth -= fmax(figure_of(&earlier->measures.counters, counter), 0);
         span_ms -= figure_elapsed_ms(earlier);
     }
-    return span_ms > 0 ? growth * 1000 / span_ms : NAN;
+    return span_ms >= SPAN_MIN_MS ? growth * 1000 / span_ms : NAN;
 }
 
 /* The pauses of several processes can overlap, and so add up to more than the time that passed. */
@@ -43,6 +46,11 @@ double figure_mean_cores(const struct report *report) {
 
 double figure_gc_share(const struct report *report) {
     return gc_share(report, NULL);
+}
+
+double figure_starved_ns(const struct report *report) {
+    return fmax(figure_of(&report->measures.counters, "stall_ns{cause=\"cpu_wait\"}"),
+                figure_of(&report->measures.counters, "stall_ns{cause=\"throttled\"}"));
 }
 
 struct memory_peak figure_memory_peak(const struct measures *measures) {

@@ -6,6 +6,9 @@
 
 #include "core/model/report.h"
 
+#define KEY_JVM_HEAP_PEAK "heap_used_peak_bytes{runtime=\"jvm\"}"
+#define KEY_JVM_HEAP_MAX "heap_max_bytes{runtime=\"jvm\"}"
+
 /* The value of a whole key, or else the sum of a name over its labels. */
 double figure_of(const struct series_map *map, const char *key);
 
@@ -19,6 +22,9 @@ double figure_mean_cores(const struct report *report);
 
 /* The part of the attempt's time that went in GC pauses, from 0 to 1. */
 double figure_gc_share(const struct report *report);
+
+/* Time waiting for a CPU, or throttled, whichever is longer: they overlap. */
+double figure_starved_ns(const struct report *report);
 
 /* The best figure for the most memory that was needed at once. */
 struct memory_peak {

@@ -18,11 +18,11 @@ static void add(struct finding_list *findings, enum finding_kind kind, enum find
 }
 
 static double jvm_heap_peak(const struct report *report) {
-    return figure_of(&report->measures.peaks, "heap_used_peak_bytes{runtime=\"jvm\"}");
+    return figure_of(&report->measures.peaks, KEY_JVM_HEAP_PEAK);
 }
 
 static double jvm_heap_limit(const struct report *report) {
-    return figure_of(&report->measures.gauges, "heap_max_bytes{runtime=\"jvm\"}");
+    return figure_of(&report->measures.gauges, KEY_JVM_HEAP_MAX);
 }
 
 static void describe_heap(const struct report *report, struct buffer *text) {

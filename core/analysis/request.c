@@ -55,6 +55,7 @@ static void check_cores(struct report *report) {
 }
 
 void request_check(struct report *report) {
+    text_map_done(&report->exceeded); /* a mean can fall again, as after a busy start */
     check_memory(report);
     check_cores(report);
 }

@@ -11,5 +11,5 @@ int request_parse(const char *spec, struct series_map *request, struct error *er
  * `request` does not name. */
 int request_override(const char *spec, struct series_map *request, struct error *error);
 
-/* Notes under `exceeded` each entry of the report's request that its measures are over. */
+/* Sets `exceeded` to the entries of the report's request that its measures are over. */
 void request_check(struct report *report);

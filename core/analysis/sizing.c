@@ -114,26 +114,27 @@ static void size_memory(const struct report_list *attempts, struct sizing *sizin
 
 /* A JVM spreads over whatever heap it is given, so the memory must hold all of that, and the rest of the
  * tree. */
-static void size_heap(const struct report_list *attempts, bool too_small, struct sizing *sizing) {
+static void size_heap(const struct report_list *attempts, double crowded_heap, struct sizing *sizing) {
     struct sized *heap = &sizing->jvm_heap;
     *heap = (struct sized){NAN, NAN, NAN};
     double outside = 0;
     FOREACH (report, attempts->items, attempts->count) {
         const struct measures *measures = &(*report)->measures;
-        double used = figure_of(&measures->peaks, "heap_used_peak_bytes{runtime=\"jvm\"}");
+        double used = figure_of(&measures->peaks, KEY_JVM_HEAP_PEAK);
         heap->used = fmax(heap->used, used);
-        heap->requested =
-            fmax(heap->requested, figure_of(&measures->gauges, "heap_max_bytes{runtime=\"jvm\"}"));
+        heap->requested = fmax(heap->requested, figure_of(&measures->gauges, KEY_JVM_HEAP_MAX));
         outside = fmax(outside, figure_memory_peak(measures).bytes - used);
     }
     if (isnan(heap->used))
         return;
     heap->basis = xstrdup("the highest sampled use, garbage included");
     heap->request = round_bytes(fmax(heap->used * (1 + sizing->headroom), HEAP_MIN_BYTES));
-    if (too_small) {
-        heap->request = round_bytes(fmax(heap->request, heap->used * HEAP_RELIEF));
-        add_doubt(sizing, "a JVM filled its heap or spent long in GC, so the heap is raised by half; size "
-                          "the next run again");
+    if (crowded_heap > 0) {
+        heap->request = round_bytes(fmax(heap->request, crowded_heap * HEAP_RELIEF));
+        add_doubt(
+            sizing,
+            "a JVM was short of heap at %s, so it gets half as much again at least; size the next run too",
+            units_bytes(crowded_heap).text);
     }
     if (round_bytes(heap->request + outside) > sizing->memory.request) {
         sizing->memory.request = round_bytes(heap->request + outside);
@@ -142,24 +143,23 @@ static void size_heap(const struct report_list *attempts, bool too_small, struct
     }
 }
 
-/* Notes what makes the peaks too low. Returns whether a heap was too small. */
-static bool weigh_findings(const struct report_list *attempts, struct sizing *sizing) {
+/* Notes what makes the peaks too low. Returns the largest heap that was too small, or NAN. */
+static double weigh_findings(const struct report_list *attempts, struct sizing *sizing) {
     CLEANUP(finding_list_done) struct finding_list findings = {0};
     findings_compute(attempts, &findings);
     size_t killed = 0, failed = 0, growing = 0, starved = 0, unfinished = 0;
-    bool heap_too_small = false;
+    double crowded_heap = NAN;
     FOREACH (finding, findings.items, findings.count) {
         bool kill = finding->cause == CAUSE_OOM_KILL || finding->cause == CAUSE_KILLED;
         killed += kill;
         failed += finding->kind == FINDING_DIED && !kill;
         growing += finding->kind == FINDING_MEMORY_GROWTH;
-        heap_too_small |= finding->cause == CAUSE_HEAP_FULL || finding->kind == FINDING_GC_SHARE;
+        if (finding->cause == CAUSE_HEAP_FULL || finding->kind == FINDING_GC_SHARE)
+            crowded_heap = fmax(crowded_heap, figure_of(&finding->report->measures.peaks, KEY_JVM_HEAP_PEAK));
     }
     FOREACH (report, attempts->items, attempts->count) {
         const struct series_map *counters = &(*report)->measures.counters;
-        double held_ns = fmax(figure_of(counters, "stall_ns{cause=\"cpu_wait\"}"),
-                              figure_of(counters, "stall_ns{cause=\"throttled\"}"));
-        starved += held_ns > fmax(figure_of(counters, "cpu_ns") / 4, 1e8);
+        starved += figure_starved_ns(*report) > fmax(figure_of(counters, "cpu_ns") / 4, 1e8);
         unfinished += (*report)->state == REPORT_RUNNING || (*report)->state == REPORT_DETACHED;
     }
     const struct {
@@ -176,7 +176,7 @@ static bool weigh_findings(const struct report_list *attempts, struct sizing *si
         if (doubt->count > 0)
             add_doubt(sizing, "%zu %s %s", doubt->count, doubt->count == 1 ? "attempt was" : "attempts were",
                       doubt->text);
-    return heap_too_small;
+    return crowded_heap;
 }
 
 /* Adds to a sum that is NAN until something is known. */

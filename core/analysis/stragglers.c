@@ -79,8 +79,7 @@ static struct peer peer_of(const struct report *report) {
             [CPU] = figure_of(counters, "cpu_ns"),
             [DATA] = data_bytes(counters),
             [GC] = figure_of(counters, "gc_pause_ns"),
-            [STARVED] = fmax(figure_of(counters, "stall_ns{cause=\"cpu_wait\"}"),
-                             figure_of(counters, "stall_ns{cause=\"throttled\"}")),
+            [STARVED] = figure_starved_ns(report),
             [STOPPED] = figure_of(counters, "stall_ns{cause=\"stopped\"}"),
         },
     };

@@ -56,7 +56,7 @@ static int expect(struct reader *reader, const yaml_node_t *node, yaml_node_type
     static const char *const remedies[] = {
         [YAML_SCALAR_NODE] = "write one value after the colon, in quotes if it holds [, { or \": \"",
         [YAML_SEQUENCE_NODE] = "start each entry with \"- \"",
-        [YAML_MAPPING_NODE] = "write \"name: value\" lines, with a space after each colon",
+        [YAML_MAPPING_NODE] = "write \"name: value\" lines, with a plain space after each colon",
     };
     if (reader->visits > VISITS_MAX)
         return refuse(reader, node->start_mark, "aliases repeat more than %d values; use fewer", VISITS_MAX);

@@ -6,86 +6,22 @@
 #include "core/analysis/figures.h"
 #include "core/base/clock.h"
 #include "core/base/text.h"
-#include "core/model/catalog.h"
+#include "core/format/blocks_layout.h"
 #include "core/model/key.h"
 #include "core/model/resource_spec.h"
 
 #define TITLE_WIDTH 9
 #define BRIEF_ROWS_MAX 8
+#define SHORT_SHARE 0.1
+#define SHORT_NS 1e8
+#define NAMES_MAX 3 /* before one reason */
 
-enum part_flags {
-    FULL_ONLY = 1 << 0,
-    UNLESS_ZERO = 1 << 1, /* in the brief form */
-};
-
-/* A subject has a row for each set of labels, and a row has a part for each series: "read 4.00 MiB". */
-static const struct subject {
-    const char *title;
-    struct part {
-        const char *name;
-        enum series_kind kind;
-        const char *before, *after;
-        unsigned flags;
-    } parts[10];
-} subjects[] = {
-    {"CPU",
-     {{"cpu_ns", SERIES_COUNTER, "", ""},
-      {"cpu_user_ns", SERIES_COUNTER, "user ", ""},
-      {"cpu_system_ns", SERIES_COUNTER, "system ", ""}}},
-    {"Memory",
-     {{"rss_peak_bytes", SERIES_PEAK, "peak RSS ", ""},
-      {"pss_peak_bytes", SERIES_PEAK, "peak PSS ", ""},
-      {"cgroup_peak_bytes", SERIES_PEAK, "cgroup peak ", ""},
-      {"process_rss_peak_bytes", SERIES_PEAK, "largest process ", "", FULL_ONLY},
-      {"heap_peak_bytes", SERIES_PEAK, "peak heap ", "", FULL_ONLY},
-      {"oom_kills", SERIES_COUNTER, "OOM kills ", "", UNLESS_ZERO}}},
-    {"Sample",
-     {{"rss_bytes", SERIES_GAUGE, "RSS ", "", FULL_ONLY},
-      {"pss_bytes", SERIES_GAUGE, "PSS ", "", FULL_ONLY},
-      {"virtual_bytes", SERIES_GAUGE, "virtual ", "", FULL_ONLY},
-      {"processes", SERIES_GAUGE, "processes ", "", FULL_ONLY},
-      {"threads", SERIES_GAUGE, "threads ", "", FULL_ONLY},
-      {"rss_growth_bytes_per_second", SERIES_GAUGE, "steady growth ", "", FULL_ONLY}}},
-    {"Heap",
-     {{"heap_used_peak_bytes", SERIES_PEAK, "peak ", ""},
-      {"heap_used_bytes", SERIES_GAUGE, "used ", "", FULL_ONLY},
-      {"heap_committed_bytes", SERIES_GAUGE, "committed ", "", FULL_ONLY},
-      {"heap_max_bytes", SERIES_GAUGE, "limit ", ""}}},
-    {"GC", {{"gc_pause_ns", SERIES_COUNTER, "", " paused"}, {"gc_pauses", SERIES_COUNTER, "pauses ", ""}}},
-    {"Stalls", {{"stall_ns", SERIES_COUNTER, "", "", UNLESS_ZERO}}},
-    {"I/O",
-     {{"io_read_bytes", SERIES_COUNTER, "read ", ""},
-      {"io_write_bytes", SERIES_COUNTER, "wrote ", ""},
-      {"io_read_ops", SERIES_COUNTER, "reads ", "", FULL_ONLY},
-      {"io_write_ops", SERIES_COUNTER, "writes ", "", FULL_ONLY}}},
-    {"Disk",
-     {{"disk_read_bytes", SERIES_COUNTER, "read ", "", UNLESS_ZERO},
-      {"disk_write_bytes", SERIES_COUNTER, "wrote ", "", UNLESS_ZERO}}},
-    {"Files",
-     {{"fs_read_bytes", SERIES_COUNTER, "read ", "", UNLESS_ZERO},
-      {"fs_write_bytes", SERIES_COUNTER, "wrote ", "", UNLESS_ZERO},
-      {"fs_read_ops", SERIES_COUNTER, "reads ", "", FULL_ONLY},
-      {"fs_large_read_ops", SERIES_COUNTER, "large reads ", "", FULL_ONLY},
-      {"fs_write_ops", SERIES_COUNTER, "writes ", "", FULL_ONLY}}},
-    {"Agent",
-     {{"agent_cpu_ns", SERIES_COUNTER, "CPU ", "", FULL_ONLY},
-      {"agent_rss_peak_bytes", SERIES_PEAK, "peak RSS ", "", FULL_ONLY},
-      {"agent_overruns", SERIES_COUNTER, "late samples ", "", FULL_ONLY},
-      {"agent_push_failures", SERIES_COUNTER, "failed pushes ", "", FULL_ONLY},
-      {"agent_dropped_reports", SERIES_COUNTER, "dropped reports ", "", UNLESS_ZERO}}},
-};
-
-/* A cache has one row, whatever its tiers and levels. */
-static const struct subject cache_subject = {
-    "Cache",
-    {{"cache_size_bytes", SERIES_GAUGE, "size ", ""},
-     {"cache_saved_ns", SERIES_COUNTER, "saved ", ""},
-     {"cache_missed_ns", SERIES_COUNTER, "missed ", ""},
-     {"cache_evicted_hits", SERIES_COUNTER, "misses after eviction ", "", FULL_ONLY},
-     {"cache_writes", SERIES_COUNTER, "writes ", "", FULL_ONLY},
-     {"cache_evictions", SERIES_COUNTER, "evictions ", "", FULL_ONLY},
-     {"cache_spill_read_ns", SERIES_COUNTER, "spill reads ", "", FULL_ONLY},
-     {"cache_spill_write_ns", SERIES_COUNTER, "spill writes ", "", FULL_ONLY}},
+struct sheet {
+    const struct measures *measures;
+    enum block_detail detail;
+    double elapsed_ns;
+    struct text_map cited; /* the entries of `approximate` whose figures are on the sheet */
+    struct buffer *out;
 };
 
 void blocks_write_line(struct buffer *out, const char *title, const char *format, ...) {
@@ -143,21 +79,32 @@ static void add_to_row(struct text_map *rows, const char *row, const char *text)
     text_map_set(rows, row, joined);
 }
 
-static void add_part(struct text_map *rows, const char *row, const struct part *part, const char *mark,
-                     struct value value, enum block_detail detail) {
-    bool dull = part->flags & FULL_ONLY || (part->flags & UNLESS_ZERO && value_to_double(value) == 0);
-    if (detail == BLOCKS_BRIEF && dull)
+/* The native heap repeats the RSS, near enough. */
+static bool is_dull(const struct sheet *sheet, const struct part *part, const char *key, double amount) {
+    if (sheet->detail == BLOCKS_FULL)
+        return part->flags & NEVER_ZERO && amount == 0;
+    return part->flags & FULL_ONLY || (part->flags & UNLESS_ZERO && amount == 0) ||
+           (part->flags & UNLESS_SHORT && amount < fmax(sheet->elapsed_ns * SHORT_SHARE, SHORT_NS)) ||
+           text_ends_with(key, "{runtime=\"native\"}");
+}
+
+static void add_part(struct sheet *sheet, struct text_map *rows, const char *row, const struct part *part,
+                     const char *key, struct value value) {
+    if (is_dull(sheet, part, key, value_to_double(value)))
         return;
+    const char *reason = figure_note(&sheet->measures->approximate, key);
+    if (reason)
+        text_map_set(&sheet->cited, part->name, reason);
     CLEANUP(buffer_done) struct buffer text = {0};
-    buffer_printf(&text, "%s%s", part->before, mark);
+    buffer_printf(&text, "%s%s", part->before, reason ? "~" : "");
     blocks_write_value(part->name, value, &text);
     buffer_puts(&text, part->after);
     add_to_row(rows, row, text.data);
 }
 
-static void write_rows(const char *title, const struct text_map *rows, enum block_detail detail,
-                       struct buffer *out) {
-    size_t shown = detail == BLOCKS_BRIEF ? MIN(rows->count, BRIEF_ROWS_MAX) : rows->count;
+static void write_rows(const struct sheet *sheet, const char *title, const struct text_map *rows) {
+    struct buffer *out = sheet->out;
+    size_t shown = sheet->detail == BLOCKS_BRIEF ? MIN(rows->count, BRIEF_ROWS_MAX) : rows->count;
     FOREACH (row, rows->items, shown)
         blocks_write_line(out, row == rows->items ? title : "", "%s%s%s", row->key, *row->key ? ": " : "",
                           row->value);
@@ -165,19 +112,18 @@ static void write_rows(const char *title, const struct text_map *rows, enum bloc
         blocks_write_line(out, "", "and %zu more, which `proctally dump` lists", rows->count - shown);
 }
 
-static void write_subject(const struct subject *subject, const char *title, const struct measures *measures,
-                          enum block_detail detail, struct buffer *out) {
+static void write_subject(struct sheet *sheet, const struct subject *subject, const char *title) {
     CLEANUP(text_map_done) struct text_map rows = {0};
     for (const struct part *part = subject->parts; part->name; part++) {
-        const struct series_map *map = map_of(measures, part->kind);
+        const struct series_map *map = map_of(sheet->measures, part->kind);
         FOREACH (series, map->items, map->count) {
             if (!key_has_name(series->key, part->name))
                 continue;
             CLEANUP_FREE char *row = row_name(series->key);
-            add_part(&rows, row, part, blocks_mark(measures, series->key), series->value, detail);
+            add_part(sheet, &rows, row, part, series->key, series->value);
         }
     }
-    write_rows(title, &rows, detail, out);
+    write_rows(sheet, title, &rows);
 }
 
 static void write_cores(const struct measures *measures, double mean, struct buffer *out) {
@@ -201,7 +147,8 @@ static void sum_by_cache(const struct series_map *map, const char *name, struct 
     }
 }
 
-static void write_caches(const struct measures *measures, enum block_detail detail, struct buffer *out) {
+static void write_caches(struct sheet *sheet) {
+    const struct measures *measures = sheet->measures;
     CLEANUP(text_map_done) struct text_map rows = {0};
     CLEANUP(series_map_done) struct series_map hits = {0}, lookups = {0};
     sum_by_cache(&measures->counters, "cache_hits", &hits);
@@ -216,32 +163,26 @@ static void write_caches(const struct measures *measures, enum block_detail deta
                                  units_count(good).text, units_count(all).text);
         add_to_row(&rows, cache->key, text);
     }
-    for (const struct part *part = cache_subject.parts; part->name; part++) {
+    for (const struct part *part = layout_cache.parts; part->name; part++) {
         CLEANUP(series_map_done) struct series_map sums = {0};
         sum_by_cache(map_of(measures, part->kind), part->name, &sums);
         FOREACH (cache, sums.items, sums.count)
-            add_part(&rows, cache->key, part, blocks_mark(measures, part->name), cache->value, detail);
+            add_part(sheet, &rows, cache->key, part, part->name, cache->value);
     }
-    write_rows(cache_subject.title, &rows, detail, out);
-}
-
-static bool subject_shows(const struct subject *subject, const char *key, enum series_kind kind) {
-    for (const struct part *part = subject->parts; part->name; part++)
-        if (part->kind == kind && key_has_name(key, part->name))
-            return true;
-    return false;
+    write_rows(sheet, layout_cache.title, &rows);
 }
 
 static bool is_shown(const char *key, enum series_kind kind) {
-    FOREACH (subject, subjects, ELEMENTSOF(subjects))
-        if (subject_shows(subject, key, kind))
-            return true;
-    return subject_shows(&cache_subject, key, kind) || key_has_name(key, "cache_hits") ||
-           key_has_name(key, "cache_misses") || text_equal(key, "cpu_cores");
+    const struct part *part = layout_find(key);
+    if (part)
+        return part->kind == kind;
+    return key_has_name(key, "cache_hits") || key_has_name(key, "cache_misses") ||
+           text_equal(key, "cpu_cores");
 }
 
 /* A worker's own series, and any that a newer agent sends. */
-static void write_others(const struct measures *measures, struct buffer *out) {
+static void write_others(const struct sheet *sheet) {
+    const struct measures *measures = sheet->measures;
     CLEANUP(text_map_done) struct text_map rows = {0};
     CLEANUP(buffer_done) struct buffer text = {0};
     for (enum series_kind kind = SERIES_COUNTER; kind < SERIES_SUMMARY; kind++) {
@@ -269,62 +210,73 @@ static void write_others(const struct measures *measures, struct buffer *out) {
         }
         add_to_row(&rows, summary->key, text.data);
     }
-    write_rows("Series", &rows, BLOCKS_FULL, out);
+    write_rows(sheet, "Series", &rows);
 }
 
 /* Names that share a reason share a row. */
-static void write_reasons(const char *title, const char *mark, const struct text_map *reasons,
-                          enum block_detail detail, struct buffer *out) {
+static void write_reasons(const struct sheet *sheet, const char *title, const char *mark,
+                          const struct text_map *reasons) {
     CLEANUP(text_map_done) struct text_map names = {0}, rows = {0};
     CLEANUP(series_map_done) struct series_map counts = {0};
     FOREACH (entry, reasons->items, reasons->count) {
         series_map_add(&counts, entry->value, value_integer(1));
-        if (figure_of(&counts, entry->value) <= 3)
+        if (figure_of(&counts, entry->value) <= NAMES_MAX)
             add_to_row(&names, entry->value, entry->key);
     }
     FOREACH (entry, names.items, names.count) {
-        double more = figure_of(&counts, entry->key) - 3;
+        double more = figure_of(&counts, entry->key) - NAMES_MAX;
         CLEANUP_FREE char *row = more > 0 ? xasprintf("%s%s and %.0f more", mark, entry->value, more)
                                           : xasprintf("%s%s", mark, entry->value);
         text_map_set(&rows, row, entry->key);
     }
-    write_rows(title, &rows, detail, out);
+    write_rows(sheet, title, &rows);
 }
 
-static void write_request(const struct report *report, struct buffer *out) {
+static void write_request(const struct sheet *sheet, const struct series_map *request) {
     CLEANUP(text_map_done) struct text_map rows = {0};
-    FOREACH (entry, report->request.items, report->request.count) {
+    FOREACH (entry, request->items, request->count) {
         CLEANUP_FREE char *text =
             xasprintf("%s %s", text_after(entry->key, "host:") ?: entry->key,
                       resource_quantity(entry->key, value_to_integer(entry->value)).text);
         add_to_row(&rows, "", text);
     }
-    write_rows("Request", &rows, BLOCKS_FULL, out);
+    write_rows(sheet, "Request", &rows);
 }
 
-/* `report` is NULL for totals. */
-static void write_blocks(const struct measures *measures, const struct report *report,
-                         enum block_detail detail, struct buffer *out) {
-    const char *sampled = !report || report->state == REPORT_RUNNING ? "Now" : "Last";
-    FOREACH (subject, subjects, ELEMENTSOF(subjects)) {
-        write_subject(subject, text_equal(subject->title, "Sample") ? sampled : subject->title, measures,
-                      detail, out);
-        if (subject == subjects)
-            write_cores(measures, report ? figure_mean_cores(report) : NAN, out);
+/* The brief form would not have shown some of these had they been measured. */
+static void write_absent(const struct sheet *sheet) {
+    CLEANUP(text_map_done) struct text_map absent = {0};
+    FOREACH (entry, sheet->measures->unavailable.items, sheet->measures->unavailable.count) {
+        const struct part *part = layout_find(entry->key);
+        if (sheet->detail == BLOCKS_FULL || !part || !(part->flags & (UNLESS_ZERO | UNLESS_SHORT)))
+            text_map_set(&absent, entry->key, entry->value);
     }
-    write_caches(measures, detail, out);
-    if (detail == BLOCKS_FULL)
-        write_others(measures, out);
-    if (report)
-        write_request(report, out);
-    write_reasons("Approx.", "~", &measures->approximate, detail, out);
-    write_reasons("Absent", "", &measures->unavailable, detail, out);
+    write_reasons(sheet, "Absent", "", &absent);
+}
+
+static void write_sheet(struct sheet *sheet, const char *gauges_title, double mean_cores,
+                        const struct series_map *request) {
+    bool full = sheet->detail == BLOCKS_FULL;
+    for (const struct subject *subject = layout_subjects; subject->title; subject++) {
+        write_subject(sheet, subject, *subject->title ? subject->title : gauges_title);
+        if (subject == layout_subjects)
+            write_cores(sheet->measures, mean_cores, sheet->out);
+    }
+    write_caches(sheet);
+    if (full)
+        write_others(sheet);
+    write_request(sheet, request);
+    write_reasons(sheet, "Approx.", "~", full ? &sheet->measures->approximate : &sheet->cited);
+    write_absent(sheet);
+    text_map_done(&sheet->cited);
 }
 
 void blocks_write_report(const struct report *report, enum block_detail detail, struct buffer *out) {
-    write_blocks(&report->measures, report, detail, out);
+    struct sheet sheet = {&report->measures, detail, figure_elapsed_ms(report) * NS_PER_MS, .out = out};
+    write_sheet(&sheet, report->state == REPORT_RUNNING ? "Now" : "Last", figure_mean_cores(report),
+                &report->request);
 }
 
 void blocks_write_totals(const struct measures *totals, struct buffer *out) {
-    write_blocks(totals, NULL, BLOCKS_FULL, out);
+    write_sheet(&(struct sheet){totals, BLOCKS_FULL, .out = out}, "Now", NAN, &(struct series_map){0});
 }

@@ -194,3 +194,12 @@ def test_mistakes_and_an_empty_source_are_told_apart(job):
     with open("/dev/full", "w") as full:
         result = proctally("dump", job, status=1, capture_output=False, stdout=full, stderr=subprocess.PIPE)
     assert "No space left" in result.stderr
+
+
+def test_the_summary_of_a_run_is_short_and_inert():
+    name = b"\x1b[2J\xff\n"
+    result = proctally("run", "--worker", os.fsdecode(name), "--", "sh", "-c", "sleep 0.1; exit 3", status=3)
+    assert re.match(r"proctally: job sh@\S+, worker \?\[2J\?\?: exit 3 after", result.stderr)
+    assert "peak RSS" in result.stderr and result.stderr.count("\n") <= 10 and result.stdout == ""
+    assert_inert(result.stderr)
+    promtool(proctally("dump", "--format", "prometheus").stdout)

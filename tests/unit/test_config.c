@@ -127,7 +127,7 @@ TEST(mistakes_get_their_place_cause_and_remedy) {
         {"labels:\n  a: 1\n  a: 2", "", ":3:3: the key \"a\" is repeated from line 2"},
         {"job: [a]", "", ":1:6: job must be a single value, not a list"},
         {"job: \"a\\0b\"", "", "NUL"},
-        {"job:a", "", "a space after each colon"},
+        {"job:a", "", "a plain space after each colon"},
         {"pss: maybe", "", ":1:6: pss: \"maybe\" is neither true nor false"},
         {"section: true", "", "section must be a mapping"},
         {"rules:\n  name: a", "", ":2:3: rules must be a list"},

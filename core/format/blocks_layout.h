@@ -1,0 +1,37 @@
+/* Within blocks.c: which series stand in which block, and with what words. */
+#pragma once
+
+#include "core/base/macros.h"
+#include "core/model/catalog.h"
+
+enum part_flags {
+    NEVER_ZERO = 1 << 0,
+
+    /* These keep a part out of the brief form. */
+    FULL_ONLY = 1 << 1,
+    UNLESS_ZERO = 1 << 2,
+    UNLESS_SHORT = 1 << 3, /* a time that is a small share of the attempt's */
+};
+
+/* The block of gauges is titled by whether they are live. */
+#define SUBJECT_OF_GAUGES ""
+
+/* A subject has a row for each set of labels, and a row has a part for each series: "read 4.00 MiB". */
+struct subject {
+    const char *title;
+    struct part {
+        const char *name;
+        enum series_kind kind;
+        unsigned flags;
+        const char *before, *after;
+    } parts[10];
+};
+
+/* Ends with {0}. */
+extern const struct subject layout_subjects[];
+
+/* A cache has one row, whatever its tiers and levels. Its hit rate comes before these parts. */
+extern const struct subject layout_cache;
+
+/* The part that shows a key, or NULL. */
+const struct part *layout_find(const char *key);

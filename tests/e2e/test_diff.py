@@ -1,0 +1,55 @@
+"""`proctally diff`."""
+
+import json
+
+import pytest
+
+from support import MIB, proctally
+from written_reports import SECOND, report, write_document
+
+HDFS = 'fs_read_bytes{scheme="hdfs",source="hadoop"}'
+
+
+@pytest.fixture
+def runs(tmp_path):
+    return write_document(
+        tmp_path / "runs.json",
+        report("w1", run_id="a", counters={"cpu_ns": 6 * SECOND, HDFS: 100, "oom_kills": 0, "app:gone": 1}),
+        report("w2", run_id="a", counters={"cpu_ns": 4 * SECOND}),
+        report("w1", run_id="b", counters={"cpu_ns": 11 * SECOND, HDFS: 150, "oom_kills": 1}),
+    )
+
+
+@pytest.mark.parametrize("limit, status, words", [
+    ("cpu_ns=10%", 0, "within 10%"),
+    ("cpu_ns=9.9%", 1, "FAILS: above 9.9%"),
+    ("fs_read_bytes=20%", 1, "+50.0%"),
+    ('fs_read_bytes{source="hadoop",scheme="hdfs"}=50%', 0, "within 50%"),
+    ("oom_kills=1000%", 1, "from 0"),
+    ("cpu_nz=10%", 2, "did you mean cpu_ns?"),
+    ("app:gone=10%", 2, "only one of the runs"),
+    ("cpu_ns=10", 2, "20%"),
+])
+def test_limits(runs, limit, status, words):
+    result = proctally("diff", runs, "etl@a", "etl@b", "--fail-above", limit, status=status)
+    assert words in result.stdout + result.stderr
+
+
+def test_json_leaves_out_an_absent_side(runs):
+    keys = json.loads(proctally("diff", runs, "etl@a", "etl@b", "--format", "json").stdout)["keys"]
+    assert [keys["cpu_ns"][name] for name in ("a", "b", "percent")] == [10 * SECOND, 11 * SECOND, 10]
+    assert keys["workers"]["percent"] == -50 and not {"b", "percent"} & set(keys["app:gone"])
+
+
+def test_a_missing_run_is_an_error_and_not_a_verdict(runs):
+    assert "etl@c" in proctally("diff", runs, "etl@a", "etl@c", status=2).stderr
+    assert "two runs" in proctally("diff", "etl", status=2).stderr
+
+
+def test_real_runs_from_the_state_directory_and_from_files(tmp_path):
+    for name, mib in ("old", 20), ("new", 30):
+        proctally("run", "--job", "copy", "--run-id", name, "--dump", tmp_path / f"{name}.json", "--",
+                  "dd", "if=/dev/zero", "of=/dev/null", f"bs={MIB}", f"count={mib}")
+    proctally("diff", "copy@old", "copy@new", "--fail-above", "io_write_bytes=49%", status=1)
+    proctally("diff", "copy@new", "copy@old", "--fail-above", "io_write_bytes=0%")
+    proctally("diff", tmp_path / "old.json", tmp_path / "new.json", "--fail-above", "io_write_bytes=51%")

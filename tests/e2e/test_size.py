@@ -1,0 +1,110 @@
+"""`proctally size`."""
+
+import json
+
+import pytest
+
+from support import MIB, PYTHON, ROOT, WORKLOADS, proctally, read_reports
+from written_reports import GIB, SECOND, report, write_document
+
+PLANTED = [PYTHON, "-S", ROOT / "tests/workloads/planted.py", "--hold", 200]
+JVM = '{runtime="jvm"}'
+
+
+def size(*options):
+    return json.loads(proctally("size", *options, "--format", "json").stdout)
+
+
+def run(name, command, *options):
+    return proctally("run", "--job", "j", "--run-id", name, "--interval", "100ms", *options, "--", *command)
+
+
+def rerun(advice, command, path, *options):
+    """The kernel holds each process to the memory limit, and the report says whether they all kept to it."""
+    limit = advice["request"]["host:memory"]
+    limited = ["prlimit", f"--data={limit}", *command]
+    run("again", limited, "--request", advice["spec"], "--dump", path, *options)
+    assert "host:memory" not in read_reports(path)[0].get("exceeded", {})
+
+
+@pytest.mark.parametrize("forks, options", [(0, []), (4, ["--pss"])])
+def test_a_rerun_fits_in_a_request_near_its_true_peak(tmp_path, forks, options):
+    command = PLANTED + ["--forks", forks]
+    true_peak = int(run("first", command, *options).stdout)
+    advice = size("--job", "j")
+    assert true_peak < advice["request"]["host:memory"] <= 1.35 * true_peak
+    assert ("PSS" if forks else "RSS") in advice["memory_bytes"]["basis"]
+    rerun(advice, command, tmp_path / "again.json", *options)
+
+
+def test_shared_pages_without_pss_are_pointed_out():
+    run("first", PLANTED + ["--forks", 3, "--steps", 12])
+    assert any("--pss" in note for note in size()["notes"])
+
+
+def test_a_jvm_completes_in_the_heap_and_memory_that_it_was_given(tmp_path):
+    command = ["-XX:+UseG1GC", "-cp", WORKLOADS, "Crowded", 60, 100, 600]
+    run("first", ["java", "-Xmx1g", *command])
+    advice = size()
+    heap = advice["jvm_heap_bytes"]
+    assert heap["had"] == pytest.approx(GIB)
+    assert 60 * MIB < heap["request"] < 1.55 * (60 + 100 + 8) * MIB
+    run("again", ["java", f"-Xmx{heap['request']}", *command], "--dump", tmp_path / "again.json")
+    [again] = read_reports(tmp_path / "again.json")
+    assert again["peaks"]["rss_peak_bytes"] < advice["request"]["host:memory"]
+
+
+def test_cores_follow_the_busy_intervals_and_not_the_mean():
+    burst = "import time\ntime.sleep(1.5)\nwhile time.process_time() < 0.4: pass"
+    run("first", [PYTHON, "-S", "-c", burst])
+    [worker] = json.loads(proctally("dump", "--format", "json").stdout)["reports"]
+    mean = worker["counters"]["cpu_ns"] / worker["elapsed_ms"] / 1e6
+    cores = size()["cores"]
+    assert 1.2 * mean < cores["used"] < 1.2 and "p95" in cores["basis"]
+
+
+@pytest.fixture
+def job(tmp_path):
+    def executor(name, seconds=100, **fields):
+        return report(name, seconds, request={"host:cpu": 4000, "host:memory": 8 * GIB},
+                      counters={"cpu_ns": 2 * seconds * SECOND}, gauges={"heap_max_bytes" + JVM: 6 * GIB},
+                      peaks={"rss_peak_bytes": 2 * GIB, "heap_used_peak_bytes" + JVM: GIB}, **fields)
+
+    return write_document(tmp_path / "d.json", executor("executor-1", 30, exit={"signal": 9}),
+                          executor("executor-1"), executor("executor-2"),
+                          report("driver", peaks={"rss_peak_bytes": 16 * GIB}))
+
+
+EXECUTORS = ["--worker", "executor-*", "--headroom", "25%"]
+
+
+def test_totals_waste_retries_and_doubts(job):
+    advice = size(job, *EXECUTORS)
+    assert advice["spec"] == "cpu=2500m,memory=2560MiB"
+    assert (advice["cores"]["job_total"], advice["memory_bytes"]["job_total"]) == (5, 5 * GIB)
+    assert advice["unused"] == {"core_seconds": 2 * 230, "memory_bytes": 12 * GIB}
+    assert advice["retries"] == {"count": 1, "cpu_ns": 60 * SECOND, "elapsed_ms": 30_000}
+    assert advice["thin"] and "10 intervals" in advice["notes"][0] and "killed" in advice["notes"][1]
+    assert "driver needs over twice the median" in proctally("size", job).stdout
+
+
+@pytest.mark.parametrize("form, text", [
+    ("spark", "--conf spark.executor.cores=3 \\\n--conf spark.executor.memory=1280m \\\n"
+              "--conf spark.executor.memoryOverhead=1280m \\\n--conf spark.executor.instances=2\n"),
+    ("kubernetes", "resources:\n  requests:\n    cpu: 2500m\n    memory: 2560Mi\n"
+                   "  limits:\n    memory: 2560Mi\n"
+                   "env:\n  - name: JAVA_TOOL_OPTIONS\n    value: -Xmx1280m\n"),
+    ("slurm", "#SBATCH --ntasks=2\n#SBATCH --cpus-per-task=3\n#SBATCH --mem-per-cpu=854M\n"
+              "export JAVA_TOOL_OPTIONS=-Xmx1280m\n"),
+])
+def test_settings_go_to_stdout_and_notes_to_stderr(job, form, text):
+    result = proctally("size", job, *EXECUTORS, "--format", form)
+    assert result.stdout == text and "killed" in result.stderr
+
+
+def test_what_was_not_measured_is_not_sized(job, tmp_path):
+    advice = size(job, "--worker", "driver")
+    assert "cores" not in advice and "host:cpu" not in advice["request"] and advice["thin"]
+    bare = write_document(tmp_path / "bare.json", report("w"))
+    assert "no CPU or memory" in proctally("size", bare, status=1).stderr
+    assert "no worker matches" in proctally("size", job, "--worker", "x*", status=1).stderr

@@ -1,0 +1,75 @@
+/* Whatever a valid document holds, every analysis and format copes with it: JSON parses, text for people has
+ * no control characters, and no Prometheus series appears twice. */
+#include "core/analysis/comparison.h"
+#include "core/analysis/request.h"
+#include "core/base/text.h"
+#include "core/format/advice.h"
+#include "core/format/csv.h"
+#include "core/format/hadoop.h"
+#include "core/format/json.h"
+#include "core/format/json_analysis.h"
+#include "core/format/prometheus.h"
+#include "core/format/summary.h"
+#include "core/format/table.h"
+#include "core/model/key.h"
+#include "tests/fuzz/fuzz.h"
+
+static void require_printable(struct buffer *text) {
+    for (char *rest = text->data, *line; (line = strsep(&rest, "\n"));) {
+        CLEANUP_FREE char *clean = text_make_printable(xstrdup(line));
+        REQUIRE(text_equal(line, clean));
+    }
+    buffer_truncate(text, 0);
+}
+
+static void require_json(struct buffer *text) {
+    json_auto_t *parsed = json_loadb(text->data, text->length, JSON_DECODE_INT_AS_REAL, NULL);
+    REQUIRE(parsed);
+    buffer_truncate(text, 0);
+}
+
+static void require_distinct_series(const struct report_list *reports) {
+    CLEANUP(prometheus_walk_freep)
+    struct prometheus_walk *walk = prometheus_walk_new(reports, PROMETHEUS_LAST_GAUGES);
+    CLEANUP(text_map_done) struct text_map seen = {0};
+    for (const struct prometheus_sample *sample; (sample = prometheus_walk_next(walk));) {
+        CLEANUP(buffer_done) struct buffer key = {0};
+        for (size_t i = 1; i < sample->labels.count; i++)
+            REQUIRE(strcmp(sample->labels.items[i - 1].key, sample->labels.items[i].key) < 0);
+        key_format(sample->name, &sample->labels, &key);
+        REQUIRE(!text_map_get(&seen, key.data));
+        text_map_set(&seen, key.data, "");
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    CLEANUP(report_list_done) struct report_list reports = {0};
+    if (json_read_document((const char *)data, size, &reports, NULL) < 0 || reports.count == 0)
+        return 0;
+    request_check(reports.items[0]);
+    CLEANUP(finding_list_done) struct finding_list findings = {0};
+    CLEANUP(sizing_done) struct sizing sizing = {0};
+    CLEANUP(comparison_done) struct comparison comparison = {0};
+    findings_compute(&reports, &findings);
+    sizing_compute(&reports, 0.2, &sizing);
+    comparison_compute(&reports, &(struct report_list){reports.items, 1}, &comparison);
+
+    CLEANUP(buffer_done) struct buffer text = {0};
+    table_write(&reports, &findings, &text);
+    summary_write(reports.items[0], &text);
+    csv_write(&reports, &text);
+    hadoop_write(&reports, &text);
+    advice_write_table(&sizing, &text);
+    require_printable(&text);
+
+    json_write_findings(&findings, &text);
+    require_json(&text);
+    advice_write_json(&sizing, &text);
+    require_json(&text);
+    struct worker_row row = worker_row_compute(reports.items[reports.count - 1], reports.items[0], 0);
+    json_write_worker_row(&row, &text);
+    require_json(&text);
+
+    require_distinct_series(&reports);
+    return 0;
+}

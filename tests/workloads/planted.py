@@ -1,0 +1,53 @@
+"""A worker that can be given a fault. It keeps to a timetable, so a busy machine hardly changes its pace.
+At the end it prints the bytes that its processes hold, as the kernel shares them out."""
+
+import argparse
+import os
+import time
+
+MIB = 1 << 20
+STEP_SECONDS = 0.05
+
+
+def touch(mib):
+    return b"x" * (mib * MIB)
+
+
+def pss_bytes(pid):
+    with open(f"/proc/{pid}/smaps_rollup") as lines:
+        return next(int(line.split()[1]) * 1024 for line in lines if line.startswith("Pss:"))
+
+
+def fork_idler(release):
+    pid = os.fork()
+    if pid == 0:
+        os.read(release, 1)
+        os._exit(0)
+    return pid
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--steps", type=int, default=40, help="each reads 1 MiB")
+    parser.add_argument("--hold", type=int, default=0, help="MiB, held from the start")
+    parser.add_argument("--leak", type=int, default=0, help="MiB a step")
+    parser.add_argument("--forks", type=int, default=0, help="children, which share what is held")
+    options = parser.parse_args()
+
+    held = [touch(options.hold)]
+    reader, writer = os.pipe()
+    children = [fork_idler(reader) for _ in range(options.forks)]
+    start = time.monotonic()
+    with open("/dev/zero", "rb", buffering=0) as data:
+        for step in range(1, options.steps + 1):
+            data.read(MIB)
+            held.append(touch(options.leak))
+            time.sleep(max(0, start + step * STEP_SECONDS - time.monotonic()))
+
+    print(sum(map(pss_bytes, [os.getpid(), *children])))
+    os.write(writer, b"." * len(children))
+    for pid in children:
+        os.waitpid(pid, 0)
+
+
+main()
