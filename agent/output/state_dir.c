@@ -106,13 +106,17 @@ int state_dir_open(const char *configured, char **ret_path, struct error *error)
 }
 
 int state_dir_hosts(const char *path, struct text_list *folders, struct error *error) {
+    if (check_format(path, NULL) == 0) {
+        text_list_add(folders, path);
+        return 0;
+    }
     CLEANUP(text_list_done) struct text_list names = {0};
     int r = path_list(path, &names);
     if (r < 0)
         return error_set(error, r, "cannot read %s: %m", path);
     FOREACH (name, names.items, names.count) {
         CLEANUP_FREE char *folder = xasprintf("%s/%s", path, *name);
-        r = check_format(folder, error);
+        r = text_equal(*name, "lost+found") ? -ENOENT : check_format(folder, error);
         if (r == 0)
             text_list_add(folders, folder);
         else if (r != -ENOENT)

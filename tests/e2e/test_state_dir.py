@@ -86,6 +86,7 @@ def test_a_state_directory_of_format_1_is_read_and_flushed(tmp_path):
     reports = {found["worker"]: found for found in dump(state, "--job", "etl")["reports"]}
     assert {worker: (found["state"], found["counters"]["cpu_ns"]) for worker, found in reports.items()} == {
         "done": ("exited", 3000), "killed": ("lost", 500)}
+    assert dump(state / "node7") == dump(state)
     with SinkServer(tmp_path) as sink:
         assert "delivered 2 reports" in proctally("flush", "--state-dir", state, "--sink", sink.url).stderr
         assert sink.reports() == [reports["done"]]
