@@ -177,7 +177,7 @@ class VictoriaMetrics(Peer):
 
     def command(self):
         return ["victoria-metrics", "-storageDataPath=data", f"-httpListenAddr={self.port.address}",
-                "-search.latencyOffset=1ms", "-search.disableCache", "-memory.allowedBytes=128MB"]
+                "-search.latencyOffset=1ms", "-search.disableCache"]
 
     def query(self, expression, **parameters):
         get(self.url + "/internal/force_flush")
