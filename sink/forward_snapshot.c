@@ -1,16 +1,12 @@
 #include "sink/forward_snapshot.h"
 
 #include "core/base/text.h"
+#include "core/model/worker_key.h"
 
 void forward_snapshot_done(struct forward_snapshot *snapshot) {
     series_map_done(&snapshot->positions);
     group_list_done(&snapshot->workers);
     scan_freep(&snapshot->scan);
-}
-
-static char *identify(const struct report_list *attempts) {
-    const struct report *report = attempts->items[0];
-    return xasprintf("%s\xff%s\xff%s", report->job, report->run_id, report->worker);
 }
 
 static int compare_runs(const void *left, const void *right) {
@@ -55,7 +51,7 @@ int forward_snapshot_take(struct database *database, int64_t since_ms, const str
     group_reports(&reports, GROUP_BY_WORKER, &ret->workers);
     free(reports.items);
     for (size_t i = 0; i < ret->workers.count; i++) {
-        CLEANUP_FREE char *identity = identify(&ret->workers.items[i]);
+        CLEANUP_FREE char *identity = worker_key_of(ret->workers.items[i].items[0]);
         series_map_set(&ret->positions, identity, value_integer((int64_t)i));
     }
     return r;
@@ -63,7 +59,7 @@ int forward_snapshot_take(struct database *database, int64_t since_ms, const str
 
 const struct report_list *forward_snapshot_find(const struct forward_snapshot *snapshot,
                                                 const struct report_list *attempts) {
-    CLEANUP_FREE char *identity = identify(attempts);
+    CLEANUP_FREE char *identity = worker_key_of(attempts->items[0]);
     const struct value *position = series_map_get(&snapshot->positions, identity);
     return position ? &snapshot->workers.items[position->integer] : NULL;
 }

@@ -1,6 +1,7 @@
 #include "agent/output/dump.h"
 
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <sys/stat.h>
 
 #include "agent/output/roster.h"
@@ -17,17 +18,28 @@ struct dump {
     struct trouble failing;
 };
 
-void *dump_new(const char *path) {
-    struct dump *dump = NEW(struct dump);
-    dump->path = path_absolute(path);
-    return dump;
-}
+/* A reload closes the outputs and opens them again, and the file must not lose the attempts that ended. */
+static struct dump *_Atomic retired;
 
-static void dump_free(void *output) {
-    struct dump *dump = output;
+static void dump_free(struct dump *dump) {
+    if (!dump)
+        return;
     roster_done(&dump->roster);
     free(dump->path);
     free(dump);
+}
+
+void *dump_new(const char *path) {
+    struct dump *dump = NEW(struct dump), *earlier = atomic_exchange(&retired, NULL);
+    dump->path = path_absolute(path);
+    if (earlier && text_equal(earlier->path, dump->path))
+        dump->roster = TAKE_VALUE(earlier->roster, (struct roster){0});
+    dump_free(earlier);
+    return dump;
+}
+
+static void dump_retire(void *output) {
+    dump_free(atomic_exchange(&retired, output));
 }
 
 /* Such as /dev/stderr or a named pipe, which a rename would destroy. It gets one document, at the end. */
@@ -72,4 +84,4 @@ static int64_t dump_work(void *output, struct update *updates, bool closing) {
     return 0;
 }
 
-const struct output_type dump_output = {dump_work, dump_free};
+const struct output_type dump_output = {dump_work, dump_retire};

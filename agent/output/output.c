@@ -15,8 +15,9 @@
 /* The local files get this long even when receivers get none. */
 #define LOCAL_WAIT_NS (2 * NS_PER_S)
 
-/* For a courier to notice the deadline, and warn. */
+/* For a courier to notice the deadline and warn. Soon after its start it may still be loading libcurl. */
 #define CANCEL_WAIT_NS (80 * NS_PER_MS)
+#define START_WAIT_NS (500 * NS_PER_MS)
 
 #define MEMBER(name) offsetof(struct output_options, name)
 
@@ -111,7 +112,7 @@ static bool close_routes(struct outputs *outputs, int64_t deadline_ns) {
     bool finished = true;
     FOREACH (route, outputs->routes, outputs->route_count)
         lane_close(route->lane, deadline_ns);
-    deadline_ns = MAX(deadline_ns, clock_monotonic_ns()) + CANCEL_WAIT_NS;
+    deadline_ns = MAX(deadline_ns, clock_monotonic_ns() + START_WAIT_NS) + CANCEL_WAIT_NS;
     FOREACH (route, outputs->routes, outputs->route_count) {
         if (lane_join(route->lane, deadline_ns)) {
             spool_close(&route->spool);

@@ -2,13 +2,14 @@
 #include "core/format/remote_write.h"
 #include "agent/output/receiver.h"
 #include "core/base/clock.h"
+#include "core/model/worker_key.h"
 
 #define STAMP_KEPT_MS 600000
 
 /* A series takes one sample a millisecond, in order. Two reports can share one, as when a worker is replaced
  * within a tick, and the clock can step back. So the notes hold each worker's last timestamp. */
 static int64_t stamp(const struct report *report, const struct series_map *notes, struct series_map *stamps) {
-    CLEANUP_FREE char *worker = xasprintf("%s\xff%s\xff%s", report->job, report->run_id, report->worker);
+    CLEANUP_FREE char *worker = worker_key_of(report);
     const struct value *last = series_map_get(stamps, worker) ?: series_map_get(notes, worker);
     int64_t time_ms = last ? MAX(report->time_ms, last->integer + 1) : report->time_ms;
     series_map_set(stamps, worker, value_integer(time_ms));

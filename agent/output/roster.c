@@ -3,6 +3,7 @@
 #include <uthash.h>
 
 #include "core/base/text.h"
+#include "core/model/worker_key.h"
 
 #define EARLIER_ATTEMPT "earlier"
 #define ENDED_ATTEMPTS_MAX 256 /* shared among the workers; each keeps at least one */
@@ -29,8 +30,7 @@ void roster_done(struct roster *roster) {
 }
 
 void roster_put(struct roster *roster, struct report *report) {
-    /* 0xff is in no UTF-8 text. */
-    CLEANUP_FREE char *identity = xasprintf("%s\xff%s\xff%s", report->job, report->run_id, report->worker);
+    CLEANUP_FREE char *identity = worker_key_of(report);
     struct roster_worker *worker;
     HASH_FIND_STR(roster->workers, identity, worker);
     if (!worker) {

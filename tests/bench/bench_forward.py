@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 from agents import EVERY_50MS, Running
+from bench_sink import cpu_seconds, peak_mib
 from receivers import VictoriaMetrics, get
 from sink_server import SinkServer
 from support import BUILD, read_reports, wait_for
@@ -24,14 +25,6 @@ def real_report(folder):
 def total(database, name):
     text = get(database.url + "/metrics").decode()
     return sum(map(float, re.findall(rf"^{name}(?:{{.*}})? (\S+)$", text, re.M)))
-
-
-def cpu_seconds(process):
-    return time.clock_gettime(~process.pid << 3 | 2)
-
-
-def peak_mib(process):
-    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) / 1024
 
 
 def between_rounds(sink, database):
@@ -57,9 +50,9 @@ def main(folder):
         assert database.value("count(proctally_cpu_seconds_total)") == WORKERS, "workers are missing"
         print(f"forwarding {WORKERS:,} workers: {samples / ROUNDS / WORKERS:.0f} series each, "
               f"{sent / samples:.0f} bytes a sample")
-        print(f"  sink: {sink_s / samples * 1e6:.1f} us a sample, {peak_mib(sink.process):.0f} MiB at the peak")
+        print(f"  sink: {sink_s / samples * 1e6:.1f} us a sample, {peak_mib(sink.process):.0f} MiB at most")
         print(f"  VictoriaMetrics: {database_s / samples * 1e6:.1f} us a sample, "
-              f"{total(database, 'process_resident_memory_peak_bytes') / 2**20:.0f} MiB at the peak")
+              f"{total(database, 'process_resident_memory_peak_bytes') / 2**20:.0f} MiB at most")
 
 
 if __name__ == "__main__":

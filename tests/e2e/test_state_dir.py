@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import stat
 import subprocess
@@ -36,7 +37,7 @@ def test_files_are_private_but_for_a_textfile(tmp_path):
     assert "destination" in modes and set(modes.values()) == {0o600, 0o700}
 
 
-def test_a_dump_to_a_device_or_a_pipe_is_one_document_and_replaces_nothing(tmp_path, spawn):
+def test_a_dump_to_a_pipe_is_one_document_and_replaces_nothing(tmp_path, spawn):
     os.mkfifo(tmp_path / "pipe")
     reader = spawn("cat", tmp_path / "pipe", stdout=subprocess.PIPE)
     assert run("--dump", tmp_path / "pipe", *EVERY_50MS, command=("sleep", "0.2")) == []
@@ -68,6 +69,19 @@ def test_a_full_or_read_only_state_directory_costs_one_warning_and_no_push(mount
         [warning] = result.stderr.splitlines()
         assert result.returncode == 7 and cause in warning
         assert sink.reports() == read_reports(tmp_path / "dump")
+
+
+def test_a_full_spool_drops_its_oldest_reports_and_says_how_many(tmp_path):
+    with HeldPort() as dead:
+        warnings = "".join(
+            "".join(run("--worker", i, "--sink", dead.url, "--state-limit", "1MiB", "--flush-timeout", "0"))
+            for i in range(36))
+    dropped = sum(map(int, re.findall(r"its (\d+) oldest final reports are dropped", warnings)))
+    assert 4 <= dropped <= 8, "1 MiB holds 32 journals, and pruning leaves 28"
+    with SinkServer(tmp_path) as sink:
+        proctally("flush", "--sink", sink.url)
+        assert sorted(int(found["worker"]) for found in sink.reports()) == list(range(dropped, 36))
+    assert list(tmp_path.glob("state/proctally/*/spool/*")) == []
 
 
 def test_a_state_directory_that_is_deleted_comes_back_with_its_spool(tmp_path):

@@ -202,6 +202,18 @@ TEST(a_thousand_workers_reach_the_state_directory_and_the_dump) {
     }
 }
 
+TEST(a_dump_keeps_ended_attempts_across_a_reload) {
+    CLEANUP_FREE char *dump = xasprintf("%s/dump.json", directory);
+    for (int worker = 0; worker < 2; worker++) {
+        struct outputs *outputs = outputs_open(&(struct output_options){directory, LIMIT_BYTES, dump});
+        submit(outputs, worker, 1, 1);
+        outputs_close(outputs, clock_monotonic_ns() + 60 * NS_PER_S);
+    }
+    CLEANUP(report_list_done) struct report_list reports = {0};
+    read_source(dump, &reports);
+    assert_int_equal(reports.count, 2);
+}
+
 TEST(many_short_agents_keep_the_state_directory_within_its_limit) {
     CLEANUP_FREE char *path = xasprintf("%s/" JOURNAL_FOLDER, folder);
     for (int i = 0; i < 5 * LIMIT_BLOCKS; i++) {
@@ -272,6 +284,7 @@ int main(void) {
         ON_DISK(pruning_takes_delivered_journals_then_superseded_reports_then_final_ones),
         ON_DISK(a_spool_is_adopted_only_for_its_destination_and_after_its_agent),
         ON_DISK(a_thousand_workers_reach_the_state_directory_and_the_dump),
+        ON_DISK(a_dump_keeps_ended_attempts_across_a_reload),
         ON_DISK(many_short_agents_keep_the_state_directory_within_its_limit),
         ON_DISK(history_comes_from_the_journal),
         cmocka_unit_test(a_worker_that_restarts_often_keeps_exact_totals_in_a_bounded_dump),
