@@ -8,6 +8,7 @@
     X(stall) \
     X(pss) \
     X(cgroup) \
+    X(fs) \
     X(probes) \
     X(pages) \
     X(jvm) \

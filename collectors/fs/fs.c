@@ -1,0 +1,183 @@
+/* Bytes and calls for each filesystem, from the kernel. */
+#include "collectors/collector.h"
+#include "collectors/fs/rows.h"
+#include "collectors/fs/schemes.h"
+#include "core/base/cleanup.h"
+#include "core/base/text.h"
+#include "core/model/key.h"
+#include "core/model/series.h"
+
+#define SUBJECT "fs"
+
+struct fs_options {
+    bool enabled;
+    struct text_map schemes;
+};
+
+struct fs {
+    bool enabled, launched, sampled;
+    struct text_map names;
+    char *refusal;
+    uint32_t slot;       /* 0 unless it is being counted */
+    struct usage before; /* what the worker had done when the counting began */
+};
+
+/* In the order of enum usage_field. */
+static const char *const fs_series[] = {"fs_read_bytes", "fs_write_bytes", "fs_read_ops", "fs_write_ops",
+                                        NULL};
+
+static const struct {
+    const char *cause, *reason;
+} blind_spots[FS_BLIND_SPOTS] = {
+    [FS_BLIND_AIO] = {"aio", "the worker uses Linux AIO (io_submit), whose bytes are not seen"},
+    [FS_BLIND_32_BIT] = {"32-bit", "the worker runs a 32-bit program, whose bytes are not seen"},
+    [FS_BLIND_OLD_URING] = {"io_uring", "the worker uses io_uring, whose bytes are seen from Linux 6.0 on"},
+};
+
+static int check_schemes(const void *member, struct error *error) {
+    CLEANUP(text_map_done) struct text_map names = {0};
+    return schemes_parse(member, &names, error);
+}
+
+static bool fs_wants_tracer(const void *options) {
+    return ((const struct fs_options *)options)->enabled;
+}
+
+static int fs_open(const struct collector_context *context, void **ret_state, UNUSED struct error *error) {
+    const struct fs_options *options = context->options;
+    struct fs *fs = *ret_state = NEW(struct fs);
+    fs->enabled = options->enabled;
+    fs->launched = context->launched;
+    if (fs->enabled) {
+        schemes_parse(&options->schemes, &fs->names, NULL);
+    } else {
+        fs->refusal = xstrdup("kernel tracing is off; add --trace-fs");
+        fs_rows_unload_if_idle();
+    }
+    return 0;
+}
+
+static void start(struct fs *fs, const struct snapshot *snapshot, struct emitter *out) {
+    struct error error;
+    if (!snapshot->tracer || fs_rows_start(snapshot->tracer, snapshot->tracer_slot, &error) < 0) {
+        fs->refusal = xstrdup(snapshot->tracer ? error.text : snapshot->tracer_unavailable);
+        CLEANUP_FREE char *warning = xasprintf("I/O is not split by filesystem: %s", fs->refusal);
+        out->warn(out, warning);
+        return;
+    }
+    fs->slot = snapshot->tracer_slot;
+    fs->before = snapshot->usage;
+
+    /* The workers of `watch` may well have mounts of their own. */
+    const char *unmounted = fs->launched ? schemes_find_unmounted(&fs->names) : NULL;
+    if (unmounted) {
+        CLEANUP_FREE char *warning =
+            xasprintf("%s is not a mount point, so its scheme is unused unless it becomes one", unmounted);
+        out->warn(out, warning);
+    }
+}
+
+static void add_traffic(struct series_map *totals, const char *scheme, const int64_t *counts) {
+    bool any = false;
+    for (size_t i = 0; fs_series[i]; i++)
+        any |= counts[i] > 0;
+    for (size_t i = 0; any && fs_series[i]; i++) {
+        CLEANUP_FREE char *key = key_build(fs_series[i], "scheme", scheme, "source", "kernel", NULL);
+        series_map_add(totals, key, value_integer(counts[i]));
+    }
+}
+
+static void add_row(struct series_map *totals, const char *scheme, const struct fs_row *row) {
+    int64_t counts[2 * FS_DIRECTIONS] = {0};
+    FOREACH (stripe, row->stripes, FS_STRIPES) {
+        for (int direction = 0; direction < FS_DIRECTIONS; direction++) {
+            counts[direction] += (int64_t)stripe->bytes[direction];
+            counts[FS_DIRECTIONS + direction] += (int64_t)stripe->ops[direction];
+        }
+    }
+    add_traffic(totals, scheme, counts);
+}
+
+/* Returns why the figures are only lower bounds, or NULL. */
+static const char *emit_gaps(const struct fs *fs, const struct fs_row *first, struct emitter *out) {
+    const char *reason = NULL;
+    if (fs->names.count > 0 && first->rows > FS_WORKER_MOUNTS_MAX)
+        reason = "the worker used more than 256 mounts, and the later ones are named by their type alone";
+    for (int spot = 0; spot < FS_BLIND_SPOTS; spot++) {
+        if (first->blind[spot] == 0)
+            continue;
+        CLEANUP_FREE char *key = key_build("fs_untraced_calls", "cause", blind_spots[spot].cause, NULL);
+        emit_total(out, key, (int64_t)first->blind[spot]);
+        reason = blind_spots[spot].reason;
+    }
+    return reason;
+}
+
+static int emit_traffic(const struct fs *fs, struct emitter *out, struct error *error) {
+    CLEANUP(series_map_done) struct series_map totals = {0};
+    add_traffic(&totals, SCHEME_UNATTRIBUTED, fs->before.of + USAGE_FIRST_IO);
+
+    const char *gap = NULL;
+    struct fs_row row = {.next = FS_UNATTRIBUTED};
+    do {
+        uint64_t place = row.next;
+        int r = fs_rows_read(fs->slot, place, &row);
+        if (r < 0)
+            return error_set(error, r, "cannot read the kernel's counts for each filesystem: %m");
+        if (place == FS_UNATTRIBUTED)
+            gap = emit_gaps(fs, &row, out);
+        CLEANUP_FREE char *scheme = schemes_name(&fs->names, place, &row);
+        add_row(&totals, scheme, &row);
+    } while (row.next != FS_UNATTRIBUTED);
+
+    FOREACH (total, totals.items, totals.count) {
+        out->counter(out, ORIGIN_SELF, total->key, total->value);
+        if (gap)
+            out->approximate(out, total->key, gap);
+    }
+    return 0;
+}
+
+static int fs_sample(void *state, const struct snapshot *snapshot, struct emitter *out, struct error *error) {
+    struct fs *fs = state;
+    if (fs->enabled && !TAKE_VALUE(fs->sampled, true))
+        start(fs, snapshot, out);
+    if (fs->refusal)
+        out->unavailable(out, SUBJECT, fs->refusal);
+    return fs->slot && snapshot->reporting ? emit_traffic(fs, out, error) : 0;
+}
+
+static void fs_close(void *state) {
+    struct fs *fs = state;
+    if (fs->slot)
+        fs_rows_stop(fs->slot);
+    text_map_done(&fs->names);
+    free(fs->refusal);
+    free(fs);
+}
+
+const struct collector collector_fs = {
+    .name = SUBJECT,
+    .help = "bytes and calls for each filesystem, with --trace-fs",
+    .series = fs_series,
+    .own_series =
+        (const struct series_desc[]){
+            {"fs_untraced_calls", SERIES_COUNTER, UNIT_COUNT, "cause",
+             "Calls that may have moved bytes which --trace-fs cannot see."},
+            {0},
+        },
+    .options =
+        (const struct config_field[]){
+            {"trace_fs", CONFIG_BOOL, offsetof(struct fs_options, enabled),
+             .help = "Split I/O by filesystem, in the kernel. Needs CAP_BPF and CAP_PERFMON"},
+            {"schemes", CONFIG_MAP, offsetof(struct fs_options, schemes), "MOUNT=NAME",
+             "With --trace-fs, report a mount under this name, not its type", .flag = "scheme",
+             .check = check_schemes},
+            {0},
+        },
+    .options_size = sizeof(struct fs_options),
+    .wants_tracer = fs_wants_tracer,
+    .open = fs_open,
+    .sample = fs_sample,
+    .close = fs_close,
+};

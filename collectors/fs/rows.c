@@ -1,0 +1,83 @@
+#include "collectors/fs/rows.h"
+
+#include <linux/bpf.h>
+
+#include "collectors/bpf/loader.h"
+#include "collectors/bpf/tracer.h"
+#include "core/base/cleanup.h"
+
+LOADER_EMBED(fs);
+
+#if defined(__x86_64__) || defined(__aarch64__)
+#define CALLS_ARE_KNOWN true
+#else
+#define CALLS_ARE_KNOWN false
+#endif
+
+enum {
+    MARKS,
+    ROWS,
+    ON_CALL,
+    ON_URING,
+    HANDLES
+};
+
+static struct {
+    struct loader_handle handles[HANDLES];
+    bool tried;
+    int result;
+    struct error error;
+    size_t slots;
+} programs;
+
+static int load(const struct tracer *tracer, size_t count, struct error *error) {
+    if (!CALLS_ARE_KNOWN)
+        return error_set(error, -ENOTSUP, "--trace-fs knows the system calls of x86-64 and arm64 only");
+    programs.handles[MARKS] = (struct loader_handle){"marks", tracer_marks_fd(tracer)};
+    programs.handles[ROWS] = (struct loader_handle){"fs_rows", -1};
+    programs.handles[ON_CALL] = (struct loader_handle){"on_call", -1};
+    programs.handles[ON_URING] = (struct loader_handle){"on_uring", -1};
+    return loader_load(fs_object, (size_t)(fs_object_end - fs_object), programs.handles, count, error);
+}
+
+static int row_call(int command, uint32_t slot, uint64_t place, struct fs_row *row) {
+    return loader_map_call(command, programs.handles[ROWS].fd, &(struct fs_key){slot, place}, row);
+}
+
+int fs_rows_start(const struct tracer *tracer, uint32_t slot, struct error *error) {
+    if (!TAKE_VALUE(programs.tried, true)) {
+        programs.result = load(tracer, HANDLES, &programs.error);
+        if (programs.result == -ENOENT) /* a kernel without io_uring */
+            programs.result = load(tracer, ON_URING, &programs.error);
+    }
+    if (programs.result < 0)
+        return error_set(error, programs.result, "%s", programs.error.text);
+
+    int r = row_call(BPF_MAP_UPDATE_ELEM, slot, FS_UNATTRIBUTED, &(struct fs_row){0});
+    if (r < 0)
+        return error_set(error, r, "the kernel has no room to trace another worker's I/O: %m");
+    programs.slots++;
+    return 0;
+}
+
+void fs_rows_stop(uint32_t slot) {
+    struct fs_row row = {.next = FS_UNATTRIBUTED};
+    do {
+        uint64_t place = row.next;
+        if (fs_rows_read(slot, place, &row) < 0)
+            break;
+        row_call(BPF_MAP_DELETE_ELEM, slot, place, NULL);
+    } while (row.next != FS_UNATTRIBUTED);
+    programs.slots--;
+}
+
+void fs_rows_unload_if_idle(void) {
+    if (programs.slots > 0 || !TAKE_VALUE(programs.tried, false) || programs.result < 0)
+        return;
+    for (int handle = ROWS; handle < HANDLES; handle++)
+        closep(&programs.handles[handle].fd);
+}
+
+int fs_rows_read(uint32_t slot, uint64_t place, struct fs_row *ret) {
+    return row_call(BPF_MAP_LOOKUP_ELEM, slot, place, ret);
+}

@@ -1,0 +1,19 @@
+/* The agent's side of the filesystem programs. They are loaded once, for all the workers. */
+#pragma once
+
+#include "collectors/bpf/fs_shared.h"
+#include "collectors/snapshot.h"
+#include "core/base/error.h"
+
+/* Starts counting the tasks in a slot. The first call loads the programs, which takes tens of milliseconds.
+ */
+int fs_rows_start(const struct tracer *tracer, uint32_t slot, struct error *error);
+
+/* Stops counting them, and frees their rows. */
+void fs_rows_stop(uint32_t slot);
+
+/* Takes the programs out of the kernel, unless a slot is being counted. */
+void fs_rows_unload_if_idle(void);
+
+/* A slot's rows form a ring that starts and ends at FS_UNATTRIBUTED. */
+int fs_rows_read(uint32_t slot, uint64_t place, struct fs_row *ret);

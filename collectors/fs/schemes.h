@@ -1,0 +1,17 @@
+/* What a row of traffic is called in reports. */
+#pragma once
+
+#include "collectors/bpf/fs_shared.h"
+#include "core/base/error.h"
+#include "core/base/map.h"
+
+#define SCHEME_UNATTRIBUTED "unattributed"
+
+/* Checks the user's names for mounts, and adds them to `into` under paths with no spare slashes. */
+int schemes_parse(const struct text_map *configured, struct text_map *into, struct error *error);
+
+/* Returns the first of those paths that is not a mount point as the agent sees things, or NULL. */
+const char *schemes_find_unmounted(const struct text_map *names);
+
+/* For the caller to free. It may hold any bytes. */
+char *schemes_name(const struct text_map *names, uint64_t place, const struct fs_row *row);
