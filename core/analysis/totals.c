@@ -86,13 +86,42 @@ static void add_series(struct totals *totals, enum table table, enum report_stat
     }
 }
 
+static int compare_buckets(const void *a, const void *b) {
+    return ((const struct sketch_bucket *)a)->bucket - ((const struct sketch_bucket *)b)->bucket;
+}
+
+/* Looks from `first` on. Where the buckets have no gaps, the distance to one is its place. */
+static struct sketch_bucket *find_bucket(struct sketch_bucket *first, const struct sketch_bucket *end,
+                                         const struct sketch_bucket *wanted) {
+    if (first == end || wanted->bucket < first->bucket)
+        return NULL;
+    size_t last = (size_t)MIN(wanted->bucket - first->bucket, end - first - 1);
+    if (first[last].bucket == wanted->bucket)
+        return first + last;
+    return bsearch(wanted, first, last, sizeof(*first), compare_buckets);
+}
+
+/* As sketch_merge, but in place while `total` has the buckets already, as it does after a few peers. */
+static void merge_sketch(struct sketch *total, const struct sketch *from) {
+    struct sketch rest = *from;
+    struct sketch_bucket *at = total->items, *end = at ? at + total->count : NULL;
+    for (; rest.count > 0 && (at = find_bucket(at, end, rest.items)); rest.items++, rest.count--)
+        at->count = saturating_add(at->count, rest.items->count);
+    if (rest.count > 0) {
+        sketch_merge(total, &rest);
+        return;
+    }
+    total->total = saturating_add(total->total, rest.total);
+    total->sum = value_add(value_real(total->sum), value_real(rest.sum)).real;
+}
+
 static void add_summaries(struct totals *totals, enum report_state state, const struct summary_map *map) {
     struct tally *tally = NULL;
     FOREACH (summary, map->items, map->count) {
         tally = tally_note(&totals->tables[SUMMARIES], tally, summary->key, state);
         tally->attempts++;
         tally->unsketched |= summary->sketch.total > 0 && summary->sketch.count == 0;
-        sketch_merge(&tally->sketch, &summary->sketch);
+        merge_sketch(&tally->sketch, &summary->sketch);
     }
 }
 

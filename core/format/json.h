@@ -8,7 +8,8 @@
 #include "core/model/report.h"
 
 #define DOCUMENT_FORMAT 1
-#define DOCUMENT_DEPTH_MAX 32 /* objects and arrays inside one another */
+#define DOCUMENT_DEPTH_MAX 32       /* objects and arrays inside one another */
+#define DOCUMENT_VALUES_MAX 1000000 /* in one report, or outside the reports */
 
 /* Appends one report, as an object on one line. */
 void json_write_report(const struct report *report, struct buffer *out);
@@ -38,7 +39,7 @@ struct json_document {
     json_t *envelope; /* everything else, with "reports" left empty */
     struct json_span {
         const char *text;
-        size_t length, line;
+        size_t length, line, values;
     } * items;
     size_t count, capacity;
 };

@@ -9,6 +9,7 @@
 struct scanner {
     const char *at, *end;
     size_t line;
+    size_t values; /* the commas and opening brackets passed */
 };
 
 static void skip_space(struct scanner *scanner) {
@@ -38,10 +39,13 @@ static int skip_element(struct scanner *scanner, int depth, struct error *error)
         } else if (*at == '\n') {
             scanner->line++;
         } else if (*at == '{' || *at == '[') {
+            scanner->values++;
             if (depth + ++open > DOCUMENT_DEPTH_MAX)
                 return error_set(error, -E2BIG, "line %zu: nesting is deeper than the limit of %d",
                                  scanner->line, DOCUMENT_DEPTH_MAX);
-        } else if (*at == ',' ? open == 0 : (*at == '}' || *at == ']') && open-- == 0) {
+        } else if (*at == ',' && open > 0) {
+            scanner->values++;
+        } else if (*at == ',' || ((*at == '}' || *at == ']') && open-- == 0)) {
             scanner->at = at;
             return 0;
         }
@@ -55,9 +59,11 @@ static int cut_reports(struct scanner *scanner, size_t reports_max, struct json_
     do {
         skip_space(scanner);
         struct json_span span = {.text = scanner->at, .line = scanner->line};
+        size_t outside = TAKE_VALUE(scanner->values, 0);
         int r = skip_element(scanner, 2, error);
         if (r < 0)
             return r;
+        span.values = TAKE_VALUE(scanner->values, outside);
         span.length = (size_t)(scanner->at - span.text);
         if (span.length == 0 && document->count == 0 && *scanner->at == ']')
             return 0;
@@ -84,11 +90,19 @@ static int cut_members(struct scanner *scanner, const char *rest, size_t reports
                 buffer_putc(envelope, '\n');
             rest = scanner->at++;
         }
+        scanner->values++;
         int r = skip_element(scanner, 1, error);
         if (r < 0)
             return r;
     } while (accept_token(scanner, ","));
     buffer_append(envelope, rest, (size_t)(scanner->end - rest));
+    return 0;
+}
+
+/* A tree can take 70 times the memory of its text. */
+static int check_values(size_t values, struct error *error) {
+    if (values > DOCUMENT_VALUES_MAX)
+        return error_set(error, -E2BIG, "more JSON values than the limit of %d", DOCUMENT_VALUES_MAX);
     return 0;
 }
 
@@ -103,6 +117,7 @@ int json_document_open(const char *text, size_t length, size_t reports_max, stru
 
     CLEANUP(buffer_done) struct buffer envelope = {0};
     int r = cut_members(&scanner, start, reports_max, ret, &envelope, error);
+    r = r ?: check_values(scanner.values, error);
     r = r ?: json_parse_versioned(envelope.data, envelope.length, &ret->envelope, error);
     if (r < 0)
         return r;
@@ -115,6 +130,9 @@ int json_document_open(const char *text, size_t length, size_t reports_max, stru
 int json_document_report(const struct json_document *document, size_t index, struct report **ret,
                          struct error *error) {
     const struct json_span *span = &document->items[index];
+    int r = check_values(span->values, error);
+    if (r < 0)
+        return r;
     json_error_t problem;
     json_auto_t *object =
         json_loadb(span->text, span->length, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &problem);

@@ -26,11 +26,13 @@ char *arena_text(struct obstack *arena, const char *text) {
 
 static inline uint64_t get_unsigned(struct packed *packed) {
     uint64_t number = 0;
-    for (unsigned shift = 0; packed->at < packed->end && shift < 64; shift += 7) {
-        uint8_t byte = *packed->at++;
-        number |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80)
+    const uint8_t *at = packed->at;
+    for (unsigned shift = 0; at < packed->end && shift < 64; shift += 7) {
+        number |= (uint64_t)(*at & 0x7f) << shift;
+        if (*at++ < 0x80) {
+            packed->at = at;
             return number;
+        }
     }
     packed->damaged = true;
     return 0;
@@ -47,7 +49,7 @@ static size_t get_count(struct packed *packed) {
     return get_at_most(packed, (uint64_t)(packed->end - packed->at));
 }
 
-static int64_t get_signed(struct packed *packed) {
+static inline int64_t get_signed(struct packed *packed) {
     uint64_t number = get_unsigned(packed);
     return (int64_t)(number >> 1) ^ -(int64_t)(number & 1);
 }
@@ -194,7 +196,8 @@ bool unpack_details(struct packed packed, const struct layout *layout, struct ob
     const struct summary *named = layout->measures.summaries.items;
     struct summary *summary =
         ALLOCATE_ITEMS(arena, &report->measures.summaries, layout->measures.summaries.count);
-    for (size_t i = 0; i < layout->summaries.count; i++) {
+    for (size_t i = 0, left = layout->measures.summaries.count; left > 0;
+         left -= layout->summaries.wanted[i++]) {
         struct sketch sketch = get_sketch(&packed, arena);
         if (layout->summaries.wanted[i])
             *summary++ = (struct summary){named++->key, sketch};

@@ -4,6 +4,7 @@ The store is made under the build directory, since /tmp may be in memory, where 
 """
 
 import os
+import random
 import re
 import socket
 import statistics
@@ -15,7 +16,7 @@ from collections import namedtuple
 from contextlib import contextmanager
 from pathlib import Path
 
-from sink_server import SinkServer
+from sink_server import SinkServer, report
 from support import BUILD, MIB, WORKLOADS, wait_for
 
 WORKERS = 10000
@@ -123,6 +124,20 @@ def compare_cost():
     show("cost of a push, 10,000 workers / 1,000", f"{many / few:.2f}", many / few <= 1.5, "1.5")
 
 
+def merge_sketches():
+    chance = random.Random(1)
+
+    def summaries():
+        buckets = sorted(chance.sample(range(65100, 65500), 100))
+        return {"cpu_cores": {"count": 100, "sum": 50, "sketch": [[bucket, 1] for bucket in buckets]}}
+
+    with fresh_sink() as sink:
+        for first in range(0, WORKERS, 1000):
+            sink.push(*(report(f"w{first + number}", summaries=summaries()) for number in range(1000)))
+        median = statistics.median(timed(sink, "/v1/pull?job=etl&limit=0")[0] for _ in range(9))
+    show("sink: totals of one 100-bucket summary a worker", f"{median:.0f} ms")
+
+
 def hold_workers():
     """Every worker keeps a connection and reports each 5 s, while totals are read and /metrics is scraped."""
     with fresh_sink() as sink:
@@ -151,5 +166,6 @@ def hold_workers():
 
 if __name__ == "__main__":
     compare_cost()
+    merge_sketches()
     hold_workers()
     sys.exit(f"missed: {'; '.join(missed)}" if missed else 0)

@@ -36,6 +36,7 @@ BAD_REPORTS = [
     (report(labels={f"x{number}": "" for number in range(65)}), "limit of 64"),
     (report(labels={"a-b": "c"}), "cannot name a label"),
     (report(summaries={"s": {"count": 1, "sum": 1, "sketch": [[2**31, 1]]}}), "buckets"),
+    (report(unknown=[0] * 10**6), "limit of 1000000"),
     (report(host="a\0b"), "\\u0000"),
     (with_raw(b'"\xff\xfe"'), "not valid JSON"),
 ]

@@ -26,7 +26,7 @@ def make_attempt(chance, worker, attempt):
     counters, observed, reports = dict.fromkeys(keys, 0), [], []
     for seq in range(chance.randint(1, 5)):
         counters = {key: value + chance.randrange(2**54) for key, value in counters.items()}
-        observed += [chance.randrange(1, 10**6) for _ in range(5)]
+        observed += [chance.randrange(1, 300) for _ in range(20)]
         gauges = {"rss_bytes": chance.randrange(2**40), "app:load": chance.uniform(-1e6, 1e6)}
         maps = {"counters": counters, "gauges": gauges, "peaks": {"rss_peak_bytes": max(observed)}}
         maps["summaries"] = {"s": summary_of(observed)}
@@ -36,8 +36,8 @@ def make_attempt(chance, worker, attempt):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_any_order_and_any_repeats_give_the_same_totals(start_sink, seed):
-    sink, chance = start_sink("--lost-after", "1h"), random.Random(seed)
+def test_any_order_and_any_repeats_give_the_same_totals(sink, seed):
+    chance = random.Random(seed)
     attempts = [make_attempt(chance, f"w{chance.randrange(10)}", f"a{number}") for number in range(25)]
     every = [one for reports, _ in attempts for one in reports]
     results = []

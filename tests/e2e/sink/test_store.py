@@ -150,7 +150,7 @@ def load_sample(tmp_path, more=""):
 
 def test_a_store_of_version_1_still_reads(start_sink, tmp_path):
     load_sample(tmp_path)
-    sink = start_sink("--retention", "0", "--lost-after", "1h")
+    sink = start_sink("--retention", "0")
     expected = json.loads((SAMPLES / "document-1.json").read_text())["reports"]
     assert sink.reports() == expected
     (line,) = sink.get("/v1/history", job="etl", worker="w0", key="rss_bytes")["lines"]
@@ -205,7 +205,7 @@ def test_a_backup_of_a_running_sink_restores(sink, tmp_path):
 
 
 def test_old_runs_go_whole_unless_they_still_run(start_sink):
-    sink = start_sink("--retention", "1s", "--lost-after", "1h")
+    sink = start_sink("--retention", "1s")
     sink.push(report(run_id="live"), report("done", run_id="live", state="exited"))
     sink.push(*(report(f"w{number}", run_id="old", state="exited") for number in range(5000)))
     counts = "SELECT count(*) FROM runs UNION ALL SELECT count(*) FROM layouts"
