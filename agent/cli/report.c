@@ -1,0 +1,140 @@
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "agent/cli/commands.h"
+#include "agent/cli/reading.h"
+#include "core/base/file.h"
+#include "core/base/text.h"
+#include "core/format/html.h"
+#include "core/format/html_view.h"
+#include "core/http/url.h"
+
+struct options {
+    char *job, *output;
+    int64_t charts;
+    struct source_options source;
+};
+
+static const struct config_field fields[] = {
+    {"job", CONFIG_TEXT, offsetof(struct options, job), "JOB[@RUN_ID]",
+     "The job: its latest run, or the one named. Needed if SOURCE holds several.", .flags = CONFIG_FLAG_ONLY},
+    {"output", CONFIG_TEXT, offsetof(struct options, output), "FILE",
+     "The HTML file to write, or - for standard output.", .flags = CONFIG_FLAG_ONLY},
+    {"charts", CONFIG_INTEGER, offsetof(struct options, charts), "N",
+     "Keep the charts of this many workers, those with findings first.", "100", .flags = CONFIG_FLAG_ONLY},
+    {NULL, CONFIG_INCLUDE, offsetof(struct options, source), .fields = source_fields},
+    {0},
+};
+
+static const struct config_command syntax = {
+    .usage = "proctally report [SOURCE] --output FILE.html [OPTIONS]",
+    .summary = "Save a job's totals, findings and charts as one HTML file.",
+    .examples = "proctally report --job etl --output etl.html\n"
+                "proctally report http://127.0.0.1:9788 --job etl@2026-12-25 --output etl.html",
+    .fields = fields,
+    .environment_prefix = "PROCTALLY_",
+};
+
+static void options_done(struct options *options) {
+    config_done(fields, options);
+}
+
+struct fetched_history {
+    struct chart_source charts;
+    struct source *source;
+    const char *run;
+    struct history history;
+    int status; /* the first failure */
+    struct error *error;
+};
+
+/* Asks by name, since whole keys can make a URL longer than a sink takes. */
+static const struct history *fetch_worker(struct chart_source *charts, const char *worker,
+                                          const struct text_list *keys) {
+    struct fetched_history *fetched = CONTAINER_OF(charts, struct fetched_history, charts);
+    CLEANUP(text_list_done) struct text_list names = {0};
+    FOREACH (key, keys->items, keys->count) {
+        CLEANUP_FREE char *name = xstrndup(*key, strcspn(*key, "{"));
+        if (!text_list_contains(&names, name))
+            text_list_add(&names, name);
+    }
+    history_done(&fetched->history);
+    struct source_query query = {fetched->run, worker, &names};
+    fetched->status =
+        fetched->status ?: source_history(fetched->source, &query, &fetched->history, fetched->error);
+    return &fetched->history;
+}
+
+/* A local source reads the whole job for any question, so it is asked once. */
+static const struct history *fetch_all(struct chart_source *charts, UNUSED const char *worker,
+                                       UNUSED const struct text_list *keys) {
+    struct fetched_history *fetched = CONTAINER_OF(charts, struct fetched_history, charts);
+    if (fetched->history.count == 0 && fetched->status == 0)
+        fetched->status = source_history(fetched->source, &(struct source_query){fetched->run},
+                                         &fetched->history, fetched->error);
+    return &fetched->history;
+}
+
+static int make_page(const struct options *options, const char *location, struct buffer *page,
+                     struct error *error) {
+    CLEANUP(source_freep) struct source *source = NULL;
+    CLEANUP(report_list_done) struct report_list reports = {0};
+    int r = source_open(location, &options->source, &source, error);
+    r = r ?: source_reports(source, &(struct source_query){options->job}, &reports, error);
+    r = r ?: reading_need_one_run(&reports, error);
+    if (r < 0)
+        return r;
+
+    CLEANUP_FREE char *run = xasprintf("%s@%s", reports.items[0]->job, reports.items[0]->run_id);
+    struct fetched_history fetched = {
+        {location && url_is_http(location) ? fetch_worker : fetch_all}, source, run, .error = error};
+    CLEANUP(buffer_done) struct buffer data = {0};
+    struct view_scope scope = {.overview = true, .details = true, .charted_max = (size_t)options->charts};
+    buffer_puts(&data, "{\"view\":");
+    html_write_view(&reports, &scope, &fetched.charts, &data);
+    buffer_putc(&data, '}');
+    history_done(&fetched.history);
+    html_write(data.data, page);
+    return fetched.status;
+}
+
+/* A file is replaced whole. A link, a pipe or a device, such as /dev/stdout, is written through. */
+static int save(const char *path, const struct buffer *page) {
+    struct stat status;
+    if (lstat(path, &status) < 0 || S_ISREG(status.st_mode))
+        return file_replace(path, page->data, page->length, 0666, FILE_CACHED);
+    CLEANUP_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    return fd < 0 ? -errno : file_write_all(fd, page->data, page->length);
+}
+
+static bool is_same_file(const char *a, const char *b) {
+    struct stat first, second;
+    return a && stat(a, &first) == 0 && stat(b, &second) == 0 && S_ISREG(first.st_mode) &&
+           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+static int run(int argc, char **argv) {
+    CLEANUP(options_done) struct options options = {0};
+    CLEANUP(text_list_done) struct text_list operands = {0};
+    struct error error;
+    int r = config_load(&syntax, argc, argv, &options, &operands, &error);
+    const char *location = operands.count > 0 ? operands.items[0] : NULL;
+    if (r == 0 && operands.count > 1)
+        r = error_set(&error, -EINVAL, "give one SOURCE, and name a job with --job");
+    if (r == 0 && text_is_empty(options.output))
+        r = error_set(&error, -EINVAL, "name the file to write with --output FILE.html");
+    if (r == 0 && is_same_file(location, options.output))
+        r = error_set(&error, -EINVAL, "--output would overwrite the source, %s", location);
+    if (r != 0)
+        return r < 0 ? reading_fail(&error, EXIT_USAGE) : EXIT_SUCCESS;
+
+    CLEANUP(buffer_done) struct buffer page = {0};
+    r = make_page(&options, location, &page, &error);
+    if (r == 0 && text_equal(options.output, "-"))
+        r = reading_print(&page, &error);
+    else if (r == 0 && (r = save(options.output, &page)) < 0)
+        error_format(&error, r, "cannot write %s: %m", options.output);
+    return r < 0 ? reading_fail(&error, EXIT_FAILURE) : EXIT_SUCCESS;
+}
+
+const struct command command_report = {"report", &syntax, run};

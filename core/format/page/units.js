@@ -1,0 +1,76 @@
+// Quantities, written as core/base/units.c writes them.
+
+/** @param {number} amount */
+function threeDigits(amount) {
+  const size = Math.abs(amount);
+  return amount.toFixed(size === 0 || size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2);
+}
+
+/** @param {number} number */
+const twoPlaces = number => String(number).padStart(2, '0');
+
+/** @param {number} amount */
+export function bytes(amount) {
+  const names = ['B', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB', 'EiB'];
+  let step = 0;
+  for (; Math.abs(amount) >= 1023.5 && step + 1 < names.length; step++) amount /= 1024;
+  return `${step > 0 ? threeDigits(amount) : amount.toFixed(0)} ${names[step]}`;
+}
+
+/** @param {number} ns */
+export function duration(ns) {
+  if (ns > 0 && ns < 999.5e3) return `${threeDigits(ns / 1e3)} us`;
+  if (ns > 0 && ns < 999.5e6) return `${threeDigits(ns / 1e6)} ms`;
+  if (ns < 59.95e9) return `${threeDigits(ns / 1e9)} s`;
+  const seconds = Math.round(ns / 1e9),
+    minutes = Math.round(seconds / 60),
+    hours = Math.round(minutes / 60);
+  if (seconds < 3600) return `${Math.floor(seconds / 60)}m ${twoPlaces(seconds % 60)}s`;
+  if (minutes < 48 * 60) return `${Math.floor(minutes / 60)}h ${twoPlaces(minutes % 60)}m`;
+  return `${Math.floor(hours / 24)}d ${twoPlaces(hours % 24)}h`;
+}
+
+/** @param {number} ms */
+export const span = ms => duration(ms * 1e6);
+
+/** @param {number} ms */
+export const ago = ms => (ms < 59500 ? `${Math.max(Math.round(ms / 1000), 0)} s ago` : `${span(ms)} ago`);
+
+/** @param {number} amount */
+export const count = amount => amount.toLocaleString('en-US');
+
+/** @type {(amount: number, noun: string) => string} */
+export const counted = (amount, noun) => `${count(amount)} ${noun}${amount === 1 ? '' : 's'}`;
+
+/** @param {number} amount */
+export const cores = amount => amount.toFixed(2);
+
+/** @param {number} fraction */
+export const share = fraction => `${(fraction * 100).toFixed(1)}%`;
+
+const COMPACT = new Intl.NumberFormat('en-US', {notation: 'compact', maximumSignificantDigits: 3});
+
+/** @type {Record<string, (amount: number) => string>} By a chart's unit. */
+export const UNITS = {
+  cores,
+  share,
+  bytes,
+  'bytes/s': amount => `${bytes(amount)}/s`,
+  count: amount => COMPACT.format(amount),
+  'count/s': amount => `${COMPACT.format(amount)}/s`,
+};
+
+/** @param {number} ms Local time, as are the two below. */
+export function day(ms) {
+  const date = new Date(ms);
+  return `${date.getFullYear()}-${twoPlaces(date.getMonth() + 1)}-${twoPlaces(date.getDate())}`;
+}
+
+/** @param {number} ms */
+export function clock(ms) {
+  const date = new Date(ms);
+  return [date.getHours(), date.getMinutes(), date.getSeconds()].map(twoPlaces).join(':');
+}
+
+/** @param {number} ms */
+export const moment = ms => `${day(ms)} ${clock(ms)}`;

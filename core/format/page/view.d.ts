@@ -1,0 +1,113 @@
+// What html_view.c, html_charts.c and /v1/jobs give the page. A figure that was not measured is absent.
+
+interface Row {
+  worker: string;
+  attempt: string;
+  attempts: number;
+  host?: string;
+  state: string;
+  outcome: string;
+  failed: boolean;
+  over_request: boolean;
+  started_ms: number;
+  elapsed_ms: number;
+  age_ms: number;
+  cpu_ns?: number;
+  cores?: number;
+  gc_pause_ns?: number;
+  gc_share?: number;
+  rss_bytes?: number;
+  memory_peak_bytes?: number;
+  request_bytes?: number;
+  heap_used_bytes?: number;
+  heap_max_bytes?: number;
+  read_bytes?: number;
+  write_bytes?: number;
+  read_bytes_per_second?: number;
+  write_bytes_per_second?: number;
+  /** Names of series that are only lower bounds. */
+  approximate?: string[];
+}
+
+interface Finding {
+  kind: string;
+  worker: string;
+  text: string;
+}
+
+/** A title, or "" to continue the block before, and a line of text. */
+type Block = [string, string];
+
+/** Unix milliseconds, and a value. */
+type Point = [number, number];
+
+interface Line {
+  label: string;
+  stretches: Point[][];
+}
+
+interface Chart {
+  title: string;
+  unit: string;
+  lines: Line[];
+  /** Each point is the mean since the point before. */
+  rate: boolean;
+  limit?: number;
+  limit_label?: string;
+  left_out?: number;
+}
+
+interface Overview {
+  workers: Row[];
+  totals: Row;
+  blocks: Block[];
+  charts: Chart[];
+}
+
+interface Detail {
+  row: Row;
+  attempts: Row[];
+  labels: Record<string, string>;
+  blocks: Block[];
+  charts?: Chart[];
+}
+
+interface View {
+  job: string;
+  run_id: string;
+  made_ms: number;
+  findings: Finding[];
+  overview?: Overview;
+  details: Detail[];
+}
+
+interface JobEntry {
+  job: string;
+  run_id: string;
+  workers: Record<string, number>;
+  started_ms: number;
+  time_ms: number;
+  totals: Record<'counters' | 'gauges' | 'peaks', Record<string, number>> & {approximate?: object};
+}
+
+interface JobList {
+  jobs: JobEntry[];
+  next?: string;
+}
+
+interface SinkFacts {
+  push_token: boolean;
+  read_token: boolean;
+}
+
+type Child = Node | string | false | undefined | Child[];
+
+interface Column<T> {
+  id: string;
+  title: string;
+  hint?: string;
+  /** What it sorts by. */
+  value: (item: T) => number | string | undefined;
+  show: (item: T) => Child;
+  text?: boolean;
+}

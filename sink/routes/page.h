@@ -1,0 +1,5 @@
+#pragma once
+
+#include "sink/routes/routes.h"
+
+route_handler route_page, route_view;
