@@ -108,12 +108,12 @@ static void share_out(struct page *page) {
             return claim(page, census.launched, false);
 
     for (size_t i = 0; i < PAGE_LINEAGE && page->kin.lineage[i]; i++) {
-        struct member *member = member_find(page->kin.lineage[i], page->id.created_ns);
-        if (!member)
+        struct relative *relative = relative_find(page->kin.lineage[i], page->id.created_ns);
+        if (!relative)
             continue;
         page->related = true;
-        if (member_vouches_for(member, page->owner) && (i == 0 || census.launched || has_died(page)))
-            claim(page, member->claimant, member->predates);
+        if (relative_vouches_for(relative, page->owner) && (i == 0 || census.launched || has_died(page)))
+            claim(page, relative->claimant, relative->predates);
         return;
     }
 }
@@ -170,26 +170,26 @@ void census_refresh(int64_t unless_ns) {
     }
 }
 
-void census_welcome(const struct member *member) {
-    for (struct page *page = first_with_key(member->key); page; page = page->same_key)
+void census_welcome(const struct relative *relative) {
+    for (struct page *page = first_with_key(relative->key); page; page = page->same_key)
         if (!page->claimant && !page->vanished)
             share_out(page);
 }
 
-struct member *census_writer(const struct page *page) {
-    return member_find(page->id.key, page->id.created_ns);
+struct relative *census_writer(const struct page *page) {
+    return relative_find(page->id.key, page->id.created_ns);
 }
 
 void census_keep(const struct page *page) {
-    struct member *writer = census_writer(page);
+    struct relative *writer = census_writer(page);
     if (!writer || !page->place->home)
         return;
     for (size_t i = 0; i < PAGE_LINEAGE && page->kin.lineage[i]; i++) {
-        const struct member *member = member_find(page->kin.lineage[i], UINT64_MAX);
-        if (member && member->anchored && member->claimant == page->claimant)
+        const struct relative *relative = relative_find(page->kin.lineage[i], UINT64_MAX);
+        if (relative && relative->anchored && relative->claimant == page->claimant)
             return;
     }
-    member_anchor(writer);
+    relative_anchor(writer);
 }
 
 void census_release(struct page *page) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collectors/pages/content.h"
-#include "collectors/pages/member.h"
+#include "collectors/pages/relative.h"
 
 /* A worker, as the census knows it. */
 struct claimant {
@@ -27,7 +27,7 @@ struct page {
     struct page_use {
         struct page_content content;
         size_t helps_sent;
-        bool seen;
+        bool seen, gave_heap;
         char *fault;
     } use;
 
@@ -44,11 +44,11 @@ void census_launch(struct claimant *claimant, uint64_t since_ns, uint64_t secret
 void census_refresh(int64_t unless_ns);
 void census_refresh_place(struct place *place);
 
-/* Gives a new member's pages to its worker. */
-void census_welcome(const struct member *member);
+/* Gives a new process's pages to its worker. */
+void census_welcome(const struct relative *relative);
 
-/* The process that writes the page, if it is or lately was a member. */
-struct member *census_writer(const struct page *page);
+/* The process that writes the page, if it is or lately was in a worker's tree. */
+struct relative *census_writer(const struct page *page);
 
 /* Makes sure that a live page will be left in place when its process exits. */
 void census_keep(const struct page *page);

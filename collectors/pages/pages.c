@@ -17,13 +17,10 @@
 
 struct pages {
     struct claimant claimant;
-    int64_t interval_ns;
     bool sampled;
     const char *view_fault;
-    struct member *members, *launcher;
-
-    /* Those that went before this sample, and before the last. Their pages may not have been listed yet. */
-    struct member *gone[2];
+    struct relative *relatives, *launcher;
+    struct relative *gone; /* since the last sample; their pages may not have been listed yet */
 };
 
 /* What `prepare` leaves for `open`. */
@@ -50,20 +47,32 @@ static int pages_prepare(UNUSED const struct collector_context *context, struct 
 static int pages_open(const struct collector_context *context, void **ret_state, UNUSED struct error *error) {
     struct pages *pages = NEW(struct pages);
     pages->claimant.opened_ns = boot_clock_ns();
-    pages->interval_ns = context->interval_ns;
     place_home();
     if (context->launched && launch.secret) {
-        pages->launcher = member_new_launcher(&pages->claimant, launch.key);
+        pages->launcher = relative_new_launcher(&pages->claimant, launch.key);
         census_launch(&pages->claimant, launch.since_ns, launch.secret);
     }
     *ret_state = pages;
     return 0;
 }
 
-static struct member *member_of(const struct pages *pages, const struct process *process) {
-    struct member *member;
-    HASH_FIND(by_process, pages->members, &process, sizeof(process), member);
-    return member;
+static struct relative *relative_of(const struct pages *pages, const struct process *process) {
+    struct relative *relative;
+    HASH_FIND(by_process, pages->relatives, &process, sizeof(process), relative);
+    return relative;
+}
+
+/* A process can enter a container at any time, but cannot map a page there without changing in size. */
+static void follow_view(struct pages *pages, struct relative *relative) {
+    const struct process *process = relative->process;
+    if (process->virtual_bytes == 0 || process->virtual_bytes != relative->virtual_bytes) {
+        relative->virtual_bytes = process->virtual_bytes;
+        struct place *found = view_follow(&relative->view, process->pid);
+        if (found)
+            census_refresh_place(found);
+    }
+    if (view_fault(relative->view))
+        pages->view_fault = view_fault(relative->view);
 }
 
 static void follow_processes(struct pages *pages, const struct snapshot *snapshot) {
@@ -71,19 +80,15 @@ static void follow_processes(struct pages *pages, const struct snapshot *snapsho
         struct process *process = snapshot->processes[i];
         if (!process->ran && pages->sampled && i > 0)
             continue;
-        struct member *member = member_of(pages, process);
-        if (!member) {
-            member = member_new(&pages->claimant, process);
-            HASH_ADD(by_process, pages->members, process, sizeof(process), member);
-            census_welcome(member);
+        struct relative *relative = relative_of(pages, process);
+        if (!relative) {
+            relative = relative_new(&pages->claimant, process);
+            HASH_ADD(by_process, pages->relatives, process, sizeof(process), relative);
+            census_welcome(relative);
         }
         if (i == 0 && !pages->launcher)
-            member_anchor(member);
-        struct place *found = view_follow(&member->view, process->pid);
-        if (found)
-            census_refresh_place(found);
-        if (view_fault(member->view))
-            pages->view_fault = view_fault(member->view);
+            relative_anchor(relative);
+        follow_view(pages, relative);
     }
 }
 
@@ -116,7 +121,7 @@ static void emit_counts(struct page *page, struct emitter *out) {
     }
 }
 
-static void emit_gauges(const struct page *page, struct process *process, struct emitter *out) {
+static void emit_gauges(struct page *page, struct process *process, struct emitter *out) {
     FOREACH (entry, page->use.content.series.items, page->use.content.series.count) {
         double level = entry->series->level;
         if (entry->series->kind != PAGE_GAUGE || !isfinite(level))
@@ -128,7 +133,7 @@ static void emit_gauges(const struct page *page, struct process *process, struct
             level = (double)(used ? process->anonymous_bytes : process->data_bytes);
         }
         if (entry->series->heap && process)
-            process->managed_heap = true;
+            process->managed_heap = page->use.gave_heap = true;
         out->gauge(out, entry->key, value_exact(level));
     }
 }
@@ -158,6 +163,7 @@ static void read_page(struct page *page, bool writer_is_here, struct emitter *ou
 
     free(TAKE_POINTER(page->use.fault));
     page->use.seen = !passing;
+    page->newer |= r == -EPROTONOSUPPORT;
     if (r < 0) {
         page->use.fault = xasprintf("a process's page in " PAGE_DIRECTORY " cannot be read: %s", error.text);
         out->warn(out, page->use.fault);
@@ -174,7 +180,7 @@ static void read_page(struct page *page, bool writer_is_here, struct emitter *ou
 }
 
 static void sample_page(struct pages *pages, struct page *page, bool final, struct emitter *out) {
-    struct member *writer = census_writer(page);
+    struct relative *writer = census_writer(page);
     struct process *process = writer ? writer->process : NULL;
     bool moved = process && writer->claimant != &pages->claimant;
     if (!moved && !page->dead_ns && (!process || process->ran || !page->use.seen || page->vanished || final))
@@ -184,6 +190,9 @@ static void sample_page(struct pages *pages, struct page *page, bool final, stru
         out->unavailable(out, SUBJECT, page->use.fault);
     else if (!moved && !page->dead_ns)
         emit_gauges(page, process, out);
+    /* After an exec, the process's heap is native again. */
+    if (process && (page->dead_ns || page->use.fault) && TAKE_VALUE(page->use.gave_heap, false))
+        process->managed_heap = false;
 
     /* While the file lasts the origin must too, or a restarted agent would count the page again. */
     if (page->vanished || moved) {
@@ -192,10 +201,10 @@ static void sample_page(struct pages *pages, struct page *page, bool final, stru
     }
 }
 
-static void free_members(struct member *list) {
-    for (struct member *member = list, *next; member; member = next) {
-        next = member->next;
-        member_free(member);
+static void free_relatives(struct relative *list) {
+    for (struct relative *relative = list, *next; relative; relative = next) {
+        next = relative->next;
+        relative_free(relative);
     }
 }
 
@@ -204,8 +213,7 @@ static int pages_sample(void *state, const struct snapshot *snapshot, struct emi
     struct pages *pages = state;
     if (snapshot->changed || !pages->sampled)
         follow_processes(pages, snapshot);
-    bool urgent = snapshot->final || !pages->sampled;
-    census_refresh(snapshot->now_ns - (urgent ? 0 : pages->interval_ns / 2));
+    census_refresh(snapshot->now_ns);
     pages->sampled = true;
 
     struct page *page, *next;
@@ -214,29 +222,27 @@ static int pages_sample(void *state, const struct snapshot *snapshot, struct emi
     if (pages->view_fault)
         out->unavailable(out, SUBJECT, pages->view_fault);
 
-    free_members(pages->gone[1]);
-    pages->gone[1] = TAKE_POINTER(pages->gone[0]);
+    free_relatives(TAKE_POINTER(pages->gone));
     return 0;
 }
 
 static void pages_forget(void *state, const struct process *process, UNUSED struct emitter *out) {
     struct pages *pages = state;
-    struct member *member = member_of(pages, process);
-    if (!member)
+    struct relative *relative = relative_of(pages, process);
+    if (!relative)
         return;
-    HASH_DELETE(by_process, pages->members, member);
-    member->process = NULL;
-    LL_PREPEND(pages->gone[0], member);
+    HASH_DELETE(by_process, pages->relatives, relative);
+    relative->process = NULL;
+    LL_PREPEND(pages->gone, relative);
 }
 
 static void pages_close(void *state) {
     struct pages *pages = state;
-    while (pages->members)
-        pages_forget(pages, pages->members->process, NULL);
-    free_members(pages->gone[0]);
-    free_members(pages->gone[1]);
+    while (pages->relatives)
+        pages_forget(pages, pages->relatives->process, NULL);
+    free_relatives(pages->gone);
     if (pages->launcher) {
-        member_free(pages->launcher);
+        relative_free(pages->launcher);
         census_launch(NULL, 0, 0);
     }
 
@@ -252,7 +258,7 @@ static void pages_close(void *state) {
 
 const struct collector collector_pages = {
     .name = "pages",
-    .help = "What workers publish through the library and the probes.",
+    .help = "what workers publish through the library and the probes",
     .series = page_catalog_series,
     .own_series = page_cache_series,
     .needs = NEEDS_MEMORY,

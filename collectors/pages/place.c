@@ -63,7 +63,9 @@ struct place *place_home(void) {
     if (!tried) {
         tried = true;
         struct stat status;
-        CLEANUP_CLOSE int fd = open(PAGE_DIRECTORY, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        /* This comes early, and must not take the number of a standard stream that is closed. */
+        CLEANUP_CLOSE int lowest_fd = open(PAGE_DIRECTORY, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        CLEANUP_CLOSE int fd = lowest_fd < 0 ? -1 : fcntl(lowest_fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
         if (fd >= 0 && fstat(fd, &status) == 0)
             home = place_add(TAKE_FD(fd), status.st_dev, true);
     }

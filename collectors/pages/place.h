@@ -32,7 +32,7 @@ void place_close(struct place *place);
 /* How some processes see the filesystem, when that is not as the agent does. */
 struct view;
 
-/* Brings *view up to date for a process that has run. It starts as NULL. Returns the place if this has just
+/* Brings *view up to date for a process. It starts as NULL. Returns the place if this has just
  * found one. */
 struct place *view_follow(struct view **view, pid_t pid);
 void view_release(struct view *view);

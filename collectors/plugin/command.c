@@ -105,7 +105,9 @@ int command_capture(const char *command, const struct text_map *variables, int s
     r = drain((int[]){out_fd, err_fd}, stop_fd, limit, (struct buffer *[]){out, &complaint});
     if (r < 0 || (r = await_exit(pid, stop_fd, &status)) < 0) {
         kill(-pid, SIGKILL);
-        TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+        /* Under `run`, its orphans are ours too. */
+        while (waitpid(-pid, NULL, 0) > 0)
+            continue;
         return r;
     }
     if (WIFSIGNALED(status))

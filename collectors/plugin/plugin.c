@@ -270,7 +270,7 @@ static const struct config_field fields[] = {
 
 const struct collector collector_plugin = {
     .name = "plugin",
-    .help = "Prometheus text from the commands, files and URLs under `plugins`.",
+    .help = "Prometheus text from the commands, files and URLs under `plugins`",
     .series = (const char *const[]){"gc_pause_ns", "gc_pauses", "heap_used_bytes", "heap_committed_bytes",
                                     "heap_max_bytes", NULL},
     .options = fields,

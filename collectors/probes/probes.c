@@ -159,7 +159,7 @@ static const struct config_field fields[] = {
 
 const struct collector collector_probes = {
     .name = "probes",
-    .help = "Loads the probes that --probe names.",
+    .help = "the probes that --probe names",
     .series = (const char *const[]){NULL},
     .options = fields,
     .options_size = sizeof(struct options),

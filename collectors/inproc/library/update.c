@@ -54,8 +54,8 @@ void proctally_gauge_add(proctally_gauge *gauge, double amount) {
     if (!gauge)
         return;
     uint64_t *word = (uint64_t *)gauge, old = LOAD(word);
-    while (!SWAP_IF(word, &old, page_gauge_word(old ? page_gauge_value(old) + amount : amount))) {
-    }
+    while (!SWAP_IF(word, &old, page_gauge_word(old ? page_gauge_value(old) + amount : amount)))
+        continue;
 }
 
 /* Returns the block's number plus 1, or 0 once `limit` blocks are in use. */
@@ -91,8 +91,8 @@ static inline struct page_block *block_for(uint64_t tag, uint32_t limit) {
 
 static inline void record(uint64_t *count, uint64_t *sum, double value) {
     ADD(count, 1);
-    for (uint64_t old = LOAD(sum); !SWAP_IF(sum, &old, page_word(page_double(old) + value));) {
-    }
+    for (uint64_t old = LOAD(sum); !SWAP_IF(sum, &old, page_word(page_double(old) + value));)
+        continue;
 }
 
 void proctally_summary_observe(proctally_summary *summary, double value) {

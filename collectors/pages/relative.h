@@ -6,7 +6,7 @@
 #include "collectors/pages/place.h"
 #include "collectors/snapshot.h"
 
-struct member {
+struct relative {
     struct process *process; /* NULL once it has gone */
     struct claimant *claimant;
     uint64_t key;
@@ -15,22 +15,23 @@ struct member {
     bool predates;
     bool anchored; /* the agent has said that it wants this process's pages, and its descendants' */
     struct view *view;
+    int64_t virtual_bytes; /* when the view was last checked */
 
     UT_hash_handle by_key, by_process;
-    struct member *next; /* among those that have gone */
+    struct relative *next; /* among those that have gone */
 };
 
-struct member *member_new(struct claimant *claimant, struct process *process);
+struct relative *relative_new(struct claimant *claimant, struct process *process);
 
 /* For the `run` process above the command: in no snapshot, but every page's ancestor. */
-struct member *member_new_launcher(struct claimant *claimant, uint64_t key);
+struct relative *relative_new_launcher(struct claimant *claimant, uint64_t key);
 
-void member_free(struct member *member);
+void relative_free(struct relative *relative);
 
 /* The process with this key that had started by then, or NULL. */
-struct member *member_find(uint64_t key, uint64_t by_ns);
+struct relative *relative_find(uint64_t key, uint64_t by_ns);
 
-void member_anchor(struct member *member);
+void relative_anchor(struct relative *relative);
 
-/* Could this process, or one that it began, own a file as `user` without our knowing it by other means? */
-bool member_vouches_for(struct member *member, uid_t user);
+/* May a page that `user` owns speak for this process, or for its descendants? */
+bool relative_vouches_for(struct relative *relative, uid_t user);

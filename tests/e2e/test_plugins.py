@@ -1,0 +1,160 @@
+"""Prometheus text from commands, files and URLs."""
+
+import http.server
+import json
+import os
+import threading
+from pathlib import Path
+
+import pytest
+
+from inproc_support import Watcher, run
+from support import PYTHON, ROOT, proctally, wait_for
+
+
+def config(tmp_path, **settings):
+    """JSON is YAML too."""
+    (tmp_path / "agent.yaml").write_text(json.dumps(settings))
+    return "--config", tmp_path / "agent.yaml"
+
+
+def watch(tmp_path, spawn, *plugins):
+    return Watcher(spawn, tmp_path, "--pid", spawn("sleep", "600").pid, *config(tmp_path, plugins=plugins))
+
+
+def has_ended(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rsplit(")")[-1].split()[0] == "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return True
+
+
+@pytest.fixture
+def server():
+    release = threading.Event()
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            if self.path == "/hang":
+                release.wait()
+                return
+            self.send_response(404 if self.path == "/missing" else 200)
+            self.end_headers()
+            self.wfile.write(f'asked{{path="{self.path}"}} 1\ngo_memstats_heap_alloc_bytes 2e+06\n'.encode())
+            while self.path == "/flood" and not release.is_set():
+                self.wfile.write(b"# more\n" * 10_000)
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as listener:
+        threading.Thread(target=listener.serve_forever, args=(0.02,)).start()
+        yield f"http://127.0.0.1:{listener.server_port}"
+        release.set()
+        listener.shutdown()
+
+
+def test_a_command_is_told_the_workers_name_and_pids(tmp_path, spawn):
+    plugins = [{"command": 'echo "told{name=\\"$PROCTALLY_WORKER\\"} $PROCTALLY_PIDS"'}]
+    pids = {name: spawn("sleep", "600").pid for name in ("with", "without")}
+    for name, pid in pids.items():
+        (tmp_path / name).write_text(str(pid))
+    workers = [{"name": name, "pidfile": str(tmp_path / name)} for name in pids]
+    workers[0]["plugins"] = plugins
+    watcher = Watcher(spawn, tmp_path, *config(tmp_path, workers=workers))
+    report = watcher.until(lambda report: 'app:told{name="with"}' in report["gauges"])
+    assert (report["worker"], report["gauges"]['app:told{name="with"}']) == ("with", pids["with"])
+    other = watcher.until(lambda other: other["worker"] == "without" and other["seq"] > report["seq"])
+    assert not [key for key in other["gauges"] if key.startswith("app:")]
+
+
+def test_the_example_command_counts_descriptors(tmp_path, spawn):
+    pid = spawn("sleep", "600").pid
+    options = config(tmp_path, plugins=[{"command": str(ROOT / "docs/examples/open-files")}])
+    watcher = Watcher(spawn, tmp_path, "--pid", pid, *options)
+    watcher.until(lambda report: report["gauges"].get("app:open_files") == len(os.listdir(f"/proc/{pid}/fd")))
+
+
+def test_a_file_written_at_the_very_end_is_in_the_last_report(tmp_path):
+    options = ("--worker", "a/b", *config(tmp_path, plugins=[{"file": f"{tmp_path}/${{worker}}.prom"}]))
+    report, result = run(tmp_path, "sh", "-c", f"echo rows_total 12 >{tmp_path}/a%2Fb.prom", options=options)
+    assert report["counters"]["app:rows_total"] == 12 and result.stderr == ""
+
+
+def test_watch_counts_growth_since_the_attach_and_across_a_reset(tmp_path, spawn):
+    def publish(count):
+        (tmp_path / "new").write_text(f"rows_total {count}\n")
+        (tmp_path / "new").rename(tmp_path / "rows.prom")
+
+    publish(100)
+    watcher = watch(tmp_path, spawn, {"file": str(tmp_path / "rows.prom")})
+    for count, total in [(100, 0), (130, 30), (4, 34)]:
+        publish(count)
+        watcher.until(lambda report: report["counters"].get("app:rows_total") == total)
+
+
+def test_a_url_gives_series_and_gos_heap(tmp_path, spawn, server):
+    watcher = watch(tmp_path, spawn, {"url": server + "/metrics"})
+    gauges = watcher.until(lambda report: 'app:asked{path="/metrics"}' in report["gauges"])["gauges"]
+    assert gauges['heap_used_bytes{runtime="go"}'] == 2_000_000
+    assert not gauges.get('heap_used_bytes{runtime="native"}')
+
+
+@pytest.mark.parametrize(
+    "plugin, words",
+    [
+        ({"command": "sleep 600", "timeout": "100ms"}, "timeout"),
+        ({"command": "exec sleep 600 >&- 2>&-", "timeout": "100ms"}, "timeout"),
+        ({"command": "yes 'a 1'"}, "limit of 4"),
+        ({"command": "yes >&2"}, "limit of 4"),
+        ({"command": "seq -f 'a%g 1' 6000"}, "limit of 5000"),
+        ({"command": "echo a 1; echo first >&2; echo broken >&2; exit 3"}, "exited with 3: broken"),
+        ({"command": "echo a b"}, "line 1"),
+        ({"file": "/dev/zero"}, "not a plain file"),
+        ({"file": "/nonexistent/a.prom"}, "No such file"),
+        ({"url": "/hang", "timeout": "100ms"}, "timeout"),
+        ({"url": "/flood"}, "limit of 4"),
+        ({"url": "/missing"}, "404"),
+    ],
+    ids=lambda value: next(iter(value.values())) if isinstance(value, dict) else "",
+)
+def test_a_failing_plugin_is_reported_and_the_rest_go_on(tmp_path, spawn, server, plugin, words):
+    plugin = {
+        "name": "bad",
+        "timeout": "60s",
+        **plugin,
+        **({"url": server + plugin["url"]} if "url" in plugin else {}),
+    }
+    watcher = watch(tmp_path, spawn, plugin, {"command": "echo now $(date +%s%N)"})
+    report = watcher.until(lambda r: "plugin:bad" in r.get("unavailable", {}) and "app:now" in r["gauges"])
+    assert words in report["unavailable"]["plugin:bad"]
+    later = watcher.until(lambda later: later["gauges"].get("app:now", 0) > report["gauges"]["app:now"])
+    assert [key for key in later["gauges"] if key.startswith("app:")] == ["app:now"]
+
+
+def test_a_hanging_command_neither_holds_up_run_nor_outlives_it(tmp_path):
+    plugin = {"command": f"cd {tmp_path}; sleep 600 & echo $! >new; mv new pid; wait", "timeout": "1h"}
+    script = f"until [ -e {tmp_path}/pid ]; do sleep 0.02; done; exit 4"
+    report, _ = run(tmp_path, "sh", "-c", script, options=config(tmp_path, plugins=[plugin]), status=4)
+    assert "cut off" in report["unavailable"]["plugin:1"]
+    wait_for(lambda: has_ended(int((tmp_path / "pid").read_text())), "the command to end")
+
+
+def test_a_command_is_not_counted_probed_or_left_with_the_agents_signals(tmp_path):
+    os.mkfifo(tmp_path / "fifo")
+    command = f"""
+        while read -r name mask; do
+            case $name in SigBlk:|SigIgn:) echo ${{name%:}}_total $((0x$mask & 0x7fffffff));; esac
+        done </proc/$$/status
+        if mkdir {tmp_path}/once; then
+            {PYTHON} -c 'import time\nwhile time.process_time() < 0.3: pass'
+            echo >{tmp_path}/fifo
+        fi"""
+    plugin = {"command": command, "timeout": "60s"}
+    options = ("--probe", "python", *config(tmp_path, plugins=[plugin]))
+    report, _ = run(tmp_path, "cat", tmp_path / "fifo", options=options)
+    assert report["counters"]["cpu_ns"] < 150e6 and 'gc_pauses{runtime="python"}' not in report["counters"]
+    assert report["counters"]["app:SigBlk_total"] == report["counters"]["app:SigIgn_total"] == 0
+
+
+@pytest.mark.parametrize("plugin", [{}, {"command": "true", "file": "a"}, {"file": ""}])
+def test_a_plugin_needs_exactly_one_source(tmp_path, plugin):
+    result = proctally("watch", "--pid", os.getpid(), *config(tmp_path, plugins=[plugin]), status=2)
+    assert "agent.yaml:1:" in result.stderr and "exactly one" in result.stderr

@@ -1,0 +1,222 @@
+"""The Python and Node probes, against each runtime's own account of itself."""
+
+import json
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from inproc_support import FAST, Watcher, Worker, run
+from support import AGENT, BUILD, MIB, PYTHON, proctally, read_reports, wait_for
+
+PYTHON_PROBE = ("--probe", "python")
+NODE_PROBE = ("--probe", "node")
+
+GARBAGE = """
+import gc, os, time
+def collections():
+    return sum(generation["collections"] for generation in gc.get_stats())
+def work():
+    kept = [[] for _ in range(100_000)]
+    gc.collect()
+def tell(number):
+    os.write(1, b"%d\\n" % number)
+"""
+
+CHURN = "const kept = []; for (let i = 0; i < 6e6; i++) kept[i % 600000] = {i, list: [i]};"
+
+
+def pauses(report, runtime):
+    return [report["counters"][f'{name}{{runtime="{runtime}"}}'] for name in ("gc_pauses", "gc_pause_ns")]
+
+
+@pytest.mark.parametrize("ending", ["", "os._exit(0)", "os.kill(os.getpid(), 9)"])
+def test_pythons_pauses_equal_its_own_statistics(tmp_path, ending):
+    script = f"""{GARBAGE}
+work()
+started = time.monotonic_ns()
+gc.collect()
+tell(time.monotonic_ns() - started)
+gc.disable()
+tell(collections())
+{ending}"""
+    report, result = run(tmp_path, PYTHON, "-c", script, options=PYTHON_PROBE, status=None)
+    one_pause_ns, count = map(int, result.stdout.split())
+    assert pauses(report, "python")[0] == count > 100
+    assert one_pause_ns / 2 < pauses(report, "python")[1] < (report["elapsed_ms"] + 1) * 1e6
+
+
+def test_forked_and_spawned_pythons_are_counted_once_each(tmp_path):
+    script = tmp_path / "family.py"
+    script.write_text(
+        f"""{GARBAGE}
+import sys
+inherited = 0
+if len(sys.argv) == 1:
+    os.waitpid(os.posix_spawn(sys.executable, [sys.executable, __file__, "child"], os.environ), 0)
+    gc.disable()
+    inherited = collections()
+    if os.fork():
+        inherited = 0
+        os.wait()
+    gc.enable()
+work()
+gc.disable()
+tell(collections() - inherited)
+"""
+    )
+    report, result = run(tmp_path, PYTHON, script, options=PYTHON_PROBE)
+    counts = [int(word) for word in result.stdout.split()]
+    assert len(counts) == 3 and pauses(report, "python")[0] == sum(counts)
+
+
+@pytest.mark.parametrize("where", ["PYTHONPATH", "venv", "nowhere"])
+def test_python_sees_what_it_would_without_the_probe(tmp_path, monkeypatch, where):
+    subprocess.run([PYTHON, "-m", "venv", "--without-pip", tmp_path / "venv"], check=True)
+    (packages,) = (tmp_path / "venv/lib").glob("python*/site-packages")
+    (packages / "mine.py").touch()
+    (tmp_path / "sitecustomize.py").write_text("print('customized')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path) if where == "PYTHONPATH" else "")
+    script = "import sys; print(sys.path, sys.prefix, sys.modules.get('sitecustomize'))"
+    command = (
+        [PYTHON, "-c", script]
+        if where == "nowhere"
+        else [tmp_path / "venv/bin/python", "-c", script + "; import mine"]
+    )
+    plain = subprocess.check_output(command, text=True)
+    report, result = run(
+        tmp_path, AGENT, "run", "--quiet", *PYTHON_PROBE, "--", *command, options=PYTHON_PROBE
+    )
+    assert (result.stdout, result.stderr) == (plain, "")
+    assert ("customized" in plain) == (where == "PYTHONPATH")
+    assert 'gc_pauses{runtime="python"}' in report["counters"]
+
+
+def test_a_python_that_closes_every_descriptor_is_unharmed(tmp_path):
+    script = f"""{GARBAGE}
+os.closerange(3, 4096)
+files = [open({str(tmp_path)!r} + "/file%d" % number, "w") for number in range(20)]
+work()
+gc.disable()
+tell(collections())"""
+    report, result = run(tmp_path, PYTHON, "-c", script, options=PYTHON_PROBE)
+    assert pauses(report, "python")[0] == int(result.stdout)
+    assert [file.stat().st_size for file in tmp_path.glob("file*")] == [0] * 20
+
+
+@pytest.mark.parametrize(
+    "runtime, command",
+    [
+        ("python", (PYTHON, "-c", "kept = b'x' * (64 << 20); input()")),
+        ("node", ("node", "--expose-gc", "-e", "kept = Array(8 << 20).fill(0.5); gc(); fs.readFileSync(0)")),
+    ],
+)
+def test_the_heap_is_reported_under_the_runtimes_name_alone(tmp_path, spawn, runtime, command):
+    def heaps():
+        gauges = [report["gauges"] for report in read_reports(tmp_path / "dump.json")]
+        return gauges and gauges[0].get(f'heap_used_bytes{{runtime="{runtime}"}}', 0) > 64 * MIB and gauges[0]
+
+    agent = spawn(
+        AGENT,
+        "run",
+        "--probe",
+        "all",
+        "--dump",
+        tmp_path / "dump.json",
+        *FAST,
+        "--",
+        *command,
+        stdin=subprocess.PIPE,
+    )
+    gauges = wait_for(heaps, "the heap")
+    agent.communicate(b"\n")
+    assert (
+        gauges[f'heap_used_bytes{{runtime="{runtime}"}}']
+        <= gauges[f'heap_committed_bytes{{runtime="{runtime}"}}']
+    )
+    assert gauges[f'heap_used_bytes{{runtime="{runtime}"}}'] < 96 * MIB
+    assert not gauges.get('heap_used_bytes{runtime="native"}')
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        CHURN,
+        f"setTimeout(() => {{ {CHURN} }}, 1)",
+        CHURN + "process.kill(process.pid, 'SIGKILL')",
+        f"new worker_threads.Worker({json.dumps(CHURN)}, {{eval: true}})",
+        f"child_process.spawnSync('node', ['--trace-gc', '-e', {json.dumps(CHURN)}], {{stdio: 'inherit'}})",
+    ],
+    ids=["synchronous", "timer", "killed", "thread", "child"],
+)
+def test_nodes_pauses_match_its_own_trace(tmp_path, script):
+    # V8 prints within the pause but after it has timed it, so the printing must not wake another process.
+    with open(tmp_path / "trace", "w") as trace:
+        output = {"capture_output": False, "stdout": trace, "status": None}
+        report, _ = run(tmp_path, "node", "--trace-gc", "-e", script, options=NODE_PROBE, **output)
+    traced_ms = [
+        float(ms)
+        for ms in re.findall(
+            r"MB, (?:pooled: .*? MB, )?([\d.]+) / [\d.]+ ms", (tmp_path / "trace").read_text()
+        )
+    ]
+    count, pause_ns = pauses(report, "node")
+    # A collection can come before the probe has loaded.
+    assert len(traced_ms) - 2 <= count <= len(traced_ms) and count > 10
+    assert pause_ns / 1e6 == pytest.approx(sum(traced_ms), rel=0.05)
+
+
+def test_the_users_node_options_still_work(tmp_path, monkeypatch):
+    (tmp_path / "mine.cjs").write_text("console.log('mine')")
+    monkeypatch.setenv("NODE_OPTIONS", f"--require {tmp_path}/mine.cjs --title=theirs")
+    report, result = run(tmp_path, "node", "-p", "process.title", options=NODE_PROBE)
+    assert result.stdout == "mine\ntheirs\n" and 'gc_pauses{runtime="node"}' in report["counters"]
+
+
+def test_a_node_that_refuses_addons_still_runs(tmp_path):
+    report, result = run(tmp_path, "node", "--no-addons", "-p", "1", options=NODE_PROBE)
+    assert result.stdout == "1\n" and 'gc_pauses{runtime="node"}' not in report["counters"]
+
+
+def test_probes_are_found_from_any_prefix_and_missed_aloud(tmp_path):
+    prefix = tmp_path / 'a "b" c'
+    shutil.copytree(BUILD / "lib/proctally/node", prefix / "lib/proctally/node")
+    (prefix / "bin").mkdir()
+    subprocess.run(
+        [
+            shutil.copy(AGENT, prefix / "bin"),
+            "run",
+            "--probe",
+            "python,node",
+            "--dump",
+            tmp_path / "dump.json",
+            "--",
+            "node",
+            "-e",
+            "0",
+        ],
+        check=True,
+    )
+    (report,) = read_reports(tmp_path / "dump.json")
+    assert 'gc_pauses{runtime="node"}' in report["counters"]
+    assert "not installed" in report["unavailable"]["probe_python"]
+
+
+def test_an_unknown_probe_is_refused():
+    assert '"ruby"' in proctally("run", "--probe", "python,ruby", "--", "true", status=125).stderr
+
+
+def test_watch_says_that_it_cannot_load_the_python_probe(tmp_path, spawn):
+    watcher = Watcher(spawn, tmp_path, "--pid", spawn("sleep", "600").pid, *PYTHON_PROBE)
+    assert "`run`" in watcher.until(lambda report: True)["unavailable"]["probe_python"]
+
+
+def test_watch_finds_a_probe_that_the_worker_loaded_itself(tmp_path, spawn, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(BUILD / "lib/proctally/python"))
+    script = "import gc; gc.disable(); print('ready', flush=True); input(); gc.collect(); gc.collect()"
+    worker = Worker(spawn, PYTHON, "-c", script)
+    watcher = Watcher(spawn, tmp_path, "--pid", worker.process.pid)
+    worker.step()
+    worker.finish()
+    assert pauses(watcher.last(), "python")[0] == 2
