@@ -19,8 +19,7 @@ struct probe {
     void (*close)(void *state);
 };
 
-extern const struct probe probe_jvm __attribute__((weak));
-extern const struct probe probe_python, probe_node;
+extern const struct probe probe_jvm, probe_python, probe_node;
 
 /* Puts `item` before what the user has in a variable, unless an enclosing `run` has put it there. */
 void probe_prepend(const char *variable, const char *item, char separator);

@@ -1,0 +1,13 @@
+# The JVM probe, where a JDK's headers are installed.
+JDK_HOME ?= $(or $(JAVA_HOME),$(patsubst %/bin/javac,%,$(realpath $(shell command -v javac))))
+JVM_SOURCES := $(wildcard collectors/inproc/jvm/*.c)
+JVM_OBJECTS := $(JVM_SOURCES:%.c=$(BUILD)/obj/pic/%.o)
+JVM_SONAME := proctally-jvm.so
+JVM_FLAGS := -isystem $(JDK_HOME)/include -isystem $(JDK_HOME)/include/linux -DJVM_SONAME='"$(JVM_SONAME)"'
+
+ALL += $(if $(wildcard $(JDK_HOME)/include/jvmti.h),$(BUILD)/lib/proctally/jvm.so)
+
+$(JVM_OBJECTS): PIC_FLAGS := $(JVM_FLAGS)
+$(JVM_SOURCES:%.c=$(BUILD)/tidy/%.ok): TIDY_FLAGS := $(JVM_FLAGS)
+$(BUILD)/lib/proctally/jvm.so: $(JVM_OBJECTS) $(BUILD)/libproctally.a
+	$(LINK_PROBE) -Wl,-soname,$(JVM_SONAME) -ldl
