@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "core/base/text.h"
+#include "core/format/html.h"
 #include "sink/routes/routes.h"
 
 /* Other connections get their turn between two pieces. */
@@ -44,6 +46,8 @@ enum MHD_Result reply_send(struct MHD_Connection *connection, struct exchange *e
                                               MHD_RESPMEM_PERSISTENT));
     const char *type = exchange->status == MHD_HTTP_OK ? exchange->route->content_type : NULL;
     MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, type ?: "application/json");
+    if (text_equal(type, HTML_CONTENT_TYPE))
+        MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_SECURITY_POLICY, html_policy);
     FOREACH (header, headers, ELEMENTSOF(headers))
         if (header->status == 0 || header->status == exchange->status)
             MHD_add_response_header(response, header->name, header->value);

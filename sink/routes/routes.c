@@ -3,7 +3,9 @@
 #include <microhttpd.h>
 
 #include "core/base/text.h"
+#include "core/format/html.h"
 #include "core/format/prometheus.h"
+#include "sink/routes/page.h"
 
 static int route_health(UNUSED struct sink *sink, UNUSED struct database *database, struct exchange *exchange,
                         UNUSED struct error *error) {
@@ -18,6 +20,8 @@ static const struct route routes[] = {
     {"GET", "/v1/history", ACCESS_READ, LANE_READ, route_history},
     {"GET", "/metrics", ACCESS_READ, LANE_SCRAPE, route_metrics, PROMETHEUS_CONTENT_TYPE},
     {"GET", "/healthz", ACCESS_OPEN, LANE_NONE, route_health},
+    {"GET", "/", ACCESS_OPEN, LANE_NONE, route_page, HTML_CONTENT_TYPE},
+    {"GET", "/page/view", ACCESS_READ, LANE_READ, route_view},
 };
 
 const struct route *route_find(const char *path) {
