@@ -19,12 +19,12 @@ MIB = 1 << 20
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 
 
-def wait_for(condition, what="the condition", timeout=60):
+def wait_for(condition, what="the condition", timeout=60, pause=0.02):
     """Polls until `condition` returns something true, and returns that."""
     deadline = time.monotonic() + timeout
     while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.02)
+        time.sleep(pause)
     return result
 
 

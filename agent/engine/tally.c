@@ -23,7 +23,10 @@ static void set_text(struct text_map *map, const char *key, const char *text, si
 }
 
 static void on_unavailable(struct emitter *out, const char *subject, const char *reason) {
-    set_text(&tally_of(out)->measures->unavailable, subject, reason, NOTES_MAX);
+    if (reason)
+        set_text(&tally_of(out)->measures->unavailable, subject, reason, NOTES_MAX);
+    else
+        text_map_remove(&tally_of(out)->measures->unavailable, subject);
 }
 
 static void on_approximate(struct emitter *out, const char *key, const char *reason) {

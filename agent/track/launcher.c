@@ -85,7 +85,7 @@ static void reap(struct launcher *launcher, pid_t pid) {
     FOREACH (foreign, launch->foreign.items, launch->foreign.count) {
         if (*foreign == pid) {
             waitpid(pid, NULL, __WALL);
-            *foreign = 0;
+            *foreign = launch->foreign.items[--launch->foreign.count];
             return;
         }
     }
@@ -171,10 +171,8 @@ static void attend_command(struct launcher *launcher) {
 static bool has_descendants(const struct launcher *launcher) {
     CLEANUP(pid_list_done) struct pid_list children = {0};
     reaper_list_children(&children);
-    FOREACH (child, children.items, children.count)
-        if (*child != launcher->sampler && !pid_list_contains(&launcher->launch.foreign, *child))
-            return true;
-    return false;
+    /* By number, since a /proc of another namespace would list them under other PIDs. */
+    return children.count > launcher->launch.foreign.count + (launcher->sampler != 0);
 }
 
 /* Returns whether none is left. */

@@ -3,8 +3,11 @@
 #include "collectors/collector.h"
 #include "core/base/clock.h"
 
-/* The kernel frees an ended task, and the tracer counts its last moments, after an RCU grace period. */
-#define FREEING_PATIENCE_NS (2 * NS_PER_S)
+/* The tracer counts a task's last moments when the kernel frees it, an RCU grace period after its end. That
+ * event can be late, or be skipped, so it is waited for only briefly. A task that the tracer knows and no
+ * sample has found is usually one link of a chain of forks, and is waited for as long as the totals move. */
+#define FREEING_PATIENCE_NS (150 * NS_PER_MS)
+#define UNSEEN_PATIENCE_NS (2 * NS_PER_S)
 
 #define TRACER_REMEDY "run as root, or grant CAP_BPF and CAP_PERFMON"
 
@@ -171,8 +174,9 @@ void tree_summarize(struct tree *tree, int64_t now_ns) {
 }
 
 bool tree_has_ended(const struct tree *tree) {
-    return tree->live.count == 0 && (tree->traced.open_tasks <= 0 ||
-                                     tree->snapshot.now_ns - tree->empty_since_ns >= FREEING_PATIENCE_NS);
+    int64_t patience_ns = tree->traced.running_tasks > 0 ? UNSEEN_PATIENCE_NS : FREEING_PATIENCE_NS;
+    return tree->live.count == 0 &&
+           (tree->traced.open_tasks <= 0 || tree->snapshot.now_ns - tree->empty_since_ns >= patience_ns);
 }
 
 struct usage tree_level(const struct tree *tree) {

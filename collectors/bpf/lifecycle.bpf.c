@@ -52,8 +52,14 @@ static __always_inline void credit(struct task_struct *task, struct mark *mark,
 
 static __always_inline void open_task(struct mark *mark, struct traced_totals *totals) {
     __sync_fetch_and_add(&totals->open_tasks, 1);
-    mark->open = 1;
+    __sync_fetch_and_add(&totals->running_tasks, 1);
+    mark->running = mark->open = 1;
     mark->ready = 1;
+}
+
+static __always_inline void end_task(struct mark *mark, struct traced_totals *totals) {
+    if (__sync_lock_test_and_set(&mark->running, 0))
+        __sync_fetch_and_add(&totals->running_tasks, -1);
 }
 
 static __always_inline void close_task(struct task_struct *task, struct mark *mark,
@@ -61,6 +67,7 @@ static __always_inline void close_task(struct task_struct *task, struct mark *ma
     __u64 pages = task->signal->maxrss;
     if (!mark->muted && pages > mark->old_high_water_pages && pages > totals->high_water_pages)
         totals->high_water_pages = pages;
+    end_task(mark, totals);
     if (__sync_lock_test_and_set(&mark->open, 0))
         __sync_fetch_and_add(&totals->open_tasks, -1);
 }
@@ -95,8 +102,10 @@ SEC("tp_btf/sched_process_exit")
 int BPF_PROG(on_exit, struct task_struct *task) {
     struct mark *mark = bpf_task_storage_get(&marks, task, 0, 0);
     struct traced_totals *totals = totals_of(mark);
-    if (totals)
-        credit(task, mark, totals);
+    if (!totals)
+        return 0;
+    credit(task, mark, totals);
+    end_task(mark, totals);
     return 0;
 }
 

@@ -17,7 +17,7 @@ struct mark {
     __u8 from_start; /* count what the process used before it was marked */
     __u8 muted;      /* count nothing more */
     __u8 padding;
-    __u64 open;                    /* 1 while the task is among its slot's `open_tasks` */
+    __u32 running, open;           /* 1 while the task is among its slot's `running_tasks` and `open_tasks` */
     __u64 old_high_water_pages;    /* reached before the attempt began */
     __u64 credited[TRACED_FIELDS]; /* how much of the task's own counts the slot has been given */
 };
@@ -25,5 +25,6 @@ struct mark {
 struct traced_totals {
     __u64 of[TRACED_FIELDS];
     __u64 high_water_pages; /* of the processes that have ended */
+    __s64 running_tasks;    /* that have not begun to exit */
     __s64 open_tasks;       /* that may still add to the totals */
 };

@@ -109,6 +109,7 @@ int tracer_read(struct tracer *tracer, uint32_t slot, struct traced *ret) {
     *ret = (struct traced){
         .cpu_wait_ns = (int64_t)totals.of[TRACED_WAIT_NS],
         .high_water_bytes = (int64_t)totals.high_water_pages * getpagesize(),
+        .running_tasks = totals.running_tasks,
         .open_tasks = totals.open_tasks,
     };
     for (int field = 0; field < USAGE_FIELDS; field++)

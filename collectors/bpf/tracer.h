@@ -35,7 +35,8 @@ int tracer_sweep(struct tracer *tracer);
 struct traced {
     struct usage usage;
     int64_t cpu_wait_ns, high_water_bytes;
-    int64_t open_tasks; /* alive, or not yet counted to their end */
+    int64_t running_tasks;
+    int64_t open_tasks; /* running, or not yet counted to their very end */
 };
 
 int tracer_read(struct tracer *tracer, uint32_t slot, struct traced *ret);

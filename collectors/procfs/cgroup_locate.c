@@ -110,10 +110,16 @@ char *cgroup_locate_named(const char *path, const char *mountinfo, struct cgroup
         name = xasprintf("%s%s", *path == '/' ? "" : "/", path);
 
     for (int i = 0; i < CGROUP_CONTROLLERS; i++) {
-        if (!is_folder || !mount.v1)
-            place(&ret->folders[i], mountinfo, NULL, name);
-        if (!ret->folders[i].path)
-            place(&ret->folders[i], mountinfo, controller_names[i], name);
+        /* Where a host has both kinds, a bare name means v1, unless only v2 has such a group. */
+        struct cgroup_folder *folder = &ret->folders[i];
+        if (!is_folder || mount.v1)
+            place(folder, mountinfo, controller_names[i], name);
+        struct cgroup_folder unified = {0};
+        place(&unified, mountinfo, NULL, name);
+        if (!folder->path ||
+            (!is_folder && unified.path && access(folder->path, F_OK) < 0 && access(unified.path, F_OK) == 0))
+            unified = TAKE_VALUE(*folder, unified);
+        free(unified.path);
     }
     return xstrdup(is_folder ? path : ret->folders[CGROUP_CPUACCT].path);
 }

@@ -4,6 +4,7 @@
  * unless it says otherwise. Only `write` and `say` write anything.
  *
  *   burn MS            use this much CPU
+ *   compute MILLIONS   do a fixed amount of arithmetic
  *   waited N MS        N children in turn, each waited for, that burn
  *   orphans N MS       the same, but each is double-forked into a session of its own
  *   ignored N MS       the same, with SIGCHLD ignored
@@ -52,6 +53,14 @@ static void burn(long ms) {
     for (long long until = cpu_us() + ms * 1000; cpu_us() < until;)
         for (volatile int i = 0; i < 20000; i++)
             continue;
+}
+
+static void compute(long millions) {
+    unsigned long state = 1;
+    for (long i = 0; i < millions * 1000000; i++) {
+        state = state * 6364136223846793005UL + 1;
+        __asm__ volatile("" : "+r"(state));
+    }
 }
 
 static void nap(long ms) {
@@ -150,6 +159,8 @@ static void *run_steps(void *unused) {
     while (*words && !step_is("end")) {
         if (step_is("burn")) {
             burn(number());
+        } else if (step_is("compute")) {
+            compute(number());
         } else if (step_is("write")) {
             write_bytes(number());
         } else if (step_is("touch")) {
