@@ -35,17 +35,17 @@ def run_job(spawn):
     return run
 
 
-def eight_with(*fault):
-    return [PLANTED + list(fault if number == 5 else []) for number in range(8)]
+def eight(*options, fault=()):
+    return [[*PLANTED, *options, *(fault if number == 5 else [])] for number in range(8)]
 
 
 def test_a_healthy_job_has_no_findings(run_job):
-    run_job(eight_with(), "--request", "cpu=1,memory=64MiB")
+    run_job(eight("--steps", 100), "--request", "cpu=1,memory=64MiB")
     assert verdicts() == []
 
 
 def test_three_times_the_data_makes_a_straggler(run_job):
-    run_job(eight_with("--steps", 120))
+    run_job(eight("--burn", 0.006, fault=["--steps", 120]))
     assert verdicts() == verdicts("--worker", "w5") == [("w5", "straggler", "more_data")]
     assert verdicts("--worker", "w4") == []
 
@@ -65,9 +65,9 @@ def test_a_leak_is_named_with_the_time_left(run_job):
 
 
 def test_a_worker_over_its_request_is_flagged_and_not_killed(run_job):
-    summaries = run_job(eight_with("--hold", 96), "--request", "memory=64MiB")
+    summaries = run_job(eight("--steps", 100, fault=["--hold", 24]), "--request", "memory=24MiB")
     assert verdicts() == [("w5", "over_request", "memory")]
-    assert ["over the 64.0 MiB requested" in text for text in summaries] == [n == 5 for n in range(8)]
+    assert ["over the 24.0 MiB requested" in text for text in summaries] == [n == 5 for n in range(8)]
 
 
 def test_a_busy_worker_is_over_its_cores():

@@ -7,7 +7,7 @@ import pytest
 from support import MIB, PYTHON, ROOT, WORKLOADS, proctally, read_reports
 from written_reports import GIB, SECOND, report, write_document
 
-PLANTED = [PYTHON, "-S", ROOT / "tests/workloads/planted.py", "--hold", 200]
+PLANTED = [PYTHON, "-S", ROOT / "tests/workloads/planted.py", "--hold", 200, "--steps", 0, "--linger", 2]
 JVM = '{runtime="jvm"}'
 
 
@@ -38,7 +38,7 @@ def test_a_rerun_fits_in_a_request_near_its_true_peak(tmp_path, forks, options):
 
 
 def test_shared_pages_without_pss_are_pointed_out():
-    run("first", PLANTED + ["--forks", 3, "--steps", 12])
+    run("first", PLANTED + ["--forks", 3, "--hold", 20, "--linger", 1])
     assert any("--pss" in note for note in size()["notes"])
 
 
