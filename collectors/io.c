@@ -11,9 +11,11 @@ static int io_sample(UNUSED void *state, const struct snapshot *snapshot, struct
                      UNUSED struct error *error) {
     if (snapshot->io_unavailable) {
         out->unavailable(out, "io", snapshot->io_unavailable);
-        out->warn(out, snapshot->io_unavailable);
+        if (snapshot->count > 0)
+            out->warn(out, snapshot->io_unavailable);
         return 0;
     }
+    out->unavailable(out, "io", NULL);
     for (size_t i = 0; io_series[i]; i++) {
         emit_total(out, io_series[i], snapshot->usage.of[USAGE_FIRST_IO + i]);
         if (snapshot->io_approximate)

@@ -19,7 +19,14 @@ report_interval: 5s
 # dump: /var/tmp/etl.json
 # sink: http://127.0.0.1:9788
 # token_file: /etc/proctally/push.token
+# ca_file: /etc/proctally/ca.pem
+# remote_write: http://127.0.0.1:8428/api/v1/write
+# pushgateway: http://127.0.0.1:9091
 flush_timeout: 2s
+
+# Local reports, their history, and what receivers have yet to acknowledge.
+# state_dir: /var/lib/proctally
+state_limit: 256MiB
 
 # Proportional memory counts shared pages once. It costs more, so it is off unless asked for.
 pss: false

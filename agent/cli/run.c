@@ -6,6 +6,7 @@
 #include "core/base/clock.h"
 #include "core/base/file.h"
 #include "core/base/log.h"
+#include "core/base/text.h"
 #include "core/format/summary.h"
 
 #define FREEING_POLL_NS (4 * NS_PER_MS)
@@ -104,6 +105,8 @@ static int run_main(int argc, char **argv) {
         return EXIT_SUCCESS;
     if (r == 0 && command.count == 0)
         r = error_set(&error, -EINVAL, "no command was given; write `proctally run -- COMMAND...`");
+    if (r == 0 && text_equal(run.options.output.dump, "/dev/stdout"))
+        r = error_set(&error, -EINVAL, "--dump: stdout belongs to the command; give a file, or /dev/stderr");
     if (r == 0) {
         APPEND(&command, NULL);
         run.exact = run.options.exact || agent_options_want_tracer(&run.options);

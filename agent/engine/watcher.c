@@ -36,6 +36,7 @@ struct watcher {
     size_t count, capacity;
     struct scanner *scanner; /* NULL unless a rule needs it */
     struct checkpoint *checkpoint;
+    bool names_released; /* in this sample */
 };
 
 static bool scans(const struct selector *selector) {
@@ -47,6 +48,19 @@ static struct watch *find_watch(const struct watcher *watcher, const char *key) 
         if (text_equal(rule_key(watch->rule), key))
             return watch;
     return NULL;
+}
+
+/* A restarted worker takes its name over, even while the orphans of its last start run on. */
+static void release_names(struct watcher *watcher) {
+    if (TAKE_VALUE(watcher->names_released, true))
+        return;
+    for (struct attempt *attempt = watcher->engine->attempts; attempt; attempt = attempt->next) {
+        const struct member *root = tracker_find(&watcher->engine->tracker, attempt->root);
+        bool alive =
+            root && root->tree == attempt->tree && member_is_alive(root) && proc_cpu_ns(attempt->root) >= 0;
+        if (!alive && !attempt->tree->cgroup_folder)
+            identity_release(TAKE_VALUE(attempt->claim, 0));
+    }
 }
 
 static struct attempt *start_attempt(struct watcher *watcher, const struct watch *watch,
@@ -84,6 +98,7 @@ static struct attempt *begin(struct watcher *watcher, const struct watch *watch,
                                                                     watch->rule, evidence, stat.name},
                                          &named);
     inquiry_free(inquiry);
+    release_names(watcher);
 
     struct attempt *attempt =
         start_attempt(watcher, watch, report, watch->since_ticks, !named || scans(watch->selector));
@@ -152,21 +167,11 @@ static void follow_cgroup(struct watcher *watcher, struct watch *watch) {
     }
 }
 
-/* A restarted worker takes its name over, even while the orphans of its last start run on. */
-static void release_names(const struct watcher *watcher) {
-    for (struct attempt *attempt = watcher->engine->attempts; attempt; attempt = attempt->next) {
-        const struct member *root = tracker_find(&watcher->engine->tracker, attempt->root);
-        if (attempt->claim && (!root || root->tree != attempt->tree || !member_is_alive(root)) &&
-            (!attempt->tree->cgroup_folder || attempt->tree->members == 0))
-            identity_release(TAKE_VALUE(attempt->claim, 0));
-    }
-}
-
 static void on_select(void *context, const struct pid_list *strangers) {
     struct watcher *watcher = context;
     struct tracker *tracker = &watcher->engine->tracker;
     bool new_root = false;
-    release_names(watcher);
+    watcher->names_released = false;
     FOREACH (watch, watcher->items, watcher->count) {
         pid_t pid = 0;
         if (watch->cgroup_folder)

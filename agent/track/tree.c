@@ -1,5 +1,7 @@
 #include "agent/track/tree.h"
 
+#include <unistd.h>
+
 #include "collectors/collector.h"
 #include "core/base/clock.h"
 
@@ -80,6 +82,14 @@ static const char *unwaited_cpu_reason(const struct tree *tree) {
     return "a parent ignores SIGCHLD, so its children count only from the sample that noticed; add --exact";
 }
 
+static const char *unread_io_reason(const struct tree *tree) {
+    if (tree->io_error)
+        return "the worker's /proc/PID/io may not be read; run as its user, or as root";
+    if (access("/proc/self/io", F_OK) < 0)
+        return "the kernel gives no /proc/PID/io; it needs CONFIG_TASK_IO_ACCOUNTING";
+    return "the worker ended before its I/O could be read";
+}
+
 static void explain(struct tree *tree, bool unwaited, bool from_cgroup) {
     struct snapshot *snapshot = &tree->snapshot;
     bool traced = tree->tracer && !tree->untraced;
@@ -98,10 +108,7 @@ static void explain(struct tree *tree, bool unwaited, bool from_cgroup) {
 
     snapshot->io_unavailable = NULL;
     if (!tree->io_seen && !tree->tracer && !tree->reaped.io_known)
-        snapshot->io_unavailable =
-            tree->io_error == -EACCES || tree->io_error == -EPERM
-                ? "the worker's /proc/PID/io may not be read; run as its user, or as root"
-                : "the kernel gives no /proc/PID/io; it needs CONFIG_TASK_IO_ACCOUNTING";
+        snapshot->io_unavailable = unread_io_reason(tree);
     else if (tree->io_error && !traced && !tree->reaper)
         snapshot->io_approximate = "a process's /proc/PID/io may not be read; run as its user, or as root";
 }

@@ -102,7 +102,7 @@ def test_a_worker_that_restarts_often_exports_a_bounded_number_of_series(tmp_pat
     def is_watched(pid):
         """The agent keeps a member's files open, which shows sooner than any output does."""
         with contextlib.suppress(FileNotFoundError):
-            return any(os.readlink(fd) == f"/proc/{pid}/io" for fd in Path(f"/proc/{agent.pid}/fd").iterdir())
+            return any(os.readlink(fd) == f"/proc/{pid}/statm" for fd in Path(f"/proc/{agent.pid}/fd").iterdir())
 
     with tagged(spawn, tag):
         wait_for(prom.exists)
