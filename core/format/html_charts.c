@@ -16,11 +16,14 @@
 struct chart {
     const char *title, *unit;
     double scale;
-    bool rate;       /* of counters, a second; else the level of gauges */
-    bool skip_zeros; /* a series that never moved has no line */
+    enum {
+        LEVEL,       /* of gauges */
+        RATE,        /* of counters, a second */
+        RATE_IF_ANY, /* likewise, but a counter that never moved has no line */
+    } kind;
     struct chart_part {
         const char *name, *label;
-    } parts[4];
+    } parts[2];
     const char *limit; /* an entry of the request, or a gauge */
     double limit_scale;
 };
@@ -28,36 +31,22 @@ struct chart {
 /* The first ones are those that a run's workers are compared by, each on its first part. */
 #define RUN_CHARTS 2
 static const struct chart charts[] = {
-    {"CPU",
-     "cores",
-     1e-9,
-     true,
-     false,
-     {{"cpu_ns", "total"}, {"cpu_system_ns", "system"}},
-     RESOURCE_CPU,
-     1e-3},
-    {"Memory", "bytes", 1, false, false, {{"rss_bytes", "RSS"}, {"pss_bytes", "PSS"}}, RESOURCE_MEMORY, 1},
+    {"CPU", "cores", 1e-9, RATE, {{"cpu_ns", "total"}, {"cpu_system_ns", "system"}}, RESOURCE_CPU, 1e-3},
+    {"Memory", "bytes", 1, LEVEL, {{"rss_bytes", "RSS"}, {"pss_bytes", "PSS"}}, RESOURCE_MEMORY, 1},
     {"Heap",
      "bytes",
      1,
-     false,
-     false,
+     LEVEL,
      {{"heap_used_bytes", "used"}, {"heap_committed_bytes", "committed"}},
      "heap_max_bytes",
      1},
-    {"GC pauses", "share", 1e-9, true, false, {{"gc_pause_ns", ""}}},
-    {"I/O",
-     "bytes/s",
-     1,
-     true,
-     false,
-     {{"io_read_bytes", "read"},
-      {"io_write_bytes", "written"},
-      {"disk_read_bytes", "from disk"},
-      {"disk_write_bytes", "to disk"}}},
-    {"I/O by scheme", "bytes/s", 1, true, true, {{"fs_read_bytes", "read"}, {"fs_write_bytes", "written"}}},
-    {"Stalls", "share", 1e-9, true, true, {{"stall_ns", ""}}},
-    {"Cache lookups", "count/s", 1, true, false, {{"cache_hits", "hits"}, {"cache_misses", "misses"}}},
+    {"GC pauses", "share", 1e-9, RATE, {{"gc_pause_ns", ""}}},
+    {"Reads by scheme", "bytes/s", 1, RATE_IF_ANY, {{"fs_read_bytes", ""}}},
+    {"Writes by scheme", "bytes/s", 1, RATE_IF_ANY, {{"fs_write_bytes", ""}}},
+    {"I/O", "bytes/s", 1, RATE, {{"io_read_bytes", "read"}, {"io_write_bytes", "written"}}},
+    {"Disk", "bytes/s", 1, RATE_IF_ANY, {{"disk_read_bytes", "read"}, {"disk_write_bytes", "written"}}},
+    {"Stalls", "share", 1e-9, RATE_IF_ANY, {{"stall_ns", ""}}},
+    {"Cache lookups", "count/s", 1, RATE, {{"cache_hits", "hits"}, {"cache_misses", "misses"}}},
 };
 
 /* A counter was 0 at the report before the one that it first appears in, or else at the attempt's start. */
@@ -124,7 +113,7 @@ static void put_line(const struct chart *chart, const char *key, const char *lab
             continue;
         json_put_comma(out);
         buffer_putc(out, '[');
-        if (chart->rate)
+        if (chart->kind != LEVEL)
             put_rates(line, find_zero_ms(history, line), chart->scale, out);
         else
             FOREACH (point, line->items, line->count)
@@ -139,17 +128,17 @@ static void open_chart(const struct chart *chart, struct buffer *out) {
     buffer_putc(out, '{');
     json_put_text_member("title", chart->title, out);
     json_put_text_member("unit", chart->unit, out);
-    json_put_flag_member("rate", chart->rate, out);
+    json_put_flag_member("rate", chart->kind != LEVEL, out);
     buffer_puts(out, ",\"lines\":[");
 }
 
-/* "hdfs hadoop read" */
+/* "jvm used", "hdfs (hadoop)" */
 static char *make_label(const char *key, const char *last_word) {
     CLEANUP(key_done) struct key parsed = {0};
     struct buffer label = {0};
     key_parse(key, &parsed, NULL);
     FOREACH (entry, parsed.labels.items, parsed.labels.count)
-        buffer_printf(&label, "%s%s", label.length > 0 ? " " : "", entry->value);
+        buffer_printf(&label, label.length > 0 ? " (%s)" : "%s", entry->value);
     buffer_printf(&label, "%s%s", label.length > 0 && *last_word ? " " : "", last_word);
     return buffer_take(&label);
 }
@@ -169,33 +158,49 @@ struct subject {
     const struct history *history;
 };
 
+struct choice {
+    struct chosen {
+        const struct series *series;
+        const char *label;
+    } items[CHART_LINES_MAX + 1];
+    size_t count;
+    int64_t left_out;
+};
+
+/* Past the limit, the smallest series makes way. */
+static void choose(struct choice *choice, const struct series *series, const char *label) {
+    choice->items[choice->count++] = (struct chosen){series, label};
+    if (choice->count <= CHART_LINES_MAX)
+        return;
+    struct chosen *smallest = choice->items;
+    FOREACH (item, choice->items, choice->count)
+        if (value_compare(item->series->value, smallest->series->value) <= 0)
+            smallest = item;
+    memmove(smallest, smallest + 1, (size_t)(choice->items + --choice->count - smallest) * sizeof(*smallest));
+    choice->left_out++;
+}
+
 /* Appends nothing if the worker has none of the chart's series. */
 static void put_chart(const struct chart *chart, struct subject *subject, struct buffer *out) {
-    const struct series_map *map = chart->rate ? &subject->counters : &subject->gauges;
-    CLEANUP(text_list_done) struct text_list keys = {0}, labels = {0};
-    int64_t left_out = 0;
-    FOREACH (series, map->items, map->count) {
-        FOREACH (part, chart->parts, ELEMENTSOF(chart->parts)) {
-            if (!part->name || !key_has_name(series->key, part->name) ||
-                (chart->skip_zeros && value_to_double(series->value) == 0))
-                continue;
-            if (keys.count == CHART_LINES_MAX) {
-                left_out++;
-                continue;
-            }
-            text_list_add(&keys, series->key);
-            APPEND(&labels, make_label(series->key, part->label));
-        }
-    }
-    for (size_t i = 0; !subject->history && i < keys.count; i++)
-        text_list_add(&subject->keys, keys.items[i]);
-    if (!subject->history || keys.count == 0)
+    const struct series_map *map = chart->kind == LEVEL ? &subject->gauges : &subject->counters;
+    struct choice choice = {0};
+    FOREACH (part, chart->parts, ELEMENTSOF(chart->parts))
+        FOREACH (series, map->items, part->name ? map->count : 0)
+            if (key_has_name(series->key, part->name) &&
+                (chart->kind != RATE_IF_ANY || value_to_double(series->value) > 0))
+                choose(&choice, series, part->label);
+    if (!subject->history)
+        FOREACH (item, choice.items, choice.count)
+            text_list_add(&subject->keys, item->series->key);
+    if (!subject->history || choice.count == 0)
         return;
     open_chart(chart, out);
-    for (size_t i = 0; i < keys.count; i++)
-        put_line(chart, keys.items[i], labels.items[i], &subject->attempts, subject->history, out);
+    FOREACH (item, choice.items, choice.count) {
+        CLEANUP_FREE char *label = make_label(item->series->key, item->label);
+        put_line(chart, item->series->key, label, &subject->attempts, subject->history, out);
+    }
     buffer_putc(out, ']');
-    json_put_integer_member("left_out", left_out, out);
+    json_put_integer_member("left_out", choice.left_out, out);
     if (chart->limit)
         put_limit(chart, group_latest(&subject->attempts), out);
     buffer_putc(out, '}');
@@ -212,7 +217,8 @@ static void put_own_charts(struct subject *subject, bool rate, struct buffer *ou
             continue;
         text_list_add(&names, name);
         bool bytes = text_ends_with(name, "_bytes") || text_ends_with(name, "_bytes_total");
-        put_chart(&(struct chart){title, units[bytes][rate], 1, rate, .parts = {{name, ""}}}, subject, out);
+        put_chart(&(struct chart){title, units[bytes][rate], 1, rate ? RATE : LEVEL, {{name, ""}}}, subject,
+                  out);
     }
 }
 

@@ -131,7 +131,7 @@ function drawing(chart, times) {
     return svg(
       'g',
       {class: `colour-${index}`},
-      lines.length <= 2 && svg('path', {class: 'area', d: `${d}V${y(0) * PLOT}H${at[0][0]}Z`}),
+      index === 0 && lines.length <= 2 && svg('path', {class: 'area', d: `${d}V${y(0) * PLOT}H${at[0][0]}Z`}),
       svg('path', {class: points.length > 1 ? 'line' : 'line dot', d}),
     );
   };
@@ -196,7 +196,7 @@ function legend(chart) {
   );
 }
 
-/** @type {(charts: Chart[], note?: string) => Child} */
+/** @type {(charts: Chart[], note: string | undefined) => Child} */
 export function chartGrid(charts, note) {
   const whole = extent(charts);
   if (!isFinite(whole.from)) return false;

@@ -2,7 +2,7 @@
 import {html, morph, svg} from './dom.js';
 import {jobsView} from './jobs.js';
 import {nameLink, notice} from './parts.js';
-import {link, place, redraw} from './place.js';
+import {link, place, redraw, storage} from './place.js';
 import {runOrWorkerView} from './run.js';
 import {connect, feed, isLocked, refresh, tokenForm, useToken} from './sink.js';
 import {clock, moment} from './units.js';
@@ -34,7 +34,7 @@ function switchTheme() {
     ? root.dataset.theme === 'dark'
     : matchMedia('(prefers-color-scheme: dark)').matches;
   root.dataset.theme = dark ? 'light' : 'dark';
-  if (!saved) localStorage.setItem('proctally-theme', root.dataset.theme);
+  if (!saved) storage('localStorage').setItem('proctally-theme', root.dataset.theme);
 }
 
 function liveButton() {
@@ -77,7 +77,7 @@ function topBar(steps) {
     saved ? html('span', {class: 'saved'}, `Saved ${moment(saved.made_ms)}`) : !isLocked() && liveButton(),
     Boolean(feed.token) &&
       !isLocked() &&
-      html('button', {id: 'forget', onclick: () => useToken(null)}, 'Forget token'),
+      html('button', {id: 'forget', onclick: () => useToken(null, false)}, 'Forget token'),
     html(
       'button',
       {id: 'theme', onclick: switchTheme, 'aria-label': 'Switch between light and dark'},
@@ -135,7 +135,7 @@ function draw() {
 
 addEventListener('redraw', draw);
 if (sinkFacts) {
-  document.documentElement.dataset.theme = localStorage.getItem('proctally-theme') || '';
+  document.documentElement.dataset.theme = storage('localStorage').getItem('proctally-theme') || '';
   connect(sinkFacts);
 }
 addEventListener('hashchange', () => {

@@ -22,3 +22,16 @@ export function adjust(changes) {
   history.replaceState(null, '', link(changes, place()));
   redraw();
 }
+
+/**
+ * The browser's storage. A browser that blocks cookies refuses it, and then nothing is kept.
+ * @param {'localStorage' | 'sessionStorage'} kind
+ * @returns {Pick<Storage, 'getItem' | 'setItem' | 'removeItem'>}
+ */
+export function storage(kind) {
+  try {
+    return window[kind];
+  } catch (refusal) {
+    return {getItem: () => null, setItem() {}, removeItem() {}};
+  }
+}

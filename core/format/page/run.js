@@ -162,16 +162,12 @@ function blockCards(blocks, title) {
     const own = BLOCK_CARDS[subject],
       name = own || title,
       rows = cards.get(name) || [];
-    // A series' labels may hold ": " and its value never does; with a reason it is the other way about.
-    const cut = !own
-      ? -1
-      : subject === 'Absent' || subject === 'Approx.'
-        ? text.indexOf(': ')
-        : text.lastIndexOf(': ');
-    rows.push(
-      html('dt', {}, cut < 0 ? start : text.slice(0, cut)),
-      html('dd', {}, cut < 0 ? text : text.slice(cut + 2)),
-    );
+    // A reason may hold ": " and a figure never does, though the labels before it may.
+    const reason = subject === 'Absent' || subject === 'Approx.';
+    const cut = !own ? -1 : reason ? text.indexOf(': ') : text.lastIndexOf(': ');
+    const [term, rest] = cut < 0 ? [start, text] : [text.slice(0, cut), text.slice(cut + 2)];
+    const parts = reason ? rest : rest.split(/(?<=,) /).map(part => [html('span', {}, part), ' ']);
+    rows.push(html('dt', {}, term), html('dd', {}, parts));
     cards.set(name, rows);
   }
   return html(
@@ -257,7 +253,7 @@ function workerView(view, {row, attempts, labels, blocks, charts}) {
       view.findings.filter(finding => finding.worker === row.worker),
     ),
     charts
-      ? chartGrid(charts)
+      ? chartGrid(charts, undefined)
       : html(
           'p',
           {class: 'aside'},

@@ -1,12 +1,13 @@
 // Keeps the data of the present view fresh, from the sink that served the page.
 import {html} from './dom.js';
 import {notice} from './parts.js';
-import {place, redraw} from './place.js';
+import {place, redraw, storage} from './place.js';
 
 const REFRESH_MS = 2000,
   PATIENCE_MS = 30e3,
   RUNS_AT_FIRST = 200;
 const TOKEN_KEY = 'proctally-token';
+const tokenStores = [storage('sessionStorage'), storage('localStorage')];
 
 /** An answer that took long is asked for less often, so a page takes about a tenth of the sink's time. */
 const REST_FACTOR = 10;
@@ -100,13 +101,13 @@ export function refresh() {
   );
 }
 
-/** @type {(token: string | null, lasting?: boolean) => void} */
+/** @type {(token: string | null, lasting: boolean) => void} */
 export function useToken(token, lasting) {
   feed.token = token;
   feed.data = undefined;
-  for (const storage of [sessionStorage, localStorage]) storage.removeItem(TOKEN_KEY);
+  for (const store of tokenStores) store.removeItem(TOKEN_KEY);
   if (token) {
-    (lasting ? localStorage : sessionStorage).setItem(TOKEN_KEY, token);
+    tokenStores[Number(lasting)].setItem(TOKEN_KEY, token);
     refresh();
   } else {
     stopAsking();
@@ -117,8 +118,8 @@ export function useToken(token, lasting) {
 
 /** @type {(facts: SinkFacts) => void} */
 export function connect(facts) {
-  feed.token = facts.read_token ? sessionStorage.getItem(TOKEN_KEY) || localStorage.getItem(TOKEN_KEY) : null;
-  if (facts.read_token && !feed.token) useToken(null);
+  if (facts.read_token) feed.token = tokenStores[0].getItem(TOKEN_KEY) || tokenStores[1].getItem(TOKEN_KEY);
+  if (facts.read_token && !feed.token) useToken(null, false);
   else refresh();
   addEventListener('hashchange', () => isLocked() || refresh());
   document.addEventListener(

@@ -1,0 +1,293 @@
+/* The screen is a title, a line of facts, a body, and a line of keys or trouble. */
+#include "agent/top/screen.h"
+#include "agent/top/view.h"
+#include "core/base/clock.h"
+#include "core/base/text.h"
+#include "core/format/blocks.h"
+
+#define BODY_TOP 2
+#define ROOMY_COLUMNS 110
+#define BYTES_WIDTH 8 /* "46.9 MiB": room for the widest, so that columns hold still */
+#define BARS_WIDTH 7
+#define BARS_WIDTH_MAX 24
+#define NAME_WIDTH_MIN 16
+#define FINDINGS_SHOWN 3
+#define LABEL_WIDTH 11 /* as in blocks.h */
+
+/* An attempt that never used this much has low bars, not tall ones of noise. */
+#define BARS_LEAST_CORES 0.1F
+
+static const char *const help[][2] = {
+    {"Up Down", "Move; also k and j, PgUp and PgDn, Home and End"},
+    {"Enter", "Open the job or the worker; also Right"},
+    {"Esc", "Clear the filter, or go back; also Left"},
+    {"s S", "Sort by the next or the previous column; also > and <"},
+    {"r", "Reverse the order"},
+    {"/", "Filter by name, state or host"},
+    {"p", "Pause or resume"},
+    {"?", "This help"},
+    {"q", "Quit"},
+    {"", ""},
+    {"CORES",
+     "CPU in use. This, GC and the rates are since the report before; for a worker that has ended, over "
+     "its whole life."},
+    {"HISTORY", "Cores at each of the last reports, scaled to the row's highest"},
+    {"GC", "Time in garbage collection pauses"},
+    {"AGE", "Time since the last report"},
+    {"-", "Not measured; a worker's detail says why"},
+    {"~", "A lower bound"},
+};
+
+static void fill_line(int y, attr_t style) {
+    mvhline(y, 0, ' ' | style, COLS);
+}
+
+static int gap(void) {
+    return COLS >= ROOMY_COLUMNS ? 2 : 1;
+}
+
+static int total_width(const int *widths, size_t count) {
+    int total = -gap();
+    for (size_t i = 0; i < count; i++)
+        total += widths[i] > 0 ? widths[i] + gap() : 0;
+    return total;
+}
+
+/* Long names give way first, then whole columns. Spare room goes back to the names, then to the bars. */
+static void lay_out(struct view *view) {
+    const struct sheet *sheet = &view->sheet;
+    size_t count = sheet->column_count, sort_column = view_arrangement(view)->sort_column;
+    int *widths = view->widths, wanted[SHEET_COLUMNS_MAX];
+    for (size_t i = 0; i < count; i++) {
+        const struct column *column = &sheet->columns[i];
+        wanted[i] = screen_width(column->heading) + (i == sort_column);
+        if (column->show == units_bytes)
+            wanted[i] = MAX(wanted[i], BYTES_WIDTH);
+        FOREACH (row, sheet->items, sheet->count)
+            if (row->cells[i].text && (int)strlen(row->cells[i].text) > wanted[i])
+                wanted[i] = MAX(wanted[i], screen_width(row->cells[i].text));
+        widths[i] = column->kind == COLUMN_TEXT ? MIN(wanted[i], NAME_WIDTH_MIN) : wanted[i];
+        if (column->kind == COLUMN_BARS) {
+            widths[i] = BARS_WIDTH;
+            wanted[i] = BARS_WIDTH_MAX;
+        }
+    }
+    for (int priority = SHEET_COLUMNS_MAX; priority > 0 && total_width(widths, count) > COLS; priority--)
+        for (size_t i = 0; i < count; i++)
+            if (sheet->columns[i].priority == priority && i != sort_column)
+                widths[i] = 0;
+    for (size_t i = 0; i < count; i++)
+        if (widths[i] > 0)
+            widths[i] = MAX(MIN(wanted[i], widths[i] + COLS - total_width(widths, count)), 1);
+}
+
+static void put_cell(const struct view *view, int y, size_t column, attr_t style, const char *text) {
+    int width = view->widths[column], x = total_width(view->widths, column) + gap();
+    if (view->sheet.columns[column].kind == COLUMN_FIGURE)
+        x += MAX(width - screen_width(text), 0);
+    screen_put(y, x, width, style, text);
+}
+
+static void draw_headings(struct view *view, int y) {
+    const struct arrangement *list = view_arrangement(view);
+    for (size_t i = 0; i < view->sheet.column_count; i++) {
+        const struct column *column = &view->sheet.columns[i];
+        bool sorted = i == list->sort_column, rising = (column->kind == COLUMN_TEXT) != list->reversed;
+        CLEANUP_FREE char *text = xasprintf("%s%s", column->heading, !sorted ? "" : rising ? "^" : "v");
+        put_cell(view, y, i, A_BOLD | (sorted ? screen_style(TONE_ACCENT) : 0), text);
+    }
+}
+
+static void draw_row(const struct view *view, int y, const struct row *row, bool chosen) {
+    if (chosen)
+        fill_line(y, A_REVERSE);
+    for (size_t i = 0; i < view->sheet.column_count; i++) {
+        attr_t style = chosen ? A_REVERSE : screen_style(row->cells[i].tone);
+        if (view->sheet.columns[i].kind != COLUMN_BARS) {
+            put_cell(view, y, i, style, row->cells[i].text);
+            continue;
+        }
+        /* Bars in reverse video would hang upside down. */
+        int x = total_width(view->widths, i) + gap();
+        mvhline(y, x, ' ', view->widths[i]);
+        screen_bars(y, x, view->widths[i], screen_style(row->cells[i].tone), row->trail->cores,
+                    row->trail->count, BARS_LEAST_CORES);
+    }
+}
+
+static attr_t finding_style(const struct finding *finding) {
+    return screen_style(finding->kind == FINDING_DIED ? TONE_BAD : TONE_WARNING);
+}
+
+/* Takes lines from the bottom of the body, if it has plenty, and returns where it now ends. */
+static int draw_findings(const struct finding_list *findings, int bottom) {
+    int shown = (int)MIN(findings->count, FINDINGS_SHOWN);
+    if (shown == 0 || bottom - BODY_TOP < 4 * FINDINGS_SHOWN)
+        return bottom;
+    for (int i = 0; i < shown; i++) {
+        const struct finding *finding = &findings->items[i];
+        int y = bottom - shown + i,
+            x = screen_put(y, 0, COLS / 3, finding_style(finding), finding->report->worker);
+        screen_put(y, x + 1, COLS, A_NORMAL, finding->text);
+    }
+    return bottom - shown - 1;
+}
+
+static void draw_list(struct view *view) {
+    struct arrangement *list = view_arrangement(view);
+    int top = BODY_TOP + 1, lines = MAX(draw_findings(&view->feed->data.findings, LINES - 1) - top, 1);
+    int count = (int)view->sheet.count;
+    view->page_lines = lines;
+    list->first_shown =
+        MAX(MIN(list->first_shown, MIN(list->cursor, count - lines)), MAX(list->cursor - lines + 1, 0));
+    lay_out(view);
+    draw_headings(view, BODY_TOP);
+    for (int i = list->first_shown; i < MIN(count, list->first_shown + lines); i++)
+        draw_row(view, top + i - list->first_shown, &view->sheet.items[i], i == list->cursor);
+    if (count == 0 && view->feed->read_ms > 0)
+        screen_wrap(top + 1, 0, top, LINES - 1, A_NORMAL,
+                    view->unfiltered_count > 0
+                        ? "Nothing matches the filter. Esc clears it."
+                        : "No reports yet. `proctally run -- COMMAND` makes one; add --sink URL for a sink.");
+}
+
+static bool in_body(int y) {
+    return y >= BODY_TOP && y < LINES - 1;
+}
+
+/* A label, and text that wraps beside it. Returns the next line. */
+static int draw_entry(int y, const char *label, attr_t style, const char *text) {
+    if (in_body(y))
+        screen_put(y, 0, LABEL_WIDTH, A_BOLD, label);
+    return screen_wrap(y, LABEL_WIDTH, BODY_TOP, LINES - 1, style, text);
+}
+
+static int draw_help(UNUSED struct view *view, int y) {
+    FOREACH (entry, help, ELEMENTSOF(help))
+        y = draw_entry(y, (*entry)[0], A_NORMAL, (*entry)[1]);
+    return y;
+}
+
+static int draw_trend(int y, const char *label, const float *values, size_t count, float least) {
+    if (count > 0 && in_body(y)) {
+        screen_put(y, 0, LABEL_WIDTH, A_BOLD, label);
+        screen_bars(y, LABEL_WIDTH, (int)count, screen_style(TONE_ACCENT), values, count, least);
+    }
+    return y + (count > 0);
+}
+
+static int draw_worker(struct feed *feed, const struct report_list *attempts, int y) {
+    const struct report *report = group_latest(attempts);
+    const struct trail *trail = trail_of(&feed->trails, report);
+    CLEANUP(buffer_done) struct buffer state = {0}, blocks = {0};
+    buffer_printf(&state, "%s %s %s", figure_outcome(report).text,
+                  report->state == REPORT_RUNNING ? "for" : "after",
+                  units_duration(figure_elapsed_ms(report) * NS_PER_MS).text);
+    if (report->host)
+        buffer_printf(&state, " on %s", report->host);
+    if (attempts->count > 1)
+        buffer_printf(&state, ", the latest of %zu attempts", attempts->count);
+    y = draw_entry(y, "State", screen_style(sheet_tone(report)), state.data);
+    FOREACH (finding, feed->data.findings.items, feed->data.findings.count)
+        if (text_equal(finding->report->worker, report->worker))
+            y = draw_entry(y, "Finding", finding_style(finding), finding->text);
+    y = draw_trend(y, "CPU trend", trail->cores, trail->count, BARS_LEAST_CORES);
+    y = draw_trend(y, "RSS trend", trail->rss_bytes, trail->count, 1) + 1;
+
+    blocks_write_report(report, BLOCKS_FULL, &blocks);
+    for (char *rest = blocks.data, *line; (line = strsep(&rest, "\n")) && strlen(line) >= LABEL_WIDTH;) {
+        CLEANUP_FREE char *label = xstrndup(line + 2, LABEL_WIDTH - 2);
+        y = draw_entry(y, label, A_NORMAL, line + LABEL_WIDTH);
+    }
+    return y;
+}
+
+static int draw_detail(struct view *view, int y) {
+    const struct group_list *workers = &view->feed->data.workers;
+    FOREACH (attempts, workers->items, workers->count)
+        if (text_equal(attempts->items[0]->worker, view->workers.chosen))
+            return draw_worker(view->feed, attempts, y);
+    return draw_entry(y, "State", A_NORMAL, "no longer in this job's latest run");
+}
+
+/* The content is first laid out below the screen, to learn how far it can scroll. */
+static void draw_scrolled(struct view *view, int (*content)(struct view *view, int y)) {
+    view->page_lines = MAX(LINES - 1 - BODY_TOP, 1);
+    int height = content(view, LINES) - LINES;
+    view->scroll = MAX(MIN(view->scroll, height - view->page_lines), 0);
+    content(view, BODY_TOP - view->scroll);
+}
+
+static void draw_title(const struct view *view) {
+    const struct feed *feed = view->feed;
+    CLEANUP_FREE char *run = feed->data.reports.count > 0 ? group_run_name(feed->data.reports.items[0])
+                                                          : xstrdup(feed->job ?: "jobs");
+    bool detail = view->level == LEVEL_DETAIL;
+    CLEANUP_FREE char *title =
+        view->helping ? xstrdup("help")
+                      : xasprintf("%s%s%s", run, detail ? " / " : "", detail ? view->workers.chosen : "");
+    int x = screen_put(0, 0, COLS, A_BOLD | screen_style(TONE_ACCENT), "proctally ");
+    x = screen_put(0, x, COLS, A_BOLD, title) + gap();
+    const char *source = source_name(feed->source);
+    if (x + screen_width(source) <= COLS)
+        screen_put(0, COLS - screen_width(source), COLS, A_DIM, source);
+}
+
+static void draw_facts(struct view *view) {
+    const struct feed *feed = view->feed;
+    const struct buffer *filter = &view_arrangement(view)->filter;
+    size_t all = view->unfiltered_count, running = 0;
+    CLEANUP(buffer_done) struct buffer text = {0};
+    FOREACH (run, feed->data.runs.items, feed->data.runs.count)
+        running += run->workers[REPORT_RUNNING] > 0;
+    FOREACH (attempts, feed->data.workers.items, feed->data.workers.count)
+        running += group_latest(attempts)->state == REPORT_RUNNING;
+    buffer_printf(&text, "%s %s%s, %s running", units_count((int64_t)all).text, feed->job ? "worker" : "run",
+                  all == 1 ? "" : "s", units_count((int64_t)running).text);
+    if (feed->data.findings.count > 0)
+        buffer_printf(&text, ", %zu finding%s", feed->data.findings.count,
+                      feed->data.findings.count == 1 ? "" : "s");
+    if (filter->length > 0)
+        buffer_printf(&text, "; %zu with \"%s\"", view->sheet.count, filter->data);
+    screen_put(1, 0, COLS, A_NORMAL, feed->read_ms > 0 ? text.data : *feed->trouble.text ? "" : "Reading...");
+}
+
+static void draw_footer(struct view *view) {
+    const struct feed *feed = view->feed;
+    CLEANUP(buffer_done) struct buffer text = {0};
+    int64_t age_ms = clock_wall_ms() - feed->read_ms;
+    attr_t style = A_BOLD | screen_style(TONE_WARNING);
+    if (view->typing) {
+        buffer_printf(&text, "Filter: %s_", view_arrangement(view)->filter.data ?: "");
+        style = A_BOLD;
+    } else if (view->paused) {
+        buffer_puts(&text, "Paused; p resumes");
+    } else if (*feed->trouble.text || (feed->read_ms > 0 && feed_is_slow(feed))) {
+        if (feed->read_ms > 0)
+            buffer_printf(&text, "Figures are %s old. ", units_duration((double)age_ms * NS_PER_MS).text);
+        buffer_printf(&text, "Still trying: %s", *feed->trouble.text ? feed->trouble.text : "no answer yet");
+    } else {
+        buffer_puts(&text, view->helping                 ? "Esc back  q quit"
+                           : view->level == LEVEL_DETAIL ? "? help  q quit  Esc back  Up Down scroll"
+                           : view->level == LEVEL_RUNS
+                               ? "? help  q quit  Enter open  s sort  r reverse  / filter"
+                               : "? help  q quit  Enter open  Esc back  s sort  r reverse  / filter");
+        style = A_DIM;
+    }
+    fill_line(LINES - 1, A_NORMAL);
+    screen_put(LINES - 1, 0, COLS, style, text.data);
+}
+
+void view_draw(struct view *view) {
+    attrset(A_NORMAL);
+    erase();
+    draw_title(view);
+    if (view->helping || view->level == LEVEL_DETAIL) {
+        draw_scrolled(view, view->helping ? draw_help : draw_detail);
+    } else {
+        draw_facts(view);
+        draw_list(view);
+    }
+    draw_footer(view);
+    refresh();
+}

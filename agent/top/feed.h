@@ -1,0 +1,42 @@
+/* What `top` knows of its source. Reads run on another thread, so a sink that hangs freezes no key. */
+#pragma once
+
+#include "agent/cli/source.h"
+#include "agent/top/trail.h"
+#include "core/analysis/findings.h"
+#include "core/analysis/group.h"
+
+struct feed_data {
+    struct job_list runs;       /* when no job is chosen */
+    struct report_list reports; /* when one is, with the two below */
+    struct group_list workers;
+    struct finding_list findings;
+};
+
+/* Starts as {source, interval_ns}. */
+struct feed {
+    struct source *source;
+    int64_t interval_ns;
+    char *job; /* JOB[@RUN_ID], or NULL for the list of runs */
+    struct feed_data data;
+    struct trail_map trails;
+    int64_t read_ms;      /* when `data` was read, by the wall clock; 0 until it has been */
+    struct error trouble; /* why the last read failed, or "" */
+    struct read *reading;
+    int64_t due_ns;
+};
+
+/* Returns false, and frees nothing, while a read is under way: it still uses the source. */
+bool feed_done(struct feed *feed);
+
+/* Turns to another job, or to the list of runs, and forgets the data. */
+void feed_choose(struct feed *feed, const char *job);
+
+/* Starts a read if one is due, and takes the result of one that has ended. Returns true in that case. */
+bool feed_step(struct feed *feed);
+
+/* Has the present read gone on for some seconds? */
+bool feed_is_slow(const struct feed *feed);
+
+/* Reads the workers of the chosen job, or else of every job's latest run, and waits for them. */
+int feed_read_workers(struct feed *feed, struct error *error);

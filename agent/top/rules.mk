@@ -1,0 +1,1 @@
+AGENT_LIBS += $(shell pkg-config --libs ncursesw)

@@ -1,0 +1,248 @@
+"""`proctally top`, in tmux and in a pipe."""
+
+import os
+import re
+import shlex
+import signal
+import subprocess
+
+import pytest
+
+from shown import assert_shows
+from sink_server import SinkServer
+from support import AGENT, MIB, WORKLOADS, proctally, wait_for
+from written_reports import SECOND, report, write_document
+
+COLOUR = re.compile(r"\x1b\[(?:\d+;)*3[1-6]m")
+
+
+class Terminal:
+    """A tmux server of its own, whose one pane runs `top` and then says how it ended."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def tmux(self, *arguments):
+        command = ["tmux", "-u", "-f", os.devnull, "-S", "tmux.socket", *map(str, arguments)]
+        return subprocess.run(command, cwd=self.folder, check=True, capture_output=True, text=True).stdout
+
+    def start(self, *arguments, width=140, height=30, before="", **variables):
+        variables = {"LC_ALL": "C.UTF-8", "TERM": "screen", "NO_COLOR": "", **variables}
+        words = ["env", *(f"{name}={value}" for name, value in variables.items()), AGENT, "top", *arguments]
+        top = shlex.join(map(str, [*words, "--refresh", "100ms"]))
+        script = f"read go; {before} {top}; echo ended with $?; stty -a; sleep 600"
+        self.tmux("new-session", "-d", "-x", width, "-y", height, "sh", "-c", f"trap : INT; {script}")
+        self.tmux("pipe-pane", f"cat >{shlex.quote(str(self.folder / 'raw'))}")
+        self.press("Enter")
+
+    def press(self, *keys):
+        self.tmux("send-keys", *keys)
+
+    def resize(self, width, height):
+        self.tmux("resize-window", "-x", width, "-y", height)
+
+    def screen(self):
+        return self.tmux("capture-pane", "-p")
+
+    def expect(self, pattern):
+        try:
+            return wait_for(lambda: re.search(pattern, self.screen(), re.MULTILINE | re.DOTALL), pattern, 30)
+        except AssertionError as failure:
+            raise AssertionError(f"{failure}\n{self.screen()}") from None
+
+    def expect_rows(self, *names):
+        self.expect(r"^WORKER[^\n]*\n" + "".join(rf"{name} [^\n]*\n" for name in names) + "\n")
+
+    def quit(self):
+        """Returns every byte that the terminal was sent."""
+        self.press("q")
+        self.expect("ended with 0")
+        wait_for(lambda: b"ended with" in (self.folder / "raw").read_bytes(), "the copy of the output")
+        return (self.folder / "raw").read_bytes().decode()
+
+
+@pytest.fixture
+def terminal(tmp_path):
+    started = Terminal(tmp_path)
+    yield started
+    started.tmux("kill-server")
+
+
+@pytest.fixture
+def dump(tmp_path):
+    def worker(name, cores, rss_mib, **fields):
+        return report(name, counters={"cpu_ns": cores * 100 * SECOND}, gauges={"rss_bytes": rss_mib * MIB}, **fields)
+
+    return write_document(
+        tmp_path / "dump.json", worker("w1", 1, 300, host="north"), worker("w2", 3, 100, exit={"signal": 9}),
+        worker("w10", 2, 200, host="north"), report("w11", unavailable={"cpu": "the reason"}),
+        report("solo", job="other"))
+
+
+def speeding_up(seconds, **fields):
+    """Idle for 30 s, then two cores and 4 MiB a second, with a quarter of the time in GC."""
+    busy = max(seconds - 30, 0)
+    counters = {"cpu_ns": 2 * busy * SECOND, "io_read_bytes": 4 * busy * MIB, "gc_pause_ns": busy * SECOND // 4}
+    return report("w0", seconds, attempt="a", seq=seconds + 1, state="running", counters=counters, **fields)
+
+
+def table_of(text):
+    headings, *rows = (re.split(r"  +", line) for line in text.splitlines())
+    return [dict(zip(headings, row)) for row in rows]
+
+
+def test_a_live_worker_is_followed_from_the_state_directory_to_its_end(terminal, spawn):
+    terminal.start()
+    terminal.expect("No reports yet")
+    agent = spawn(AGENT, "run", "--job", "etl", "--worker", "w0", "--interval", "100ms", "--report-interval",
+                  "100ms", "--", WORKLOADS / "load", "touch", 64, "hear", stdin=subprocess.PIPE)
+    terminal.expect(r"^etl .* 1 running")
+    terminal.press("Enter")
+    terminal.expect(r"^w0 +running +\d\.\d\d +[▁-█]{3,} +6\d\.\d MiB")
+    terminal.press("Enter")
+    terminal.expect(r"etl / w0.*^State +running for.*^RSS trend +[▁-█]+.*^Now +RSS 6\d\.\d MiB")
+    agent.communicate(b"\n")
+    terminal.expect(r"^State +exit 0 after")
+    terminal.press("Escape")
+    terminal.expect_rows("w0")
+    terminal.press("Left")
+    terminal.expect(r"^etl .* 1 exited")
+    terminal.quit()
+
+
+def test_keys_sort_reverse_filter_and_open(terminal, dump):
+    terminal.start(dump, "--job", "etl")
+    terminal.expect_rows("w1", "w2", "w10", "w11")
+    terminal.expect("^w2 was killed by SIGKILL")
+    terminal.press("s", "s")
+    terminal.expect_rows("w2", "w10", "w1", "w11")
+    terminal.press("r")
+    terminal.expect_rows("w1", "w10", "w2", "w11")
+    terminal.press("s")
+    terminal.expect("RSSv")
+    terminal.press("/", "NORTHé", "BSpace", "Enter")
+    terminal.expect_rows("w1", "w10")
+    terminal.press("/", "q", "Enter")
+    terminal.expect("Nothing matches")
+    terminal.press("Escape")
+    terminal.expect_rows("w1", "w10", "w2", "w11")
+    terminal.press("End", "Enter")
+    terminal.expect(r"etl / w11.*^Absent +cpu: the reason")
+    terminal.press("?")
+    terminal.expect("Reverse the order")
+    terminal.press("?", "Left", "Up", "Right")
+    terminal.expect(r"etl / w2.*^Finding +was killed")
+    terminal.quit()
+
+
+def test_columns_give_way_on_a_narrow_terminal_and_come_back(terminal, dump):
+    terminal.start(dump, "--job", "etl", width=80, height=24)
+    terminal.expect(r"^WORKER\^ STATE +CORES HISTORY +RSS .*HEAP +GC +READ/S +WRITE/S .*AGE")
+    terminal.resize(30, 8)
+    terminal.expect(r"^WORKER\^ STATE +CORES +RSS\nw1 +exit 0 +1.00 +300 MiB$.*^\? help")
+    for keys in (["Down"], ["Enter"], ["?"], ["x", "Left"]):
+        terminal.press(*keys)
+        for size in ((1, 1), (12, 3), (2, 40)):
+            terminal.resize(*size)
+            terminal.press("C-l")
+    terminal.resize(200, 50)
+    terminal.expect(r"AGE +HOST$.*north$")
+    assert terminal.screen().splitlines()[49].startswith("? help")
+    terminal.quit()
+
+
+def test_a_long_list_scrolls_with_the_cursor(terminal, tmp_path):
+    terminal.start(write_document(tmp_path / "many.json", *(report(f"w{n}") for n in range(500))), "--job", "etl",
+                   height=14)
+    terminal.expect("500 workers")
+    terminal.press("NPage", "NPage")
+    terminal.expect(r"^w20 [^\n]*\n\? help")
+    terminal.press("G")
+    terminal.expect(r"^w499 [^\n]*\n\? help")
+    terminal.press("Home")
+    terminal.expect(r"^WORKER[^\n]*\nw0 ")
+
+
+def test_rates_are_current_and_outlast_a_sink_that_goes_away(terminal, tmp_path):
+    with SinkServer(tmp_path) as sink:
+        sink.push(*(speeding_up(seconds) for seconds in (0, 10, 20, 30, 40, 50)))
+        terminal.start(sink.url, "--job", "etl")
+        terminal.expect(r"^w0 +running +2.00 +▁▁▁██ .* 25.0% +4.00 MiB")
+        sink.kill()
+        terminal.expect(r"^w0 +running +2.00.*^Figures are .* old. Still trying: cannot read http")
+        sink.start()
+        sink.push(speeding_up(60))
+        terminal.expect(r"▁▁▁███ .*^\? help")
+
+        sink.process.send_signal(signal.SIGSTOP)
+        terminal.expect("no answer yet")
+        terminal.press("?")
+        terminal.expect("Reverse the order")
+        terminal.quit()
+
+
+def test_pause_holds_the_figures(terminal, tmp_path):
+    dump = write_document(tmp_path / "dump.json", report("before"))
+    terminal.start(dump, "--job", "etl")
+    terminal.expect_rows("before")
+    terminal.press("p")
+    terminal.expect("Paused")
+    write_document(dump, report("after"))
+    terminal.press("/", "e", "Enter")
+    terminal.expect(r'with "e".*^before.*^Paused')
+    terminal.press("p")
+    terminal.expect_rows("after")
+
+
+@pytest.mark.parametrize("locale", ["C.UTF-8", "C"])
+def test_control_characters_in_names_never_reach_the_terminal(terminal, tmp_path, locale):
+    name = "a\x1b]0;title\x07\x1b[41m\x9b2J\u202e\r\n%s日本z"
+    safe = r"a\?\]0;title\?\?\[41m\?+2J\?+%s" + ("日本z" if locale != "C" else r"\?+z")
+    dump = write_document(tmp_path / f"{name}.json", report(
+        name, job=name, run_id=name, host=name, exceeded={"x": name}, unavailable={name: name}))
+    terminal.start(dump, width=300, LC_ALL=locale)
+    terminal.expect(rf"^{safe} +{safe} ")
+    terminal.press("Enter")
+    terminal.expect(rf"^{safe} +exit 0.*over its request: {safe}")
+    terminal.press("Enter")
+    terminal.expect(rf"^Absent +{safe}: {safe}")
+    for output in (terminal.quit(), proctally("top", dump).stdout):
+        assert "title" in output
+        assert not re.search("\x1b]0|\x07|\x1b\\[41m|\x9b|\u202e", output)
+
+
+@pytest.mark.parametrize("no_color", ["", "1"])
+def test_no_color_is_honoured(terminal, dump, no_color):
+    terminal.start(dump, "--job", "etl", NO_COLOR=no_color)
+    terminal.expect("SIGKILL")
+    assert bool(COLOUR.search(terminal.quit())) == (no_color == "")
+
+
+def test_an_interrupt_gives_the_terminal_back(terminal, dump):
+    terminal.start("-", before=f"cat {shlex.quote(str(dump))} |")
+    terminal.expect("^other")
+    terminal.press("Down", "Enter")
+    terminal.expect_rows("solo")
+    terminal.press("C-c")
+    terminal.expect(r"ended with \d+.* icanon .* echo ")
+    assert "WORKER" not in terminal.screen()
+
+
+def test_a_terminal_that_cannot_be_drawn_on_is_named(terminal, dump):
+    terminal.start(dump, TERM="dumb")
+    terminal.expect(r'terminal of type "dumb".*ended with 1')
+
+
+def test_a_pipe_gets_one_table_with_current_rates(tmp_path):
+    with SinkServer(tmp_path) as sink:
+        sink.push(report("w0", job="other"), *(speeding_up(seconds) for seconds in (0, 30, 40)))
+        proctally("run", "--sink", sink.url, "--flush-timeout", "30s", "--job", "real", "--", WORKLOADS / "load",
+                  "burn", 100, "touch", 16)
+        etl, other, real = table_of(proctally("top", sink.url).stdout)
+        assert (etl["JOB"], etl["CORES"], etl["GC"], etl["READ/S"]) == ("etl", "2.00", "25.0%", "4.00 MiB")
+        assert (other["JOB"], other["CORES"], other["RSS"]) == ("other", "-", "-")
+        [pulled] = sink.reports("real")
+        assert_shows(real["PEAK MEM"], pulled["peaks"]["rss_peak_bytes"])
+        assert_shows(real["CORES"], pulled["counters"]["cpu_ns"] / pulled["elapsed_ms"] / 1e6)
+        assert 'no job "gone"' in proctally("top", sink.url, "--job", "gone", status=1).stderr
+    assert "cannot read" in proctally("top", sink.url, status=1).stderr
