@@ -39,7 +39,7 @@ static const struct config_field fields[] = {
     {0},
 };
 
-static const struct config_command command = {
+const struct config_command sink_syntax = {
     .usage = "proctally-sink [OPTIONS]",
     .summary = "Takes the reports that agents push, keeps them, and merges them by job.",
     .examples = "proctally-sink\n"
@@ -49,7 +49,7 @@ static const struct config_command command = {
 };
 
 int options_load(int argc, char *const *argv, struct sink_options *ret, struct error *error) {
-    int r = config_load(&command, argc, argv, ret, NULL, error);
+    int r = config_load(&sink_syntax, argc, argv, ret, NULL, error);
     if (r != 0)
         return r;
     if (!ret->tls_cert != !ret->tls_key)

@@ -14,6 +14,9 @@ struct sink_options {
     struct forward_options forward;
 };
 
+/* The man page, the completions and the config reference are made from this. */
+extern const struct config_command sink_syntax;
+
 /* As config_load. On success `data` is set, by default if need be. Call options_done whatever it returned. */
 int options_load(int argc, char *const *argv, struct sink_options *ret, struct error *error);
 void options_done(struct sink_options *options);
