@@ -35,13 +35,12 @@ static struct page *first_with_key(uint64_t key) {
 
 static void page_free(struct page *page) {
     struct page *first = first_with_key(page->id.key);
-    if (first == page) {
+    bool was_first = first == page;
+    DL_DELETE2(first, page, same_key_before, same_key);
+    if (was_first)
         HASH_DELETE(by_key, census.by_key, page);
-        if (page->same_key)
-            HASH_ADD(by_key, census.by_key, id.key, sizeof(page->id.key), page->same_key);
-    } else {
-        LL_DELETE2(first, page, same_key);
-    }
+    if (was_first && first)
+        HASH_ADD(by_key, census.by_key, id.key, sizeof(first->id.key), first);
     HASH_DELETE(in_place, page->place->pages, page);
     free(page);
 }
@@ -63,17 +62,16 @@ static struct page *page_new(struct place *place, struct page_id id) {
     page->newer = r == -EPROTONOSUPPORT;
 
     HASH_ADD(in_place, place->pages, id, sizeof(id), page);
-    if (first)
-        LL_APPEND_ELEM2(first, first, page, same_key);
-    else
+    if (!first)
         HASH_ADD(by_key, census.by_key, id.key, sizeof(id.key), page);
+    DL_APPEND2(first, page, same_key_before, same_key);
     return page;
 }
 
-static void note_page(void *context, struct page_id id, bool whole) {
+static bool note_page(void *context, struct page_id id, bool whole) {
     struct place *place = context;
     if (!whole || id.created_ns < census.since_ns)
-        return;
+        return true;
     struct page *page;
     HASH_FIND(in_place, place->pages, &id, sizeof(id), page);
     if (!page && HASH_CNT(in_place, place->pages) >= PLACE_PAGES_MAX)
@@ -83,6 +81,7 @@ static void note_page(void *context, struct page_id id, bool whole) {
         place->modified = (struct timespec){0};
     if (page)
         page->listing = census.listing;
+    return true;
 }
 
 static bool has_died(const struct page *page) {

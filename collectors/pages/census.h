@@ -34,7 +34,7 @@ struct page {
     unsigned listing;
     bool related; /* it names one of our processes, so our lock may be what keeps it */
     UT_hash_handle in_place, by_key;
-    struct page *same_key;
+    struct page *same_key, *same_key_before;
 };
 
 /* Under `run`: ignores older pages, and gives the claimant each one that carries `secret` as a mark. */

@@ -116,7 +116,7 @@ static void emit_counts(struct page *page, struct emitter *out) {
             out->help(out, help->key, help->value);
     page->use.helps_sent = content->help.count;
     if (content->complaint) {
-        CLEANUP_FREE char *warning = xasprintf("a series is left out: %s", content->complaint);
+        CLEANUP_FREE char *warning = xasprintf("the worker library: %s", content->complaint);
         out->warn(out, warning);
     }
 }

@@ -1,7 +1,9 @@
 #include "collectors/pages/place.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/magic.h>
+#include <math.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/statfs.h>
@@ -77,13 +79,14 @@ bool place_changed(struct place *place) {
     if (fstat(place->fd, &status) < 0 ||
         memcmp(&status.st_mtim, &place->modified, sizeof(place->modified)) == 0)
         return false;
-    int64_t age_ms = clock_wall_ms() - (status.st_mtim.tv_sec * 1000 + status.st_mtim.tv_nsec / NS_PER_MS);
-    place->modified = llabs(age_ms) > STAMP_GRAIN_MS ? status.st_mtim : (struct timespec){0};
+    double modified_ms = (double)status.st_mtim.tv_sec * 1000 + (double)status.st_mtim.tv_nsec / NS_PER_MS;
+    bool settled = fabs((double)clock_wall_ms() - modified_ms) > STAMP_GRAIN_MS;
+    place->modified = settled ? status.st_mtim : (struct timespec){0};
     return true;
 }
 
 void place_close(struct place *place) {
-    page_sweep(place->fd);
+    page_sweep(place->fd, UINT_MAX);
     close(place->fd);
     DL_DELETE(places, place);
     place_count--;

@@ -36,13 +36,12 @@ struct page_name page_name(struct page_id id, bool whole) {
     return name;
 }
 
-static void visit_if_page(const char *name, page_visitor *visit, void *context) {
+static bool visit_if_page(const char *name, page_visitor *visit, void *context) {
     if (strncmp(name, PREFIX, KEY_AT) != 0 || strlen(name) <= CREATED_AT)
-        return;
+        return true;
     struct page_id id = {strtoull(name + KEY_AT, NULL, 16), strtoull(name + CREATED_AT, NULL, 16)};
     bool whole = strcmp(name, page_name(id, true).text) == 0;
-    if (whole || strcmp(name, page_name(id, false).text) == 0)
-        visit(context, id, whole);
+    return (!whole && strcmp(name, page_name(id, false).text) != 0) || visit(context, id, whole);
 }
 
 int page_list(int directory_fd, page_visitor *visit, void *context) {
@@ -53,7 +52,8 @@ int page_list(int directory_fd, page_visitor *visit, void *context) {
     while ((length = syscall(SYS_getdents64, directory_fd, entries, sizeof(entries))) > 0)
         for (long at = 0; at < length;) {
             const struct dirent64 *entry = (const void *)(entries + at);
-            visit_if_page(entry->d_name, visit, context);
+            if (!visit_if_page(entry->d_name, visit, context))
+                return 0;
             at += entry->d_reclen;
         }
     return length < 0 ? -errno : 0;
@@ -124,6 +124,7 @@ bool page_is_wanted(int directory_fd, const struct page_kin *kin) {
 struct sweep {
     int directory_fd;
     uint64_t own_key;
+    unsigned patience;
 };
 
 static bool is_litter(int directory_fd, int fd, const struct stat *status) {
@@ -137,23 +138,26 @@ static bool is_litter(int directory_fd, int fd, const struct stat *status) {
     return r == 0 && !page_is_wanted(directory_fd, &header.kin);
 }
 
-static void sweep_one(void *context, struct page_id id, bool whole) {
-    const struct sweep *sweep = context;
+static bool sweep_one(void *context, struct page_id id, bool whole) {
+    struct sweep *sweep = context;
     /* Signal 0 only asks whether the process exists, at a tenth of the cost of opening its page. */
     bool neighbour = id.key != sweep->own_key && (id.key ^ sweep->own_key) >> PAGE_PID_BITS == 0;
     if (neighbour && (kill(page_key_pid(id.key), 0) == 0 || errno == EPERM))
-        return;
+        return true;
 
     struct page_name name = page_name(id, whole);
     struct stat status = {0};
     int fd = page_open(sweep->directory_fd, name.text, &status);
     if (fd < 0)
-        return;
+        return true;
     if (is_litter(sweep->directory_fd, fd, &status))
         unlinkat(sweep->directory_fd, name.text, 0);
+    else
+        sweep->patience--;
     close(fd);
+    return sweep->patience > 0;
 }
 
-void page_sweep(int directory_fd) {
-    page_list(directory_fd, sweep_one, &(struct sweep){directory_fd, page_own_key()});
+void page_sweep(int directory_fd, unsigned patience) {
+    page_list(directory_fd, sweep_one, &(struct sweep){directory_fd, page_own_key(), patience});
 }

@@ -155,8 +155,9 @@ struct page_name {
 
 struct page_name page_name(struct page_id id, bool whole);
 
-/* Calls `visit` for each file that is named as a page. Allocates nothing, so a forked child may call it. */
-typedef void page_visitor(void *context, struct page_id id, bool whole);
+/* Calls `visit` for each file that is named as a page, until it returns false. Allocates nothing, so a
+ * forked child may call it. */
+typedef bool page_visitor(void *context, struct page_id id, bool whole);
 int page_list(int directory_fd, page_visitor *visit, void *context);
 
 /* Opens a page to read, and returns the descriptor. A link, or anything but a plain file, gives -EBADMSG. */
@@ -173,5 +174,6 @@ bool page_is_live(int fd);
 /* Does an agent want it, other than through `directory_fd` itself? */
 bool page_is_wanted(int directory_fd, const struct page_kin *kin);
 
-/* Removes the litter that the caller has the right to remove. */
-void page_sweep(int directory_fd);
+/* Removes the litter that the caller has the right to remove. Gives up after opening `patience` pages that
+ * turn out not to be litter. */
+void page_sweep(int directory_fd, unsigned patience);

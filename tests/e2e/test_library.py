@@ -326,6 +326,22 @@ def test_a_worker_with_no_room_for_a_page_is_unharmed(wrapper):
     subprocess.run([*wrapper, PUBLISH, "churn", "5"], check=True)
 
 
+@needs_namespaces
+def test_children_with_no_room_add_to_their_parents_page(tmp_path):
+    script = """
+        count = p.Counter("adds")
+        with open("/dev/shm/filler", "wb", buffering=0) as filler:
+            filler.write(bytes(1 << 20))
+        if os.fork() == 0:
+            count.add(5)
+        else:
+            os.wait()
+    """
+    command = own_shm(AGENT, "run", "--dump", tmp_path / "dump.json", "--", *python(script), size="64k")
+    assert "shares its parent's" in subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert read_reports(tmp_path / "dump.json")[0]["counters"]["app:adds"] == 5
+
+
 def test_the_example_cache_fills_and_stays_full(tmp_path, spawn):
     def size():
         return [

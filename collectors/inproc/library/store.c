@@ -18,6 +18,10 @@
 #define CACHE_LINE_BYTES 64
 #define FORKS_A_SWEEP 16
 
+/* Under an agent, most dead pages are those of our own tree, which wait for the next sample. */
+#define PATIENCE_WANTED 8
+#define PATIENCE_ALONE 256
+
 /* Summaries share their blocks. An observation cannot ask for memory, so it is taken when they are made. */
 #define BLOCKS_AT_FIRST 384
 #define BLOCKS_A_SUMMARY 32
@@ -33,6 +37,8 @@ static struct {
     uint32_t records, records_bytes, cells_bytes;
     uint32_t next_counter, counters_left; /* in the latest group of stripes */
     unsigned forks;
+    bool published; /* the mapping is of a file */
+    bool borrowed;  /* it is still the parent's */
 } self = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 void store_lock(void) {
@@ -115,16 +121,14 @@ static int open_directory(void) {
 
 static char *map_page(bool sweep) {
     self.id = (struct page_id){self.kin.lineage[0], inproc_clock_ns(CLOCK_BOOTTIME)};
-
-    char *base = NULL;
     int directory_fd = open_directory();
-    if (directory_fd >= 0) {
-        if (sweep)
-            page_sweep(directory_fd);
-        base = map_file(directory_fd);
-        close(directory_fd);
-    }
-    return base ? base : map_furnished(-1);
+    if (directory_fd < 0)
+        return NULL;
+    if (sweep)
+        page_sweep(directory_fd, page_is_wanted(directory_fd, &self.kin) ? PATIENCE_WANTED : PATIENCE_ALONE);
+    char *base = map_file(directory_fd);
+    close(directory_fd);
+    return base;
 }
 
 static void before_fork(void) {
@@ -132,21 +136,26 @@ static void before_fork(void) {
     self.forks++;
 }
 
-/* If no page can be had, the child goes on adding to its parent's, and the sums are still right. */
+/* Where no page can be had, the child goes on adding to its parent's, so that the counts are still right. */
+static void replace_page(void) {
+    kin_descend(&self.kin);
+    char *base = self.published ? map_page(self.forks % FORKS_A_SWEEP == 0) : map_furnished(-1);
+    int flags = MREMAP_MAYMOVE | MREMAP_FIXED;
+    self.borrowed = !base || mremap(base, PAGE_FILE_BYTES, PAGE_FILE_BYTES, flags, store.base) == MAP_FAILED;
+    if (self.borrowed) {
+        store_complain("fork", "a child could not make a page in " PAGE_DIRECTORY
+                               ", so it shares its parent's gauges and can add no series");
+        return;
+    }
+    store.births++;
+    if (store.blocks_ready > 0)
+        memset(store.block_index, 0, sizeof(store.block_index));
+}
+
 static void after_fork_in_child(void) {
     int saved = errno;
-    if (store.base) {
-        kin_descend(&self.kin);
-        char *base = map_page(self.forks % FORKS_A_SWEEP == 0);
-        int flags = MREMAP_MAYMOVE | MREMAP_FIXED;
-        if (base && mremap(base, PAGE_FILE_BYTES, PAGE_FILE_BYTES, flags, store.base) != MAP_FAILED) {
-            store.births++;
-            if (store.blocks_ready > 0)
-                memset(store.block_index, 0, sizeof(store.block_index));
-        } else {
-            self.records = PAGE_RECORDS_MAX; /* only the parent may add to that page's records */
-        }
-    }
+    if (store.base)
+        replace_page();
     store_unlock();
     errno = saved;
 }
@@ -171,7 +180,9 @@ __attribute__((destructor)) static void remove_unless_wanted(void) {
 static bool have_page(void) {
     if (!store.base) {
         kin_discover(&self.kin);
-        __atomic_store_n(&store.base, map_page(true), __ATOMIC_RELEASE);
+        char *base = map_page(true);
+        self.published = base;
+        __atomic_store_n(&store.base, base ? base : map_furnished(-1), __ATOMIC_RELEASE);
     }
     return store.base;
 }
@@ -224,7 +235,7 @@ int store_add(enum page_kind kind, const char *text, void **ret_cell) {
     if (self.records == PAGE_RECORDS_MAX || self.records_bytes + bytes > PAGE_RECORDS_BYTES)
         return -E2BIG;
     uint32_t cell = 0;
-    if (!commit(store.base, start, start + bytes) || !take_room(kind, &cell))
+    if (self.borrowed || !commit(store.base, start, start + bytes) || !take_room(kind, &cell))
         return -ENOSPC;
 
     struct page_record *record = (void *)(store.base + start);
