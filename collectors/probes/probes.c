@@ -24,7 +24,7 @@ static char *launch_faults[PROBES];
 
 static unsigned bit_of(const char *name) {
     for (size_t i = 0; i < PROBES; i++)
-        if (probes[i] && text_equal(name, probes[i]->name))
+        if (text_equal(name, probes[i]->name))
             return 1u << i;
     return text_equal(name, "all") ? CHOSE_ALL : 0;
 }
@@ -54,7 +54,7 @@ static bool is_chosen(const struct collector_context *context, size_t i) {
     if (!options || options->names.count == 0)
         options = context->options;
     unsigned chosen = (unsigned)parse_names(&options->names, NULL);
-    return probes[i] && (chosen & 1u << i || (chosen & CHOSE_ALL && (context->launched || probes[i]->watch)));
+    return chosen & 1u << i || (chosen & CHOSE_ALL && (context->launched || probes[i]->watch));
 }
 
 static int locate(const struct probe *probe, char **ret_path, struct error *error) {

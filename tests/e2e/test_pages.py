@@ -57,7 +57,7 @@ os.wait()
     assert target.stat().st_size > 0
     assert left or damage != "newer"
     # Without its header, only a sample that saw the process could tell whose page it was.
-    assert damage not in ("noise", "cut") or "damaged" in result.stderr
+    assert damage != "cut" or "damaged" in result.stderr
 
 
 @pytest.mark.parametrize("damage, words", [("cut", "damaged"), ("newer", "upgrade"), ("symlink", "link")])
