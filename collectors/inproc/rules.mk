@@ -12,7 +12,7 @@ PROBE_DIR := $(BUILD)/lib/proctally
 # Links a probe from its objects and $(BUILD)/libproctally.a, whose names it keeps to itself.
 LINK_PROBE = mkdir -p $(@D) && $(LINK) -shared -Wl,-z,nodelete,--exclude-libs,ALL -o $@ $^
 
-ALL += $(addprefix $(BUILD)/,libproctally.a libproctally.so include/proctally.h)
+ALL += $(addprefix $(BUILD)/,libproctally.a libproctally.so include/proctally.h proctally.pc)
 
 $(BUILD)/obj/pic/%.o: %.c
 	@mkdir -p $(@D)
@@ -74,7 +74,7 @@ $(BUILD)/python/%: collectors/inproc/python/%
 	install -D -m 644 $< $@
 
 .PHONY: install-inproc lint-mypy
-install-inproc: all $(BUILD)/proctally.pc
+install-inproc: all
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/include" $(BUILD)/include/proctally.h
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/lib" $(BUILD)/libproctally.a $(BUILD)/$(LIBRARY_SONAME)
 	ln -sf $(LIBRARY_SONAME) "$(DESTDIR)$(PREFIX)/lib/libproctally.so"

@@ -20,7 +20,9 @@
 
 #define FIRST_LOOK_NS (10 * NS_PER_MS)
 #define LOOK_GAP_MAX 32 /* refreshes */
-#define DESCRIPTOR_SHARE 4
+
+/* Half of the descriptors that the process readers leave free. */
+#define DESCRIPTOR_SHARE 16
 
 struct view_id {
     uint64_t mount, device, inode;

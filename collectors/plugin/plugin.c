@@ -187,11 +187,11 @@ static void emit_gauges(const struct plugin *plugin, const struct snapshot *snap
 }
 
 static void emit_fault(struct plugin *plugin, bool starting, struct emitter *out) {
+    out->unavailable(out, plugin->subject, plugin->fault);
     if (!plugin->fault) {
         plugin->warned = false;
         return;
     }
-    out->unavailable(out, plugin->subject, plugin->fault);
     if (plugin->warned || (starting && !plugin->answered && plugin->source.kind != SCRAPE_COMMAND))
         return;
     CLEANUP_FREE char *warning = xasprintf("%s: %s", plugin->subject, plugin->fault);

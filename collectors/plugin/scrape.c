@@ -12,7 +12,7 @@
 #include "core/http/client.h"
 
 /* Over all workers, which bounds the descriptors and processes that plug-ins take. */
-#define RUNNING_MAX 32
+#define RUNNING_MAX 16
 
 /* How long a scrape that has been told to stop is given to do so. */
 #define STOP_NS (200 * NS_PER_MS)

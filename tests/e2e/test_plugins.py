@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from inproc_support import Watcher, run
+from inproc_support import FAST, Watcher, run
 from support import PYTHON, ROOT, proctally, wait_for
 
 
@@ -73,9 +73,11 @@ def test_the_example_command_counts_descriptors(tmp_path, spawn):
 
 
 def test_a_file_written_at_the_very_end_is_in_the_last_report(tmp_path):
-    options = ("--worker", "a/b", *config(tmp_path, plugins=[{"file": f"{tmp_path}/${{worker}}.prom"}]))
-    report, result = run(tmp_path, "sh", "-c", f"echo rows_total 12 >{tmp_path}/a%2Fb.prom", options=options)
-    assert report["counters"]["app:rows_total"] == 12 and result.stderr == ""
+    options = ("--worker", "a/b", *FAST, *config(tmp_path, plugins=[{"file": "${worker}.prom"}]))
+    script = "until grep -qs plugin:1 run.json; do sleep 0.02; done; echo rows_total 12 >a%2Fb.prom"
+    report, result = run(tmp_path, "sh", "-c", script, options=options, cwd=tmp_path)
+    assert report["counters"]["app:rows_total"] == 12
+    assert "plugin:1" not in report["unavailable"] and result.stderr == ""
 
 
 def test_watch_counts_growth_since_the_attach_and_across_a_reset(tmp_path, spawn):

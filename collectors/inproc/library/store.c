@@ -66,11 +66,7 @@ static bool commit(char *region, size_t from, size_t to) {
 }
 
 /* Fills a new mapping with the records so far, and no values. */
-static bool furnish(char *base) {
-    if (!commit(base, 0, PAGE_RECORDS_START + self.records_bytes) ||
-        !commit(base + PAGE_CELLS_START, 0, self.cells_bytes) ||
-        !commit(base + PAGE_BLOCKS_START, 0, store.blocks_ready * sizeof(struct page_block)))
-        return false;
+static void furnish(char *base) {
     if (store.base)
         memcpy(base + PAGE_RECORDS_START, store.base + PAGE_RECORDS_START, self.records_bytes);
     *(struct page_header *)(void *)base = (struct page_header){
@@ -81,7 +77,6 @@ static bool furnish(char *base) {
         .inherited_bytes = self.records_bytes,
         .kin = self.kin,
     };
-    return true;
 }
 
 /* An `fd` of -1 gives private memory. */
@@ -91,10 +86,19 @@ static char *map_furnished(int fd) {
     if (base == MAP_FAILED)
         return NULL;
     madvise(base, PAGE_FILE_BYTES, MADV_NOHUGEPAGE);
-    if (furnish(base))
-        return base;
-    munmap(base, PAGE_FILE_BYTES);
-    return NULL;
+    furnish(base);
+    return base;
+}
+
+static bool allocate(int fd, off_t start, off_t bytes) {
+    return bytes == 0 || TEMP_FAILURE_RETRY(fallocate(fd, 0, start, bytes)) == 0;
+}
+
+/* As `commit`, for all that is in use so far, and cheaper while the descriptor is at hand. */
+static bool allocate_regions(int fd) {
+    off_t blocks_bytes = (off_t)(store.blocks_ready * sizeof(struct page_block));
+    return allocate(fd, 0, PAGE_RECORDS_START + self.records_bytes) &&
+           allocate(fd, PAGE_CELLS_START, self.cells_bytes) && allocate(fd, PAGE_BLOCKS_START, blocks_bytes);
 }
 
 static char *map_file(int directory_fd) {
@@ -107,7 +111,8 @@ static char *map_file(int directory_fd) {
     int fd = openat(directory_fd, unfinished.text, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         return NULL;
-    bool ready = page_lock(fd, F_WRLCK, 0, 0) == 0 && ftruncate(fd, PAGE_FILE_BYTES) == 0;
+    bool ready =
+        page_lock(fd, F_WRLCK, 0, 0) == 0 && ftruncate(fd, PAGE_FILE_BYTES) == 0 && allocate_regions(fd);
     char *base = ready ? map_furnished(fd) : NULL;
     close(fd);
     if (!base || renameat(directory_fd, unfinished.text, directory_fd, page_name(self.id, true).text) < 0)
