@@ -202,7 +202,7 @@ struct report *attempt_report(struct attempt *attempt, const struct agent_cost *
     struct value unused;
     if (!series_map_sum(&report->measures.counters, "gc_pause_ns", &unused) &&
         !text_map_get(&report->measures.unavailable, "jvm"))
-        text_map_set(&report->measures.unavailable, "gc",
-                     "no JVM was seen; for Python or Node, add --probe to run");
+        text_map_set(&report->measures.unavailable, "runtime",
+                     "no JVM was seen, so no GC figures; for Python or Node, add --probe");
     return report;
 }

@@ -84,7 +84,7 @@ def measure(title, agents, count, threads=1, period_ms=0, others=0, separate=Fal
         for name, agent in running.items():
             stack.callback(agent.stop)
         for name, agent in running.items():
-            wait_for(lambda: agent.counted() == count, f"{name} to count {count} processes", pause=0.5)
+            wait_for(lambda: agent.counted() == count, f"{name} to count {count} processes", pause=0.5, timeout=30)
         time.sleep(SETTLING_SECONDS)
         before = {name: agent.cpu_ns() for name, agent in running.items()}
         time.sleep(SECONDS)

@@ -1,5 +1,5 @@
 """The agents that proctally is measured beside, each with its leanest settings for per-process CPU, memory
-and I/O at 1 s. Each watches the processes whose command line holds MARK."""
+and I/O at 1 s. Each watches the processes of the program named MARK."""
 
 import ctypes
 import os
@@ -14,6 +14,7 @@ from pathlib import Path
 from support import AGENT, read_reports
 
 MARK = "watched-crowd"
+PATTERN = f"^[^ ]*/{MARK} "
 
 COLLECTD_CONFIG = """
 Interval 1
@@ -55,10 +56,10 @@ class Peer:
 
 
 class Proctally(Peer):
-    def __init__(self, folder, *options, wrapper=(), pattern=MARK):
+    def __init__(self, folder, *options, wrapper=()):
         self.dump = folder / "dump.json"
         self.start(
-            *wrapper, AGENT, "watch", "--match", pattern, "--state-dir", folder, "--dump", self.dump, *options
+            *wrapper, AGENT, "watch", "--match", PATTERN, "--state-dir", folder, "--dump", self.dump, *options
         )
 
     def counted(self):
@@ -72,7 +73,7 @@ class Proctally(Peer):
 class Collectd(Peer):
     def __init__(self, folder):
         self.folder = folder
-        (folder / "collectd.conf").write_text(COLLECTD_CONFIG.format(folder=folder, mark=MARK))
+        (folder / "collectd.conf").write_text(COLLECTD_CONFIG.format(folder=folder, mark=PATTERN))
         self.start(
             "/usr/sbin/collectd",
             "-f",
@@ -90,7 +91,7 @@ class Collectd(Peer):
 
 class ProcessExporter(Peer):
     def __init__(self, folder):
-        (folder / "config.yaml").write_text(f"process_names:\n- {{name: crowd, cmdline: ['{MARK}']}}\n")
+        (folder / "config.yaml").write_text(f"process_names:\n- {{name: crowd, cmdline: ['{PATTERN}']}}\n")
         with socket.create_server(("127.0.0.1", 0)) as free:
             self.address = f"127.0.0.1:{free.getsockname()[1]}"
         lean = [
