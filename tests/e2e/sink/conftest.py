@@ -7,7 +7,7 @@ from sink_server import SinkServer
 
 @pytest.fixture
 def start_sink(tmp_path):
-    """SinkServer in the test's folder, killed when the test ends. However slow the test, no worker is lost."""
+    """SinkServer in the test's folder, killed at the end. However slow the test, no worker is lost."""
     with ExitStack() as started:
         yield lambda *options, **named: started.enter_context(
             SinkServer(tmp_path, "--lost-after", "1h", *options, **named)
