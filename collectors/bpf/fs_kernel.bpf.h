@@ -7,8 +7,10 @@
 #define S_IFIFO 0010000
 #define S_IFCHR 0020000
 #define S_IFBLK 0060000
+#define S_IFREG 0100000
 #define S_IFSOCK 0140000
 #define FMODE_WRITE 0x2
+#define FMODE_ATOMIC_POS 0x8000 /* set only on regular files and folders */
 #define MSG_PEEK 0x2
 #define UIO_MAXIOV 1024
 #define X86_TS_COMPAT 0x2

@@ -5,6 +5,8 @@
 #include "collectors/bpf/fs_shared.h"
 
 #define LINK_TRIES 64
+#define FILE_HEAD_MAX 256 /* leaves room for a kernel that debugs its locks */
+#define OFFSET_OF(type, field) __builtin_preserve_field_info(((type *)0)->field, BPF_FIELD_BYTE_OFFSET)
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
@@ -23,7 +25,7 @@ static __always_inline struct fs_row *row_find(__u64 slot, __u64 place) {
 }
 
 static __always_inline struct mount *mount_of(struct vfsmount *inner) {
-    return (void *)inner - __builtin_preserve_field_info(((struct mount *)0)->mnt, BPF_FIELD_BYTE_OFFSET);
+    return (void *)inner - OFFSET_OF(struct mount, mnt);
 }
 
 /* Before Linux 6.8 a mount's number is reused, so the kind of filesystem goes with it. */
@@ -92,25 +94,42 @@ static __always_inline struct fs_row *row_add(__u64 slot, __u64 place, struct mo
     return row;
 }
 
+/* A mount, or else a fixed place. */
+struct target {
+    struct mount *mount;
+    enum fs_place place;
+};
+
+/* Reads of kernel memory are most of the cost of a call. So the start of the file is copied in one, and the
+ * inode is left alone where the file's mode already shows a regular file. */
+static __always_inline struct target target_of(struct file *file) {
+    __u32 mode_at = OFFSET_OF(struct file, f_mode), mount_at = OFFSET_OF(struct file, f_path.mnt);
+    __u32 inode_at = OFFSET_OF(struct file, f_inode), last_at = mode_at > mount_at ? mode_at : mount_at;
+    __u32 size = (last_at > inode_at ? last_at : inode_at) + sizeof(void *);
+    _Alignas(8) char head[FILE_HEAD_MAX];
+    if (!file || size > sizeof(head) || bpf_probe_read_kernel(head, size, file) < 0)
+        return (struct target){.place = FS_UNATTRIBUTED};
+
+    struct inode *inode = *(struct inode **)(head + inode_at);
+    switch (*(__u32 *)(head + mode_at) & FMODE_ATOMIC_POS ? S_IFREG : BPF_CORE_READ(inode, i_mode) & S_IFMT) {
+    case S_IFIFO:
+        return (struct target){.place = FS_PIPE};
+    case S_IFSOCK:
+        return (struct target){.place = FS_SOCKET};
+    case S_IFCHR:
+    case S_IFBLK:
+        return (struct target){.place = FS_DEVICE};
+    default:
+        return (struct target){mount_of(*(struct vfsmount **)(head + mount_at))};
+    }
+}
+
 /* Counts one operation on a file, whose address is 0 if it is not known. The verifier checks a function that
  * is not static only once, but lets it take only numbers. */
 __noinline int count(__u64 slot, __u64 file_address, __u64 direction, __u64 bytes) {
-    struct file *file = (void *)file_address;
-    struct mount *mount = 0;
-    __u64 place = FS_UNATTRIBUTED;
-    __u32 kind = BPF_CORE_READ(file, f_inode, i_mode) & S_IFMT;
-    if (kind == S_IFIFO) {
-        place = FS_PIPE;
-    } else if (kind == S_IFSOCK) {
-        place = FS_SOCKET;
-    } else if (kind == S_IFCHR || kind == S_IFBLK) {
-        place = FS_DEVICE;
-    } else if (file) {
-        mount = mount_of(BPF_CORE_READ(file, f_path.mnt));
-        place = place_of_mount(mount);
-    }
-
-    struct fs_row *row = row_find(slot, place) ?: row_add(slot, place, mount);
+    struct target target = target_of((void *)file_address);
+    __u64 place = target.mount ? place_of_mount(target.mount) : target.place;
+    struct fs_row *row = row_find(slot, place) ?: row_add(slot, place, target.mount);
     if (!row || direction >= FS_DIRECTIONS)
         return 0;
     struct fs_stripe *stripe = &row->stripes[bpf_get_smp_processor_id() % FS_STRIPES];

@@ -1,4 +1,11 @@
+$(BUILD)/workloads/traffic: WORKLOAD_LIBS := -static -luring
+
 ifeq ($(BPF),yes)
 $(BUILD)/obj/collectors/fs/rows.o: $(BUILD)/bpf/fs.bpf.o
 $(BUILD)/bpf/fs.bpf.o: collectors/bpf/fs_calls.h collectors/bpf/fs_shared.h
+
+BENCH_NEEDS += $(BUILD)/bench/call_costs
+$(BUILD)/bench/call_costs: $(BUILD)/obj/tests/bench/call_costs.o
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ -lbpf
 endif

@@ -5,11 +5,13 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <inttypes.h>
+#include <linux/capability.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 
@@ -147,7 +149,12 @@ static int request_load(int fd, const char *path, bool skip_past, struct error *
 static int become_user_of(const struct jvm *jvm) {
     if (jvm->user == geteuid() && jvm->group == getegid())
         return 0;
-    return setgroups(0, NULL) < 0 || setgid(jvm->group) < 0 || setuid(jvm->user) < 0 ? -errno : 0;
+    if (setgroups(0, NULL) < 0 || setgid(jvm->group) < 0 || setuid(jvm->user) < 0)
+        return -errno;
+    /* setuid takes capabilities away from root alone. */
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
+    return syscall(SYS_capset, &header, none) < 0 ? -errno : 0;
 }
 
 /* Moves to the JVM's root folder and takes its user, for good. Links that the JVM's user has planted there

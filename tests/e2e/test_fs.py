@@ -1,0 +1,405 @@
+"""--trace-fs, on known traffic."""
+
+import os
+import re
+import shlex
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from inproc_support import Watcher, Worker, run
+from support import AGENT, MIB, PYTHON, ROOT, WORKLOADS, needs_root, proctally, read_reports, wait_for
+
+TRAFFIC = WORKLOADS / "traffic"
+BLOCKS = 256
+SIZE = BLOCKS * 4096
+TYPES = {"disk": "ext4", "memory": "tmpfs", "layers": "overlay", "remote": "fuse.s3fs"}
+BOTH_WAYS = (SIZE, SIZE, BLOCKS, BLOCKS)
+
+MOUNT = """
+set -e
+mkdir disk memory layers remote odd backing
+truncate -s 160M image
+mkfs.ext4 -q -O ^has_journal image
+mount -o loop image disk
+mount -t tmpfs none memory
+mount -t tmpfs none backing
+mkdir backing/lower backing/upper backing/work backing/bucket
+mount -t overlay -o lowerdir=backing/lower,upperdir=backing/upper,workdir=backing/work none layers
+bindfs -o subtype=s3fs backing/bucket remote
+for folder in disk memory layers remote; do head -c $0 /dev/urandom >$folder/source; done
+echo ready
+read -r _
+"""
+
+
+def traffic_of(report):
+    """{scheme: (bytes read, bytes written, reads, writes)}"""
+    counters = report["counters"]
+    schemes = re.findall(r'fs_read_bytes\{scheme="([^"]*)",source="kernel"\}', " ".join(counters))
+    return {
+        scheme: tuple(
+            counters[f'fs_{name}{{scheme="{scheme}",source="kernel"}}']
+            for name in ("read_bytes", "write_bytes", "read_ops", "write_ops")
+        )
+        for scheme in schemes
+    }
+
+
+@pytest.fixture(scope="module")
+def tracing(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tracing")
+    refusal = run(folder, "true", options=("--trace-fs", "--state-dir", folder))[0]["unavailable"].get("fs")
+    # A verifier's refusal is a failure, and the tests will show it.
+    if refusal and (
+        "CAP_BPF" in refusal or "no BPF programs" in refusal or not Path("/sys/kernel/btf").exists()
+    ):
+        pytest.skip(refusal)
+
+
+@pytest.fixture(scope="module")
+def mounts(tracing, tmp_path_factory):
+    """A folder, and the words that run a command there in a namespace that has the four filesystems."""
+    folder = tmp_path_factory.mktemp("mounts")
+    command = ["unshare", "--mount", "--pid", "--fork", "--kill-child", "sh", "-c", MOUNT, str(SIZE)]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, cwd=folder, text=True, **pipes) as holder:
+        if holder.stdout.readline() != "ready\n":
+            pytest.skip(f"cannot mount the test filesystems: {holder.stderr.read()}")
+        yield folder, ["nsenter", f"--target={holder.pid}", "--mount", "--wd"]
+
+
+@pytest.fixture
+def trace(mounts, tmp_path):
+    """Runs a shell script among the mounts. The host's own, which hold the programs, are named apart."""
+    points = {line.split()[1] for line in Path("/proc/self/mounts").read_text().splitlines()}
+    system = [f"--scheme={point}=system" for point in points if len(point) < 100]
+
+    def traced(script, *options):
+        report, result = run(
+            tmp_path, *mounts[1], "sh", "-ec", script, options=("--trace-fs", *system, *options), status=None
+        )
+        if result.returncode == 77:
+            pytest.skip(result.stderr)
+        assert result.returncode == 0, result.stderr
+        return report
+
+    return traced
+
+
+def without_system(report):
+    return {scheme: counts for scheme, counts in traffic_of(report).items() if scheme != "system"}
+
+
+def copy(method="plain", source="memory/source", target="memory/copy"):
+    return f"{TRAFFIC} {method} {source} {target} {BLOCKS}"
+
+
+def in_each(command):
+    return f"for d in {' '.join(TYPES)}; do {command}; done"
+
+
+PYTHON_COPY = "import sys; d = sys.argv[1]; open(d + '/py', 'wb').write(open(d + '/source', 'rb').read())"
+
+
+@pytest.mark.parametrize(
+    "script, expected",
+    [
+        pytest.param(in_each("dd if=$d/source of=$d/dd bs=64K status=none"), (SIZE, SIZE, 17, 16), id="dd"),
+        pytest.param(in_each("cp $d/source $d/cp"), (SIZE, SIZE), id="cp"),
+        pytest.param(in_each("sha256sum <$d/source >$d/sum"), (SIZE, 64 + len("  -\n")), id="sha256sum"),
+        pytest.param(in_each(f'{PYTHON} -I -c "{PYTHON_COPY}" $d'), (SIZE, SIZE, 2, 1), id="python"),
+        pytest.param(
+            f"java -Xint -cp {WORKLOADS} NioCopy {' '.join(TYPES)}", (SIZE, SIZE, 17, 16), id="java"
+        ),
+        pytest.param(in_each(copy("plain", "$d/source", "$d/static")), BOTH_WAYS, id="static"),
+    ],
+)
+def test_a_program_is_exact_on_each_filesystem(trace, script, expected):
+    traffic = without_system(trace(script))
+    for scheme in TYPES.values():
+        assert traffic[scheme][: len(expected)] == expected, scheme
+    assert "unattributed" not in traffic
+
+
+@pytest.mark.parametrize(
+    "method, others",
+    [
+        *(
+            (method, {})
+            for method in (
+                "positional",
+                "vector",
+                "positional_vector",
+                "flagged_vector",
+                "sendfile",
+                "uring",
+                "uring_workers",
+                "uring_polled",
+            )
+        ),
+        *((method, {"pipe": BOTH_WAYS}) for method in ("splice", "uring_splice", "thread")),
+        *((method, {"socket": BOTH_WAYS}) for method in ("send", "sendmsg", "sendmmsg", "uring_send")),
+        ("tee", {"pipe": tuple(2 * count for count in BOTH_WAYS)}),
+        ("uring_multishot", {"socket": (0, SIZE, 0, BLOCKS), "unattributed": (SIZE, 0, BLOCKS, 0)}),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_each_call_counts_on_the_side_that_it_touches(trace, method, others):
+    report = trace(copy(method, "disk/source", "memory/copy"))
+    assert without_system(report) == {"ext4": (SIZE, 0, BLOCKS, 0), "tmpfs": (0, SIZE, 0, BLOCKS), **others}
+    assert not [key for key in report.get("approximate", {}) if key.startswith("fs_")]
+
+
+def test_copy_file_range_is_a_read_and_a_write(trace):
+    assert without_system(trace(copy("copy_file_range", "disk/source", "disk/copy"))) == {"ext4": BOTH_WAYS}
+
+
+def test_mapped_reads_are_not_seen(trace):
+    assert without_system(trace(copy("mmap"))) == {"tmpfs": (0, SIZE, 0, BLOCKS)}
+
+
+@pytest.mark.parametrize(
+    "method, cause, seen", [("aio", "aio", (0, SIZE, 0, BLOCKS)), ("32_bit", "32-bit", BOTH_WAYS)]
+)
+def test_calls_that_cannot_be_followed_are_counted_and_flagged(trace, method, cause, seen):
+    # A kernel that takes no 32-bit calls ends the program with SIGSEGV.
+    report = trace(f"{copy(method)} || exit $(($? == 139 ? 77 : $?))")
+    assert without_system(report) == {"tmpfs": seen}
+    assert report["counters"][f'fs_untraced_calls{{cause="{cause}"}}'] == BLOCKS
+    assert "not seen" in report["approximate"]['fs_read_bytes{scheme="tmpfs",source="kernel"}']
+
+
+def test_a_command_counts_from_its_first_call_to_its_last(tracing, tmp_path):
+    report, _ = run(tmp_path, TRAFFIC, "positional", "/dev/zero", "/dev/null", BLOCKS, options=["--trace-fs"])
+    assert traffic_of(report) == {"device": BOTH_WAYS}
+
+
+def test_orphans_and_children_that_race_are_all_counted(trace):
+    script = f"for i in $(seq 40); do (setsid {copy(target='memory/race')} &); done"
+    assert without_system(trace(script))["tmpfs"] == tuple(40 * count for count in BOTH_WAYS)
+
+
+def test_a_cached_file_read_twice_and_a_pipe(trace, mounts):
+    subprocess.run([*mounts[1], "sh", "-c", "head -c 64M /dev/zero >disk/cached"], check=True)
+    report = trace("cat disk/cached >/dev/null; cat disk/cached | cat >/dev/null; rm disk/cached")
+    assert traffic_of(report)["ext4"][:2] == (128 * MIB, 0)
+    assert traffic_of(report)["pipe"][:2] == (64 * MIB, 64 * MIB)
+    assert report["counters"]["disk_read_bytes"] < 4 * MIB
+
+
+def test_writes_to_disk_memory_and_nowhere_are_told_apart(trace):
+    report = trace(
+        "head -c 30M /dev/zero >disk/big; head -c 70M /dev/zero >memory/big; rm disk/big memory/big;"
+        "head -c 10M /dev/zero >/dev/null"
+    )
+    written = {scheme: counts[1] for scheme, counts in without_system(report).items()}
+    assert written == {"ext4": 30 * MIB, "tmpfs": 70 * MIB, "device": 10 * MIB}
+
+
+def test_a_named_mount_is_apart_from_the_rest_of_its_filesystem(trace, mounts, tmp_path):
+    lake = tmp_path / "the lake"
+    lake.mkdir()
+    (tmp_path / "agent.yaml").write_text(f"schemes:\n  {lake}/: s3\n  {mounts[0]}//remote: s3\n")
+    inner = f"mount --bind disk '{lake}'; {copy(source='disk/source', target=shlex.quote(f'{lake}/copy'))}"
+    report = trace(
+        f"unshare -m sh -ec {shlex.quote(inner)}; {copy(source='remote/source')}",
+        "--config",
+        tmp_path / "agent.yaml",
+    )
+    traffic = traffic_of(report)
+    assert (traffic["ext4"], traffic["s3"]) == ((SIZE, 0, BLOCKS, 0), BOTH_WAYS)
+    assert "fuse.s3fs" not in traffic
+
+
+def test_a_worker_with_hundreds_of_mount_namespaces_stays_exact(trace):
+    report = trace(
+        f"i=0; while [ $((i += 1)) -le 150 ]; do unshare -m {TRAFFIC} plain disk/source memory/copy 1;" "done"
+    )
+    assert traffic_of(report)["tmpfs"] == (0, 150 * 4096, 0, 150)
+    assert "unattributed" not in traffic_of(report)
+    assert "256 mounts" in report["approximate"]['fs_write_bytes{scheme="tmpfs",source="kernel"}']
+
+
+def test_a_strange_subtype_stays_text(trace):
+    script = r"""bindfs -o "subtype=$(printf '<b>=1\n\377')" memory odd; echo hello >odd/file"""
+    counters = trace(f"unshare --mount --pid --fork sh -ec {shlex.quote(script)}")["counters"]
+    assert counters[r'fs_write_bytes{scheme="fuse.<b>=1\n?",source="kernel"}'] == 6
+
+
+# Copies once for each line that it is sent.
+COPIER = ("sh", "-c", f"echo ready; while read -r _; do {TRAFFIC} plain /dev/zero /dev/null {BLOCKS}; done")
+
+
+def device_bytes(report):
+    return traffic_of(report).get("device", (0,))[0]
+
+
+def test_agents_see_neither_neighbours_nor_each_other(tracing, spawn, tmp_path):
+    neighbour = Worker(spawn, *COPIER)
+    workers = {
+        rounds: Worker(
+            spawn, AGENT, "run", "--trace-fs", "--dump", tmp_path / f"{rounds}.json", "--", *COPIER
+        )
+        for rounds in (3, 5)
+    }
+    for _ in range(50):
+        neighbour.step()
+    for rounds, worker in workers.items():
+        for _ in range(rounds):
+            worker.step()
+    for rounds, worker in workers.items():
+        worker.finish()
+        report = read_reports(tmp_path / f"{rounds}.json")[0]
+        assert traffic_of(report)["device"] == tuple(rounds * count for count in BOTH_WAYS)
+    neighbour.finish()
+
+
+def test_two_agents_on_one_process_each_count_from_their_attach(tracing, spawn, tmp_path):
+    worker = Worker(spawn, *COPIER)
+    options = ("--trace-fs", "--pid", worker.process.pid)
+    first = Watcher(spawn, tmp_path, *options, "--worker", "first")
+    worker.step()
+    first.until(lambda report: device_bytes(report) == SIZE)
+    second = Watcher(spawn, tmp_path, *options, "--worker", "second")
+    worker.step()
+    worker.finish()
+    assert (device_bytes(first.last()), device_bytes(second.last())) == (2 * SIZE, SIZE)
+
+
+def test_watch_keeps_workers_apart_through_a_reload_and_a_restart(tracing, spawn, tmp_path):
+    workers = {name: Worker(spawn, *COPIER) for name in "ab"}
+    config = tmp_path / "agent.yaml"
+
+    def configure(names):
+        config.write_text(
+            "trace_fs: true\nworkers:\n"
+            + "".join(f"  - {{name: {name}, pid: {workers[name].process.pid}}}\n" for name in names)
+        )
+
+    def reach(**rounds):
+        wanted = {name: count * SIZE for name, count in rounds.items()}
+        wait_for(
+            lambda: {each["worker"]: device_bytes(each) for each in read_reports(watcher.dump)} == wanted
+        )
+
+    configure("a")
+    watcher = Watcher(spawn, tmp_path, "--config", config)
+    workers["a"].step()
+    reach(a=1)
+
+    configure("ab")
+    watcher.process.send_signal(signal.SIGHUP)
+    reach(a=1, b=0)
+    for name in "abb":
+        workers[name].step()
+    reach(a=2, b=2)
+
+    watcher.process.terminate()
+    watcher.last()
+    watcher = Watcher(spawn, tmp_path, "--config", config)
+    workers["a"].step()
+    reach(a=3, b=2)
+
+
+def test_what_a_worker_did_before_watch_found_it_is_unattributed(tracing, spawn, tmp_path):
+    pidfile = tmp_path / "pid"
+    idle = spawn("sleep", "600")
+    (tmp_path / "agent.yaml").write_text(
+        f"workers:\n  - {{name: idle, pid: {idle.pid}}}\n  - {{name: late, pidfile: {pidfile}}}\n"
+    )
+    watcher = Watcher(spawn, tmp_path, "--trace-fs", "--config", tmp_path / "agent.yaml")
+    worker = Worker(
+        spawn, "sh", "-c", f"{TRAFFIC} positional /dev/zero /dev/null {BLOCKS}; echo ready; read _"
+    )
+    pidfile.write_text(str(worker.process.pid))
+    report = watcher.until(lambda report: report["worker"] == "late")
+    assert traffic_of(report)["unattributed"][1::2] == (SIZE + len("ready\n"), BLOCKS + 1)
+
+
+def test_without_the_flag_the_report_says_to_add_it(tmp_path):
+    report, result = run(tmp_path, "true")
+    assert report["unavailable"]["fs"] == "kernel tracing is off; add --trace-fs"
+    assert result.stderr == ""
+
+
+@needs_root
+def test_without_the_privilege_the_worker_runs_with_total_io(tmp_path):
+    dump = tmp_path / "dump.json"
+    result = subprocess.run(
+        [
+            "setpriv",
+            "--bounding-set=-bpf,-perfmon,-sys_admin",
+            AGENT,
+            "run",
+            "--quiet",
+            "--trace-fs",
+            "--dump",
+            dump,
+            "--",
+            *map(str, (TRAFFIC, "positional", "/dev/zero", "/dev/null", BLOCKS)),
+        ],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    report = read_reports(dump)[0]
+    assert re.search("grant CAP_BPF and CAP_PERFMON|install clang", report["unavailable"]["fs"])
+    assert report["counters"]["io_write_bytes"] == SIZE
+    assert traffic_of(report) == {}
+    assert result.stderr.count("not split by filesystem") == 1
+
+
+@needs_root
+def test_the_two_capabilities_are_enough(tracing, tmp_path):
+    dump = tmp_path / "dump.json"
+    subprocess.run(
+        [
+            "setpriv",
+            "--bounding-set=-all,+bpf,+perfmon",
+            AGENT,
+            "run",
+            "--trace-fs",
+            "--dump",
+            dump,
+            "--",
+            TRAFFIC,
+            "positional",
+            "/dev/zero",
+            "/dev/null",
+            str(BLOCKS),
+        ],
+        check=True,
+    )
+    assert traffic_of(read_reports(dump)[0]) == {"device": BOTH_WAYS}
+
+
+def test_a_name_for_what_is_not_a_mount_gets_a_warning(tracing, tmp_path):
+    _, result = run(tmp_path, "true", options=("--trace-fs", f"--scheme={tmp_path}=s3", "--scheme=/=root"))
+    assert f"{tmp_path} is not a mount point" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "entry, complaint",
+    [
+        ("mnt/lake=s3", "must be an absolute path"),
+        ("/mnt/../lake=s3", 'without ".."'),
+        ("/mnt/lake=", "needs a scheme's name"),
+        ("/a" * 17 + "=s3", "16 folders deep"),
+    ],
+)
+def test_a_bad_name_for_a_mount_is_refused(entry, complaint):
+    assert complaint in proctally("check", "--scheme", entry, status=2).stderr
+
+
+@pytest.mark.parametrize("header, column", [("asm/unistd_64.h", 1), ("asm-generic/unistd.h", 2)])
+def test_the_call_numbers_are_those_of_the_kernel_headers(header, column):
+    if column == 1 and os.uname().machine != "x86_64":
+        pytest.skip("the header for x86-64 is not installed here")
+    source = f"""#include <{header}>
+        #include "collectors/bpf/fs_calls.h"
+        #define CHECK(name, column1, column2, role) _Static_assert(__NR_##name == column{column}, #name);
+        FS_CALLS(CHECK)"""
+    subprocess.run(["cc", "-fsyntax-only", "-I", ROOT, "-xc", "-"], input=source, text=True, check=True)
