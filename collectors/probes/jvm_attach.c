@@ -135,8 +135,8 @@ static int request_load(int fd, const char *path, bool skip_past, struct error *
     CLEANUP(buffer_done) struct buffer request = {0}, answer = {0};
     FOREACH (word, words, ELEMENTSOF(words))
         buffer_append(&request, *word, strlen(*word) + 1);
-    int r = file_write_all(fd, request.data, request.length);
-    if (r < 0 || (r = file_read_fd(fd, ANSWER_MAX, &answer)) < 0 || answer.length == 0)
+    if (file_write_all(fd, request.data, request.length) < 0 || file_read_fd(fd, ANSWER_MAX, &answer) < 0 ||
+        answer.length == 0)
         return error_set(error, -ETIMEDOUT, "it did not answer; " REMEDY);
     if (text_equal(answer.data, "0\nreturn code: 0\n") || text_equal(answer.data, "0\n0\n"))
         return 0;

@@ -84,7 +84,8 @@ public final class HadoopUser {
             case "classes":
                 for (int i = Integer.parseInt(words[1]); i > 0; i--) {
                     URL here = HadoopUser.class.getProtectionDomain().getCodeSource().getLocation();
-                    new URLClassLoader(new URL[] {here}, null).loadClass("Allocate").getDeclaredConstructors();
+                    new URLClassLoader(new URL[] {here}, null).loadClass("Allocate")
+                        .getDeclaredConstructors();
                 }
                 return null;
             default:
