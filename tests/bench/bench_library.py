@@ -19,7 +19,8 @@ def main():
             met = add <= ADD_TARGET * bare and observe <= OBSERVE_TARGET * bare
             missed |= not met
             print(
-                f"  {linking}, {threads} thread(s): bare {bare:.1f} ns, add {add:.1f} ns ({add / bare:.2f}x), "
+                f"  {linking}, {threads} thread(s): bare {bare:.1f} ns, "
+                f"add {add:.1f} ns ({add / bare:.2f}x), "
                 f"observe {observe:.1f} ns ({observe / bare:.2f}x)  {'ok' if met else 'MISSED'}"
             )
     return missed
