@@ -44,7 +44,8 @@ struct fetched_history {
     struct source *source;
     const char *run;
     struct history history;
-    int status; /* the first failure */
+    struct history part; /* one worker's lines of it */
+    int status;          /* the first failure */
     struct error *error;
 };
 
@@ -65,14 +66,27 @@ static const struct history *fetch_worker(struct chart_source *charts, const cha
     return &fetched->history;
 }
 
-/* A local source reads the whole job for any question, so it is asked once. */
-static const struct history *fetch_all(struct chart_source *charts, UNUSED const char *worker,
+static int compare_worker(const void *worker, const void *line) {
+    return strverscmp(worker, ((const struct history_line *)line)->worker);
+}
+
+/* A local source reads the whole job for any question, so it is asked once. Its lines are by worker. */
+static const struct history *fetch_all(struct chart_source *charts, const char *worker,
                                        UNUSED const struct text_list *keys) {
     struct fetched_history *fetched = CONTAINER_OF(charts, struct fetched_history, charts);
-    if (fetched->history.count == 0 && fetched->status == 0)
-        fetched->status = source_history(fetched->source, &(struct source_query){fetched->run},
-                                         &fetched->history, fetched->error);
-    return &fetched->history;
+    struct history *all = &fetched->history;
+    if (all->count == 0 && fetched->status == 0)
+        fetched->status =
+            source_history(fetched->source, &(struct source_query){fetched->run}, all, fetched->error);
+    struct history_line *first =
+        all->items ? bsearch(worker, all->items, all->count, sizeof(*first), compare_worker) : NULL;
+    struct history_line *end = first;
+    while (first && first > all->items && text_equal(first[-1].worker, worker))
+        first--;
+    while (end && end < all->items + all->count && text_equal(end->worker, worker))
+        end++;
+    fetched->part = (struct history){first, (size_t)(end - first)};
+    return &fetched->part;
 }
 
 static int make_page(const struct options *options, const char *location, struct buffer *page,
@@ -82,7 +96,7 @@ static int make_page(const struct options *options, const char *location, struct
     int r = source_open(location, &options->source, &source, error);
     r = r ?: source_reports(source, &(struct source_query){options->job}, &reports, error);
     r = r ?: reading_need_one_run(&reports, error);
-    if (r < 0)
+    if (r < 0 || reports.count == 0)
         return r;
 
     CLEANUP_FREE char *run = xasprintf("%s@%s", reports.items[0]->job, reports.items[0]->run_id);

@@ -10,7 +10,7 @@
 #define BYTES_WIDTH 8 /* "46.9 MiB": room for the widest, so that columns hold still */
 #define BARS_WIDTH 7
 #define BARS_WIDTH_MAX 24
-#define NAME_WIDTH_MIN 16
+#define NAME_WIDTH_MIN 20
 #define FINDINGS_SHOWN 3
 #define LABEL_WIDTH 11 /* as in blocks.h */
 
@@ -39,11 +39,11 @@ static const char *const help[][2] = {
 };
 
 static void fill_line(int y, attr_t style) {
-    mvhline(y, 0, ' ' | style, COLS);
+    screen_blank(y, 0, screen_columns(), style);
 }
 
 static int gap(void) {
-    return COLS >= ROOMY_COLUMNS ? 2 : 1;
+    return screen_columns() >= ROOMY_COLUMNS ? 2 : 1;
 }
 
 static int total_width(const int *widths, size_t count) {
@@ -72,13 +72,14 @@ static void lay_out(struct view *view) {
             wanted[i] = BARS_WIDTH_MAX;
         }
     }
-    for (int priority = SHEET_COLUMNS_MAX; priority > 0 && total_width(widths, count) > COLS; priority--)
+    for (int priority = SHEET_COLUMNS_MAX; priority > 0 && total_width(widths, count) > screen_columns();
+         priority--)
         for (size_t i = 0; i < count; i++)
             if (sheet->columns[i].priority == priority && i != sort_column)
                 widths[i] = 0;
     for (size_t i = 0; i < count; i++)
         if (widths[i] > 0)
-            widths[i] = MAX(MIN(wanted[i], widths[i] + COLS - total_width(widths, count)), 1);
+            widths[i] = MAX(MIN(wanted[i], widths[i] + screen_columns() - total_width(widths, count)), 1);
 }
 
 static void put_cell(const struct view *view, int y, size_t column, attr_t style, const char *text) {
@@ -109,7 +110,7 @@ static void draw_row(const struct view *view, int y, const struct row *row, bool
         }
         /* Bars in reverse video would hang upside down. */
         int x = total_width(view->widths, i) + gap();
-        mvhline(y, x, ' ', view->widths[i]);
+        screen_blank(y, x, view->widths[i], A_NORMAL);
         screen_bars(y, x, view->widths[i], screen_style(row->cells[i].tone), row->trail->cores,
                     row->trail->count, BARS_LEAST_CORES);
     }
@@ -127,15 +128,16 @@ static int draw_findings(const struct finding_list *findings, int bottom) {
     for (int i = 0; i < shown; i++) {
         const struct finding *finding = &findings->items[i];
         int y = bottom - shown + i,
-            x = screen_put(y, 0, COLS / 3, finding_style(finding), finding->report->worker);
-        screen_put(y, x + 1, COLS, A_NORMAL, finding->text);
+            x = screen_put(y, 0, screen_columns() / 3, finding_style(finding), finding->report->worker);
+        screen_put(y, x + 1, screen_columns(), A_NORMAL, finding->text);
     }
     return bottom - shown - 1;
 }
 
 static void draw_list(struct view *view) {
     struct arrangement *list = view_arrangement(view);
-    int top = BODY_TOP + 1, lines = MAX(draw_findings(&view->feed->data.findings, LINES - 1) - top, 1);
+    int top = BODY_TOP + 1,
+        lines = MAX(draw_findings(&view->feed->data.findings, screen_lines() - 1) - top, 1);
     int count = (int)view->sheet.count;
     view->page_lines = lines;
     list->first_shown =
@@ -145,21 +147,21 @@ static void draw_list(struct view *view) {
     for (int i = list->first_shown; i < MIN(count, list->first_shown + lines); i++)
         draw_row(view, top + i - list->first_shown, &view->sheet.items[i], i == list->cursor);
     if (count == 0 && view->feed->read_ms > 0)
-        screen_wrap(top + 1, 0, top, LINES - 1, A_NORMAL,
+        screen_wrap(top + 1, 0, top, screen_lines() - 1, A_NORMAL,
                     view->unfiltered_count > 0
                         ? "Nothing matches the filter. Esc clears it."
                         : "No reports yet. `proctally run -- COMMAND` makes one; add --sink URL for a sink.");
 }
 
 static bool in_body(int y) {
-    return y >= BODY_TOP && y < LINES - 1;
+    return y >= BODY_TOP && y < screen_lines() - 1;
 }
 
 /* A label, and text that wraps beside it. Returns the next line. */
 static int draw_entry(int y, const char *label, attr_t style, const char *text) {
     if (in_body(y))
         screen_put(y, 0, LABEL_WIDTH, A_BOLD, label);
-    return screen_wrap(y, LABEL_WIDTH, BODY_TOP, LINES - 1, style, text);
+    return screen_wrap(y, LABEL_WIDTH, BODY_TOP, screen_lines() - 1, style, text);
 }
 
 static int draw_help(UNUSED struct view *view, int y) {
@@ -212,8 +214,8 @@ static int draw_detail(struct view *view, int y) {
 
 /* The content is first laid out below the screen, to learn how far it can scroll. */
 static void draw_scrolled(struct view *view, int (*content)(struct view *view, int y)) {
-    view->page_lines = MAX(LINES - 1 - BODY_TOP, 1);
-    int height = content(view, LINES) - LINES;
+    view->page_lines = MAX(screen_lines() - 1 - BODY_TOP, 1);
+    int height = content(view, screen_lines()) - screen_lines();
     view->scroll = MAX(MIN(view->scroll, height - view->page_lines), 0);
     content(view, BODY_TOP - view->scroll);
 }
@@ -226,11 +228,11 @@ static void draw_title(const struct view *view) {
     CLEANUP_FREE char *title =
         view->helping ? xstrdup("help")
                       : xasprintf("%s%s%s", run, detail ? " / " : "", detail ? view->workers.chosen : "");
-    int x = screen_put(0, 0, COLS, A_BOLD | screen_style(TONE_ACCENT), "proctally ");
-    x = screen_put(0, x, COLS, A_BOLD, title) + gap();
+    int x = screen_put(0, 0, screen_columns(), A_BOLD | screen_style(TONE_ACCENT), "proctally ");
+    x = screen_put(0, x, screen_columns(), A_BOLD, title) + gap();
     const char *source = source_name(feed->source);
-    if (x + screen_width(source) <= COLS)
-        screen_put(0, COLS - screen_width(source), COLS, A_DIM, source);
+    if (x + screen_width(source) <= screen_columns())
+        screen_put(0, screen_columns() - screen_width(source), screen_columns(), A_DIM, source);
 }
 
 static void draw_facts(struct view *view) {
@@ -249,7 +251,10 @@ static void draw_facts(struct view *view) {
                       feed->data.findings.count == 1 ? "" : "s");
     if (filter->length > 0)
         buffer_printf(&text, "; %zu with \"%s\"", view->sheet.count, filter->data);
-    screen_put(1, 0, COLS, A_NORMAL, feed->read_ms > 0 ? text.data : *feed->trouble.text ? "" : "Reading...");
+    screen_put(1, 0, screen_columns(), A_NORMAL,
+               feed->read_ms > 0     ? text.data
+               : *feed->trouble.text ? ""
+                                     : "Reading...");
 }
 
 static void draw_footer(struct view *view) {
@@ -274,13 +279,12 @@ static void draw_footer(struct view *view) {
                                : "? help  q quit  Enter open  Esc back  s sort  r reverse  / filter");
         style = A_DIM;
     }
-    fill_line(LINES - 1, A_NORMAL);
-    screen_put(LINES - 1, 0, COLS, style, text.data);
+    fill_line(screen_lines() - 1, A_NORMAL);
+    screen_put(screen_lines() - 1, 0, screen_columns(), style, text.data);
 }
 
 void view_draw(struct view *view) {
-    attrset(A_NORMAL);
-    erase();
+    screen_erase();
     draw_title(view);
     if (view->helping || view->level == LEVEL_DETAIL) {
         draw_scrolled(view, view->helping ? draw_help : draw_detail);
@@ -289,5 +293,5 @@ void view_draw(struct view *view) {
         draw_list(view);
     }
     draw_footer(view);
-    refresh();
+    screen_show();
 }

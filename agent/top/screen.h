@@ -1,6 +1,8 @@
-/* The terminal, through ncurses. All text goes through screen_put, which lets no control character out. */
+/* The terminal. No function here lets a control character out. ncurses is loaded by screen_open, since
+ * linking it would slow every start of `run` by a tenth; other files take only constants from its header. */
 #pragma once
 
+#define NCURSES_NOMACROS
 #define NCURSES_WIDECHAR 1
 #include <curses.h>
 
@@ -9,6 +11,19 @@
 /* Keys come from the terminal even when stdin is a document. Returns their descriptor or a negative errno. */
 int screen_open(struct error *error);
 void screen_close(void);
+
+int screen_lines(void);
+int screen_columns(void);
+
+/* The next key, or ERR if none waits. */
+int screen_key(void);
+
+/* A frame is drawn between these two. After screen_forget, the next one is sent whole. */
+void screen_erase(void);
+void screen_show(void);
+void screen_forget(void);
+
+void screen_blank(int y, int x, int width, attr_t style);
 
 /* The tone's colour, if colours are wanted. */
 attr_t screen_style(enum tone tone);

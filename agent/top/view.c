@@ -140,7 +140,7 @@ static void command(struct view *view, int key) {
 static bool press(struct view *view, int key) {
     int lines = travel(view, key);
     if (key == KEY_RESIZE || key == CONTROL('l')) {
-        clearok(curscr, true);
+        screen_forget();
     } else if (view->typing) {
         type(view, key);
         arrange(view);
@@ -173,7 +173,7 @@ static void loop(struct view *view, int keys_fd) {
         poll(&keys, 1, view->feed->reading && !view->paused ? READING_POLL_MS : IDLE_POLL_MS);
         if (keys.revents & (POLLHUP | POLLERR))
             return;
-        for (int key; (key = getch()) != ERR;)
+        for (int key; (key = screen_key()) != ERR;)
             if (!press(view, key))
                 return;
     }

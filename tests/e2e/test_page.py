@@ -193,7 +193,7 @@ def test_the_policy_stops_markup_that_does_get_in(browser, sink, tmp_path):
 
 def test_workers_sort_filter_and_page_and_the_link_keeps_all_three(browser, sink):
     sink.push(report("unmeasured"), *(
-        report(f"w{n}", host=f"rack{n % 2}", counters={"cpu_ns": (n * 7 % 120) * SECOND}) for n in range(120)))
+        report(f"w{n}", host=f"rack{n % 2}", counters={"cpu_ns": n * 7 % 120 * SECOND}) for n in range(120)))
     by_cpu = [f"w{n}" for n in sorted(range(120), key=lambda n: -(n * 7 % 120))]
     browser.visit(sink.url, job="etl")
     assert column(browser, "Worker") == ["unmeasured"] + [f"w{n}" for n in range(49)]
@@ -257,6 +257,15 @@ def test_a_restart_breaks_the_line_and_lists_the_attempts(browser, sink):
     assert len(browser.texts(".line")) == 2 and legend(browser, "CPU") == {"total": "1.00"}
 
 
+def test_an_attempt_of_long_ago_is_out_of_sight_until_it_is_asked_for(browser, sink):
+    sink.push(*(report("w0", started_ms=start, time_ms=start + 100_000, counters={"cpu_ns": SECOND})
+                for start in (START_MS, START_MS + 86_400_000)))
+    browser.visit(sink.url, job="etl", worker="w0")
+    assert len(browser.texts(".line")) == 1
+    browser.press("button", "All")
+    assert len(browser.texts(".line")) == 2
+
+
 def test_a_chart_keeps_its_largest_series_and_counts_the_rest(browser, sink):
     counters = {f'fs_read_bytes{{scheme="s{n:02}"}}': n * MIB for n in range(12)}
     sink.push(report("w0", 1, counters=counters))
@@ -267,8 +276,8 @@ def test_a_chart_keeps_its_largest_series_and_counts_the_rest(browser, sink):
 
 def test_a_refresh_keeps_the_keyboard_where_it_was_and_outlasts_the_sink(browser, sink):
     def push(seconds):
-        sink.push(report("w0", attempt="a", seq=seconds, state="running", counters={"cpu_ns": seconds * SECOND},
-                         approximate={"cpu_ns": "perf is not allowed"}))
+        sink.push(report("w0", attempt="a", seq=seconds, state="running",
+                         counters={"cpu_ns": seconds * SECOND}, approximate={"cpu_ns": "no perf"}))
 
     push(1)
     browser.visit(sink.url, job="etl")
@@ -310,8 +319,8 @@ def test_the_token_is_asked_for_kept_and_forgotten(browser, tmp_path):
 
 def test_a_link_to_something_that_is_not_there_says_so(browser, sink):
     sink.push(report("w0"))
-    for place, words in (({"job": "gone"}, 'no job "gone"'), ({"job": "etl", "worker": "w9"}, 'no worker "w9"')):
-        browser.visit(sink.url, **place)
+    for job, words in (("gone", 'no job "gone"'), ("etl", 'no worker "w9"')):
+        browser.visit(sink.url, job=job, worker="w9")
         assert words in browser.texts("#notice")[0]
     browser.visit(sink.url, job="etl", sort="nonsense", page="-4", to="x")
     assert column(browser, "Worker") == ["w0"]
@@ -346,10 +355,10 @@ def test_the_page_writes_quantities_as_dump_does(browser, tmp_path):
     amounts = [0, 1, 999, 1023, 1024, 10239, 999_499, 999_500, GIB - 1, 59_949_000_000, 59_950_000_000,
                3599_600_000_000, 172_790 * SECOND, 2 ** 62]
     dump = write_document(tmp_path / "dump.json", *(
-        report(f"w{n}", counters={"cpu_ns": amount, "io_read_bytes": amount}) for n, amount in enumerate(amounts)))
+        report(f"w{n}", counters={"cpu_ns": size, "io_read_bytes": size}) for n, size in enumerate(amounts)))
     proctally("report", dump, "--output", tmp_path / "etl.html")
     browser.visit((tmp_path / "etl.html").as_uri())
-    printed = [re.split(r"  +", line) for line in proctally("dump", dump).stdout.split("\n") if line[:1] == "w"]
+    printed = [re.split(r"  +", line) for line in re.findall(r"(?m)^w.*", proctally("dump", dump).stdout)]
     assert [(row["CPU"], row["Read"]) for row in browser.rows()] == [(row[3], row[7]) for row in printed]
 
 

@@ -71,7 +71,8 @@ def terminal(tmp_path):
 @pytest.fixture
 def dump(tmp_path):
     def worker(name, cores, rss_mib, **fields):
-        return report(name, counters={"cpu_ns": cores * 100 * SECOND}, gauges={"rss_bytes": rss_mib * MIB}, **fields)
+        counters, gauges = {"cpu_ns": cores * 100 * SECOND}, {"rss_bytes": rss_mib * MIB}
+        return report(name, counters=counters, gauges=gauges, **fields)
 
     return write_document(
         tmp_path / "dump.json", worker("w1", 1, 300, host="north"), worker("w2", 3, 100, exit={"signal": 9}),
@@ -79,11 +80,12 @@ def dump(tmp_path):
         report("solo", job="other"))
 
 
-def speeding_up(seconds, **fields):
+def speeding_up(seconds):
     """Idle for 30 s, then two cores and 4 MiB a second, with a quarter of the time in GC."""
     busy = max(seconds - 30, 0)
-    counters = {"cpu_ns": 2 * busy * SECOND, "io_read_bytes": 4 * busy * MIB, "gc_pause_ns": busy * SECOND // 4}
-    return report("w0", seconds, attempt="a", seq=seconds + 1, state="running", counters=counters, **fields)
+    rates = {"cpu_ns": 2 * SECOND, "io_read_bytes": 4 * MIB, "gc_pause_ns": SECOND // 4}
+    counters = {key: rate * busy for key, rate in rates.items()}
+    return report("w0", seconds, attempt="a", seq=seconds + 1, state="running", counters=counters)
 
 
 def table_of(text):
@@ -152,8 +154,8 @@ def test_columns_give_way_on_a_narrow_terminal_and_come_back(terminal, dump):
 
 
 def test_a_long_list_scrolls_with_the_cursor(terminal, tmp_path):
-    terminal.start(write_document(tmp_path / "many.json", *(report(f"w{n}") for n in range(500))), "--job", "etl",
-                   height=14)
+    dump = write_document(tmp_path / "many.json", *(report(f"w{n}") for n in range(500)))
+    terminal.start(dump, "--job", "etl", height=14)
     terminal.expect("500 workers")
     terminal.press("NPage", "NPage")
     terminal.expect(r"^w20 [^\n]*\n\? help")
@@ -164,7 +166,7 @@ def test_a_long_list_scrolls_with_the_cursor(terminal, tmp_path):
 
 
 def test_rates_are_current_and_outlast_a_sink_that_goes_away(terminal, tmp_path):
-    with SinkServer(tmp_path) as sink:
+    with SinkServer(tmp_path, "--lost-after", "1h") as sink:
         sink.push(*(speeding_up(seconds) for seconds in (0, 10, 20, 30, 40, 50)))
         terminal.start(sink.url, "--job", "etl")
         terminal.expect(r"^w0 +running +2.00 +▁▁▁██ .* 25.0% +4.00 MiB")
@@ -234,10 +236,10 @@ def test_a_terminal_that_cannot_be_drawn_on_is_named(terminal, dump):
 
 
 def test_a_pipe_gets_one_table_with_current_rates(tmp_path):
-    with SinkServer(tmp_path) as sink:
+    with SinkServer(tmp_path, "--lost-after", "1h") as sink:
         sink.push(report("w0", job="other"), *(speeding_up(seconds) for seconds in (0, 30, 40)))
-        proctally("run", "--sink", sink.url, "--flush-timeout", "30s", "--job", "real", "--", WORKLOADS / "load",
-                  "burn", 100, "touch", 16)
+        proctally("run", "--sink", sink.url, "--flush-timeout", "30s", "--job", "real", "--",
+                  WORKLOADS / "load", "burn", 100, "touch", 16)
         etl, other, real = table_of(proctally("top", sink.url).stdout)
         assert (etl["JOB"], etl["CORES"], etl["GC"], etl["READ/S"]) == ("etl", "2.00", "25.0%", "4.00 MiB")
         assert (other["JOB"], other["CORES"], other["RSS"]) == ("other", "-", "-")

@@ -31,6 +31,9 @@ const TIME_STEPS = [
 const NARROWEST_MS = 1000;
 const PLOT = 1000; // the side of the square that lines are drawn in, before it is stretched to fit
 
+/** Points have six digits, so one that is at a round value can seem this much past it. */
+const ROUNDING = 1e-4;
+
 /** A limit this many times the data is named, but not drawn: it would flatten the lines. */
 const LIMIT_REACH = 10;
 
@@ -39,18 +42,28 @@ const LIMIT_REACH = 10;
 /** @type {{time?: number, dragFrom?: number}} */
 const cursor = {};
 
-/** @type {(charts: Chart[]) => Times} */
-function extent(charts) {
-  let from = Infinity,
-    to = -Infinity;
-  for (const [time] of charts
+/**
+ * The whole time that the charts cover, and the part to show first. That leaves out what lies before a long
+ * silence, such as last night's attempt, which would squeeze tonight's into a sliver.
+ * @type {(charts: Chart[]) => {whole: Times, usual: Times} | undefined}
+ */
+function extents(charts) {
+  const spans = charts
     .flatMap(chart => chart.lines)
     .flatMap(line => line.stretches)
-    .flat()) {
-    from = Math.min(from, time);
-    to = Math.max(to, time);
+    .filter(points => points.length > 0)
+    .map(points => ({from: points[0][0], to: points[points.length - 1][0]}))
+    .sort((a, b) => b.to - a.to);
+  if (spans.length === 0) return undefined;
+  const {to} = spans[0];
+  let first = to - NARROWEST_MS;
+  let recent = first;
+  for (const each of spans) {
+    first = Math.min(first, each.from);
+    if (recent - each.to <= Math.max(2 * (to - recent), MINUTE)) recent = Math.min(recent, each.from);
   }
-  return {from, to: Math.max(to, from + NARROWEST_MS)};
+  const whole = {from: first, to};
+  return {whole, usual: recent === first ? whole : {from: recent, to}};
 }
 
 /** @type {(whole: Times, from: number, width: number) => Times} Keeps a range inside the whole. */
@@ -88,7 +101,7 @@ function valueTicks(chart, values) {
     ? 2 ** Math.ceil(Math.log2(rough))
     : decade * ([1, 2, 5].find(factor => factor * decade >= rough) || 10);
   const first = Math.floor(low / step),
-    last = Math.max(Math.ceil(high / step), first + 1);
+    last = Math.max(Math.ceil(high / step - ROUNDING), first + 1);
   return Array.from({length: last - first + 1}, (_, i) => (first + i) * step);
 }
 
@@ -132,7 +145,10 @@ function drawing(chart, times) {
       'g',
       {class: `colour-${index}`},
       index === 0 && lines.length <= 2 && svg('path', {class: 'area', d: `${d}V${y(0) * PLOT}H${at[0][0]}Z`}),
-      svg('path', {class: points.length > 1 ? 'line' : 'line dot', d}),
+      svg('path', {
+        class: x(points[points.length - 1][0]) - x(points[0][0]) > 0.005 ? 'line' : 'line dot',
+        d,
+      }),
     );
   };
   const traces = lines.map((stretches, index) =>
@@ -157,7 +173,7 @@ function drawing(chart, times) {
       {viewBox: `0 0 ${PLOT} ${PLOT}`, preserveAspectRatio: 'none', class: 'lines'},
       traces.reverse(),
     ),
-    chart.limit !== undefined && chart.limit <= high && level(chart.limit, 'limit'),
+    chart.limit !== undefined && y(chart.limit) >= -ROUNDING && level(chart.limit, 'limit'),
     time !== undefined &&
       dragFrom !== undefined &&
       svg('rect', {
@@ -198,11 +214,12 @@ function legend(chart) {
 
 /** @type {(charts: Chart[], note: string | undefined) => Child} */
 export function chartGrid(charts, note) {
-  const whole = extent(charts);
-  if (!isFinite(whole.from)) return false;
+  const covered = extents(charts);
+  if (!covered) return false;
+  const {whole, usual} = covered;
   const from = Number(place().get('from')),
     to = Number(place().get('to'));
-  const times = from < to ? confine(whole, from, to - from) : whole,
+  const times = from < to ? confine(whole, from, to - from) : usual,
     width = times.to - times.from;
 
   const point = (/** @type {number | undefined} */ time) => {
@@ -215,7 +232,8 @@ export function chartGrid(charts, note) {
   /** @type {(start: number, size: number) => void} */
   const show = (start, size) => {
     cursor.time = cursor.dragFrom = undefined;
-    adjust(size < whole.to - whole.from ? confine(whole, start, size) : {from: undefined, to: undefined});
+    const all = usual === whole ? {from: undefined, to: undefined} : {from: 0, to: Infinity};
+    adjust(size < whole.to - whole.from ? confine(whole, start, size) : all);
   };
   /** @type {(factor: number) => void} */
   const zoom = factor => show((cursor.time || times.from + width / 2) - (width * factor) / 2, width * factor);
@@ -277,11 +295,18 @@ export function chartGrid(charts, note) {
         'div',
         {class: 'buttons'},
         html('button', {onclick: keys['+'], title: 'Or drag across a chart'}, 'Zoom in'),
-        html('button', {onclick: keys['-'], 'aria-disabled': String(times === whole)}, 'Zoom out'),
-        html('button', {onclick: keys[0], 'aria-disabled': String(times === whole)}, 'Reset'),
+        html(
+          'button',
+          {onclick: keys['-'], 'aria-disabled': String(width >= whole.to - whole.from)},
+          'Zoom out',
+        ),
+        html('button', {onclick: keys[0], 'aria-disabled': String(width >= whole.to - whole.from)}, 'All'),
       ),
     ),
     note && html('p', {class: 'aside'}, note),
+    times === usual &&
+      usual !== whole &&
+      html('p', {class: 'aside'}, `There is more, from ${moment(whole.from)} on.`),
     html(
       'div',
       {class: 'grid'},

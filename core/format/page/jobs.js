@@ -87,12 +87,19 @@ const JOB_COLUMNS = [
 function emptySink(facts) {
   const url = new URL('.', location.href).href.replace(/\/$/, '');
   const token = facts.push_token ? ' --token-file FILE' : '';
+  // A line may break between words, but not at the dashes of a flag.
+  const command = (/** @type {string} */ text) =>
+    html(
+      'pre',
+      {},
+      text.split(' ').map((word, i) => [i > 0 && ' ', html('span', {}, word)]),
+    );
   return notice(
     'No jobs yet',
     html('p', {}, 'Run any command under the agent, and it appears here:'),
-    html('pre', {}, `proctally run --sink ${url}${token} --job hello -- sleep 30`),
+    command(`proctally run --sink ${url}${token} --job hello -- sleep 30`),
     html('p', {}, 'Or count a process that is already running:'),
-    html('pre', {}, `proctally watch --sink ${url}${token} --job hello --pid PID`),
+    command(`proctally watch --sink ${url}${token} --job hello --pid PID`),
   );
 }
 

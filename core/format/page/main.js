@@ -94,7 +94,7 @@ function liveContent(facts) {
   if (!data && problem) {
     return notice(
       problem.status === 404 ? 'Not found' : 'Cannot load this view',
-      html('p', {class: 'sentence'}, `${problem.message}.`),
+      html('p', {class: 'sentence'}, `${problem.message.replace('; /v1/jobs lists the jobs', '')}.`),
       html('a', {href: '#'}, 'All jobs'),
     );
   }

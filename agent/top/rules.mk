@@ -1,1 +1,0 @@
-AGENT_LIBS += $(shell pkg-config --libs ncursesw)
