@@ -1,38 +1,38 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "agent/cli/commands.h"
+#include "agent/cli/command_list.h"
 #include "core/base/log.h"
+#include "core/base/spelling.h"
 #include "core/base/text.h"
 
-#pragma weak command_run
-#pragma weak command_watch
-#pragma weak command_dump
-#pragma weak command_top
-#pragma weak command_report
-#pragma weak command_diff
-#pragma weak command_size
-#pragma weak command_fit
-#pragma weak command_flush
-#pragma weak command_check
-
-static const struct command *const commands[] = {
-    &command_run,  &command_watch, &command_dump, &command_top,   &command_report,
-    &command_diff, &command_size,  &command_fit,  &command_flush, &command_check,
-};
-
 static void print_help(FILE *stream) {
-    fputs("Usage: proctally COMMAND [OPTIONS]\n\n"
-          "Count the CPU, memory, pauses and I/O of whole process trees.\n\nCommands:\n",
-          stream);
-    FOREACH (command, commands, ELEMENTSOF(commands))
-        if (*command)
-            fprintf(stream, "  %-8s%s\n", (*command)->name, (*command)->syntax->summary);
-    fputs("\nExamples:\n"
-          "  proctally run --job etl -- python3 etl.py\n"
-          "  proctally dump --job etl\n\n"
-          "`proctally COMMAND --help` lists a command's options; --version prints the version.\n",
-          stream);
+    fprintf(stream, "Usage: %s\n\n%s\n\nCommands:\n", program_syntax.usage, program_syntax.summary);
+    for (const struct command *const *command = command_list; *command; command++) {
+        const char *summary = (*command)->syntax->summary;
+        fprintf(stream, "  %-8s%s%s\n", (*command)->name, summary, text_ends_with(summary, ".") ? "" : ".");
+    }
+    fputs("\nExamples:\n", stream);
+    for (const char *line = program_syntax.examples, *end; (end = strchr(line, '\n')); line = end + 1)
+        fprintf(stream, "  %.*s\n", (int)(end - line), line);
+    fputs("\n`proctally COMMAND --help` lists a command's options; --version prints the version.\n", stream);
+}
+
+static int refuse(const char *word) {
+    struct spelling spelling = {.typed = word};
+    for (const struct command *const *command = command_list; *command; command++)
+        spelling_consider(&spelling, (*command)->name);
+    if (word[0] == '-')
+        log_error("the command comes first, before \"%s\"; `proctally --help` lists the commands", word);
+    else if (spelling.nearest)
+        log_error("unknown command \"%s\"; did you mean \"%s\"?", word, spelling.nearest);
+    else
+        log_error("unknown command \"%s\"; `proctally --help` lists the commands", word);
+    return EXIT_USAGE;
+}
+
+static bool asks_for_help(const char *word) {
+    return text_equal(word, "--help") || text_equal(word, "-h") || text_equal(word, "help");
 }
 
 int main(int argc, char **argv) {
@@ -40,17 +40,16 @@ int main(int argc, char **argv) {
         print_help(stderr);
         return EXIT_USAGE;
     }
-    if (text_equal(argv[1], "--help") || text_equal(argv[1], "-h") || text_equal(argv[1], "help")) {
+    bool help = asks_for_help(argv[1]);
+    if (help && (argc == 2 || asks_for_help(argv[2]))) {
         print_help(stdout);
         return EXIT_SUCCESS;
     }
-    if (text_equal(argv[1], "--version")) {
-        puts("proctally " PROCTALLY_VERSION);
-        return EXIT_SUCCESS;
-    }
-    FOREACH (command, commands, ELEMENTSOF(commands))
-        if (*command && text_equal(argv[1], (*command)->name))
-            return (*command)->run(argc - 1, argv + 1);
-    log_error("unknown command \"%s\"; `proctally --help` lists the commands", argv[1]);
-    return EXIT_USAGE;
+    char *name = argv[help ? 2 : 1];
+    const struct command *command = command_find(name);
+    if (text_equal(command ? argv[2] : name, "--version"))
+        return puts("proctally " PROCTALLY_VERSION) < 0;
+    if (!command)
+        return refuse(name);
+    return help ? command->run(2, (char *[]){name, "--help", NULL}) : command->run(argc - 1, argv + 1);
 }

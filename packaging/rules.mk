@@ -1,0 +1,86 @@
+# The generated parts of the manual, installation, and packages.
+
+PREFIX ?= /usr/local
+SYSCONFDIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),,$(PREFIX))/etc
+UNITDIR ?= $(PREFIX)/lib/systemd/system
+
+GENERATOR := $(BUILD)/generator
+REFERENCES := $(notdir $(basename $(wildcard docs/templates/*.in)))
+MAN_PAGES := $(patsubst docs/%.in,$(BUILD)/%,$(wildcard docs/man/*.in))
+PROGRAMS := proctally proctally-sink
+BASH_COMPLETIONS := $(PROGRAMS:%=$(BUILD)/completions/bash/%)
+ZSH_COMPLETIONS := $(PROGRAMS:%=$(BUILD)/completions/zsh/_%)
+
+ALL += $(MAN_PAGES) $(BASH_COMPLETIONS) $(ZSH_COMPLETIONS)
+LINTS += lint-docs lint-completions
+
+.PHONY: docs lint-docs lint-completions install deb dist test-packages
+
+$(GENERATOR): $(call objects,packaging/generator) \
+		$(addprefix $(BUILD)/obj/,packaging/generator/main.o agent.a sink.a collectors.a core.a)
+	$(LINK) -o $@ $^ $(AGENT_LIBS) $(SINK_LIBS) $(CORE_LIBS)
+
+GENERATE = mkdir -p $(@D) && cat $(filter-out $(GENERATOR),$^) | $(GENERATOR) >$@
+
+$(BUILD)/man/%: docs/man/%.in $(GENERATOR)
+	$(GENERATE)
+
+$(BUILD)/references/%: docs/templates/%.in $(GENERATOR)
+	$(GENERATE)
+
+$(BUILD)/completions/bash/%: packaging/completions/common.bash packaging/completions/%.bash.in $(GENERATOR)
+	$(GENERATE)
+
+$(BUILD)/completions/zsh/_%: packaging/completions/%.zsh.in $(GENERATOR)
+	$(GENERATE)
+
+docs: $(REFERENCES:%=$(BUILD)/references/%)
+	cp $^ docs/
+
+lint-docs: $(REFERENCES:%=$(BUILD)/references/%)
+	@for name in $(REFERENCES); do \
+		diff -u docs/$$name $(BUILD)/references/$$name || { echo "docs/$$name is stale; run make docs" >&2; exit 1; }; \
+	done
+
+lint-completions: $(BASH_COMPLETIONS)
+	@shellcheck $^
+
+STAGE = "$(DESTDIR)$(PREFIX)"
+INSTALL_DATA := install -D -m 644
+
+# The manual keeps the tree's layout, so that its links work. A config that is already there is left alone.
+install: all install-inproc
+	install -D -t $(STAGE)/bin $(PROGRAMS:%=$(BUILD)/%)
+	$(INSTALL_DATA) -t $(STAGE)/share/man/man1 $(filter %.1,$(MAN_PAGES))
+	$(INSTALL_DATA) -t $(STAGE)/share/man/man5 $(filter %.5,$(MAN_PAGES))
+	$(INSTALL_DATA) -t $(STAGE)/share/bash-completion/completions $(BASH_COMPLETIONS)
+	$(INSTALL_DATA) -t $(STAGE)/share/zsh/site-functions $(ZSH_COMPLETIONS)
+	for file in LICENSE $(wildcard *.md docs/*.md docs/images/* conf/*) \
+			$(filter-out %.mk,$(wildcard docs/examples/*)); do \
+		$(INSTALL_DATA) $$file $(STAGE)/share/doc/proctally/$$file || exit; \
+	done
+	$(INSTALL_DATA) packaging/systemd/proctally-sink.sysusers $(STAGE)/lib/sysusers.d/proctally-sink.conf
+	for unit in $(PROGRAMS:%=%.service); do \
+		$(INSTALL_DATA) packaging/systemd/$$unit.in "$(DESTDIR)$(UNITDIR)/$$unit" && \
+		sed -i 's|@PREFIX@|$(PREFIX)|g; s|@SYSCONFDIR@|$(SYSCONFDIR)|g' "$(DESTDIR)$(UNITDIR)/$$unit" || exit; \
+	done
+	for config in agent.yaml sink.yaml; do \
+		[ -e "$(DESTDIR)$(SYSCONFDIR)/proctally/$$config" ] || \
+		$(INSTALL_DATA) -t "$(DESTDIR)$(SYSCONFDIR)/proctally" packaging/etc/$$config || exit; \
+	done
+
+deb:
+	packaging/make-deb $(VERSION) $(BUILD)
+
+DIST := proctally-$(VERSION)-linux-$(shell uname -m)
+
+dist: all
+	rm -rf $(BUILD)/dist
+	@$(MAKE) install DESTDIR=$(BUILD)/dist PREFIX=/$(DIST)
+	rm -r $(addprefix $(BUILD)/dist/$(DIST)/,etc lib/systemd lib/sysusers.d)
+	packaging/bundle-libraries $(BUILD)/dist/$(DIST)
+	tar -C $(BUILD)/dist --owner=0 --group=0 --numeric-owner --sort=name -czf $(BUILD)/$(DIST).tar.gz $(DIST)
+
+# STEPS narrows the run: make test-packages STEPS='deb dist'
+test-packages:
+	tests/packages/check $(STEPS)
