@@ -60,12 +60,10 @@ static char *make_public_copy(const char *path) {
 }
 
 int jvm_file_choose(const char *path, char **ret, struct error *error) {
-    /* Root's command may start a JVM as another user, who cannot read a build in root's home. */
-    *ret = geteuid() == 0 && !is_public(path) ? make_public_copy(path) : NULL;
-    if (*ret)
-        return 0;
     if (!loads(path))
         return error_set(error, -ELIBBAD, "the jvm probe %s cannot be loaded; install it again", path);
-    *ret = xstrdup(path);
+    /* Root's command may start a JVM as another user, who cannot read a build in root's home. */
+    char *copy = geteuid() == 0 && !is_public(path) ? make_public_copy(path) : NULL;
+    *ret = copy ?: xstrdup(path);
     return 0;
 }
