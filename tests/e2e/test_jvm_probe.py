@@ -38,7 +38,7 @@ class Jvm:
 
     def __init__(self, spawn, *command):
         self.process = spawn(*command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-        self.tell("threads")
+        assert self.tell("threads")
 
     def tell(self, line):
         print(line, file=self.process.stdin, flush=True)
@@ -302,7 +302,7 @@ CONTAINER = (
     "--kill-child",
     "sh",
     "-c",
-    'mount -t tmpfs none /tmp && mount -t tmpfs none "$0" && exec "$@"',
+    'mount -t tmpfs none "$0" && mount -t tmpfs none /tmp && exec "$@"',
     PROBE.parent,
 )
 
