@@ -22,5 +22,6 @@ const struct collector collector_cgroup = {
     .name = "cgroup",
     .help = "OOM kills, peak memory and throttling, for a worker with a cgroup to itself",
     .series = (const char *const[]){"oom_kills", "cgroup_peak_bytes", "stall_ns", NULL},
+    .follows_tree = true,
     .sample = cgroup_sample,
 };

@@ -34,6 +34,10 @@ struct collector {
     const struct series_desc *own_series; /* any others; may be NULL */
     unsigned needs;
 
+    /* Its readings move only when the tree runs, so it is skipped at a sample with no change and no report.
+     */
+    bool follows_tree;
+
     /* Its options stand beside the agent's own: as flags, variables and keys. With `per_worker` they are
      * also keys of each entry under `workers:`. */
     const struct config_field *options;

@@ -41,6 +41,7 @@ const struct collector collector_cpu = {
     .help = "CPU time",
     .series = (const char *const[]){"cpu_ns", "cpu_user_ns", "cpu_system_ns", NULL},
     .open = cpu_open,
+    .follows_tree = true,
     .sample = cpu_sample,
     .close = free,
 };

@@ -24,5 +24,6 @@ const struct collector collector_heap = {
     .help = "the native heap of processes with no managed one",
     .series = (const char *const[]){"heap_used_bytes", "heap_committed_bytes", NULL},
     .needs = NEEDS_MEMORY,
+    .follows_tree = true,
     .sample = heap_sample,
 };

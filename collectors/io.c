@@ -29,5 +29,6 @@ const struct collector collector_io = {
     .help = "bytes and calls read and written, and disk traffic",
     .series = io_series,
     .needs = NEEDS_IO,
+    .follows_tree = true,
     .sample = io_sample,
 };

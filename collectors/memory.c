@@ -47,6 +47,7 @@ const struct collector collector_memory = {
         (const char *const[]){"rss_bytes", "virtual_bytes", "rss_peak_bytes", "processes", "threads", NULL},
     .needs = NEEDS_MEMORY | NEEDS_HIGH_WATER,
     .open = memory_open,
+    .follows_tree = true,
     .sample = memory_sample,
     .close = free,
 };

@@ -118,6 +118,7 @@ const struct collector collector_stall = {
     .help = "time spent waiting for a CPU, or stopped",
     .series = (const char *const[]){"stall_ns", NULL},
     .open = stall_open,
+    .follows_tree = true,
     .sample = stall_sample,
     .forget = stall_forget,
     .close = stall_close,

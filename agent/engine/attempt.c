@@ -141,11 +141,12 @@ void attempt_sample(struct attempt *attempt, const struct tracker *tracker) {
         look_for_cgroup(attempt, tracker);
 
     struct emitter *out = &attempt->tally.emitter;
-    tally_begin(&attempt->tally, snapshot->count > 0);
+    bool idle = !snapshot->changed && !snapshot->reporting;
+    tally_begin(&attempt->tally, snapshot->count > 0 && !idle);
     for (size_t i = 0; collector_registry[i]; i++) {
         struct collecting *collecting = &attempt->collectors[i];
         attempt->tally.collector = i;
-        if (collecting->open)
+        if (collecting->open && !(idle && collector_registry[i]->follows_tree))
             sample_collector(attempt, collector_registry[i], collecting);
         if (collecting->trouble)
             out->unavailable(out, collector_registry[i]->name, collecting->trouble);

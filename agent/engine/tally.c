@@ -162,10 +162,10 @@ void tally_done(struct tally *tally) {
     text_list_done(&tally->warned);
 }
 
-void tally_begin(struct tally *tally, bool alive) {
+void tally_begin(struct tally *tally, bool renew) {
     tally->sample++;
-    tally->keeping_gauges = !alive;
-    if (alive) {
+    tally->keeping_gauges = !renew;
+    if (renew) {
         series_map_done(&tally->measures->gauges);
         text_map_done(&tally->measures->unavailable);
     }
@@ -174,7 +174,7 @@ void tally_begin(struct tally *tally, bool alive) {
 void tally_end(struct tally *tally) {
     const struct series_map *gauges = &tally->measures->gauges;
     struct value used;
-    if (!series_map_sum(gauges, "heap_used_bytes", &used))
+    if (tally->keeping_gauges || !series_map_sum(gauges, "heap_used_bytes", &used))
         return;
     on_peak(&tally->emitter, "heap_peak_bytes", used);
     FOREACH (gauge, gauges->items, gauges->count) {

@@ -32,8 +32,8 @@ struct tally {
 void tally_init(struct tally *tally, struct measures *measures, const char *worker);
 void tally_done(struct tally *tally);
 
-/* Starts a sample. With no process `alive`, the last live gauges and reasons are kept. */
-void tally_begin(struct tally *tally, bool alive);
+/* Starts a sample. Unless it is to `renew` them, the gauges and reasons of the last one are kept. */
+void tally_begin(struct tally *tally, bool renew);
 
 /* Ends it, by raising the peaks that follow gauges. */
 void tally_end(struct tally *tally);

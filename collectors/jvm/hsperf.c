@@ -148,6 +148,9 @@ static void derive(const struct raw *raw, struct hsperf *ret) {
         ret->max_bytes =
             raw->shared_reservation ? MAX(ret->max_bytes, max) : saturating_add(ret->max_bytes, max);
     }
+    /* G1 adds a few bytes to each capacity, to keep it from being 0. Real ones are whole pages. */
+    ret->committed_bytes &= ~INT64_C(4095);
+    ret->max_bytes &= ~INT64_C(4095);
 }
 
 int hsperf_parse(const void *bytes, size_t length, struct hsperf *ret, struct error *error) {

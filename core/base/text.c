@@ -7,9 +7,13 @@ bool text_ends_with(const char *text, const char *suffix) {
 
 /* Returns the length of the character at `text`, or 0 if it is not valid. mbrtowc would depend on the
  * locale, which belongs to the user. */
-static size_t decode(const char *text, uint32_t *ret) {
+static inline size_t decode(const char *text, uint32_t *ret) {
     static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
     uint32_t code = (unsigned char)*text;
+    if (code < 0x80) {
+        *ret = code;
+        return 1;
+    }
     size_t length = (size_t)__builtin_clz(~(code << 24));
     if (length == 1 || length > 4)
         return 0;
@@ -22,7 +26,7 @@ static size_t decode(const char *text, uint32_t *ret) {
     if (code < smallest[length] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
         return 0;
     *ret = code;
-    return MAX(length, 1);
+    return length;
 }
 
 static bool is_control(uint32_t code) {

@@ -163,9 +163,7 @@ def test_four_jvms_in_containers_are_four_workers_with_their_own_numbers(tmp_pat
         name: agent.wait(lambda r: COMMITTED in r["gauges"], worker=name)
         for name in ("jvm", "jvm-2", "jvm-3", "jvm-4")
     }
-    assert sorted(report["gauges"][COMMITTED] for report in workers.values()) == pytest.approx(
-        sizes, rel=0.001
-    )
+    assert sorted(report["gauges"][COMMITTED] for report in workers.values()) == sizes
     assert "counter file is readable" in proctally("check", "--pid", children_of(jvms[0].pid)[0]).stdout
 
 
