@@ -38,6 +38,8 @@ struct process {
     bool ran;      /* it is fresh, or has been on a CPU since the sample before */
     bool predates; /* it began before the attempt did, so what it had counted by then is left out */
 
+    bool baselined; /* it predates the attempt, or an earlier agent has counted its past */
+
     /* The one field that collectors write: a runtime's own figures cover this process's heap. */
     bool managed_heap;
 };

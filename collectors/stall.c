@@ -65,7 +65,7 @@ static void read_round(struct stall *stall, const struct snapshot *snapshot) {
             continue;
         if (!waiter) {
             waiter = NEW(struct waiter);
-            *waiter = (struct waiter){process, .wait_ns = process->predates ? wait_ns : 0};
+            *waiter = (struct waiter){process, .wait_ns = process->baselined ? wait_ns : 0};
             HASH_ADD_PTR(stall->waiters, process, waiter);
         }
         /* The sum falls when a thread ends. */

@@ -108,7 +108,8 @@ static int watch(int argc, char **argv, struct agent_options **options) {
     struct watcher *watcher = watcher_new(&engine, *options);
 
     for (engine_sample(&engine); engine.attempts || watcher_expects_more(watcher); engine_sample(&engine)) {
-        int number = sleep_until_needed(&engine, !watcher_expects_more(watcher), signal_fd);
+        int number =
+            sleep_until_needed(&engine, engine.attempts && !watcher_expects_more(watcher), signal_fd);
         if (number == SIGHUP) {
             reload(argc, argv, options, &engine, watcher);
         } else if (number != 0) {

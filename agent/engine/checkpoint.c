@@ -92,9 +92,9 @@ static void put_attempt(const struct attempt *attempt, struct buffer *out) {
         buffer_printf(out, "[%d,%" PRIu64 "]", (*process)->pid, (*process)->start_ticks);
     }
     buffer_puts(out, "],\"level\":[");
-    struct usage level = tree_level(tree);
+
     for (int field = 0; field < USAGE_FIELDS; field++)
-        buffer_printf(out, "%s%" PRId64, field ? "," : "", level.of[field]);
+        buffer_printf(out, "%s%" PRId64, field ? "," : "", tree->level.of[field]);
     buffer_putc(out, ']');
     put_origins(&attempt->tally, out);
     json_put_name("report", out);
@@ -127,6 +127,7 @@ void checkpoint_save(struct checkpoint *checkpoint, const struct engine *engine)
     json_put_text_member("boot_id", checkpoint->boot_id, out);
     buffer_puts(out, ",\"attempts\":[");
     size_t empty_length = out->length;
+    tracker_sum_levels(&engine->tracker);
     for (const struct attempt *attempt = engine->attempts; attempt; attempt = attempt->next)
         if (attempt->report->state != REPORT_EXITED)
             put_attempt(attempt, out);
@@ -189,14 +190,11 @@ static void restore_attempt(const json_t *saved, struct engine *engine, checkpoi
 }
 
 /* How far a tree's kernel counters have moved since they were saved was used while no agent looked. */
-static void carry_the_gap(struct tracker *tracker) {
-    FOREACH (each, tracker->items, tracker->count)
-        for (int field = 0; !(*each)->muted && field < USAGE_FIELDS; field++)
-            (*each)->tree->carried.of[field] +=
-                (*each)->account.own.of[field] + (*each)->account.gathered.of[field];
+static void carry_the_gap(const struct tracker *tracker) {
+    tracker_sum_levels(tracker);
     for (struct tree *tree = tracker->trees; tree; tree = tree->next)
         for (int field = 0; field < USAGE_FIELDS; field++)
-            tree->carried.of[field] = MAX(tree->carried.of[field], 0);
+            tree->carried.of[field] = MAX(tree->carried.of[field] + tree->level.of[field], 0);
 }
 
 void checkpoint_resume(struct checkpoint *checkpoint, struct engine *engine, checkpoint_revive *revive,

@@ -19,6 +19,7 @@ struct identity_sources {
 struct report *identity_new(const struct identity_sources *sources, bool *ret_named);
 
 /* Marks the report's worker as live in its run on this host, until identity_release or the agent's end.
- * With `unique`, a name that is taken gets the lowest free -N. Returns the claim, which is never 0. */
+ * With `unique`, a name that is taken gets the lowest free -N. Returns the claim's offset, which is never 0.
+ */
 int64_t identity_claim(struct report *report, bool unique);
-void identity_release(int64_t claim);
+void identity_release(int64_t offset);

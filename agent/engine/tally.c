@@ -157,8 +157,9 @@ void tally_init(struct tally *tally, struct measures *measures, const char *work
 }
 
 void tally_done(struct tally *tally) {
-    while (tally->origins)
-        origin_remove(tally, tally->origins);
+    struct tally_origin *origin, *next;
+    HASH_ITER (hh, tally->origins, origin, next)
+        origin_remove(tally, origin);
     text_list_done(&tally->warned);
 }
 

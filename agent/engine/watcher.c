@@ -24,8 +24,8 @@ struct watch {
     bool pid_taken;
     struct pidfile pidfile;
     char *cgroup_folder;
-    struct cgroup idle_cgroup; /* its baseline is from when the group was last seen empty */
-    ino_t idle_inode;
+    struct cgroup cgroup; /* its baseline is where the next attempt will count from */
+    ino_t cgroup_inode;   /* at the last look; 0 if there was no such group */
     bool looked;
 };
 
@@ -58,7 +58,7 @@ static void release_names(struct watcher *watcher) {
         const struct member *root = tracker_find(&watcher->engine->tracker, attempt->root);
         bool alive =
             root && root->tree == attempt->tree && member_is_alive(root) && proc_cpu_ns(attempt->root) >= 0;
-        if (!alive && !attempt->tree->cgroup_folder)
+        if (attempt->tree->cgroup_folder ? attempt->tree->cgroup_lost : !alive)
             identity_release(TAKE_VALUE(attempt->claim, 0));
     }
 }
@@ -67,7 +67,7 @@ static struct attempt *start_attempt(struct watcher *watcher, const struct watch
                                      struct report *report, uint64_t since_ticks, bool unique) {
     struct tree *tree =
         tracker_add_tree(&watcher->engine->tracker, agent_options_needs(watcher->options), since_ticks);
-    tree->fenced = scans(watch->selector);
+    tree->fenced = !watch->selector->cgroup;
     if (watch->selector->cgroup) {
         tree->cgroup_folder = cgroup_locate_named(watch->selector->cgroup, cgroup_mountinfo(), &tree->cgroup);
         cgroup_rebase(&tree->cgroup);
@@ -80,38 +80,50 @@ static struct attempt *start_attempt(struct watcher *watcher, const struct watch
     return attempt;
 }
 
-/* Returns NULL if the process has gone, or has a worker already. */
-static struct attempt *begin(struct watcher *watcher, const struct watch *watch, pid_t pid,
-                             uint64_t start_ticks, const struct evidence *evidence) {
-    struct tracker *tracker = &watcher->engine->tracker;
-    struct proc_stat stat;
-    if (tracker_find(tracker, pid) || pid == getpid() || proc_cpu_ns(pid) < 0 ||
-        proc_read_stat(pid, NULL, &stat) < 0 || (stat.state == 'Z' && stat.threads == 1) ||
-        (start_ticks && start_ticks != stat.start_ticks))
-        return NULL;
-
-    struct inquiry *inquiry = evidence ? NULL : inquiry_start(pid, INQUIRE_ENVIRONMENT);
+/* Names an attempt after a process, if `stat` is not NULL, and starts it. */
+static struct attempt *begin_for(struct watcher *watcher, const struct watch *watch, pid_t pid,
+                                 const struct proc_stat *stat, const struct evidence *evidence) {
+    struct inquiry *inquiry = evidence || !stat ? NULL : inquiry_start(pid, INQUIRE_ENVIRONMENT);
     if (inquiry)
         evidence = inquiry_wait(inquiry, clock_monotonic_ns() + NAMING_WAIT_NS);
     bool named;
-    struct report *report = identity_new(&(struct identity_sources){&watcher->options->settings, watch->entry,
-                                                                    watch->rule, evidence, stat.name},
-                                         &named);
+    const char *command = watch->cgroup_folder ?: stat ? stat->name : "";
+    struct report *report = identity_new(
+        &(struct identity_sources){&watcher->options->settings, watch->entry, watch->rule, evidence, command},
+        &named);
     inquiry_free(inquiry);
     release_names(watcher);
 
     struct attempt *attempt =
         start_attempt(watcher, watch, report, watch->since_ticks, !named || scans(watch->selector));
-    attempt->root = pid;
-    attempt->root_start_ticks = stat.start_ticks;
-    if (stat.start_ticks >= watch->since_ticks) {
+    if (stat && stat->start_ticks >= watch->since_ticks) {
         /* It counts from its own start, so its time does too. */
-        int64_t age_ns = proc_ticks_to_ns((int64_t)(host_now_ticks() - stat.start_ticks));
+        int64_t age_ns = proc_ticks_to_ns((int64_t)(host_now_ticks() - stat->start_ticks));
         attempt->began_ns -= age_ns;
         report->started_ms -= age_ns / NS_PER_MS;
     }
-    tracker_adopt(tracker, attempt->tree, pid, stat.start_ticks, false);
     return attempt;
+}
+
+/* Makes a worker of a process, unless it has gone, has a worker already, or is counted by `run`. */
+static bool begin(struct watcher *watcher, const struct watch *watch, pid_t pid, uint64_t start_ticks,
+                  const struct evidence *evidence) {
+    struct tracker *tracker = &watcher->engine->tracker;
+    struct proc_stat stat;
+    if (tracker_find(tracker, pid) || pid == getpid() || proc_cpu_ns(pid) < 0 ||
+        proc_read_stat(pid, NULL, &stat) < 0 || (stat.state == 'Z' && stat.threads == 1) ||
+        (start_ticks && start_ticks != stat.start_ticks))
+        return false;
+    bool is_agent = text_equal(stat.name, AGENT_PROCESS_NAME);
+    if (is_agent && !watch->selector->pid)
+        return false;
+
+    struct attempt *attempt = begin_for(watcher, watch, pid, &stat, evidence);
+    attempt->root = pid;
+    attempt->root_start_ticks = stat.start_ticks;
+    attempt->tree->fenced = !is_agent;
+    tracker_adopt(tracker, attempt->tree, pid, stat.start_ticks, false);
+    return true;
 }
 
 static void *on_evidence(void *context, const struct evidence *evidence) {
@@ -135,36 +147,52 @@ static struct attempt *on_revive(void *context, const char *key, struct report *
     return start_attempt(context, watch, report, since_ticks, false);
 }
 
-static struct attempt *attempt_of(const struct watcher *watcher, const struct watch *watch) {
+static struct attempt *attempt_of_cgroup(const struct watcher *watcher, const struct watch *watch) {
     for (struct attempt *attempt = watcher->engine->attempts; attempt; attempt = attempt->next)
-        if (text_equal(attempt->rule_key, rule_key(watch->rule)))
+        if (attempt->tree->cgroup.folders[CGROUP_CPUACCT].path &&
+            text_equal(attempt->rule_key, rule_key(watch->rule)))
             return attempt;
     return NULL;
 }
 
 static void follow_cgroup(struct watcher *watcher, struct watch *watch) {
+    struct tracker *tracker = &watcher->engine->tracker;
+    uint64_t now_ticks = host_now_ticks();
     CLEANUP(pid_list_done) struct pid_list pids = {0};
     struct stat folder = {0};
     if (stat(watch->cgroup_folder, &folder) == 0)
         cgroup_list_processes(watch->cgroup_folder, &pids);
     pid_list_sort(&pids);
 
-    struct attempt *attempt = attempt_of(watcher, watch);
-    bool first_look = !TAKE_VALUE(watch->looked, true);
-    for (size_t i = 0; !attempt && i < pids.count; i++) {
-        /* A group that fills later counts from when it was last seen empty, or from 0 if it is a new one. */
-        if ((attempt = begin(watcher, watch, pids.items[i], 0, NULL)) && !first_look)
-            for (int figure = 0; figure < CGROUP_FIGURES; figure++)
-                attempt->tree->cgroup.baseline[figure] =
-                    folder.st_ino == watch->idle_inode ? watch->idle_cgroup.baseline[figure] : 0;
+    struct attempt *attempt = attempt_of_cgroup(watcher, watch);
+    if (!watch->looked) {
+        cgroup_rebase(&watch->cgroup);
+    } else if (folder.st_ino != watch->cgroup_inode) {
+        /* The group was removed or made, or both: its counters begin again, and so does the worker. */
+        memset(watch->cgroup.baseline, 0, sizeof(watch->cgroup.baseline));
+        if (attempt)
+            tracker_lose_cgroup(tracker, attempt->tree);
+        attempt = NULL;
     }
-    if (attempt)
-        tracker_follow_list(&watcher->engine->tracker, attempt->tree, &pids);
-    /* Should it fill again at once, the next attempt must not count what this one has. */
-    if (attempt || pids.count == 0) {
-        cgroup_rebase(&watch->idle_cgroup);
-        watch->idle_inode = folder.st_ino;
+
+    int64_t used_ns = 0;
+    if (!attempt &&
+        (pids.count > 0 || (cgroup_read(&watch->cgroup, CGROUP_CPU_NS, &used_ns) == 0 && used_ns > 0))) {
+        struct proc_stat stat;
+        pid_t first = pids.count > 0 ? pids.items[0] : 0;
+        attempt = begin_for(watcher, watch, first,
+                            first && proc_read_stat(first, NULL, &stat) == 0 ? &stat : NULL, NULL);
+        memcpy(attempt->tree->cgroup.baseline, watch->cgroup.baseline, sizeof(watch->cgroup.baseline));
     }
+    if (attempt) {
+        /* A process that is older than the last look has moved in, and its past is not this worker's. */
+        attempt->tree->since_ticks = watch->since_ticks;
+        tracker_follow_list(tracker, attempt->tree, &pids);
+        cgroup_rebase(&watch->cgroup);
+    }
+    watch->since_ticks = now_ticks;
+    watch->cgroup_inode = folder.st_ino;
+    watch->looked = true;
 }
 
 static void on_select(void *context, const struct pid_list *strangers) {
@@ -203,8 +231,8 @@ static void add_watch(struct watcher *watcher, const struct selector *selector,
     /* The options have been checked, so this fails only if a user has been deleted since. */
     if (selector_is_empty(selector) || rule_new(selector, &watch.rule, NULL) < 0)
         return;
-    if (selector->cgroup && !(watch.cgroup_folder = cgroup_locate_named(selector->cgroup, cgroup_mountinfo(),
-                                                                        &watch.idle_cgroup)))
+    if (selector->cgroup &&
+        !(watch.cgroup_folder = cgroup_locate_named(selector->cgroup, cgroup_mountinfo(), &watch.cgroup)))
         log_warning("no cgroup hierarchy is mounted, so %s cannot be watched", selector->cgroup);
     else if (selector->cgroup && access(watch.cgroup_folder, F_OK) < 0)
         log_info("waiting for the cgroup %s", watch.cgroup_folder);
@@ -232,7 +260,7 @@ static void free_watches(struct watcher *watcher) {
     FOREACH (watch, watcher->items, watcher->count) {
         rule_free(watch->rule);
         pidfile_done(&watch->pidfile);
-        cgroup_done(&watch->idle_cgroup);
+        cgroup_done(&watch->cgroup);
         free(watch->cgroup_folder);
     }
     free(watcher->items);

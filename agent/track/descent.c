@@ -7,7 +7,7 @@ struct walk {
     struct tracker *tracker;
     const struct pid_list *pids; /* sorted */
     bool *visited;
-    struct tree *home; /* takes those that descend from no member; may be NULL */
+    struct tree *home; /* the cgroup worker that they are all in; NULL to go by descent */
     bool baseline;
 };
 
@@ -22,18 +22,34 @@ static struct tree *tree_of_orphan(struct tracker *tracker, pid_t pid, pid_t par
     return NULL;
 }
 
+/* A cgroup holds whatever is in it, unless a cgroup above or below it has that already. */
+static bool take_over(const struct walk *walk, struct member *member) {
+    if (!walk->home || !member_is_alive(member) ||
+        (member->tree->cgroup_folder && !member->muted &&
+         (member->tree == walk->home || member->absences == 0)))
+        return false;
+    tracker_evict(walk->tracker, member);
+    return true;
+}
+
 /* Visits a process's parent first, since PIDs wrap and a child can have the lower one. */
 static void visit(struct walk *walk, pid_t pid) {
     const pid_t *listed = pid_list_find(walk->pids, pid);
+    if (!listed || TAKE_VALUE(walk->visited[listed - walk->pids->items], true))
+        return;
+    struct member *known = tracker_find(walk->tracker, pid);
     struct proc_stat stat;
-    if (!listed || TAKE_VALUE(walk->visited[listed - walk->pids->items], true) ||
-        tracker_find(walk->tracker, pid) || proc_read_stat(pid, NULL, &stat) < 0 || stat.kernel_thread)
+    if ((known && !take_over(walk, known)) || proc_read_stat(pid, NULL, &stat) < 0 || stat.kernel_thread)
         return;
     visit(walk, stat.parent);
-    const struct member *parent = tracker_find(walk->tracker, stat.parent);
-    struct tree *tree = walk->home ?: parent ? parent->tree : tree_of_orphan(walk->tracker, pid, stat.parent);
-    if (tree)
-        tracker_adopt(walk->tracker, tree, pid, stat.start_ticks, walk->baseline);
+
+    struct tree *tree = walk->home;
+    if (!tree) {
+        const struct member *parent = tracker_find(walk->tracker, stat.parent);
+        tree = parent ? parent->tree : tree_of_orphan(walk->tracker, pid, stat.parent);
+    }
+    if (tree && (tree == walk->home || !tree->cgroup_folder))
+        tracker_adopt(walk->tracker, tree, pid, stat.start_ticks, walk->baseline || known);
 }
 
 static void walk_all(struct walk walk) {
@@ -61,6 +77,14 @@ void tracker_follow_list(struct tracker *tracker, struct tree *tree, const struc
         if (member->absences > 1 && member_is_alive(member))
             tracker_mute(tracker, member);
     }
+}
+
+void tracker_lose_cgroup(struct tracker *tracker, struct tree *tree) {
+    cgroup_done(&tree->cgroup);
+    tree->cgroup_lost = true;
+    FOREACH (process, tree->live.items, tree->live.count)
+        if (member_is_alive(tree_member(*process)))
+            tracker_mute(tracker, tree_member(*process));
 }
 
 void tracker_discover(struct tracker *tracker, int64_t now_ns, struct pid_list *strangers) {

@@ -1,6 +1,7 @@
 #include "agent/track/launcher.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -70,6 +71,11 @@ static void start_sampler(struct launcher *launcher, const struct launch_plan *p
     }
 }
 
+/* stderr is the command's too, and may be a full pipe. This process must never wait for it. */
+static bool may_warn(void) {
+    return poll(&(struct pollfd){STDERR_FILENO, POLLOUT}, 1, 0) > 0;
+}
+
 static void reap(struct launcher *launcher, pid_t pid) {
     struct launch *launch = &launcher->launch;
     int status = 0;
@@ -77,7 +83,7 @@ static void reap(struct launcher *launcher, pid_t pid) {
         waitpid(pid, &status, 0);
         launcher->sampler = 0;
         launch_release(launch);
-        if (WIFSIGNALED(status))
+        if (WIFSIGNALED(status) && may_warn())
             log_warning("the sampler died of SIG%s; the command goes on unmeasured",
                         sigabbrev_np(WTERMSIG(status)));
         return;
@@ -205,8 +211,9 @@ static void dismiss_sampler(struct launcher *launcher, bool none_left) {
         if (!promised && (promised = page->exit_promised_ns != 0))
             deadline_ns = MAX(saturating_add(page->exit_promised_ns, GRACE_NS), now_ns + LOCAL_WRITES_MAX_NS);
         if (now_ns >= deadline_ns) {
-            log_warning("gave up waiting for the last report to be written");
             kill(launcher->sampler, SIGKILL);
+            if (may_warn())
+                log_warning("gave up waiting for the last report to be written");
             return;
         }
         siginfo_t info;
@@ -230,7 +237,7 @@ int launcher_run(const struct launch_plan *plan, struct error *error) {
         prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
         return error_set(error, -errno, "cannot prepare to run %s: %m", plan->argv[0]);
     /* `watch` knows a tree that is counted already by this name above it. */
-    prctl(PR_SET_NAME, "proctally");
+    prctl(PR_SET_NAME, AGENT_PROCESS_NAME);
     struct launcher launcher = {.launch = {.reaper = getpid(), .page = page}};
     reaper_list_children(&launcher.launch.foreign);
 

@@ -97,7 +97,7 @@ static bool check(struct scanner *scanner, struct stranger *stranger) {
     stranger->cpu_ns = cpu_ns;
     stranger->parent = stat.parent;
     stranger->start_ticks = stat.start_ticks;
-    stranger->is_agent = text_equal(stat.name, "proctally");
+    stranger->is_agent = text_equal(stat.name, AGENT_PROCESS_NAME);
     stranger->never = stat.kernel_thread || (stat.state == 'Z' && stat.threads == 1) ||
                       pid_list_contains(&scanner->lineage, stranger->pid);
     stranger->due = !stranger->never && !stranger->is_agent;

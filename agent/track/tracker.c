@@ -89,15 +89,20 @@ static void note_high_water(struct member *member, int64_t faults) {
 void tracker_mute(struct tracker *tracker, struct member *member) {
     if (member->muted)
         return;
-    member->muted = member->tree->relist = true;
+    member->muted = member->tree->relist = member->tree->leaky = true;
     if (member->tree->tracer) {
         tracer_mute(member->tree->tracer, member->process.pid);
         tracker->sweep_due = true;
     }
 }
 
+void tracker_evict(struct tracker *tracker, struct member *member) {
+    member->tree->relist = member->tree->leaky = true;
+    mark_gone(tracker, member);
+}
+
 static void apply_fence(struct tracker *tracker, struct member *member) {
-    bool is_agent = text_equal(member->process.name, "proctally");
+    bool is_agent = text_equal(member->process.name, AGENT_PROCESS_NAME);
     if (member->tree->fenced &&
         (is_agent || (member->process.fresh && member->parent && member->parent->muted)))
         tracker_mute(tracker, member);
@@ -105,8 +110,9 @@ static void apply_fence(struct tracker *tracker, struct member *member) {
 
 static void mark_for_tracer(struct tracker *tracker, struct member *member, bool baseline) {
     struct tree *tree = member->tree;
-    int r =
-        tracer_mark(tree->tracer, member->process.pid, tree->slot, !baseline, member->old_high_water_bytes);
+    int r = tracer_mark(tree->tracer, member->process.pid, tree->slot,
+                        (baseline ? 0U : MARK_FROM_START) | (tree->fenced ? MARK_FENCED : 0U),
+                        member->old_high_water_bytes);
     tracker->sweep_due |= r > 0;
     tree->untraced |= r < 0 && r != -ESRCH && r != -ENOENT && member_is_alive(member);
 }
@@ -128,7 +134,8 @@ struct member *tracker_adopt(struct tracker *tracker, struct tree *tree, pid_t p
     member->parent = tracker_find(tracker, member->parent_pid);
     member->process.ran = true;
     member->process.predates = stat.start_ticks < tree->since_ticks;
-    member->io_baseline_due = baseline |= member->process.predates;
+    baseline |= member->process.predates;
+    member->io_baseline_due = member->process.baselined = baseline;
     /* A process whose descent is unknown counts as metered: that can only lower the total. */
     member->metered =
         tree->meters.count > 0 && (!member->parent || member->parent->metered || member->parent->above_meter);
@@ -158,6 +165,12 @@ static void skip_gone_ancestors(struct member *member) {
     }
 }
 
+static void link_parent(const struct tracker *tracker, struct member *member) {
+    struct member *parent = tracker_find(tracker, member->parent_pid);
+    /* Start times keep a reused PID from closing a loop. */
+    member->parent = parent && parent->process.start_ticks <= member->process.start_ticks ? parent : NULL;
+}
+
 static void read_member(struct tracker *tracker, struct member *member, int64_t cpu_ns) {
     struct tree *tree = member->tree;
     struct account before = member->account;
@@ -173,11 +186,8 @@ static void read_member(struct tracker *tracker, struct member *member, int64_t 
 
     if (was_alive && !member_is_alive(member))
         tree->relist = tracker->any_gone = true;
-    if (!member->parent || member->parent->process.pid != member->parent_pid) {
-        struct member *parent = tracker_find(tracker, member->parent_pid);
-        /* Start times keep a reused PID from closing a loop. */
-        member->parent = parent && parent->process.start_ticks <= member->process.start_ticks ? parent : NULL;
-    }
+    if (!member->parent || member->parent->process.pid != member->parent_pid)
+        link_parent(tracker, member);
     apply_fence(tracker, member);
     note_high_water(member, SPIKE_FAULTS);
     tree_credit(tree, member, &before);
@@ -206,7 +216,10 @@ static void refresh_member(struct tracker *tracker, struct member *member, bool 
 
 /* Where does the kernel send what a gone member used? To the parent that reaps it, unless that one ignores
  * SIGCHLD; if the parent went too, to some ancestor. In doubt, expect it: that can only lower the total. */
-static void settle_account(struct member *member) {
+static void settle_account(const struct tracker *tracker, struct member *member) {
+    /* Its parent may have joined another worker since it was last read. */
+    if (!member->parent)
+        link_parent(tracker, member);
     bool discarded = member->parent && member_is_alive(member->parent) && member->parent->discards_children &&
                      member->parent->process.pid == member->parent_pid;
     skip_gone_ancestors(member);
@@ -214,6 +227,7 @@ static void settle_account(struct member *member) {
     if (!discarded && (member->parent ? !member->parent->muted : heir->reaper != 0))
         ledger_hand_over(&heir->ledger, &member->account);
     heir->unsettled = true;
+    heir->leaky |= heir != member->tree;
     member->tree->relist = member->tree->snapshot.changed = true;
     for (struct member *above = member->parent; above && !above->stale; above = above->parent)
         above->stale = true;
@@ -233,7 +247,7 @@ void tracker_refresh(struct tracker *tracker, bool reporting) {
     if (tracker->any_gone)
         FOREACH (each, tracker->items, tracker->count)
             if ((*each)->gone)
-                settle_account(*each);
+                settle_account(tracker, *each);
 }
 
 static void relist(struct tracker *tracker) {
@@ -288,4 +302,13 @@ void tracker_release(struct tracker *tracker) {
     }
     tracker->count = kept;
     tracker->any_gone = false;
+}
+
+void tracker_sum_levels(const struct tracker *tracker) {
+    for (struct tree *tree = tracker->trees; tree; tree = tree->next)
+        tree->level = (struct usage){0};
+    FOREACH (each, tracker->items, tracker->count)
+        for (int field = 0; !(*each)->gone && !(*each)->muted && field < USAGE_FIELDS; field++)
+            (*each)->tree->level.of[field] +=
+                (*each)->account.own.of[field] + (*each)->account.gathered.of[field];
 }

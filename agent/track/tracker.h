@@ -48,6 +48,9 @@ struct member *tracker_adopt(struct tracker *tracker, struct tree *tree, pid_t p
 /* Goes on following a member, only to keep what it uses from now on out of its worker's totals. */
 void tracker_mute(struct tracker *tracker, struct member *member);
 
+/* Lets go of a living member, so that another tree can adopt the process. */
+void tracker_evict(struct tracker *tracker, struct member *member);
+
 /* Reads the members that have run, and settles the accounts of those that have gone. */
 void tracker_refresh(struct tracker *tracker, bool reporting);
 
@@ -55,9 +58,12 @@ void tracker_refresh(struct tracker *tracker, bool reporting);
  * as for tracker_adopt. */
 void tracker_adopt_descendants(struct tracker *tracker, struct pid_list *pids, bool baseline);
 
-/* Makes a tree follow a sorted list of processes, such as a cgroup's: adopts the new ones, and stops
- * counting those that have left it. */
+/* Makes a tree follow a sorted list of processes, such as a cgroup's: adopts the new ones, also from
+ * other workers, and stops counting those that have left it. */
 void tracker_follow_list(struct tracker *tracker, struct tree *tree, const struct pid_list *pids);
+
+/* A worker's cgroup has been removed, so its tree is to end. */
+void tracker_lose_cgroup(struct tracker *tracker, struct tree *tree);
 
 /* Adopts the members' new descendants, and adds the other new processes to `strangers`. */
 void tracker_discover(struct tracker *tracker, int64_t now_ns, struct pid_list *strangers);
@@ -67,3 +73,6 @@ void tracker_finish(struct tracker *tracker, int64_t now_ns, bool reporting);
 
 /* Frees the members that have gone. */
 void tracker_release(struct tracker *tracker);
+
+/* Sets every tree's `level`. */
+void tracker_sum_levels(const struct tracker *tracker);

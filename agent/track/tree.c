@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include "collectors/collector.h"
 #include "core/base/clock.h"
 
 /* The tracer counts a task's last moments when the kernel frees it, an RCU grace period after its end. That
@@ -17,6 +16,8 @@ static const char *const resumed_reason =
     "the agent was down for a while, and children that came and went then may be missing";
 static const char *const sampled_reason =
     "a process's last interval is missed unless its parent in the tree waits for it; " TRACER_REMEDY;
+static const char *const leaky_reason =
+    "samples miss some last intervals, and may include those of another worker's processes; " TRACER_REMEDY;
 static const char *const unwaited_io_reason =
     "a parent does not wait for its children, so their last I/O is missed; add --exact and " TRACER_REMEDY;
 
@@ -56,8 +57,8 @@ void tree_credit(struct tree *tree, struct member *member, const struct account 
         tree_meter(tree, member);
 }
 
-static void raise_usage(struct usage *usage, const struct usage *floor, int first, int end) {
-    for (int field = first; field < end; field++)
+static void raise_usage(struct usage *usage, const struct usage *floor) {
+    for (int field = 0; field < USAGE_FIELDS; field++)
         usage->of[field] = MAX(usage->of[field], floor->of[field]);
 }
 
@@ -90,15 +91,15 @@ static const char *unread_io_reason(const struct tree *tree) {
     return "the worker ended before its I/O could be read";
 }
 
-static void explain(struct tree *tree, bool unwaited, bool from_cgroup) {
+static void explain(struct tree *tree, bool unwaited) {
     struct snapshot *snapshot = &tree->snapshot;
     bool traced = tree->tracer && !tree->untraced;
     const char *cpu = NULL, *io = NULL;
     if (tree->resumed) {
         cpu = io = resumed_reason;
     } else if (!traced && !tree->reaper) {
-        cpu = from_cgroup ? NULL : sampled_reason;
-        io = sampled_reason;
+        io = tree->leaky ? leaky_reason : sampled_reason;
+        cpu = tree->cgroup_folder && !tree->cgroup_lost ? NULL : io;
     } else if (!traced && unwaited) {
         cpu = unwaited_cpu_reason(tree);
         io = unwaited_io_reason;
@@ -113,28 +114,39 @@ static void explain(struct tree *tree, bool unwaited, bool from_cgroup) {
         snapshot->io_approximate = "a process's /proc/PID/io may not be read; run as its user, or as root";
 }
 
-static bool read_cgroup_cpu(const struct tree *tree, struct usage *ret) {
-    return tree->cgroup_folder && cgroup_read(&tree->cgroup, CGROUP_CPU_NS, &ret->of[USAGE_CPU_NS]) == 0 &&
-           cgroup_read(&tree->cgroup, CGROUP_USER_NS, &ret->of[USAGE_USER_NS]) == 0 &&
-           cgroup_read(&tree->cgroup, CGROUP_SYSTEM_NS, &ret->of[USAGE_SYSTEM_NS]) == 0;
+/* A cgroup is believed outright, since a process that moves into one brings a past that is not the worker's.
+ * Once it has been removed, the other sources supply what came after the last read. */
+static void take_cgroup_cpu(struct tree *tree, struct usage *usage) {
+    struct usage now = {0};
+    if (cgroup_read(&tree->cgroup, CGROUP_CPU_NS, &now.of[USAGE_CPU_NS]) == 0 &&
+        cgroup_read(&tree->cgroup, CGROUP_USER_NS, &now.of[USAGE_USER_NS]) == 0 &&
+        cgroup_read(&tree->cgroup, CGROUP_SYSTEM_NS, &now.of[USAGE_SYSTEM_NS]) == 0) {
+        tree->snapshot.changed |= now.of[USAGE_CPU_NS] != tree->in_cgroup.of[USAGE_CPU_NS];
+        tree->in_cgroup = now;
+        tree->beside_cgroup = *usage;
+        tree->cgroup_read = true;
+    } else {
+        tree->cgroup_lost = true;
+    }
+    for (int field = 0; tree->cgroup_read && field < USAGE_FIRST_IO; field++)
+        usage->of[field] += tree->in_cgroup.of[field] - tree->beside_cgroup.of[field];
 }
 
-/* Every source gives a lower bound, so the highest is the best. A cgroup alone is believed outright, since a
- * process that moves into one brings a past that is not the worker's. */
+/* Every source gives a lower bound, so the highest is the best. */
 static void choose_usage(struct tree *tree) {
-    struct usage usage = ledger_total(&tree->ledger), in_cgroup = {0};
+    struct usage usage = {0};
+    if (!tree->tracer || tree->untraced || !(tree->leaky || tree->traced.fenced_off))
+        usage = ledger_total(&tree->ledger);
     bool unwaited = tree->saw_ignorer || tree->ledger.missing.of[USAGE_CPU_NS] > 0;
     if (tree->meters.count > 0)
         unwaited |= add_metered(tree, &usage);
-    raise_usage(&usage, &tree->traced.usage, 0, USAGE_FIELDS);
-
-    bool from_cgroup = read_cgroup_cpu(tree, &in_cgroup);
-    if (from_cgroup)
-        memcpy(usage.of, in_cgroup.of, USAGE_FIRST_IO * sizeof(usage.of[0]));
+    raise_usage(&usage, &tree->traced.usage);
+    if (tree->cgroup_folder)
+        take_cgroup_cpu(tree, &usage);
     for (int field = 0; field < USAGE_FIELDS; field++)
         usage.of[field] += tree->carried.of[field];
-    raise_usage(&tree->snapshot.usage, &usage, 0, USAGE_FIELDS);
-    explain(tree, unwaited, from_cgroup);
+    raise_usage(&tree->snapshot.usage, &usage);
+    explain(tree, unwaited);
 }
 
 void tree_summarize(struct tree *tree, int64_t now_ns) {
@@ -182,16 +194,9 @@ void tree_summarize(struct tree *tree, int64_t now_ns) {
 
 bool tree_has_ended(const struct tree *tree) {
     int64_t patience_ns = tree->traced.running_tasks > 0 ? UNSEEN_PATIENCE_NS : FREEING_PATIENCE_NS;
+    /* A cgroup's tasks may all be shorter than an interval. */
+    if (tree->cgroup_folder && !tree->cgroup_lost && tree->snapshot.changed)
+        return false;
     return tree->live.count == 0 &&
            (tree->traced.open_tasks <= 0 || tree->snapshot.now_ns - tree->empty_since_ns >= patience_ns);
-}
-
-struct usage tree_level(const struct tree *tree) {
-    struct usage level = {0};
-    FOREACH (process, tree->live.items, tree->live.count) {
-        const struct account *account = &tree_member(*process)->account;
-        for (int field = 0; field < USAGE_FIELDS; field++)
-            level.of[field] += account->own.of[field] + account->gathered.of[field];
-    }
-    return level;
 }

@@ -40,13 +40,19 @@ struct tree {
     struct ledger ledger;
     struct account reaper_account;
     struct usage carried; /* used while no agent watched a resumed tree */
+    struct usage level;   /* how far its members' kernel counters stand, from their own start */
     size_t members;
+    bool leaky; /* others' usage can arrive in its members' accounts, so the ledger may be too high */
     bool relist, unsettled, unswept;
     bool saw_ignorer, io_seen;
     int io_error;
     size_t reapers; /* members that have reaped a child */
     bool stopped;
     int64_t empty_since_ns;
+
+    struct usage in_cgroup;        /* at the last read of a worker's cgroup */
+    struct usage beside_cgroup;    /* and what the other sources said then */
+    bool cgroup_read, cgroup_lost; /* that read succeeded; a later one failed */
 
     struct meters meters;
     bool metered_from_start, meter_refused;
@@ -71,9 +77,6 @@ void tree_summarize(struct tree *tree, int64_t now_ns);
 
 /* No process is left, and all that they used has been counted. */
 bool tree_has_ended(const struct tree *tree);
-
-/* The sum of the live members' accounts: how far their kernel counters stand, from their own start. */
-struct usage tree_level(const struct tree *tree);
 
 /* The member that a snapshot's process is part of. */
 static inline struct member *tree_member(struct process *process) {

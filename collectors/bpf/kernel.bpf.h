@@ -32,6 +32,7 @@ struct sched_info {
 
 struct task_struct {
     int exit_state;
+    char comm[16];
     __u64 utime, stime;
     struct sched_entity se;
     struct sched_info sched_info;

@@ -93,8 +93,27 @@ int BPF_PROG(on_birth, struct task_struct *task) {
     if (!mark || mark->ready)
         return 0;
     mark->slot = maker->slot;
+    mark->fenced = maker->fenced;
     mark->old_high_water_pages = task->group_leader == task ? 0 : maker->old_high_water_pages;
     open_task(mark, totals);
+    return 0;
+}
+
+/* A `proctally run` counts its own tree, however briefly it lives. */
+SEC("tp_btf/sched_process_exec")
+int BPF_PROG(on_exec, struct task_struct *task) {
+    const char agent[] = "proctally";
+    struct mark *mark = bpf_task_storage_get(&marks, task, 0, 0);
+    struct traced_totals *totals = totals_of(mark);
+    if (!totals || !mark->fenced)
+        return 0;
+#pragma unroll
+    for (unsigned i = 0; i < sizeof(agent); i++)
+        if (task->comm[i] != agent[i])
+            return 0;
+    credit(task, mark, totals);
+    mark->muted = 1;
+    totals->fenced_off = 1;
     return 0;
 }
 
@@ -133,8 +152,9 @@ int sweep(struct bpf_iter__task *context) {
     if (!mark)
         return 0;
 
+    int is_new = !mark->ready || mark->slot != leader->slot || (mark->muted && !leader->muted);
     mark->muted = leader->muted;
-    if (!mark->ready || mark->slot != leader->slot) {
+    if (is_new) {
         __u64 counts[TRACED_FIELDS] = {0};
         if (!leader->from_start)
             read_counts(task, counts);
@@ -142,6 +162,7 @@ int sweep(struct bpf_iter__task *context) {
             credit_the_past(task->signal, totals);
         __builtin_memcpy(mark->credited, counts, sizeof(counts));
         mark->slot = leader->slot;
+        mark->fenced = leader->fenced;
         mark->old_high_water_pages = leader->old_high_water_pages;
         open_task(mark, totals);
     }

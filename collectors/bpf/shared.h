@@ -12,11 +12,11 @@
 
 /* Kept with each task of a traced worker, and copied to the tasks that it makes. */
 struct mark {
-    __u32 slot;      /* the worker */
-    __u8 ready;      /* 0 from when the agent sets it until the next sweep */
-    __u8 from_start; /* count what the process used before it was marked */
-    __u8 muted;      /* count nothing more */
-    __u8 padding;
+    __u32 slot;                    /* the worker */
+    __u8 ready;                    /* 0 from when the agent sets it until the next sweep */
+    __u8 from_start;               /* count what the process used before it was marked */
+    __u8 muted;                    /* count nothing more */
+    __u8 fenced;                   /* to be muted if it executes the agent */
     __u32 running, open;           /* 1 while the task is among its slot's `running_tasks` and `open_tasks` */
     __u64 old_high_water_pages;    /* reached before the attempt began */
     __u64 credited[TRACED_FIELDS]; /* how much of the task's own counts the slot has been given */
@@ -25,6 +25,7 @@ struct mark {
 struct traced_totals {
     __u64 of[TRACED_FIELDS];
     __u64 high_water_pages; /* of the processes that have ended */
+    __u64 fenced_off;       /* 1 once a task has been muted for that */
     __s64 running_tasks;    /* that have not begun to exit */
     __s64 open_tasks;       /* that may still add to the totals */
 };

@@ -18,6 +18,7 @@ enum {
     SWEEP,
     ON_FREE,
     ON_EXIT,
+    ON_EXEC,
     ON_BIRTH,
     HANDLES
 };
@@ -34,6 +35,7 @@ int tracer_open(struct tracer **ret, struct error *error) {
         [SWEEP] = {"sweep", -1},
         [ON_FREE] = {"on_free", -1},
         [ON_EXIT] = {"on_exit", -1},
+        [ON_EXEC] = {"on_exec", -1},
         [ON_BIRTH] = {"on_birth", -1},
     }};
     int r = loader_load(lifecycle_object, (size_t)(lifecycle_object_end - lifecycle_object), tracer.handles,
@@ -78,12 +80,15 @@ uint32_t tracer_slot_of(struct tracer *tracer, pid_t pid) {
     return mark_call(tracer, BPF_MAP_LOOKUP_ELEM, pid, &mark) < 0 ? 0 : mark.slot;
 }
 
-int tracer_mark(struct tracer *tracer, pid_t pid, uint32_t slot, bool from_start,
+int tracer_mark(struct tracer *tracer, pid_t pid, uint32_t slot, unsigned flags,
                 int64_t old_high_water_bytes) {
-    if (tracer_slot_of(tracer, pid) == slot)
+    struct mark present = {0};
+    if (mark_call(tracer, BPF_MAP_LOOKUP_ELEM, pid, &present) == 0 && present.slot == slot &&
+        (!present.muted || present.fenced))
         return 0;
     struct mark mark = {.slot = slot,
-                        .from_start = from_start,
+                        .from_start = (flags & MARK_FROM_START) != 0,
+                        .fenced = (flags & MARK_FENCED) != 0,
                         .old_high_water_pages = (__u64)(old_high_water_bytes / getpagesize())};
     int r = mark_call(tracer, BPF_MAP_UPDATE_ELEM, pid, &mark);
     return r < 0 ? r : 1;
@@ -109,6 +114,7 @@ int tracer_read(struct tracer *tracer, uint32_t slot, struct traced *ret) {
     *ret = (struct traced){
         .cpu_wait_ns = (int64_t)totals.of[TRACED_WAIT_NS],
         .high_water_bytes = (int64_t)totals.high_water_pages * getpagesize(),
+        .fenced_off = totals.fenced_off,
         .running_tasks = totals.running_tasks,
         .open_tasks = totals.open_tasks,
     };

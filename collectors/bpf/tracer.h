@@ -5,6 +5,9 @@
 #include "collectors/snapshot.h"
 #include "core/base/error.h"
 
+/* What the agent's processes are called, which is how a tree that `run` counts is known from outside. */
+#define AGENT_PROCESS_NAME "proctally"
+
 struct tracer;
 
 /* Call it before the process has a second thread. */
@@ -18,9 +21,14 @@ int tracer_marks_fd(const struct tracer *tracer);
 uint32_t tracer_add_slot(struct tracer *tracer);
 void tracer_remove_slot(struct tracer *tracer, uint32_t slot);
 
+enum mark_flags {
+    MARK_FROM_START = 1 << 0, /* count what the process has used so far too */
+    MARK_FENCED = 1 << 1,     /* mute any of its offspring that executes the agent */
+};
+
 /* Puts a process in a slot, unless it was born there; it and its offspring count from the next sweep on.
  * Returns 1 if it needs that sweep. */
-int tracer_mark(struct tracer *tracer, pid_t pid, uint32_t slot, bool from_start,
+int tracer_mark(struct tracer *tracer, pid_t pid, uint32_t slot, unsigned flags,
                 int64_t old_high_water_bytes);
 
 /* Stops counting a process, and the children that it makes from now on. */
@@ -35,6 +43,7 @@ int tracer_sweep(struct tracer *tracer);
 struct traced {
     struct usage usage;
     int64_t cpu_wait_ns, high_water_bytes;
+    bool fenced_off; /* a process has been muted for executing the agent */
     int64_t running_tasks;
     int64_t open_tasks; /* running, or not yet counted to their very end */
 };

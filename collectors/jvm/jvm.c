@@ -182,8 +182,9 @@ static int jvm_open(UNUSED const struct collector_context *context, void **ret_s
 
 static void jvm_close(void *state) {
     struct jvms *jvms = state;
-    while (jvms->candidates)
-        candidate_remove(jvms, jvms->candidates);
+    struct candidate *candidate, *next;
+    HASH_ITER (hh, jvms->candidates, candidate, next)
+        candidate_remove(jvms, candidate);
     free(jvms->trouble);
     free(jvms);
 }

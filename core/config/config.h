@@ -34,7 +34,6 @@ enum config_flags {
 
 /* A table of these ends with {0}. The key `report_interval` is the flag --report-interval and the
  * variable PROCTALLY_REPORT_INTERVAL. */
-// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): tables give the first members by position
 struct config_field {
     const char *key;
     enum config_type type;

@@ -1,5 +1,6 @@
 """A command under `run` behaves as it does alone."""
 
+import fcntl
 import os
 import pty
 import select
@@ -231,3 +232,10 @@ def test_the_death_of_the_sampler_leaves_the_command_alone(tmp_path, spawn):
     wait_for(lambda: "unmeasured" in agent.log.read_text())
     tell(agent.process)
     assert agent.process.wait(60) == 3
+
+
+def test_a_full_stderr_cannot_hold_up_the_exit(spawn):
+    reader, writer = os.pipe()
+    with os.fdopen(reader), os.fdopen(writer, "wb", buffering=0) as pipe:
+        pipe.write(bytes(fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ)))
+        assert spawn(AGENT, "run", "--flush-timeout=0", "sh", "-c", "exit 3", stderr=pipe).wait(60) == 3

@@ -1,5 +1,6 @@
 """`watch` counts attached trees from each of its sources."""
 
+import json
 import os
 import signal
 import subprocess
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support import MIB, PYTHON, needs_root, proctally, wait_for
+from support import AGENT, MIB, PYTHON, needs_root, proctally, wait_for
 from workers import (
     AS_NOBODY,
     FAST,
@@ -23,6 +24,7 @@ from workers import (
     load,
     open_folder,
     require_tracer,
+    state_of,
     tell,
 )
 
@@ -201,6 +203,98 @@ def test_a_cgroup_gives_exact_cpu_without_the_tracer_and_restarts_as_new_attempt
     tell(again)
     second = agent.wait(state="exited", attempt=attempt)
     assert second["counters"]["cpu_ns"] == pytest.approx(usage_ns(cgroup) - before_ns, rel=0.01)
+
+
+def job_cpu_ns(agent, worker):
+    return sum(report["counters"]["cpu_ns"] for report in agent.reports(worker=worker))
+
+
+def test_a_cgroup_of_tasks_shorter_than_an_interval_loses_nothing(tmp_path, spawn, cgroup):
+    keeper = spawn(*inside(cgroup), *load("say ready hear"), **PIPES)
+    heard(keeper)
+    agent = Agent(spawn, tmp_path, "watch", *FAST, "--no-bpf", "--cgroup", cgroup, "--worker=w")
+    agent.wait()
+    before_ns = usage_ns(cgroup)
+    keeper.kill()
+    for _ in range(20):
+        subprocess.run([*inside(cgroup), *load("burn 3")], check=True)
+        time.sleep(0.03)
+    wait_for(lambda: job_cpu_ns(agent, "w") == pytest.approx(usage_ns(cgroup) - before_ns, rel=0.01))
+
+
+def test_a_cgroup_made_again_between_samples_is_a_new_attempt(tmp_path, spawn, cgroup):
+    first = spawn(*inside(cgroup), *load("burn 200 say ready hear"), **PIPES)
+    heard(first)
+    agent = Agent(spawn, tmp_path, "watch", *FAST, "--no-bpf", "--cgroup", cgroup, "--worker=w")
+    old = agent.wait()["attempt"]
+    agent.process.send_signal(signal.SIGSTOP)
+    wait_for(lambda: state_of(agent.process.pid) == "T")
+    first.kill()
+    first.wait()
+    cgroup.rmdir()
+    cgroup.mkdir()
+    heard(spawn(*inside(cgroup), *load("burn 50 say ready hear"), **PIPES))
+    agent.process.send_signal(signal.SIGCONT)
+    assert "cpu_ns" in agent.wait(attempt=old, state="exited")["approximate"]
+    assert agent.fresh(state="running")["counters"]["cpu_ns"] == usage_ns(cgroup)
+
+
+@pytest.mark.parametrize("source", SOURCES)
+def test_a_process_that_moves_into_a_cgroup_leaves_its_past_behind(tmp_path, spawn, cgroup, source):
+    worker = spawn(*load("say ready hear burn 200 write 900 say a hear burn 50 write 70 say b hear"), **PIPES)
+    rules = [{"name": "tree", "pid": worker.pid}, {"name": "group", "cgroup": str(cgroup)}]
+    (tmp_path / "agent.yaml").write_text(json.dumps({"workers": rules}))
+    heard(worker)
+    agent = Agent(spawn, tmp_path, "watch", *FAST, *source, "--config", tmp_path / "agent.yaml")
+    agent.wait(worker="tree")
+    tell(worker)
+    heard(worker)
+    agent.fresh(10, worker="tree")
+    (cgroup / "cgroup.procs").write_text(str(worker.pid))
+    agent.wait(lambda report: report["gauges"].get("processes") == 1, worker="group")
+    tell(worker)
+    heard(worker)
+    counters = agent.fresh(worker="group")["counters"]
+    assert (counters["cpu_ns"], counters["io_write_bytes"]) == (usage_ns(cgroup), 72)
+    assert agent.wait(worker="tree", state="exited")["counters"]["io_write_bytes"] == 902
+
+
+@pytest.mark.parametrize("source", SOURCES)
+def test_a_worker_below_another_is_not_charged_to_it_when_it_is_reaped(tmp_path, spawn, source):
+    outer = spawn(*load("child burn 300 say ready hear end say done hear"), **PIPES)
+    heard(outer)
+    rules = [{"name": "inner", "pid": children_of(outer.pid)[0]}, {"name": "outer", "pid": outer.pid}]
+    (tmp_path / "agent.yaml").write_text(json.dumps({"workers": rules}))
+    agent = Agent(spawn, tmp_path, "watch", *FAST, *source, "--config", tmp_path / "agent.yaml")
+    agent.wait(worker="outer")
+    tell(outer)
+    heard(outer)
+    assert agent.fresh(worker="outer")["counters"]["cpu_ns"] < 50 * MS
+
+
+def test_the_tracer_leaves_out_a_run_that_no_sample_sees(tmp_path, spawn):
+    inner = [AGENT, "run", "--quiet", *load("burn 200 write 1000000")]
+    worker = spawn("sh", "-c", 'echo ready; read line; "$@"; "$@"; true', "-", *inner, **PIPES)
+    agent = attach(spawn, tmp_path, worker, "--interval=1h")
+    tell(worker)
+    counters = agent.finish()[0]["counters"]
+    assert counters["cpu_ns"] < 50 * MS and counters["io_write_bytes"] == 0
+
+
+def test_restarts_count_neither_a_zombie_nor_old_waits_again(tmp_path, spawn):
+    def start():
+        return Agent(spawn, tmp_path, "watch", *FAST, "--no-bpf", "--pid", worker.pid)
+
+    worker = spawn(*load("hear orphan burn 100 end hear"), **PIPES)
+    agent = start()
+    agent.wait()
+    tell(worker)
+    wait_for(lambda: [state_of(child) for child in children_of(worker.pid)] == ["Z"])
+    agent.fresh()
+    before = agent.stop()[0]["counters"]
+    agent = start()
+    after = agent.fresh()["counters"]
+    assert (after["cpu_ns"], after[CPU_WAIT]) == (before["cpu_ns"], before[CPU_WAIT])
 
 
 def test_time_stopped_is_a_stall(tmp_path, spawn):
