@@ -20,7 +20,7 @@ LATER := $(filter-out deps,$(MAKECMDGOALS))
 .PHONY: deps $(LATER)
 deps:
 	@packaging/install-deps $(LATER)
-	$(if $(LATER),@$(MAKE) $(LATER))
+	$(if $(LATER),@$(MAKE) $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS)) $(LATER))
 $(LATER): deps
 	@:
 else

@@ -31,6 +31,11 @@ state_limit: 256MiB
 # Proportional memory counts shared pages once. It costs more, so it is off unless asked for.
 pss: false
 
+# I/O by filesystem, from the kernel. It needs CAP_BPF and CAP_PERFMON. A mount can be given a scheme's name.
+trace_fs: false
+# schemes:
+#   /mnt/lake: s3
+
 # Every collector is on unless it is switched off here. `proctally check` lists them.
 collectors:
   jvm: true

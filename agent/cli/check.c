@@ -77,6 +77,7 @@ static void describe_sources(const struct agent_options *options) {
         !cgroups                         ? "no cgroup hierarchy with CPU accounting is mounted"
         : own.folders[CGROUP_CPUACCT].v1 ? "cgroup v1: exact CPU; I/O as for watch"
                                          : "cgroup v2: exact CPU; I/O as for watch");
+    say("--trace-fs", "%s", tracker.tracer ? "available" : "needs the kernel tracer");
     if (!tracker.tracer)
         say("kernel tracer", "%s", tracker.tracer_unavailable);
     tracker_done(&tracker);

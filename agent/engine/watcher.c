@@ -80,6 +80,14 @@ static struct attempt *start_attempt(struct watcher *watcher, const struct watch
     return attempt;
 }
 
+static bool is_under_run(const struct proc_stat *stat) {
+    struct proc_stat above = *stat;
+    while (proc_read_stat(above.parent, NULL, &above) == 0)
+        if (text_equal(above.name, AGENT_PROCESS_NAME))
+            return true;
+    return false;
+}
+
 /* Names an attempt after a process, if `stat` is not NULL, and starts it. */
 static struct attempt *begin_for(struct watcher *watcher, const struct watch *watch, pid_t pid,
                                  const struct proc_stat *stat, const struct evidence *evidence) {
@@ -91,12 +99,19 @@ static struct attempt *begin_for(struct watcher *watcher, const struct watch *wa
     struct report *report = identity_new(
         &(struct identity_sources){&watcher->options->settings, watch->entry, watch->rule, evidence, command},
         &named);
+    uint64_t since_ticks = watch->since_ticks;
+    if (report->within && (!stat || !is_under_run(stat))) {
+        /* A daemon that outlived its `run` is no longer inside it, and has been counted until now. */
+        if (evidence && evidence_variable(evidence, WITHIN_VARIABLE))
+            since_ticks = host_now_ticks() + 1;
+        xreplace(&report->within, NULL);
+    }
     inquiry_free(inquiry);
     release_names(watcher);
 
     struct attempt *attempt =
-        start_attempt(watcher, watch, report, watch->since_ticks, !named || scans(watch->selector));
-    if (stat && stat->start_ticks >= watch->since_ticks) {
+        start_attempt(watcher, watch, report, since_ticks, !named || scans(watch->selector));
+    if (stat && stat->start_ticks >= since_ticks) {
         /* It counts from its own start, so its time does too. */
         int64_t age_ns = proc_ticks_to_ns((int64_t)(host_now_ticks() - stat->start_ticks));
         attempt->began_ns -= age_ns;
@@ -267,14 +282,19 @@ static void free_watches(struct watcher *watcher) {
     scanner_free(watcher->scanner);
 }
 
-/* The same command line, and so the same agent, whatever its config file holds by now. */
+/* The same command line and task, and so the same agent, whatever its config file holds by now. */
 static char *describe_agent(const struct watcher *watcher) {
     const struct agent_options *options = watcher->options;
-    const struct worker_settings *settings = &options->settings;
     CLEANUP_FREE char *config = options->config ? realpath(options->config, NULL) : NULL;
-    return xasprintf("%s\n%s\n%s\n%s\n%s", config ?: "", settings->job ?: "", settings->run_id ?: "",
-                     settings->name ?: "",
-                     watcher->count == 0 || watcher->items[0].entry ? "" : rule_key(watcher->items[0].rule));
+    const char *selector =
+        watcher->count == 0 || watcher->items[0].entry ? NULL : rule_key(watcher->items[0].rule);
+    const char *parts[] = {
+        config,         options->settings.job,  options->settings.run_id, options->settings.name, selector,
+        getenv("RANK"), getenv("SLURM_PROCID"), getenv("SLURM_JOB_ID"),   getenv("CONTAINER_ID")};
+    struct buffer text = {0};
+    FOREACH (part, parts, ELEMENTSOF(parts))
+        buffer_printf(&text, "%s\n", *part ?: "");
+    return buffer_take(&text);
 }
 
 struct watcher *watcher_new(struct engine *engine, const struct agent_options *options) {

@@ -37,8 +37,10 @@ static bool holds_only(const struct cgroup_folder *folder, const struct tree *tr
 
 bool tree_claim_cgroup(struct tree *tree, const struct tracker *tracker) {
     /* Many workers can start at once in one shared group, which need then be listed only once. */
-    static char *shared_path;
-    static unsigned shared_at_sample;
+    static struct shared {
+        char *path;
+        unsigned sample;
+    } last_shared[CGROUP_CONTROLLERS];
 
     cgroup_done(&tree->cgroup);
     if (tree->live.count == 0 || cgroup_of_process(tree->live.items[0]->pid, &tree->cgroup) < 0)
@@ -47,15 +49,14 @@ bool tree_claim_cgroup(struct tree *tree, const struct tracker *tracker) {
     FOREACH (folder, tree->cgroup.folders, CGROUP_CONTROLLERS) {
         if (!folder->path)
             continue;
-        bool known_shared = shared_at_sample == tracker->samples && text_equal(folder->path, shared_path);
+        struct shared *shared = &last_shared[folder - tree->cgroup.folders];
+        bool known_shared = shared->sample == tracker->samples && text_equal(folder->path, shared->path);
         if (!known_shared && holds_only(folder, tree, tracker)) {
             any = true;
             continue;
         }
-        if (strlen(folder->path) > folder->mount_length) {
-            xreplace(&shared_path, folder->path);
-            shared_at_sample = tracker->samples;
-        }
+        xreplace(&shared->path, folder->path);
+        shared->sample = tracker->samples;
         free(TAKE_POINTER(folder->path));
     }
     cgroup_rebase(&tree->cgroup);

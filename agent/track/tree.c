@@ -121,7 +121,8 @@ static void take_cgroup_cpu(struct tree *tree, struct usage *usage) {
     if (cgroup_read(&tree->cgroup, CGROUP_CPU_NS, &now.of[USAGE_CPU_NS]) == 0 &&
         cgroup_read(&tree->cgroup, CGROUP_USER_NS, &now.of[USAGE_USER_NS]) == 0 &&
         cgroup_read(&tree->cgroup, CGROUP_SYSTEM_NS, &now.of[USAGE_SYSTEM_NS]) == 0) {
-        tree->snapshot.changed |= now.of[USAGE_CPU_NS] != tree->in_cgroup.of[USAGE_CPU_NS];
+        tree->cgroup_moved = now.of[USAGE_CPU_NS] != tree->in_cgroup.of[USAGE_CPU_NS];
+        tree->snapshot.changed |= tree->cgroup_moved;
         tree->in_cgroup = now;
         tree->beside_cgroup = *usage;
         tree->cgroup_read = true;
@@ -195,7 +196,7 @@ void tree_summarize(struct tree *tree, int64_t now_ns) {
 bool tree_has_ended(const struct tree *tree) {
     int64_t patience_ns = tree->traced.running_tasks > 0 ? UNSEEN_PATIENCE_NS : FREEING_PATIENCE_NS;
     /* A cgroup's tasks may all be shorter than an interval. */
-    if (tree->cgroup_folder && !tree->cgroup_lost && tree->snapshot.changed)
+    if (tree->cgroup_moved && !tree->cgroup_lost)
         return false;
     return tree->live.count == 0 &&
            (tree->traced.open_tasks <= 0 || tree->snapshot.now_ns - tree->empty_since_ns >= patience_ns);

@@ -52,6 +52,7 @@ struct tree {
 
     struct usage in_cgroup;        /* at the last read of a worker's cgroup */
     struct usage beside_cgroup;    /* and what the other sources said then */
+    bool cgroup_moved;             /* its CPU time had grown by then */
     bool cgroup_read, cgroup_lost; /* that read succeeded; a later one failed */
 
     struct meters meters;

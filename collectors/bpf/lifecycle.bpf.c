@@ -2,6 +2,8 @@
  * used to its worker's slot. Nothing depends on who waits for whom. Other tasks are not recorded. */
 #include "collectors/bpf/kernel.bpf.h"
 
+#define CLONE_VM 0x100
+
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(map_flags, BPF_F_NO_PREALLOC);
@@ -84,7 +86,7 @@ static __always_inline void credit_the_past(struct signal_struct *signal, struct
 }
 
 SEC("tp_btf/task_newtask")
-int BPF_PROG(on_birth, struct task_struct *task) {
+int BPF_PROG(on_birth, struct task_struct *task, unsigned long clone_flags) {
     struct mark *maker = bpf_task_storage_get(&marks, bpf_get_current_task_btf()->group_leader, 0, 0);
     struct traced_totals *totals = totals_of(maker);
     if (!totals || !maker->ready || maker->muted)
@@ -94,7 +96,8 @@ int BPF_PROG(on_birth, struct task_struct *task) {
         return 0;
     mark->slot = maker->slot;
     mark->fenced = maker->fenced;
-    mark->old_high_water_pages = task->group_leader == task ? 0 : maker->old_high_water_pages;
+    /* A thread, or a child of posix_spawn, shares its maker's memory and so its high-water mark. */
+    mark->old_high_water_pages = clone_flags & CLONE_VM ? maker->old_high_water_pages : 0;
     open_task(mark, totals);
     return 0;
 }

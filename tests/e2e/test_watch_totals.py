@@ -400,3 +400,21 @@ def test_with_few_descriptors_every_process_is_still_counted(tmp_path, spawn):
     )
     assert agent.fresh(10)["gauges"]["processes"] == 301
     assert agent.stop()[0]["counters"]["cpu_ns"] > 0 and not agent.log.read_text()
+
+
+def test_a_spawned_child_does_not_bring_back_an_old_high_water_mark(tmp_path, spawn):
+    script = 'import os; len(b"x" * (1 << 27)); print("ready", flush=True); input(); os.system("true")'
+    worker = spawn(PYTHON, "-c", script, **PIPES)
+    agent = attach(spawn, tmp_path, worker)
+    tell(worker)
+    assert agent.finish()[0]["peaks"]["rss_peak_bytes"] < 64 * MIB
+
+
+def test_a_reused_process_under_a_new_rank_is_a_new_attempt(tmp_path, spawn):
+    worker = spawn(*load("hear"), **PIPES)
+    for rank in ("task1", "task2"):
+        agent = Agent(
+            spawn, tmp_path, "watch", "--no-bpf", env={**os.environ, "JVM_PID": str(worker.pid), "RANK": rank}
+        )
+        assert agent.wait()["worker"] == rank
+        agent.stop()
