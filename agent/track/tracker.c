@@ -142,6 +142,9 @@ struct member *tracker_adopt(struct tracker *tracker, struct tree *tree, pid_t p
     APPEND(tracker, member);
     HASH_ADD(hh, tracker->by_pid, process.pid, sizeof(pid_t), member);
     tree->members++;
+    tracker->new_root |= !member->parent && !tree->reaper;
+    if (member->parent && member->parent->tree != tree)
+        member->parent->tree->leaky = true;
     tree->relist = tree->unswept = tree->snapshot.changed = true;
 
     if (member->process.predates && (tree->needs & NEEDS_HIGH_WATER)) {
@@ -216,10 +219,7 @@ static void refresh_member(struct tracker *tracker, struct member *member, bool 
 
 /* Where does the kernel send what a gone member used? To the parent that reaps it, unless that one ignores
  * SIGCHLD; if the parent went too, to some ancestor. In doubt, expect it: that can only lower the total. */
-static void settle_account(const struct tracker *tracker, struct member *member) {
-    /* Its parent may have joined another worker since it was last read. */
-    if (!member->parent)
-        link_parent(tracker, member);
+static void settle_account(struct member *member) {
     bool discarded = member->parent && member_is_alive(member->parent) && member->parent->discards_children &&
                      member->parent->process.pid == member->parent_pid;
     skip_gone_ancestors(member);
@@ -227,7 +227,7 @@ static void settle_account(const struct tracker *tracker, struct member *member)
     if (!discarded && (member->parent ? !member->parent->muted : heir->reaper != 0))
         ledger_hand_over(&heir->ledger, &member->account);
     heir->unsettled = true;
-    heir->leaky |= heir != member->tree;
+
     member->tree->relist = member->tree->snapshot.changed = true;
     for (struct member *above = member->parent; above && !above->stale; above = above->parent)
         above->stale = true;
@@ -247,7 +247,7 @@ void tracker_refresh(struct tracker *tracker, bool reporting) {
     if (tracker->any_gone)
         FOREACH (each, tracker->items, tracker->count)
             if ((*each)->gone)
-                settle_account(tracker, *each);
+                settle_account(*each);
 }
 
 static void relist(struct tracker *tracker) {
@@ -270,7 +270,36 @@ static void relist(struct tracker *tracker) {
     }
 }
 
+static void move_to_end(struct tracker *tracker, const struct tree *tree) {
+    CLEANUP_FREE struct member **moved = xcalloc(tracker->count, sizeof(*moved));
+    size_t kept = 0, count = 0;
+    FOREACH (each, tracker->items, tracker->count) {
+        if ((*each)->tree == tree)
+            moved[count++] = *each;
+        else
+            tracker->items[kept++] = *each;
+    }
+    memcpy(tracker->items + kept, moved, count * sizeof(*moved));
+}
+
+/* A new worker can be the parent of an older one, which must from then on be read after it. */
+static void link_nested_trees(struct tracker *tracker) {
+    for (size_t i = 0; i < tracker->count; i++) {
+        struct member *member = tracker->items[i];
+        if (member->parent || member->gone)
+            continue;
+        link_parent(tracker, member);
+        if (member->parent && member->parent->tree != member->tree) {
+            member->parent->tree->leaky = true;
+            move_to_end(tracker, member->tree);
+            i = SIZE_MAX; /* the order has changed, so start again */
+        }
+    }
+}
+
 void tracker_finish(struct tracker *tracker, int64_t now_ns, bool reporting) {
+    if (TAKE_VALUE(tracker->new_root, false))
+        link_nested_trees(tracker);
     relist(tracker);
     for (struct tree *tree = tracker->trees; tree; tree = tree->next)
         tracker->sweep_due |= tree->tracer && ((reporting && tree->unswept) || tree->live.count == 0);

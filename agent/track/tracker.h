@@ -21,7 +21,7 @@ struct tracker {
     char *tracer_unavailable;
     bool blind; /* /proc shows other PIDs than ours, so nothing is adopted */
     unsigned samples;
-    bool sweep_due, any_gone;
+    bool sweep_due, any_gone, new_root;
 };
 
 /* `after` is as for newcomers_init. */

@@ -42,14 +42,6 @@ static int open_below_root(pid_t pid, const char *path, uid_t owner) {
     return readable < 0 ? -errno : readable;
 }
 
-/* The last number on a line of status: the innermost PID of "NSpid:", the file system's user of "Uid:". */
-static int64_t last_number(const char *status, const char *key) {
-    const char *line = strstr(status, key);
-    const char *tab = line ? memrchr(line, '\t', strcspn(line + 1, "\n") + 1) : NULL;
-    int64_t number;
-    return tab && proc_numbers_parse(tab, &number, 1) == 0 ? number : -1;
-}
-
 int jvm_open_counters(pid_t pid, struct error *error) {
     CLEANUP(buffer_done) struct buffer maps = {0}, status = {0};
     int r = proc_read_whole(pid, "maps", &maps);
@@ -60,12 +52,12 @@ int jvm_open_counters(pid_t pid, struct error *error) {
     if (!strstr(maps.data, "/libjvm.so"))
         return -ENOEXEC;
 
-    const char *path = find_mapping(maps.data, last_number(status.data, "\nNSpid:"));
+    const char *path = find_mapping(maps.data, (int64_t)proc_status_last(status.data, "\nNSpid:", 10) ?: pid);
     if (!path)
         return error_set(error, -ENOENT,
                          "a JVM has no counter file; drop -XX:+PerfDisableSharedMem and -XX:-UsePerfData and "
                          "let it write to /tmp, or add --probe jvm");
-    uid_t owner = (uid_t)last_number(status.data, "\nUid:");
+    uid_t owner = (uid_t)proc_status_last(status.data, "\nUid:", 10);
     r = open_below_root(pid, path, owner);
     if (r == -ENOENT) {
         /* The map shows a chroot's files from outside it. */

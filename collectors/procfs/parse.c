@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "core/base/clock.h"
@@ -102,6 +103,12 @@ int proc_field_parse(const char *text, const char *key, int64_t *ret) {
     if (text_after(rest, " kB") && __builtin_mul_overflow(*ret, 1024, ret))
         return -EBADMSG;
     return 0;
+}
+
+uint64_t proc_status_last(const char *status, const char *key, int base) {
+    const char *line = strstr(status, key);
+    const char *tab = line ? memrchr(line, '\t', strcspn(line + 1, "\n") + 1) : NULL;
+    return tab ? strtoull(tab, NULL, base) : 0;
 }
 
 int64_t proc_ticks_to_ns(int64_t ticks) {

@@ -41,5 +41,9 @@ int proc_numbers_parse(const char *text, int64_t *ret, size_t count);
  * A figure in kB is returned in bytes. An empty key takes the first line. */
 int proc_field_parse(const char *text, const char *key, int64_t *ret);
 
+/* The last number on a line of status, or 0: the innermost PID of "\nNSpid:", the file system's user of
+ * "\nUid:", a signal mask in base 16. */
+uint64_t proc_status_last(const char *status, const char *key, int base);
+
 /* Clock ticks, as in stat, to nanoseconds. */
 int64_t proc_ticks_to_ns(int64_t ticks);
