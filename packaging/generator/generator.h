@@ -11,14 +11,13 @@ struct topic {
     const struct config_command *syntax;
 };
 
-/* A field's help as a sentence, and its default as a user would write it, or NULL. */
-char *describe_meaning(const struct config_field *field);
+/* A field's default as a user would write it, or NULL. */
 const char *describe_default(const struct config_field *field);
 
-/* A summary as a title: without its full stop. The caller frees these two. */
+/* For the caller to free: a field's help as a sentence; a summary without its full stop; and an option's
+ * flag, which for a switch that is on by default is the one that clears it. */
+char *describe_meaning(const struct config_field *field);
 char *describe_title(const char *summary);
-
-/* "--no-bpf" for a switch that is on by default; otherwise the option's flag. */
 char *describe_flag(const struct config_option *option);
 
 void write_man_head(const struct topic *topic);

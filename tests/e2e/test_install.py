@@ -36,7 +36,7 @@ def setting(prefix, unit, key):
 
 
 def test_a_moved_prefix_works_with_its_probes(prefix):
-    moved = prefix.rename(prefix.with_name("moved"))
+    moved = prefix.rename(prefix.with_name("moved away"))
     subprocess.run([ROOT / "tests/packages/try", "python", "node", "jvm"], check=True, timeout=120,
                    env={"PATH": f"{moved}/bin:{os.environ['PATH']}"})
 
