@@ -455,3 +455,20 @@ def test_the_library_needs_only_libc_and_exports_only_its_own_names():
         ["nm", "-gj", "--defined-only", BUILD / "libproctally.a"], text=True
     ).split()
     assert names and all(name.startswith("proctally_") for name in names)
+
+
+def test_python_objects_can_be_pickled_into_another_process(tmp_path):
+    child = python("""
+        import copy, pickle
+        rows, cache, reader = pickle.load(sys.stdin.buffer)
+        rows.add(2), cache.miss()
+        assert reader.value() == copy.copy(reader).value() == 2""")
+    parent = python("""
+        import pickle, subprocess
+        labels = {"table": "a"}
+        objects = p.Counter("rows", labels), p.Cache("c"), p.Reader("rows", labels)
+        labels["table"] = "b"
+        objects[0].add(1)
+        subprocess.run(sys.argv[1:], input=pickle.dumps(objects), check=True)""")
+    counters = run(tmp_path, *parent, *child)[0]["counters"]
+    assert (counters['app:rows{table="a"}'], counters['cache_misses{cache="c"}']) == (3, 1)

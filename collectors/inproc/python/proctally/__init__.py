@@ -3,17 +3,18 @@
     requests = proctally.Counter("requests", {"route": "/"}, help="Requests served.")
     requests.add()
 
-Objects with the same name and labels share one series. They are safe across threads and forks, and cost
-little with no agent. A bad name raises ValueError; past the limit on series, an object ignores its updates.
+Objects with the same name and labels share one series. They are safe across threads and forks, can be
+pickled, and cost little with no agent. A bad name raises ValueError; past the limit on series, an object
+ignores its updates.
 """
 
 import ctypes
 import errno
 import time
 from contextlib import contextmanager
-from typing import Iterator, Mapping, Optional
+from typing import Dict, Iterator, Mapping, Optional, Sequence
 
-from ._native import amount, label_array, library, text
+from ._native import amount, library, text
 
 __all__ = ["Cache", "Counter", "Gauge", "Reader", "Runtime", "Scheme", "Summary"]
 
@@ -25,19 +26,50 @@ _REFUSALS = {
 }
 
 
-def _checked(handle: Optional[int], name: str) -> Optional[int]:
-    if handle is None and ctypes.get_errno() in _REFUSALS:
-        raise ValueError(f"{name!r}: {_REFUSALS[ctypes.get_errno()]}")
-    return handle
+class _Handle:
+    """A handle is an address in this process, so a copy or a pickle keeps the names and asks for its own."""
 
-
-class _Series:
     _getter: str
+    _handle: Optional[int] = None
 
+    def __init__(self, *names: object) -> None:
+        self._names = [text(name) for name in names]
+        self._open()
+
+    def _arguments(self) -> Sequence[object]:
+        return self._names
+
+    def _open(self) -> None:
+        self._handle = getattr(library, self._getter)(*self._arguments())
+        if self._handle is None and ctypes.get_errno() in _REFUSALS:
+            raise ValueError(f"{self._names[0].decode()!r}: {_REFUSALS[ctypes.get_errno()]}")
+
+    def __getstate__(self) -> Dict[str, object]:
+        return {**vars(self), "_handle": None}
+
+    def __setstate__(self, state: Dict[str, object]) -> None:
+        vars(self).update(state)
+        self._open()
+
+
+class _Labelled(_Handle):
+    def __init__(self, name: str, labels: Labels = None) -> None:
+        super().__init__(name, *(word for label in (labels or {}).items() for word in label))
+
+    def _arguments(self) -> Sequence[object]:
+        name, *words = self._names
+        return name, (ctypes.c_char_p * (len(words) + 1))(*words)
+
+
+class _Series(_Labelled):
     def __init__(self, name: str, labels: Labels = None, *, help: Optional[str] = None) -> None:
-        self._handle = _checked(getattr(library, self._getter)(text(name), label_array(labels)), name)
-        if help is not None:
-            library.proctally_describe(text(name), text(help))
+        self._help = None if help is None else text(help)
+        super().__init__(name, labels)
+
+    def _open(self) -> None:
+        super()._open()
+        if self._help is not None:
+            library.proctally_describe(self._names[0], self._help)
 
 
 class Counter(_Series):
@@ -79,11 +111,13 @@ class Summary(_Series):
             self.observe(time.perf_counter() - started)
 
 
-class Cache:
+class Cache(_Handle):
     """One tier of one cache. Call hit, miss or evicted_hit once for each lookup."""
 
+    _getter = "proctally_cache_get"
+
     def __init__(self, name: str, tier: str = "memory", level: str = "") -> None:
-        self._handle = _checked(library.proctally_cache_get(text(name), text(tier), text(level)), name)
+        super().__init__(name, tier, level)
 
     def hit(self, saved_ns: int = 0) -> None:
         library.proctally_cache_hit(self._handle, amount(saved_ns))
@@ -111,11 +145,13 @@ class Cache:
         library.proctally_cache_spill_write(self._handle, amount(time_ns))
 
 
-class Scheme:
+class Scheme(_Handle):
     """I/O through one filesystem scheme, such as "s3"."""
 
+    _getter = "proctally_scheme_get_from"
+
     def __init__(self, name: str, source: str = "app") -> None:
-        self._handle = _checked(library.proctally_scheme_get_from(text(name), text(source)), name)
+        super().__init__(name, source)
 
     def read(self, size_bytes: int, ops: int = 1) -> None:
         library.proctally_scheme_read(self._handle, amount(size_bytes), amount(ops))
@@ -128,11 +164,13 @@ class Scheme:
         library.proctally_scheme_large_read(self._handle, amount(ops))
 
 
-class Runtime:
+class Runtime(_Handle):
     """The garbage collector and heap of a language runtime."""
 
+    _getter = "proctally_runtime_get"
+
     def __init__(self, name: str) -> None:
-        self._handle = _checked(library.proctally_runtime_get(text(name)), name)
+        super().__init__(name)
 
     def pause(self, time_ns: int, pauses: int = 1) -> None:
         library.proctally_runtime_pause(self._handle, amount(time_ns), amount(pauses))
@@ -146,14 +184,11 @@ class Runtime:
         library.proctally_runtime_native_heap(self._handle)
 
 
-class Reader:
+class Reader(_Labelled):
     """For tests: one counter, gauge or summary's count, as this process has it."""
 
-    _handle: Optional[int] = None
-
-    def __init__(self, name: str, labels: Labels = None) -> None:
-        self._free = library.proctally_reader_free
-        self._handle = _checked(library.proctally_reader_new(text(name), label_array(labels)), name)
+    _getter = "proctally_reader_new"
+    _free = library.proctally_reader_free
 
     def __del__(self) -> None:
         if self._handle is not None:

@@ -3,7 +3,7 @@
 import ctypes
 from ctypes import POINTER, c_char_p, c_double, c_int64, c_uint64, c_void_p
 from pathlib import Path
-from typing import Any, Dict, List, Mapping, Optional, Tuple
+from typing import Any, Dict, List, Tuple
 
 _SERIES: List[Any] = [c_char_p, POINTER(c_char_p)]
 
@@ -54,11 +54,6 @@ def text(value: object) -> bytes:
     if b"\0" in encoded:
         raise ValueError(f"{value!r} holds a NUL")
     return encoded
-
-
-def label_array(labels: Optional[Mapping[str, object]]) -> "ctypes.Array[c_char_p]":
-    words = [text(word) for label in (labels or {}).items() for word in label]
-    return (c_char_p * (len(words) + 1))(*words)
 
 
 def amount(value: int) -> int:
