@@ -220,3 +220,24 @@ def test_watch_finds_a_probe_that_the_worker_loaded_itself(tmp_path, spawn, monk
     worker.step()
     worker.finish()
     assert pauses(watcher.last(), "python")[0] == 2
+
+
+@pytest.mark.parametrize(
+    "runtime, variable, value, command",
+    [
+        ("python", "PYTHONPATH", "{}/python", (PYTHON, "-c", "import gc\nfor _ in range(50): gc.collect()")),
+        ("node", "NODE_OPTIONS", "-r {}/node/probe.cjs --expose-gc", ("node", "-e", "gc();" * 50)),
+    ],
+    ids=["python", "node"],
+)
+def test_a_second_installation_counts_nothing_again(tmp_path, monkeypatch, runtime, variable, value, command):
+    monkeypatch.setenv(variable, value.format(shutil.copytree(BUILD / "lib/proctally", tmp_path / "other")))
+    report, _ = run(tmp_path, *command, options=("--probe", runtime))
+    assert 50 <= pauses(report, runtime)[0] < 100
+
+
+@pytest.mark.parametrize("flags, loaded", [("", True), ("t", False)])
+def test_a_free_threaded_python_is_not_given_the_module_that_would_crash_it(tmp_path, flags, loaded):
+    script = f"import site, sys; sys.abiflags = {flags!r}; site.main()"
+    report, _ = run(tmp_path, PYTHON, "-S", "-c", script, options=PYTHON_PROBE)
+    assert ('gc_pauses{runtime="python"}' in report["counters"]) == loaded

@@ -16,6 +16,12 @@ static void claim_heap(void) {
     proctally_runtime_native_heap(runtime);
 }
 
+/* In some headers from 3.12 on, Py_RETURN_NONE takes no reference, which older interpreters need. */
+static PyObject *none(void) {
+    Py_IncRef(Py_None);
+    return Py_None;
+}
+
 static PyObject *on_collection(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *phase = PyTuple_GetItem(arguments, 0);
     if (!phase)
@@ -25,7 +31,7 @@ static PyObject *on_collection(PyObject *Py_UNUSED(module), PyObject *arguments)
         started_ns = now_ns;
     else if (started_ns != 0)
         proctally_runtime_pause(runtime, now_ns - started_ns, 1);
-    Py_RETURN_NONE;
+    return none();
 }
 
 static PyObject *start(PyObject *Py_UNUSED(module), PyObject *earlier_pauses) {
@@ -37,7 +43,7 @@ static PyObject *start(PyObject *Py_UNUSED(module), PyObject *earlier_pauses) {
     runtime = proctally_runtime_get("python");
     proctally_runtime_pause(runtime, 0, pauses);
     claim_heap();
-    Py_RETURN_NONE;
+    return none();
 }
 
 static PyMethodDef methods[] = {
