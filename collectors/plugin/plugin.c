@@ -1,6 +1,7 @@
 /* Collectors that need no rebuild: Prometheus text from a command, a file or a URL. */
 #include "collectors/collector.h"
 #include "collectors/plugin/scrape.h"
+#include "collectors/procfs/parse.h"
 #include "core/base/cleanup.h"
 #include "core/base/clock.h"
 #include "core/base/text.h"
@@ -44,7 +45,15 @@ struct plugins {
     bool launched;
     int64_t opened_ns;
     pid_t root;
+    int64_t since_ms; /* when the worker started; 0 if that was before the attach */
 };
+
+static int64_t launched_ms;
+
+static int plugin_prepare(UNUSED const struct collector_context *context, UNUSED struct error *error) {
+    launched_ms = clock_wall_ms();
+    return 0;
+}
 
 static void add_plugins(struct plugins *plugins, const struct options *options, int64_t interval_ns) {
     if (!options)
@@ -76,6 +85,7 @@ static int plugin_open(const struct collector_context *context, void **ret_state
     plugins->run_id = xstrdup(context->run_id ? context->run_id : "");
     plugins->worker = xstrdup(context->worker);
     plugins->launched = context->launched;
+    plugins->since_ms = launched_ms;
     plugins->opened_ns = clock_monotonic_ns();
     *ret_state = TAKE_POINTER(plugins);
     return 0;
@@ -110,6 +120,7 @@ static void start(const struct plugins *plugins, struct plugin *plugin, const st
         source.target = xstrdup(plugin->source.target);
     } else {
         source.target = fill_in(plugins, plugin->source.target);
+        source.since_ms = plugin->answered ? 0 : plugins->since_ms;
         http_options_copy(&source.http, &plugin->source.http);
     }
     plugin->scrape = scrape_start(source);
@@ -125,6 +136,8 @@ static void accept_exposition(struct plugin *plugin, struct exposition *expositi
         out->help(out, help->key, help->value);
     plugin->gauges = TAKE_VALUE(exposition->gauges, (struct series_map){0});
     plugin->answered = true;
+    /* An answer with no counters is a baseline too: those that appear later began at 0. */
+    plugin->origin.predates = false;
     plugin->backoff_ns = 0;
     xreplace(&plugin->fault, exposition->complaint);
 }
@@ -199,14 +212,20 @@ static void emit_fault(struct plugin *plugin, bool starting, struct emitter *out
     plugin->warned = true;
 }
 
+static void meet_root(struct plugins *plugins, const struct process *root) {
+    plugins->root = root->pid;
+    FOREACH (plugin, plugins->items, plugins->count)
+        plugin->origin.predates = root->predates;
+    int64_t age_ns = clock_read_ns(CLOCK_BOOTTIME) - proc_ticks_to_ns((int64_t)root->start_ticks);
+    if (!plugins->launched && !root->predates)
+        plugins->since_ms = clock_wall_ms() - age_ns / NS_PER_MS;
+}
+
 static int plugin_sample(void *state, const struct snapshot *snapshot, struct emitter *out,
                          UNUSED struct error *error) {
     struct plugins *plugins = state;
-    if (plugins->root == 0 && snapshot->count > 0) {
-        plugins->root = snapshot->processes[0]->pid;
-        FOREACH (plugin, plugins->items, plugins->count)
-            plugin->origin.predates = snapshot->processes[0]->predates;
-    }
+    if (plugins->root == 0 && snapshot->count > 0)
+        meet_root(plugins, snapshot->processes[0]);
     FOREACH (plugin, plugins->items, plugins->count) {
         collect(plugin, snapshot, 0, out);
         if (!plugin->scrape && !snapshot->final && snapshot->now_ns >= plugin->due_ns)
@@ -276,6 +295,7 @@ const struct collector collector_plugin = {
     .options = fields,
     .options_size = sizeof(struct options),
     .per_worker = true,
+    .prepare = plugin_prepare,
     .open = plugin_open,
     .sample = plugin_sample,
     .close = plugin_close,

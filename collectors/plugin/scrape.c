@@ -1,6 +1,7 @@
 #include "collectors/plugin/scrape.h"
 
 #include <fcntl.h>
+#include <math.h>
 #include <sys/stat.h>
 #include <sys/timerfd.h>
 
@@ -16,6 +17,9 @@
 
 /* How long a scrape that has been told to stop is given to do so. */
 #define STOP_NS (200 * NS_PER_MS)
+
+/* A file's time stamp lags the clock by up to a scheduler's tick. */
+#define STAMP_GRAIN_MS 10
 
 struct scrape {
     struct scrape_source source;
@@ -45,12 +49,29 @@ static void destroy(struct scrape *scrape) {
     free(scrape);
 }
 
-static int fetch_file(const char *path, struct buffer *text, struct error *error) {
-    struct stat status;
-    CLEANUP_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    if (fd >= 0 && fstat(fd, &status) == 0 && !S_ISREG(status.st_mode))
+/* Only finds the file: merely opening a device can have effects. */
+static int find_file(const char *path, int flags, struct stat *ret_status) {
+    CLEANUP_CLOSE int fd = open(path, O_PATH | O_CLOEXEC | flags);
+    return fd < 0 || fstat(fd, ret_status) < 0 ? -errno : TAKE_FD(fd);
+}
+
+/* The worker can usually replace the file, and must not have the agent read out another user's. */
+static int fetch_file(const char *path, struct buffer *text, double *ret_written_ms, struct error *error) {
+    struct stat status = {0};
+    CLEANUP_CLOSE int fd = find_file(path, O_NOFOLLOW, &status);
+    if (fd >= 0 && S_ISLNK(status.st_mode)) {
+        uid_t linker = status.st_uid;
+        closep(&fd);
+        fd = find_file(path, 0, &status);
+        if (fd >= 0 && linker != 0 && linker != geteuid() && linker != status.st_uid)
+            return error_set(error, -EPERM, "%s is one user's link to another's file; name the file itself",
+                             path);
+    }
+    if (fd >= 0 && !S_ISREG(status.st_mode))
         return error_set(error, -EINVAL, "%s is not a plain file", path);
-    int r = fd < 0 ? -errno : file_read_fd(fd, EXPOSITION_BYTES_MAX, text);
+    *ret_written_ms = (double)status.st_mtim.tv_sec * 1000 + (double)status.st_mtim.tv_nsec / NS_PER_MS;
+    CLEANUP_FREE char *found = xasprintf("/proc/self/fd/%d", fd);
+    int r = fd < 0 ? fd : file_read(found, EXPOSITION_BYTES_MAX, text);
     return r < 0 ? error_set(error, r, "cannot read %s: %m", path) : 0;
 }
 
@@ -83,12 +104,13 @@ static int fetch_and_parse(struct scrape *scrape) {
     const struct scrape_source *source = &scrape->source;
     struct error *error = &scrape->error;
     CLEANUP(buffer_done) struct buffer text = {0};
+    double written_ms = INFINITY;
     int r;
     if (source->kind == SCRAPE_COMMAND)
         r = command_capture(source->target, &source->variables, scrape->stop_fd, EXPOSITION_BYTES_MAX, &text,
                             error);
     else if (source->kind == SCRAPE_FILE)
-        r = fetch_file(source->target, &text, error);
+        r = fetch_file(source->target, &text, &written_ms, error);
     else
         r = fetch_url(source, scrape->stop_fd, &text, error);
 
@@ -97,8 +119,13 @@ static int fetch_and_parse(struct scrape *scrape) {
     if (r == -EFBIG)
         return error_set(error, r, "it gave more than the limit of %s, and was cut off",
                          units_bytes(EXPOSITION_BYTES_MAX).text);
-    return r < 0 || text.length == 0 ? r
-                                     : exposition_parse(text.data, text.length, &scrape->exposition, error);
+    if (r < 0 || text.length == 0 ||
+        (r = exposition_parse(text.data, text.length, &scrape->exposition, error)) < 0)
+        return r;
+    if (scrape->exposition.counters.count > 0 && written_ms + STAMP_GRAIN_MS < (double)source->since_ms)
+        return error_set(error, -ESTALE, "%s is older than the worker, so its counters are an earlier one's",
+                         source->target);
+    return 0;
 }
 
 static int stop_at(struct scrape *scrape, int64_t deadline_ns) {

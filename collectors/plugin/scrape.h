@@ -17,6 +17,7 @@ struct scrape_source {
     struct text_map variables; /* for a command */
     struct http_options http;  /* for a URL */
     int64_t timeout_ns;
+    int64_t since_ms; /* the counters in a file written before this are not the worker's */
 };
 
 void scrape_source_done(struct scrape_source *source);

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from inproc_support import FAST, Watcher, run
-from support import PYTHON, ROOT, proctally, wait_for
+from support import PYTHON, ROOT, needs_root, proctally, wait_for
 
 
 def config(tmp_path, **settings):
@@ -160,3 +160,47 @@ def test_a_command_is_not_counted_probed_or_left_with_the_agents_signals(tmp_pat
 def test_a_plugin_needs_exactly_one_source(tmp_path, plugin):
     result = proctally("watch", "--pid", os.getpid(), *config(tmp_path, plugins=[plugin]), status=2)
     assert "agent.yaml:1:" in result.stderr and "exactly one" in result.stderr
+
+
+@pytest.mark.parametrize("command", ["run", "watch"])
+def test_the_file_of_an_earlier_worker_is_not_counted_again(tmp_path, spawn, command):
+    rows, dump, pidfile = tmp_path / "rows.prom", tmp_path / "run.json", tmp_path / "pid"
+    rows.write_text("rows_total 100\n")
+    os.utime(rows, (0, rows.stat().st_mtime - 1))
+    plugins = [{"file": str(rows)}]
+    script = f"until grep -qs 'older than' {dump}; do sleep 0.02; done; echo rows_total 7 >{rows}"
+    if command == "run":
+        report, _ = run(tmp_path, "sh", "-c", script, options=(*FAST, *config(tmp_path, plugins=plugins)))
+    else:
+        (tmp_path / "own").write_text(str(spawn("sleep", "600").pid))
+        workers = [{"name": "own", "pidfile": str(tmp_path / "own")}]
+        workers.append({"name": "w", "pidfile": str(pidfile), "plugins": plugins})
+        watcher = Watcher(spawn, tmp_path, *config(tmp_path, workers=workers))
+        dump.symlink_to(watcher.dump)
+        watcher.until(lambda report: report["seq"] > 2)
+        pidfile.write_text(str(spawn("sh", "-c", script).pid))
+        report = watcher.until(lambda report: report["state"] == "exited")
+    assert report["counters"]["app:rows_total"] == 7
+
+
+def test_a_counter_that_first_appears_after_the_attach_counts_from_zero(tmp_path, spawn):
+    (tmp_path / "a.prom").write_text("up 1\n")
+    watcher = watch(tmp_path, spawn, {"file": str(tmp_path / "a.prom")})
+    watcher.until(lambda report: "app:up" in report["gauges"])
+    (tmp_path / "a.prom").write_text("errors_total 3\n")
+    report = watcher.until(lambda report: "app:errors_total" in report["counters"])
+    assert report["counters"]["app:errors_total"] == 3
+
+
+@needs_root
+@pytest.mark.parametrize("linker, owner, followed", [(65534, 0, False), (65534, 65534, True), (0, 1, True)])
+def test_a_users_link_leads_only_to_that_users_file(tmp_path, spawn, linker, owner, followed):
+    target, link = tmp_path / "target", tmp_path / "a.prom"
+    target.write_text("level 1\n")
+    link.symlink_to(target)
+    os.chown(target, owner, -1)
+    os.lchown(link, linker, -1)
+    report = watch(tmp_path, spawn, {"file": str(link)}).until(
+        lambda report: "app:level" in report["gauges"] or "link" in report["unavailable"].get("plugin:1", "")
+    )
+    assert ("app:level" in report["gauges"]) == followed
