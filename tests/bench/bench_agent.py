@@ -38,9 +38,8 @@ missed = []
 
 def judge(what, figure, limit, at_least):
     met = figure >= limit if at_least else figure <= limit
-    print(
-        f"  {'met   ' if met else 'MISSED'} {what}: {figure:.2f} (target {'>=' if at_least else '<='} {limit})"
-    )
+    target = f"{'>=' if at_least else '<='} {limit}"
+    print(f"  {'met   ' if met else 'MISSED'} {what}: {figure:.2f} (target {target})")
     if not met:
         missed.append(what)
 
@@ -69,7 +68,7 @@ def reap_orphans():
 
 
 def measure(title, agents, count, threads=1, period_ms=0, others=0, separate=False):
-    """Runs the agents side by side over one crowd. Returns each one's CPU microseconds a sample and peak MiB."""
+    """Runs the agents side by side over one crowd. Returns each one's CPU us a sample and peak MiB."""
     print(f"\n{title}\n  {'agent':<26}{'CPU us/sample':>14}{'us/process':>12}{'peak MiB':>10}")
     with ExitStack() as stack:
         crowds = [(MARK, f"crowd {count - 1} {threads} {period_ms}")]
@@ -84,7 +83,7 @@ def measure(title, agents, count, threads=1, period_ms=0, others=0, separate=Fal
         for name, agent in running.items():
             stack.callback(agent.stop)
         for name, agent in running.items():
-            wait_for(lambda: agent.counted() == count, f"{name} to count {count} processes", pause=0.5, timeout=30)
+            wait_for(lambda: agent.counted() == count, f"{name} to count {count}", pause=0.5, timeout=30)
         time.sleep(SETTLING_SECONDS)
         before = {name: agent.cpu_ns() for name, agent in running.items()}
         time.sleep(SECONDS)
@@ -185,7 +184,8 @@ def interleave(commands, rounds, figure=wall_seconds):
     names = list(commands)
     figures = {name: [] for name in names}
     for turn in range(rounds):
-        for name in names[turn % len(names) :] + names[: turn % len(names)]:
+        first = turn % len(names)
+        for name in names[first:] + names[:first]:
             figures[name].append(figure([str(word) for word in commands[name]]))
     return figures
 

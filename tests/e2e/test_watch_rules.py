@@ -102,7 +102,7 @@ def test_a_worker_that_restarts_often_exports_a_bounded_number_of_series(tmp_pat
     def is_watched(pid):
         """The agent keeps a member's files open, which shows sooner than any output does."""
         with contextlib.suppress(FileNotFoundError):
-            return any(os.readlink(fd) == f"/proc/{pid}/statm" for fd in Path(f"/proc/{agent.pid}/fd").iterdir())
+            return f"/proc/{pid}/statm" in map(os.readlink, Path(f"/proc/{agent.pid}/fd").iterdir())
 
     with tagged(spawn, tag):
         wait_for(prom.exists)
@@ -290,7 +290,8 @@ def test_a_restarted_agent_neither_loses_nor_doubles(tmp_path, spawn, tag, sourc
     worker = tagged(
         spawn,
         tag,
-        "hear burn 100 write 100 say a hear burn 100 child write 20 end say b hear burn 100 write 3 say c hear",
+        "hear burn 100 write 100 say a hear burn 100 child write 20 end say b "
+        "hear burn 100 write 3 say c hear",
     )
 
     def start():
