@@ -230,7 +230,8 @@ def test_no_counter_falls_and_none_overshoots_under_fork_churn(tmp_path, spawn):
 
 
 def test_children_of_a_thread_are_found(tmp_path, spawn):
-    script = "import subprocess as s, sys, threading; threading.Thread(target=s.run, args=[sys.argv[1:]]).start()"
+    script = "import os, sys, threading; "
+    script += "threading.Thread(target=os.spawnv, args=[os.P_WAIT, sys.argv[1], sys.argv[1:]]).start()"
     agent = Agent(spawn, tmp_path, "run", *FAST, "--", PYTHON, "-c", script, *load("hear"), **PIPES)
     assert agent.wait(lambda report: report["gauges"].get("processes") == 2)["gauges"]["threads"] == 3
 
