@@ -6,6 +6,7 @@
 #include <grp.h>
 #include <inttypes.h>
 #include <linux/capability.h>
+#include <linux/openat2.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -17,6 +18,7 @@
 
 #include "collectors/inproc/jvm/options.h"
 #include "collectors/probes/jvm_file.h"
+#include "collectors/procfs/parse.h"
 #include "collectors/procfs/reader.h"
 #include "core/base/alloc.h"
 #include "core/base/cleanup.h"
@@ -38,13 +40,6 @@ struct jvm {
     gid_t group;
     bool takes_signal, forbids_attach;
 };
-
-/* The last number on a line of status: the innermost of "NSpid:", the file system's of "Uid:" and "Gid:". */
-static uint64_t status_number(const char *status, const char *key, int base) {
-    const char *line = strstr(status, key);
-    const char *tab = line ? memrchr(line, '\t', strcspn(line + 1, "\n") + 1) : NULL;
-    return tab ? strtoull(tab, NULL, base) : 0;
-}
 
 static bool file_holds(pid_t pid, const char *name, const char *text) {
     CLEANUP(buffer_done) struct buffer content = {0};
@@ -78,11 +73,11 @@ static int inspect(struct jvm *jvm, struct error *error) {
     if (strstr(status.data, "\nState:\tT"))
         return error_set(error, -EAGAIN, "it is stopped");
 
-    jvm->inner_pid = (int)status_number(status.data, "\nNSpid:", 10) ?: pid;
-    jvm->user = (uid_t)status_number(status.data, "\nUid:", 10);
-    jvm->group = (gid_t)status_number(status.data, "\nGid:", 10);
+    jvm->inner_pid = (int)proc_status_last(status.data, "\nNSpid:", 10) ?: pid;
+    jvm->user = (uid_t)proc_status_last(status.data, "\nUid:", 10);
+    jvm->group = (gid_t)proc_status_last(status.data, "\nGid:", 10);
     jvm->takes_signal =
-        status_number(status.data, "\nSigCgt:", 16) & 1 << (SIGQUIT - 1) && has_signal_thread(pid);
+        proc_status_last(status.data, "\nSigCgt:", 16) & 1 << (SIGQUIT - 1) && has_signal_thread(pid);
     /* Such a JVM would answer the signal with a thread dump on its standard output. */
     jvm->forbids_attach = file_holds(pid, "cmdline", "+DisableAttachMechanism") ||
                           file_holds(pid, "environ", "+DisableAttachMechanism");
@@ -91,8 +86,12 @@ static int inspect(struct jvm *jvm, struct error *error) {
 
 /* The socket may be one that a dead JVM left, or that of a namesake in another PID namespace. */
 static int connect_to(const struct jvm *jvm) {
+    CLEANUP_FREE char *name = xasprintf(".java_pid%d", jvm->inner_pid);
+    CLEANUP_CLOSE int found_fd = open(name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    if (found_fd < 0)
+        return -errno;
     struct sockaddr_un address = {AF_UNIX};
-    snprintf(address.sun_path, sizeof(address.sun_path), "tmp/.java_pid%d", jvm->inner_pid);
+    snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d", found_fd);
     struct timeval patience = {ANSWER_WAIT_S};
     struct ucred peer;
     CLEANUP_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
@@ -115,7 +114,7 @@ static int call_listener(const struct jvm *jvm, struct error *error) {
         return error_set(error, -EPERM, "it runs with -XX:+DisableAttachMechanism; " REMEDY);
     if (!jvm->takes_signal)
         return error_set(error, -EAGAIN, "it does not take the signal that asks it to listen; " REMEDY);
-    CLEANUP_FREE char *trigger = xasprintf("tmp/.attach_pid%d", jvm->inner_pid);
+    CLEANUP_FREE char *trigger = xasprintf(".attach_pid%d", jvm->inner_pid);
     if (mknod(trigger, S_IFREG | 0600, 0) < 0 && errno != EEXIST)
         return error_set(error, -errno, "cannot write in its /tmp: %m; " REMEDY);
 
@@ -157,8 +156,18 @@ static int become_user_of(const struct jvm *jvm) {
     return syscall(SYS_capset, &header, none) < 0 ? -errno : 0;
 }
 
-/* Moves to the JVM's root folder and takes its user, for good. Links that the JVM's user has planted there
- * can then lead to nothing that is not that user's already. */
+/* Follows links as the JVM would, so never out of its container. Where openat2 is missing or filtered, a link
+ * at the end of the path is not followed at all. */
+static int find_in_root(int root_fd, const char *path) {
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+    int fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
+    if (fd < 0 && (errno == ENOSYS || errno == EPERM))
+        return openat(root_fd, path + 1, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    return fd;
+}
+
+/* Takes the JVM's user and moves to its /tmp, for good. That user may be root, in a container, so no link is
+ * followed from there. */
 static int attach_here(const struct jvm *jvm, const char *probe_path, struct error *error) {
     CLEANUP(buffer_done) struct buffer probe = {0};
     CLEANUP_FREE char *root = xasprintf("/proc/%d/root", jvm->target->pid);
@@ -166,21 +175,26 @@ static int attach_here(const struct jvm *jvm, const char *probe_path, struct err
     int r = stat(probe_path, &ours) < 0 ? -errno : file_read(probe_path, JVM_FILE_MAX, &probe);
     if (r < 0)
         return error_set(error, r, "cannot read %s: %m", probe_path);
-    if (chdir(root) < 0 || become_user_of(jvm) < 0)
+    CLEANUP_CLOSE int root_fd = open(root, O_PATH | O_CLOEXEC);
+    if (root_fd < 0 || become_user_of(jvm) < 0)
         return error_set(error, -errno, "%m; run as its user and group, or as root");
+    CLEANUP_CLOSE int tmp_fd = find_in_root(root_fd, "/tmp");
+    if (tmp_fd < 0 || fchdir(tmp_fd) < 0)
+        return error_set(error, -errno, "cannot enter its /tmp: %m; " REMEDY);
 
     CLEANUP_CLOSE int fd = connect_to(jvm);
     if (fd < 0 && (fd = call_listener(jvm, error)) < 0)
         return fd;
-    if (access(probe_path + 1, R_OK) == 0 && stat(probe_path + 1, &theirs) == 0 &&
+    CLEANUP_CLOSE int probe_fd = find_in_root(root_fd, probe_path);
+    if (probe_fd >= 0 && fstat(probe_fd, &theirs) == 0 && faccessat(root_fd, probe_path + 1, R_OK, 0) == 0 &&
         ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino)
         return request_load(fd, probe_path, jvm->target->skip_past, error);
 
     CLEANUP_FREE char *copy = xasprintf("/tmp" JVM_FILE_COPY_PREFIX "%016" PRIx64 ".so", random_u64());
-    if ((r = file_replace(copy + 1, probe.data, probe.length, 0400, FILE_CACHED)) < 0)
+    if ((r = file_replace(basename(copy), probe.data, probe.length, 0400, FILE_CACHED)) < 0)
         return error_set(error, r, "cannot copy the probe to its /tmp: %m; " REMEDY);
     r = request_load(fd, copy, jvm->target->skip_past, error);
-    unlink(copy + 1);
+    unlink(basename(copy));
     return r;
 }
 

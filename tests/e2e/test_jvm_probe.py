@@ -361,3 +361,23 @@ def test_a_jvm_that_would_die_of_the_signal_is_not_sent_it(spawn, tmp_path):
     watcher = Watcher(spawn, tmp_path, "--pid", jvm.process.pid, "--probe", "jvm")
     watcher.until(lambda report: "does not take the signal" in report["unavailable"].get("probe_jvm", ""))
     jvm.finish()
+
+
+@needs_root
+@needs_namespaces
+def test_a_containers_link_does_not_lead_the_attach_out_of_it(spawn, tmp_path, public):
+    """The JVM's /tmp is a link to a path that the host has too."""
+    root, outside = public / "root", public / "outside"
+    root.mkdir(), outside.mkdir()
+    script = f"""set -e; mount -t tmpfs none {root}; cd {root}
+        for name in bin lib lib64 usr etc proc dev sys var; do
+            if [ -e /$name ]; then mkdir $name; mount --rbind /$name $name; fi
+        done
+        mount -t tmpfs none .{outside}; ln -s {outside} tmp; exec chroot . "$@" """
+    untouched = outside.stat().st_mtime_ns
+    jvm = Jvm(spawn, "unshare", "-m", "sh", "-c", script, "sh", *hadoop_user(classes=public))
+    jvm.tell("count a hdfs x 1 1 1 1 1")
+    watcher = Watcher(spawn, tmp_path, "--pid", jvm.process.pid, "--probe", "jvm")
+    watcher.until(lambda report: counts(report)[0] == 0 or outside.stat().st_mtime_ns != untouched)
+    assert outside.stat().st_mtime_ns == untouched
+    jvm.finish()
