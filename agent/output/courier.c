@@ -165,9 +165,8 @@ static void adopt(struct courier *courier) {
     if (courier->debts.spool->fd < 0)
         return;
     CLEANUP(cursor_list_done) struct cursor_list cursors = {0};
-    spool_adopt(courier->debts.spool, &cursors);
+    courier->adopted = spool_adopt(courier->debts.spool, &cursors);
     courier_take_over(courier, &cursors);
-    courier->adopted = true;
 }
 
 /* Returns when to go on, or 0 for no need. */

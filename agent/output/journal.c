@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 
 #include "core/base/file.h"
@@ -49,6 +50,12 @@ bool journal_name_is_of_job(const struct journal_name *name, const char *job) {
 
 char *journal_path(const char *folder, const struct journal_name *name) {
     return xasprintf("%s/" JOURNAL_FOLDER "/%s", folder, name->text);
+}
+
+int journal_lock_all(const char *folder, int operation) {
+    CLEANUP_FREE char *path = xasprintf("%s/" JOURNAL_FOLDER, folder);
+    CLEANUP_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return fd < 0 || flock(fd, operation | LOCK_NB) < 0 ? -errno : TAKE_FD(fd);
 }
 
 static void lines_done(struct lines *lines) {

@@ -24,6 +24,10 @@ bool journal_name_is_of_job(const struct journal_name *name, const char *job);
 /* Returns the path, for the caller to free. */
 char *journal_path(const char *folder, const struct journal_name *name);
 
+/* Takes flock's `operation` on the folder of journals, without waiting. Returns the descriptor that holds it.
+ * Pruning holds it alone, so whoever shares it can move cursors without one being overlooked. */
+int journal_lock_all(const char *folder, int operation);
+
 struct journal_growth {
     int64_t before_bytes, after_bytes;
 };

@@ -89,15 +89,15 @@ static int64_t keeper_work(void *output, struct update *updates, UNUSED bool clo
     struct error error;
     int64_t blocks = 0;
     int r = keep_all(keeper, updates, &blocks, &error);
-    FOREACH (route, keeper->routes, keeper->route_count)
-        lane_submit(route->lane, updates);
-
     if (r < 0) {
         trouble_warn(&keeper->failing, "%s; reports are not kept locally", error.text);
     } else {
         trouble_ease(&keeper->failing);
         prune(keeper, blocks);
     }
+    /* Only now, or a courier that adopts cursors and the pruning would shut each other out. */
+    FOREACH (route, keeper->routes, keeper->route_count)
+        lane_submit(route->lane, updates);
     return 0;
 }
 

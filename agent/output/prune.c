@@ -140,10 +140,11 @@ int64_t prune_after_growth(const char *folder, int64_t blocks, int64_t limit_byt
     if (blocks <= 0 || add_growth(growth, blocks) < limit_blocks / 8)
         return 0;
 
-    CLEANUP_FREE char *path = xasprintf("%s/" JOURNAL_FOLDER, folder);
-    CLEANUP(closedirp) DIR *directory = opendir(path);
-    if (!directory || flock(dirfd(directory), LOCK_EX | LOCK_NB) < 0)
+    CLEANUP_CLOSE int lock_fd = journal_lock_all(folder, LOCK_EX);
+    CLEANUP(closedirp) DIR *directory = lock_fd < 0 ? NULL : fdopendir(lock_fd);
+    if (!directory)
         return 0;
+    TAKE_FD(lock_fd);
     unlink(growth);
     struct inventory inventory = {folder, .excess_blocks = -(limit_blocks - limit_blocks / 8)};
     list_journals(&inventory, directory);

@@ -125,7 +125,10 @@ void spool_read_cursors(const struct spool *spool, struct cursor_list *cursors) 
     }
 }
 
-void spool_adopt(struct spool *spool, struct cursor_list *adopted) {
+bool spool_adopt(struct spool *spool, struct cursor_list *adopted) {
+    CLEANUP_CLOSE int lock_fd = journal_lock_all(spool->folder, LOCK_SH);
+    if (lock_fd == -EWOULDBLOCK)
+        return false;
     const char *own = strrchr(spool->path, '/') + 1;
     CLEANUP(text_list_done) struct text_list names = {0};
     spool_list(spool->folder, &names);
@@ -140,6 +143,7 @@ void spool_adopt(struct spool *spool, struct cursor_list *adopted) {
             if (renameat(other.fd, cursor->name.text, spool->fd, cursor->name.text) == 0)
                 APPEND(adopted, *cursor);
     }
+    return true;
 }
 
 static int write_cursor(struct spool *spool, const struct journal_name *name, int64_t seq, int flags) {

@@ -48,8 +48,9 @@ static inline void cursor_list_done(struct cursor_list *cursors) {
 
 void spool_read_cursors(const struct spool *spool, struct cursor_list *cursors);
 
-/* Moves into this spool the cursors that agents which have ended left for the same destination. */
-void spool_adopt(struct spool *spool, struct cursor_list *adopted);
+/* Moves into this spool the cursors that agents which have ended left for the same destination. Returns
+ * false, and moves none, while the folder is being pruned. */
+bool spool_adopt(struct spool *spool, struct cursor_list *adopted);
 
 /* Makes a cursor unless there is one. */
 int spool_add_cursor(struct spool *spool, const struct journal_name *name, int64_t seq);

@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 
 #include "agent/cli/source.h"
@@ -179,6 +180,30 @@ TEST(a_spool_is_adopted_only_for_its_destination_and_after_its_agent) {
         assert_int_equal(cursor->seq, 7);
 }
 
+/* A cursor on its way between spools is seen in neither, and its journal would go as a delivered one. */
+TEST(no_cursor_moves_while_the_folder_is_pruned) {
+    struct spool ended = {.fd = -1};
+    CLEANUP(spool_close) struct spool next = {.fd = -1};
+    create_spool(&ended, "http://one.invalid");
+    create_spool(&next, "http://one.invalid");
+    struct journal_name name = append(0, 8, REPORT_EXITED, LIMIT_BYTES);
+    spool_add_cursor(&ended, &name, 7);
+    spool_close(&ended);
+
+    CLEANUP(cursor_list_done) struct cursor_list adopted = {0};
+    int pruning = journal_lock_all(folder, LOCK_EX);
+    assert_false(spool_adopt(&next, &adopted));
+    assert_int_equal(adopted.count, 0);
+    close(pruning);
+    assert_true(spool_adopt(&next, &adopted));
+    assert_int_equal(adopted.count, 1);
+
+    int adopting = journal_lock_all(folder, LOCK_SH);
+    assert_int_equal(prune_after_growth(folder, 1, 0), 0);
+    close(adopting);
+    assert_int_equal(prune_after_growth(folder, 1, 0), 1);
+}
+
 static void submit(struct outputs *outputs, int first_worker, int workers, int64_t seq) {
     CLEANUP(report_list_done) struct report_list round = {0};
     for (int i = first_worker; i < first_worker + workers; i++)
@@ -283,6 +308,7 @@ int main(void) {
         ON_DISK(a_journal_cut_at_any_byte_keeps_its_whole_reports_and_takes_more),
         ON_DISK(pruning_takes_delivered_journals_then_superseded_reports_then_final_ones),
         ON_DISK(a_spool_is_adopted_only_for_its_destination_and_after_its_agent),
+        ON_DISK(no_cursor_moves_while_the_folder_is_pruned),
         ON_DISK(a_thousand_workers_reach_the_state_directory_and_the_dump),
         ON_DISK(a_dump_keeps_ended_attempts_across_a_reload),
         ON_DISK(many_short_agents_keep_the_state_directory_within_its_limit),
