@@ -15,10 +15,10 @@ static enum push_outcome read_verdict(struct push *push, enum push_outcome outco
         error_format(&push->error, 0, "%s", reason);
         return outcome;
     }
-    if (json_object_get(verdict, outcome == PUSH_ACCEPTED ? "accepted" : "error"))
+    if (outcome == PUSH_ACCEPTED && json_object_get(verdict, "accepted"))
         return outcome;
-    error_format(&push->error, 0, "its HTTP %d is not the answer of a proctally sink (check the URL)",
-                 push->response.status);
+    http_response_explain(&push->response, &push->error);
+    error_prefix(&push->error, "the answer is not a proctally sink's verdict (check the URL): ");
     return PUSH_DENIED;
 }
 

@@ -80,6 +80,7 @@ def troubled_sink(trouble):
 @pytest.mark.parametrize("trouble", [
     "dead", "hung", None, (401, {"error": "no"}), (403, b""), (404, b"<html>"), (422, {"error": "newer"}),
     (503, b"", {"Retry-After": 600}), (301, b"", {"Location": "/"}), (200, b"welcome"), (400, b"<html>"),
+    (400, {"error": "a gateway wants an API key"}),
 ], ids=str)
 def test_a_sink_in_trouble_costs_one_warning_and_no_report(trouble, sink, tmp_path):
     with troubled_sink(trouble) as url:
