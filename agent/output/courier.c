@@ -202,8 +202,10 @@ static int64_t courier_work(void *output, struct update *updates, bool closing) 
 
     if (!debts_are_pending(&courier->debts))
         return 0;
-    return clock_monotonic_ns() < courier->backoff.next_ns ? courier->backoff.next_ns
-                                                           : try_to_deliver(courier);
+    if (clock_monotonic_ns() >= courier->backoff.next_ns)
+        return try_to_deliver(courier);
+    debts_shed(&courier->debts);
+    return courier->backoff.next_ns;
 }
 
 static void courier_release(void *output) {

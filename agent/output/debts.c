@@ -91,9 +91,18 @@ bool debts_are_spooled(const struct debts *debts) {
 }
 
 void debts_shed(struct debts *debts) {
-    for (struct debt *debt = debts->table; debt; debt = debt->hh.next)
-        if (debt->journaled && debt->latest && debt->latest->state != REPORT_RUNNING)
+    bool synced = false;
+    debts->tally->syncing++;
+    for (struct debt *debt = debts->table; debt; debt = debt->hh.next) {
+        if (debt->journaled && debt->latest && debt->latest->state != REPORT_RUNNING &&
+            spool_sync_journal(debts->spool, &debt->name) == 0) {
             report_unref(TAKE_POINTER(debt->latest));
+            synced = true;
+        }
+    }
+    if (synced)
+        spool_sync(debts->spool);
+    debts->tally->syncing--;
 }
 
 void debts_collect(struct debts *debts, struct debt *debt, struct report_list *reports) {

@@ -37,7 +37,7 @@ bool debts_are_pending(const struct debts *debts);
 /* Would all that is pending outlive this process? */
 bool debts_are_spooled(const struct debts *debts);
 
-/* Frees the final reports that can be read back, for a long wait. */
+/* For a long wait: syncs the final reports that are in the spool, and frees their copies in memory. */
 void debts_shed(struct debts *debts);
 
 /* Adds the reports that a pending debt stands for, oldest first. If there is none, the debt is settled. */

@@ -114,7 +114,8 @@ static bool close_routes(struct outputs *outputs, int64_t deadline_ns) {
         lane_close(route->lane, deadline_ns);
     deadline_ns = MAX(deadline_ns, clock_monotonic_ns() + START_WAIT_NS) + CANCEL_WAIT_NS;
     FOREACH (route, outputs->routes, outputs->route_count) {
-        if (lane_join(route->lane, deadline_ns)) {
+        bool syncing = !lane_wait(route->lane, deadline_ns) && outputs->tally.syncing > 0;
+        if (lane_join(route->lane, syncing ? deadline_ns + LOCAL_WAIT_NS : deadline_ns)) {
             spool_close(&route->spool);
             destination_done(&route->destination);
         } else {

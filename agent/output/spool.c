@@ -146,6 +146,25 @@ bool spool_adopt(struct spool *spool, struct cursor_list *adopted) {
     return true;
 }
 
+static int sync_at(int directory_fd, const char *path) {
+    CLEANUP_CLOSE int fd = openat(directory_fd, path, O_RDONLY | O_CLOEXEC);
+    return fd < 0 || fsync(fd) < 0 ? -errno : 0;
+}
+
+void spool_sync(const struct spool *spool) {
+    static const char *const paths[] = {
+        DESTINATION_FILE, ".",        "..", "../../" JOURNAL_FOLDER, "../../" STATE_DIR_FORMAT_FILE,
+        "../..",          "../../..",
+    };
+    FOREACH (path, paths, ELEMENTSOF(paths))
+        sync_at(spool->fd, *path);
+}
+
+int spool_sync_journal(const struct spool *spool, const struct journal_name *name) {
+    CLEANUP_FREE char *path = journal_path(spool->folder, name);
+    return sync_at(AT_FDCWD, path);
+}
+
 static int write_cursor(struct spool *spool, const struct journal_name *name, int64_t seq, int flags) {
     CLEANUP_CLOSE int fd = openat(spool->fd, name->text, O_WRONLY | O_CLOEXEC | O_NOFOLLOW | flags, 0600);
     if (fd < 0)

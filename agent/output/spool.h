@@ -52,6 +52,11 @@ void spool_read_cursors(const struct spool *spool, struct cursor_list *cursors);
  * false, and moves none, while the folder is being pruned. */
 bool spool_adopt(struct spool *spool, struct cursor_list *adopted);
 
+/* Makes the spool, and the names of its cursors and journals, survive a power cut. A cursor's content need
+ * not: without it more is repeated. */
+void spool_sync(const struct spool *spool);
+int spool_sync_journal(const struct spool *spool, const struct journal_name *name);
+
 /* Makes a cursor unless there is one. */
 int spool_add_cursor(struct spool *spool, const struct journal_name *name, int64_t seq);
 void spool_move_cursor(struct spool *spool, const struct journal_name *name, int64_t seq);

@@ -67,7 +67,7 @@ bool state_dir_is_this_host(const char *folder) {
 
 /* Returns -ENOENT when the folder is no host's, or not yet. */
 static int check_format(const char *folder, struct error *error) {
-    CLEANUP_FREE char *path = xasprintf("%s/format", folder);
+    CLEANUP_FREE char *path = xasprintf("%s/" STATE_DIR_FORMAT_FILE, folder);
     CLEANUP(buffer_done) struct buffer text = {0};
     int r = file_read(path, 64, &text);
     if (r == -ENOENT || r == -ENOTDIR || (r == 0 && text.length == 0))
@@ -83,7 +83,8 @@ static int check_format(const char *folder, struct error *error) {
 }
 
 static int make_host_folder(const char *folder, struct error *error) {
-    CLEANUP_FREE char *path = xasprintf("%s/format", folder), *text = xasprintf("%d\n", STATE_DIR_FORMAT);
+    CLEANUP_FREE char *path = xasprintf("%s/" STATE_DIR_FORMAT_FILE, folder),
+                      *text = xasprintf("%d\n", STATE_DIR_FORMAT);
     int r = file_make_directories(folder);
     if (r == 0)
         r = file_replace(path, text, strlen(text), 0600, FILE_CACHED);

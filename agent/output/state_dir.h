@@ -10,6 +10,7 @@
 #include "core/base/map.h"
 
 #define STATE_DIR_FORMAT 1
+#define STATE_DIR_FORMAT_FILE "format"
 #define STATE_DIR_HELP "The folder of local reports, their history and the spool"
 
 /* Returns the state directory for the caller to free, and makes nothing. `configured` is the value of

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import socket
 import ssl
 import subprocess
@@ -12,7 +13,7 @@ import pytest
 from agents import EVERY_50MS, Running, dump, run, spooled, sum_counters
 from receivers import HeldPort, ScriptedServer, relay
 from sink_server import SinkServer, report
-from support import proctally, read_reports, wait_for
+from support import AGENT, proctally, read_reports, wait_for
 
 BRIEFLY = ("--flush-timeout", "300ms")
 PATIENTLY = ("--flush-timeout", "60s")
@@ -104,6 +105,25 @@ def test_a_final_report_that_missed_the_sink_arrives_later_and_counts_once(sink,
     assert "delivered" in proctally("flush").stderr
     assert "nothing waits" in proctally("flush").stderr
     assert sink.totals()["counters"] == read_reports(tmp_path / "dump")[0]["counters"]
+
+
+@pytest.mark.parametrize("trouble", ["dead", "hung", (503, b"", {"Retry-After": 600})], ids=str)
+def test_a_final_report_is_synced_only_when_it_is_left_in_the_spool(trouble, sink, tmp_path):
+    trace = tmp_path / "trace"
+    if subprocess.run(["strace", "-o", trace, "true"]).returncode != 0:
+        pytest.skip("tracing is not allowed here")
+
+    def synced(*options):
+        strace = ["strace", "-f", "-y", "-e", "trace=fsync,fdatasync", "-o", trace]
+        subprocess.run([*strace, AGENT, "run", "--quiet", *options, "--", "sleep", "0.1"], check=True)
+        return set(re.findall(r"sync\(\d+<(.*?)>", trace.read_text()))
+
+    assert synced() == synced("--sink", sink.url, *PATIENTLY) == set()
+    with troubled_sink(trouble) as url:
+        paths = synced("--sink", url, "--flush-timeout", "100ms")
+    [cursor] = spooled(tmp_path)
+    journal = cursor.parents[2] / "reports" / cursor.name
+    assert paths >= set(map(str, (journal, journal.parent, cursor.parent, cursor.with_name("destination"))))
 
 
 def test_the_next_agent_delivers_what_earlier_ones_left_for_its_sink_alone(sink, tmp_path):
