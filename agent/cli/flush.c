@@ -42,7 +42,7 @@ struct flush {
     const struct flush_options *options;
     int timer_fd;
     struct output_tally tally;
-    struct text_list given_up; /* URLs */
+    struct text_list given_up; /* destinations, credentials included: another spool's may still work */
     int64_t delivered;
     bool failed;
 };
@@ -102,7 +102,9 @@ static int flush_spool(struct flush *flush, const char *folder, const char *name
     if (r < 0)
         return r == -ENOENT && access(spool.path, F_OK) < 0 ? 0 : r;
     apply_options(flush->options, &destination);
-    if (text_list_contains(&flush->given_up, destination.url))
+    CLEANUP(buffer_done) struct buffer described = {0};
+    destination_write(&destination, &described);
+    if (text_list_contains(&flush->given_up, described.data))
         return 0;
 
     struct courier *courier = courier_new(&destination, &spool, flush->timer_fd, &flush->tally);
@@ -111,7 +113,7 @@ static int flush_spool(struct flush *flush, const char *folder, const char *name
     flush->delivered += courier_delivered(courier);
     courier_free(courier);
     if (r < 0)
-        text_list_add(&flush->given_up, destination.url);
+        text_list_add(&flush->given_up, described.data);
     return r;
 }
 

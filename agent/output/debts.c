@@ -1,6 +1,7 @@
 #include "agent/output/debts.h"
 
-/* Past this many attempts, the oldest is left to the spool. */
+/* Past this many attempts, a new one leaves the oldest to the spool. Cursors are bounded by the state limit.
+ */
 #define DEBTS_MAX 20000
 
 static bool has_spool(const struct debts *debts) {
@@ -37,19 +38,20 @@ static struct debt *find(const struct debts *debts, const struct journal_name *n
 }
 
 static struct debt *add(struct debts *debts, const struct journal_name *name, int64_t settled_seq) {
-    struct debt *debt = NEW(struct debt), *oldest = debts->table;
+    struct debt *debt = NEW(struct debt);
     *debt = (struct debt){*name, settled_seq, .pending = true, .journaled = true};
     HASH_ADD_STR(debts->table, name.text, debt);
-    if (oldest && HASH_COUNT(debts->table) > DEBTS_MAX) {
-        debts->tally->dropped_reports += oldest->pending && !oldest->journaled;
-        forget(debts, oldest);
-    }
     return debt;
 }
 
 void debts_add_update(struct debts *debts, const struct update *update) {
     struct debt *debt = find(debts, &update->name);
     if (!debt) {
+        struct debt *oldest = debts->table;
+        if (oldest && HASH_COUNT(oldest) >= DEBTS_MAX) {
+            debts->tally->dropped_reports += oldest->pending && !oldest->journaled;
+            forget(debts, oldest);
+        }
         debt = add(debts, &update->name, update->first_seq - 1);
         /* A resumed attempt's cursor may have just been removed along with what its last agent left. */
         if (has_spool(debts))

@@ -242,6 +242,23 @@ def test_a_wrong_token_keeps_the_reports_for_the_right_one(tmp_path, monkeypatch
     assert "missing: No such file" in message
 
 
+def test_one_spools_stale_token_holds_up_no_other_spool(tmp_path):
+    (tmp_path / "token").write_text("right")
+    with SinkServer(tmp_path, "--token-file", tmp_path / "token", token="right") as sink:
+        sink.kill()
+        with contextlib.ExitStack() as stack:
+            for worker in "abc":
+                (tmp_path / worker).write_text("stale")
+                stack.enter_context(Running("--worker", worker, "--sink", sink.url, "--token-file", worker,
+                                            cwd=tmp_path))
+            wait_for(lambda: len(dump()["reports"]) == 3)
+        sink.start()
+        for count, worker in enumerate("abc", 1):
+            (tmp_path / worker).write_text("right")
+            proctally("flush", status=int(count < 3))
+            assert len(sink.reports()) == count
+
+
 def test_a_sinks_token_goes_to_no_other_server(tmp_path):
     (tmp_path / "token").write_text("secret")
     with HeldPort() as dead, ScriptedServer(lambda request: (200, {"accepted": 1})) as other:

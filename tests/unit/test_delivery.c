@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "agent/cli/source.h"
+#include "agent/output/debts.h"
 #include "agent/output/journal.h"
 #include "agent/output/output.h"
 #include "agent/output/prune.h"
@@ -204,6 +205,19 @@ TEST(no_cursor_moves_while_the_folder_is_pruned) {
     assert_int_equal(prune_after_growth(folder, 1, 0), 1);
 }
 
+TEST(every_cursor_of_a_large_spool_is_owed) {
+    struct debts debts = {&receiver_sink, &(struct spool){.fd = -1}, &(struct output_tally){0}};
+    CLEANUP(cursor_list_done) struct cursor_list cursors = {0};
+    for (int i = 0; i < 30000; i++) {
+        struct cursor cursor = {0};
+        snprintf(cursor.name.text, sizeof(cursor.name.text), "%d", i);
+        APPEND(&cursors, cursor);
+    }
+    debts_add_cursors(&debts, &cursors);
+    assert_int_equal(HASH_COUNT(debts.table), 30000);
+    debts_done(&debts);
+}
+
 static void submit(struct outputs *outputs, int first_worker, int workers, int64_t seq) {
     CLEANUP(report_list_done) struct report_list round = {0};
     for (int i = first_worker; i < first_worker + workers; i++)
@@ -314,6 +328,7 @@ int main(void) {
         ON_DISK(many_short_agents_keep_the_state_directory_within_its_limit),
         ON_DISK(history_comes_from_the_journal),
         cmocka_unit_test(a_worker_that_restarts_often_keeps_exact_totals_in_a_bounded_dump),
+        cmocka_unit_test(every_cursor_of_a_large_spool_is_owed),
         cmocka_unit_test(waits_double_with_jitter_and_obey_the_server),
         cmocka_unit_test(urls_keep_their_prefix_and_lose_their_secrets),
     };
