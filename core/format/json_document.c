@@ -127,6 +127,34 @@ int json_document_open(const char *text, size_t length, size_t reports_max, stru
     return 0;
 }
 
+/* Copies a report, with each integer that 64 bits cannot hold replaced by the nearest that they can. */
+static void saturate_integers(const struct json_span *span, struct buffer *out) {
+    CLEANUP_FREE char *text = xstrndup(span->text, span->length);
+    bool quoted = false;
+    for (const char *at = text, *end; *at; at = end) {
+        size_t length = quoted ? 0 : strspn(at, "-+.eE0123456789");
+        end = at + (length ?: *at == '\\' && at[1] ? 2 : 1);
+        quoted ^= *at == '"';
+        char *parsed = NULL;
+        errno = 0;
+        int64_t integer = length > 0 ? strtoll(at, &parsed, 10) : 0;
+        if (errno == ERANGE && parsed == end)
+            value_format(value_integer(integer), out);
+        else
+            buffer_append(out, at, (size_t)(end - at));
+    }
+}
+
+static json_t *parse_report(const struct json_span *span, json_error_t *problem) {
+    size_t flags = JSON_REJECT_DUPLICATES | JSON_DECODE_ANY;
+    json_t *object = json_loadb(span->text, span->length, flags, problem);
+    if (object || json_error_code(problem) != json_error_numeric_overflow)
+        return object;
+    CLEANUP(buffer_done) struct buffer saturated = {0};
+    saturate_integers(span, &saturated);
+    return json_loadb(saturated.data, saturated.length, flags, problem);
+}
+
 int json_document_report(const struct json_document *document, size_t index, struct report **ret,
                          struct error *error) {
     const struct json_span *span = &document->items[index];
@@ -134,8 +162,7 @@ int json_document_report(const struct json_document *document, size_t index, str
     if (r < 0)
         return r;
     json_error_t problem;
-    json_auto_t *object =
-        json_loadb(span->text, span->length, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &problem);
+    json_auto_t *object = parse_report(span, &problem);
     if (!object)
         return error_set(
             error, -EINVAL, "line %zu: not valid JSON: %s", span->line + (size_t)problem.line - 1,

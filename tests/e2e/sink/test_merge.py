@@ -123,3 +123,14 @@ def test_the_sinks_own_downtime_loses_nobody(start_sink, tmp_path):
             sink.push(report("another"))
             assert states(sink)["w0"] == "running"
         wait_for(lambda: states(killed)["w0"] == "lost")
+
+
+def test_a_pushed_integer_saturates_and_spoils_nothing_around_it(sink):
+    labels = {"a": f'"{2**64} \\', "b": str(2**64)}
+    sink.push(report(labels=labels, counters={"app:huge": 2**64 - 1, "app:most": INT64_MAX - 1},
+                     gauges={"app:low": -10**400, "app:real": 1.5e300}))
+    assert sink.reports()[0]["labels"] == labels
+    totals = sink.totals()
+    assert totals["counters"] == {"app:huge": INT64_MAX, "app:most": INT64_MAX - 1}
+    assert totals["gauges"] == {"app:low": -2**63, "app:real": 1.5e300}
+    assert set(totals["approximate"]) == {"app:huge", "app:low"}
