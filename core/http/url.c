@@ -27,8 +27,15 @@ int url_check(const void *member, struct error *error) {
         return 0;
     if (!url_is_http(url))
         return error_set(error, -EINVAL, "a URL must start with http:// or https://");
-    if (strcspn(find_host(url), ":/?#") == 0)
+    const char *host = find_host(url);
+    if (strcspn(host, ":/?#") == 0)
         return error_set(error, -EINVAL, "the URL names no host");
+    /* Otherwise a password with a slash would be taken for a port and a path, and shown in messages. */
+    const char *port = host + (*host == '[' ? strcspn(host, "]") : 0);
+    port += strcspn(port, ":/?#");
+    if (*port == ':' && strspn(port + 1, "0123456789") != strcspn(port + 1, "/?#"))
+        return error_set(error, -EINVAL,
+                         "the URL's port is not a number; in a password, write / ? # as %%2F %%3F %%23");
     for (const char *at = url; *at; at++)
         if ((unsigned char)*at <= ' ')
             return error_set(error, -EINVAL, "a URL cannot hold white space; write a space as %%20");

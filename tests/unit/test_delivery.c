@@ -312,6 +312,9 @@ TEST(urls_keep_their_prefix_and_lose_their_secrets) {
     CLEANUP_FREE char *shown = url_redact("https://user:p@ss@host:1/a@b?key=secret");
     assert_string_equal(joined, "https://host/prefix/v1/push?tenant=a");
     assert_string_equal(shown, "https://host:1/a@b");
+    assert_int_equal(url_check(&(const char *){"http://user:pass/word@host"}, NULL), -EINVAL);
+    assert_int_equal(url_check(&(const char *){"http://user:pass@[::1]:9788/a:b"}, NULL), 0);
+    assert_int_equal(url_check(&(const char *){"http://[::1]"}, NULL), 0);
 }
 
 #define ON_DISK(test) cmocka_unit_test_setup_teardown(test, make_state_dir, remove_state_dir)
