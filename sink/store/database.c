@@ -8,6 +8,8 @@
 #include "core/base/file.h"
 #include "sink/store/schema.h"
 
+_Static_assert(ELEMENTSOF(schema_steps) == DATABASE_VERSION, "each version needs its step");
+
 /* In pages of 4 KiB. Readers that always overlap keep the log from starting again, so past the second
  * size the writer waits for them, briefly. */
 #define LOG_CHECKPOINT_PAGES 4000
@@ -218,10 +220,11 @@ int database_open_writer(const char *directory, struct database **ret, struct er
                       "PRAGMA temp_store = MEMORY");
     sqlite3_wal_hook(database->connection, note_log_size, database);
     database_begin(database);
-    if (version == 0) {
+    if (version < DATABASE_VERSION) {
         CLEANUP_FREE char *stamp = xasprintf("PRAGMA application_id = %d; PRAGMA user_version = %d",
                                              SCHEMA_APPLICATION_ID, DATABASE_VERSION);
-        execute(database, schema_sql);
+        for (; version < DATABASE_VERSION; version++)
+            execute(database, schema_steps[version]);
         execute(database, stamp);
     }
     int r = database_end(database, error);

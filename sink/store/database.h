@@ -12,12 +12,12 @@
 #include "core/base/error.h"
 
 #define DATABASE_FILE "sink.db"
-#define DATABASE_VERSION 1
+#define DATABASE_VERSION 2
 
 struct database;
 
 /* Makes the directory and the store if they are missing. There is one writer a directory, and it opens first.
- * A store of a newer version is refused, and left as it was. */
+ * An older store is upgraded. A newer one is refused, and left as it was. */
 int database_open_writer(const char *directory, struct database **ret, struct error *error);
 int database_open_reader(const char *directory, struct database **ret, struct error *error);
 void database_close(struct database *database);

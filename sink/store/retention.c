@@ -10,7 +10,8 @@ static void take_apart(struct database *database, int64_t run) {
         " (SELECT number, seq FROM history WHERE run = ?1 LIMIT ?2)",
         "DELETE FROM attempts WHERE run = ?1 AND (worker, attempt) IN"
         " (SELECT worker, attempt FROM attempts WHERE run = ?1 LIMIT ?2)",
-        "DELETE FROM layouts WHERE id IN (SELECT id FROM layouts WHERE run = ?1 LIMIT ?2)",
+        "DELETE FROM layout_uses WHERE run = ?1 AND (number, layout) IN"
+        " (SELECT number, layout FROM layout_uses WHERE run = ?1 LIMIT ?2)",
     };
     FOREACH (sql, steps, ELEMENTSOF(steps))
         if (database_change(database, SQL(database, *sql, SQL_INTEGER(run), SQL_INTEGER(ROWS_A_STEP))) ==

@@ -44,18 +44,18 @@ static int64_t ensure_layout(struct database *database, int64_t run, const struc
 
 /* What the store has of an attempt. `number` is 0 if it has nothing. */
 struct known {
-    int64_t number, seq, position_ms;
+    int64_t number, seq, position_ms, layout;
 };
 
 static struct known find_attempt(struct database *database, int64_t run, const struct report *report) {
     struct known known = {.seq = -1, .position_ms = THINNING_FIRST};
-    sqlite3_stmt *row =
-        SQL(database,
-            "SELECT number, seq, position_ms FROM attempts WHERE run = ? AND worker = ? AND attempt = ?",
-            SQL_INTEGER(run), SQL_TEXT(report->worker), SQL_TEXT(report->attempt));
+    sqlite3_stmt *row = SQL(database,
+                            "SELECT number, seq, position_ms, layout FROM attempts"
+                            " WHERE run = ? AND worker = ? AND attempt = ?",
+                            SQL_INTEGER(run), SQL_TEXT(report->worker), SQL_TEXT(report->attempt));
     while (database_step(database, row))
         known = (struct known){sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1),
-                               sqlite3_column_int64(row, 2)};
+                               sqlite3_column_int64(row, 2), sqlite3_column_int64(row, 3)};
     return known;
 }
 
@@ -73,6 +73,17 @@ static bool sweep_is_due(const struct known *known, int64_t position_ms) {
     int64_t offset_ms = known->number * SWEEP_STAGGER_MS;
     return saturating_add(known->position_ms, offset_ms) / SWEEP_STEP_MS !=
            saturating_add(position_ms, offset_ms) / SWEEP_STEP_MS;
+}
+
+static void sweep(struct database *database, int64_t run, int64_t number, int64_t position_ms) {
+    if (database_change(database,
+                        SQL(database, "DELETE FROM history WHERE run = ? AND number = ? AND expiry_ms < ?",
+                            SQL_INTEGER(run), SQL_INTEGER(number), SQL_INTEGER(position_ms))) > 0)
+        database_change(database,
+                        SQL(database,
+                            "DELETE FROM layout_uses WHERE run = ?1 AND number = ?2 AND layout NOT IN"
+                            " (SELECT layout FROM history WHERE run = ?1 AND number = ?2)",
+                            SQL_INTEGER(run), SQL_INTEGER(number)));
 }
 
 bool store_put(struct database *database, const struct report *report, int64_t deadline_ms, int64_t wall_ms) {
@@ -103,14 +114,15 @@ bool store_put(struct database *database, const struct report *report, int64_t d
                         SQL_INTEGER(running ? deadline_ms : 0), SQL_TEXT(report->within), SQL_INTEGER(layout),
                         SQL_BLOB(numbers), SQL_BLOB(details)));
 
-    if (!fresh && (!running || sweep_is_due(&known, position_ms)))
-        database_change(database,
-                        SQL(database, "DELETE FROM history WHERE run = ? AND number = ? AND expiry_ms < ?",
-                            SQL_INTEGER(run), SQL_INTEGER(known.number), SQL_INTEGER(position_ms)));
+    if (layout != known.layout)
+        database_change(database, SQL(database, "INSERT OR IGNORE INTO layout_uses VALUES (?, ?, ?)",
+                                      SQL_INTEGER(run), SQL_INTEGER(known.number), SQL_INTEGER(layout)));
     database_change(database, SQL(database, "INSERT INTO history VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
                                   SQL_INTEGER(run), SQL_INTEGER(known.number), SQL_INTEGER(report->seq),
                                   SQL_INTEGER(thinning_expiry_ms(known.position_ms, position_ms)),
                                   SQL_INTEGER(report->time_ms), SQL_INTEGER(position_ms), SQL_INTEGER(layout),
                                   SQL_BLOB(numbers)));
+    if (!fresh && (!running || sweep_is_due(&known, position_ms)))
+        sweep(database, run, known.number, position_ms);
     return true;
 }

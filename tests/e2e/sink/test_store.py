@@ -141,15 +141,16 @@ def test_a_full_disk_gives_503_and_passes(start_sink, tmp_path):
     assert query(copy, "SELECT count(*) FROM attempts") == [(len(acknowledged) + 1,)]
 
 
-def load_sample(tmp_path, more=""):
+def load_sample(tmp_path, more="", version=2):
     (tmp_path / "sink-data").mkdir()
     with closing(sqlite3.connect(tmp_path / "sink-data/sink.db")) as database:
-        database.executescript((SAMPLES / "store-1.sql").read_text() + more)
+        database.executescript((SAMPLES / f"store-{version}.sql").read_text() + more)
     return tmp_path / "sink-data"
 
 
-def test_a_store_of_version_1_still_reads(start_sink, tmp_path):
-    load_sample(tmp_path)
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_store_of_each_version_still_reads(start_sink, tmp_path, version):
+    load_sample(tmp_path, version=version)
     sink = start_sink("--retention", "0")
     expected = json.loads((SAMPLES / "document-1.json").read_text())["reports"]
     assert sink.reports() == expected
@@ -157,6 +158,7 @@ def test_a_store_of_version_1_still_reads(start_sink, tmp_path):
     assert line["points"] == [[1798200080000, 80000, 4096], [1798200085000, 85000, 887095296]]
     again = [{**one, "seq": 99} for one in expected]
     sink.push(*again)
+    sink.restart()
     assert sink.reports() == again
 
 
@@ -170,7 +172,7 @@ def refusal(data):
 @pytest.mark.parametrize(
     "change, cause",
     [
-        ("PRAGMA user_version = 2; PRAGMA journal_mode = WAL", "version 2, newer"),
+        ("PRAGMA user_version = 3; PRAGMA journal_mode = WAL", "version 3, newer"),
         ("PRAGMA application_id = 0", "not a sink's store"),
     ],
 )
@@ -217,6 +219,18 @@ def test_old_runs_go_whole_unless_they_still_run(start_sink):
 
     wait_for(gone)
     assert [run["run_id"] for run in sink.jobs()] == ["live"]
+
+
+def test_keys_that_keep_changing_are_thinned_with_their_history(sink):
+    def step(worker, seq):
+        return report(worker, seq=seq, elapsed_ms=seq * 5000, gauges={f'app:loss{{step="{seq}"}}': seq})
+
+    sink.push(step("stopped", 7), *(step(worker, seq) for seq in range(2000) for worker in "ab"))
+    lines = sink.get("/v1/history", job="etl")["lines"]
+    assert all(line["key"] == f'app:loss{{step="{line["points"][0][2]}"}}' for line in lines)
+    assert [line["points"][0][2] for line in lines if line["worker"] == "stopped"] == [7]
+    [(layouts,)] = query(sink.data / "sink.db", "SELECT count(*) FROM layouts")
+    assert layouts == len({line["key"] for line in lines}) < 500
 
 
 def test_the_oldest_runs_make_room(start_sink):
