@@ -12,12 +12,13 @@ struct query {
     struct text_list keys;
     int64_t limit; /* -1 when not given; at most QUERY_LIMIT_MAX */
     int64_t since_ms;
+    int64_t totals; /* 0 leaves them out */
     struct cursor {
         int64_t run, number; /* the page starts after these; 0 on the first page */
     } cursor;
 };
 
-#define QUERY_EMPTY ((struct query){.limit = -1})
+#define QUERY_EMPTY ((struct query){.limit = -1, .totals = 1})
 
 void query_done(struct query *query);
 int query_set(struct query *query, const char *name, const char *value, struct error *error);

@@ -21,6 +21,8 @@ static char *make_url(const struct source *source, const char *route, const stru
         FOREACH (key, selection->keys->items, selection->keys->count)
             url_add_parameter(&url, "key", *key);
     }
+    /* Readers make their own, and the sink would sum the whole run again for each page. */
+    url_add_parameter(&url, "totals", text_equal(route, "/v1/pull") ? "0" : NULL);
     url_add_parameter(&url, "cursor", cursor);
     return buffer_take(&url);
 }
@@ -85,30 +87,12 @@ static int sink_reports(struct source *source, const struct selection *selection
     return r;
 }
 
-/* The route wants names, so for all of them they are taken from the latest reports. */
-static int list_names(struct source *source, const struct selection *selection, struct text_list *names,
-                      struct error *error) {
-    CLEANUP(report_list_done) struct report_list reports = {0};
-    CLEANUP(series_map_done) struct series_map all = {0};
-    int r = sink_reports(source, selection, &reports, error);
-    FOREACH (report, reports.items, reports.count) {
-        series_map_merge(&all, &(*report)->measures.counters, series_map_set);
-        series_map_merge(&all, &(*report)->measures.gauges, series_map_set);
-        series_map_merge(&all, &(*report)->measures.peaks, series_map_set);
-    }
-    FOREACH (series, all.items, all.count) {
-        CLEANUP_FREE char *name = xstrndup(series->key, strcspn(series->key, "{"));
-        if (!text_list_contains(names, name))
-            text_list_add(names, name);
-    }
-    return r;
-}
-
 static int sink_history(struct source *source, const struct selection *selection, struct history *history,
                         struct error *error) {
-    CLEANUP(text_list_done) struct text_list names = {0};
-    const struct text_list *keys = selection->keys->count > 0 ? selection->keys : &names;
-    int r = keys == &names ? list_names(source, selection, &names, error) : 0;
+    const struct text_list *keys = selection->keys;
+    if (keys->count == 0)
+        return fetch(source, "/v1/history", selection, read_history, history, error);
+    int r = 0;
     for (size_t i = 0; r == 0 && i < keys->count; i += KEYS_A_REQUEST) {
         struct selection part = *selection;
         part.keys = &(struct text_list){keys->items + i, MIN(keys->count - i, KEYS_A_REQUEST)};

@@ -50,7 +50,8 @@ int route_pull(UNUSED struct sink *sink, struct database *database, struct excha
     json_put_text_member("job", run->job, out);
     json_put_text_member("run_id", run->run_id, out);
     write_page(scan, run, query, out);
-    write_totals(scan, run, query->worker, out);
+    if (query->totals)
+        write_totals(scan, run, query->worker, out);
     buffer_puts(out, "}\n");
     return 0;
 }

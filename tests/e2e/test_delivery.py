@@ -59,10 +59,19 @@ def test_eight_workers_with_default_names_do_not_collide(sink):
     assert len({found["worker"] for found in sink.reports() if found["state"] == "exited"}) == 8
 
 
-def test_a_reader_gets_every_page(sink):
+def test_a_reader_gets_every_page_and_has_no_totals_summed_for_each(sink):
     sink.push(*(report(f"w{i}", state="exited", counters={"cpu_ns": i}) for i in range(2100)))
-    document = dump(sink.url, "--job", "etl")
+    pages = []
+
+    def answer(request):
+        pages.append(relay(request, sink.url))
+        return pages[-1]
+
+    with ScriptedServer(answer) as proxy:
+        document = dump(proxy.url, "--job", "etl")
     assert [found["worker"] for found in document["reports"]] == [f"w{i}" for i in range(2100)]
+    assert document["totals"]["counters"] == {"cpu_ns": sum(range(2100))}
+    assert [b'"totals"' in body for _, body in pages] == [False] * 3
 
 
 @contextlib.contextmanager
