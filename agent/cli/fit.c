@@ -115,18 +115,8 @@ static int add_requests(const struct report_list *reports, struct fit *fit, stru
 
 /* A job's earlier run can still be going, so this looks at every run. */
 static int read_running(const struct source_options *options, struct fit *fit, struct error *error) {
-    CLEANUP(source_freep) struct source *source = NULL;
-    CLEANUP(job_list_done) struct job_list runs = {0};
     CLEANUP(report_list_done) struct report_list reports = {0};
-    int r = source_open(NULL, options, &source, error);
-    if (r >= 0)
-        r = source_runs(source, &runs, error);
-    FOREACH (run, runs.items, runs.count) {
-        CLEANUP_FREE char *name = xasprintf("%s@%s", run->job, run->run_id);
-        if (r >= 0 && run->workers[REPORT_RUNNING] > 0)
-            r = source_reports(source, &(struct source_query){name}, &reports, error);
-    }
-    return r < 0 ? r : add_requests(&reports, fit, error);
+    return source_local_reports(options, &reports, error) ?: add_requests(&reports, fit, error);
 }
 
 static int compute(const struct options *options, struct fit *fit, struct error *error) {

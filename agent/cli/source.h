@@ -29,6 +29,10 @@ const char *source_name(const struct source *source);
  * first. */
 int source_runs(struct source *source, struct job_list *runs, struct error *error);
 
+/* Adds the latest report of each attempt of every run in the state directory, in any order. */
+int source_local_reports(const struct source_options *options, struct report_list *reports,
+                         struct error *error);
+
 struct source_query {
     const char *job;              /* JOB or JOB@RUN_ID; NULL for the latest run of every job */
     const char *worker;           /* NULL for all */

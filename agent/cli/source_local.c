@@ -65,6 +65,12 @@ static int load(struct source *source, const char *job, struct report_list *repo
     return r;
 }
 
+int source_local_reports(const struct source_options *options, struct report_list *reports,
+                         struct error *error) {
+    CLEANUP(source_freep) struct source *source = NULL;
+    return source_open(NULL, options, &source, error) ?: load(source, NULL, reports, error);
+}
+
 static bool is_wanted(const char *key, const struct text_list *keys) {
     FOREACH (wanted, keys->items, keys->count)
         if (text_equal(key, *wanted) || key_has_name(key, *wanted))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -76,6 +77,10 @@ def test_running_workers_take_their_requests_until_they_end(spawn):
         for run, request in [("old", "gpu:memory=3GiB,cpu=1"), ("new", "gpu/0:memory=2GiB")]
     ]
     wait_for(lambda: copies() == (16 - 3 - 2) + (4 - 3), "both requests")
+    strace = ["strace", "-e", "trace=openat"]
+    if subprocess.run([*strace, "true"], capture_output=True).returncode == 0:
+        trace = subprocess.run([*strace, AGENT, "fit", "--need", "cpu=1m"], capture_output=True).stderr
+        assert trace.count(b"/reports/") == 2, "each journal is read once, however many runs are live"
     for worker in workers:
         worker.communicate()
     assert copies() == 20
