@@ -74,6 +74,20 @@ def test_a_reader_gets_every_page_and_has_no_totals_summed_for_each(sink):
     assert [b'"totals"' in body for _, body in pages] == [False] * 3
 
 
+def test_a_reader_gets_a_sinks_history_with_more_names_than_fit_in_a_request(sink):
+    def steps(n):
+        return [[2000 + seq, 7001 * seq + n] for seq in range(3)]
+
+    for seq in range(3):
+        counters = dict.fromkeys(["cpu_ns", "gc_pause_ns", "io_read_bytes", "io_write_bytes"], seq)
+        gauges = {"rss_bytes": 1} | {f"app:level{n}": steps(n)[seq][1] for n in range(12)}
+        sink.push(report(seq=seq, time_ms=2000 + seq, counters=counters, gauges=gauges))
+    with ScriptedServer(lambda request: relay(request, sink.url)) as proxy:
+        page = proctally("report", proxy.url, "--job", "etl", "--output", "/dev/stdout").stdout
+    assert max(request.path.count("key=") for request in proxy.requests) == 16
+    assert all(str(steps(n)).replace(" ", "") in page for n in range(12))
+
+
 @contextlib.contextmanager
 def troubled_sink(trouble):
     if trouble == "dead":
