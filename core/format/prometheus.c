@@ -15,6 +15,7 @@ enum {
 };
 
 struct prometheus_walk {
+    struct report_list reports; /* less those within another, which a sum over workers would count twice */
     struct group_list workers;
     struct measures **merged; /* for each worker; NULL where it has one attempt */
     struct metric_list metrics;
@@ -36,9 +37,8 @@ static const struct measures *measures_of(const struct prometheus_walk *walk, si
 struct prometheus_walk *prometheus_walk_new(const struct report_list *reports,
                                             enum prometheus_gauges gauges) {
     struct prometheus_walk *walk = NEW(struct prometheus_walk);
-    FOREACH (report, reports->items, reports->count)
-        report_ref(*report);
-    group_reports(reports, GROUP_BY_WORKER, &walk->workers);
+    group_outermost(reports, &walk->reports);
+    group_reports(&walk->reports, GROUP_BY_WORKER, &walk->workers);
     walk->merged = xcalloc(walk->workers.count, sizeof(*walk->merged));
     for (uint32_t i = 0; i < walk->workers.count; i++) {
         const struct report_list *attempts = &walk->workers.items[i];
@@ -66,11 +66,10 @@ void prometheus_walk_free(struct prometheus_walk *walk) {
         if (walk->merged[i])
             measures_done(walk->merged[i]);
         free(walk->merged[i]);
-        FOREACH (report, walk->workers.items[i].items, walk->workers.items[i].count)
-            report_unref(*report);
     }
     free(walk->merged);
     group_list_done(&walk->workers);
+    report_list_done(&walk->reports);
     metric_list_done(&walk->metrics);
     free(walk->sample.labels.items);
     text_map_done(&walk->worker_labels);

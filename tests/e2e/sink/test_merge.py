@@ -79,6 +79,10 @@ def test_an_enclosed_worker_counts_once(sink):
     assert sink.totals(run_id="")["counters"] == {"cpu_ns": 10}
     assert sink.totals(run_id="", worker="inner")["counters"] == {"cpu_ns": 3}
     assert [run["totals"]["counters"]["cpu_ns"] for run in sink.jobs()] == [3, 10]
+    assert {key: value for key, value in sink.metrics().items() if key.startswith("proctally_cpu")} == {
+        'proctally_cpu_seconds_total{job="etl",worker="outer"}': 10e-9,
+        'proctally_cpu_seconds_total{job="etl",run_id="elsewhere",worker="inner"}': 3e-9,
+    }
 
 
 def test_workers_may_reuse_an_attempt_name(sink):
