@@ -102,18 +102,38 @@ static void add_part(struct sheet *sheet, struct text_map *rows, const char *row
     add_to_row(rows, row, text.data);
 }
 
-static void write_rows(const struct sheet *sheet, const char *title, const struct text_map *rows) {
+/* `all` counts the rows that the caller has left out too. */
+static void write_some_rows(const struct sheet *sheet, const char *title, const struct text_map *rows,
+                            size_t all) {
     struct buffer *out = sheet->out;
     size_t shown = sheet->detail == BLOCKS_BRIEF ? MIN(rows->count, BRIEF_ROWS_MAX) : rows->count;
     FOREACH (row, rows->items, shown)
         blocks_write_line(out, row == rows->items ? title : "", "%s%s%s", row->key, *row->key ? ": " : "",
                           row->value);
-    if (shown < rows->count)
-        blocks_write_line(out, "", "and %zu more, which `proctally dump` lists", rows->count - shown);
+    if (shown < all)
+        blocks_write_line(out, "", "and %zu more, which `proctally dump` lists", all - shown);
+}
+
+static void write_rows(const struct sheet *sheet, const char *title, const struct text_map *rows) {
+    write_some_rows(sheet, title, rows, rows->count);
+}
+
+static void keep_heaviest(struct text_map *rows, const struct series_map *weights) {
+    CLEANUP(text_map_done) struct text_map all = TAKE_VALUE(*rows, (struct text_map){0});
+    while (rows->count < MIN(all.count, BRIEF_ROWS_MAX)) {
+        const struct text_entry *heaviest = all.items;
+        FOREACH (row, all.items, all.count)
+            if (text_map_get(rows, heaviest->key) ||
+                (!text_map_get(rows, row->key) &&
+                 figure_of(weights, row->key) > figure_of(weights, heaviest->key)))
+                heaviest = row;
+        text_map_set(rows, heaviest->key, heaviest->value);
+    }
 }
 
 static void write_subject(struct sheet *sheet, const struct subject *subject, const char *title) {
     CLEANUP(text_map_done) struct text_map rows = {0};
+    CLEANUP(series_map_done) struct series_map weights = {0};
     for (const struct part *part = subject->parts; part->name; part++) {
         const struct series_map *map = map_of(sheet->measures, part->kind);
         FOREACH (series, map->items, map->count) {
@@ -121,9 +141,13 @@ static void write_subject(struct sheet *sheet, const struct subject *subject, co
                 continue;
             CLEANUP_FREE char *row = row_name(series->key);
             add_part(sheet, &rows, row, part, series->key, series->value);
+            series_map_add(&weights, row, series->value);
         }
     }
-    write_rows(sheet, title, &rows);
+    size_t all = rows.count;
+    if (sheet->detail == BLOCKS_BRIEF)
+        keep_heaviest(&rows, &weights);
+    write_some_rows(sheet, title, &rows, all);
 }
 
 static void write_cores(const struct measures *measures, double mean, struct buffer *out) {

@@ -3,6 +3,7 @@
 #include "core/analysis/totals.h"
 #include "core/base/file.h"
 #include "core/format/json_lists.h"
+#include "core/format/summary.h"
 
 #define SAMPLE "tests/data/sink/document-1.json"
 #define HEAD "\"job\":\"j\",\"worker\":\"w\",\"attempt\":\"a\",\"seq\":1,\"started_ms\":1,\"time_ms\":2"
@@ -172,6 +173,21 @@ TEST(lists_of_jobs_and_of_history_read_back) {
     assert_string_equal(written.data, lines_text);
 }
 
+TEST(a_short_summary_keeps_the_busiest_filesystems) {
+    CLEANUP(report_list_done) struct report_list reports = parse(DOCUMENT(EXITED("\"host\":\"h\"")));
+    CLEANUP(buffer_done) struct buffer text = {0};
+    FOREACH (report, reports.items, reports.count) {
+        for (int i = 0; i < 10; i++) {
+            CLEANUP_FREE char *key = xasprintf("fs_read_bytes{scheme=\"fs%d\"}", i);
+            series_map_set(&(*report)->measures.counters, key, value_integer(i == 0 ? 100 : i));
+        }
+        summary_write(*report, &text);
+    }
+    const char *written = text.data ?: "";
+    assert_contains(written, "fs0: read 100 B\n           fs3: read 3 B");
+    assert_contains(written, "fs9: read 9 B\n           and 2 more");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_document_of_format_1_keeps_every_field),
@@ -184,6 +200,7 @@ int main(void) {
         cmocka_unit_test(totals_name_what_is_not_exact_and_nothing_else),
         cmocka_unit_test(a_sum_that_only_passes_the_limit_on_its_way_is_exact),
         cmocka_unit_test(lists_of_jobs_and_of_history_read_back),
+        cmocka_unit_test(a_short_summary_keeps_the_busiest_filesystems),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
