@@ -125,10 +125,13 @@ int source_reports(struct source *source, const struct source_query *query, stru
 int source_history(struct source *source, const struct source_query *query, struct history *history,
                    struct error *error) {
     CLEANUP(report_list_done) struct report_list found = {0};
-    int r = find_reports(source, query, &found, error);
+    struct selection selection = select_all_of(query);
+    /* This only finds the run, and all the keys might not fit in one URL. */
+    struct text_list first_key = {selection.keys->items, MIN(selection.keys->count, 1)};
+    int r =
+        find_reports(source, &(struct source_query){query->job, query->worker, &first_key}, &found, error);
     if (r < 0 || found.count == 0)
         return r;
-    struct selection selection = select_all_of(query);
     selection.job = found.items[0]->job;
     selection.run_id = found.items[0]->run_id;
     return source->kind->history(source, &selection, history, error);
