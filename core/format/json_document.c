@@ -138,7 +138,7 @@ static void saturate_integers(const struct json_span *span, struct buffer *out) 
         char *parsed = NULL;
         errno = 0;
         int64_t integer = length > 0 ? strtoll(at, &parsed, 10) : 0;
-        if (errno == ERANGE && parsed == end)
+        if (errno == ERANGE && parsed == end && strchr("123456789", at[*at == '-']))
             value_format(value_integer(integer), out);
         else
             buffer_append(out, at, (size_t)(end - at));
@@ -148,7 +148,8 @@ static void saturate_integers(const struct json_span *span, struct buffer *out) 
 static json_t *parse_report(const struct json_span *span, json_error_t *problem) {
     size_t flags = JSON_REJECT_DUPLICATES | JSON_DECODE_ANY;
     json_t *object = json_loadb(span->text, span->length, flags, problem);
-    if (object || json_error_code(problem) != json_error_numeric_overflow)
+    if (object || json_error_code(problem) != json_error_numeric_overflow ||
+        memchr(span->text, 0, span->length))
         return object;
     CLEANUP(buffer_done) struct buffer saturated = {0};
     saturate_integers(span, &saturated);

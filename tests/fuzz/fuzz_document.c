@@ -7,8 +7,11 @@
 
 static void require_same_as_whole(const char *text, size_t size, size_t count) {
     const char *start = memchr(text, '{', size); /* past a byte-order mark */
-    json_auto_t *whole = json_loadb(start, size - (size_t)(start - text), 0, NULL);
-    REQUIRE(whole && json_array_size(json_object_get(whole, "reports")) == count);
+    /* Integers saturate, so here they are reals. Only one of over 308 digits is then beyond jansson. */
+    json_error_t problem;
+    json_auto_t *whole = json_loadb(start, size - (size_t)(start - text), JSON_DECODE_INT_AS_REAL, &problem);
+    REQUIRE(whole ? json_array_size(json_object_get(whole, "reports")) == count
+                  : json_error_code(&problem) == json_error_numeric_overflow);
 }
 
 static void require_stable(const struct report_list *reports) {
