@@ -53,9 +53,13 @@ lint-format:
 
 lint-tidy: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter-out $(OWN_TIDY),$(filter %.c,$(C_FILES))))
 
+# With its default budget, the analyzer spends minutes in the expansions of uthash.
+ANALYZER_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=40000
+
 $(BUILD)/tidy/%.ok: %.c .clang-tidy | $(GENERATED)
 	@mkdir -p $(@D)
-	@clang-tidy --quiet $< -- $(PROJECT_CPPFLAGS) $(TIDY_FLAGS) >$@.log 2>&1 || { cat $@.log; exit 1; }
+	@clang-tidy --quiet $< -- $(PROJECT_CPPFLAGS) $(ANALYZER_BUDGET) $(TIDY_FLAGS) >$@.log 2>&1 \
+		|| { cat $@.log; exit 1; }
 	@touch $@
 
 lint-includes:

@@ -116,6 +116,7 @@ static void on_summary(struct emitter *out, struct origin from, const char *key,
 }
 
 static void origin_remove(struct tally *tally, struct tally_origin *origin) {
+    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the analyzer cannot follow uthash's links
     HASH_DEL(tally->origins, origin);
     measures_done(&origin->last);
     free(origin);

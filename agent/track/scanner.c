@@ -77,6 +77,7 @@ void scanner_free(struct scanner *scanner) {
     if (!scanner)
         return;
     while (scanner->strangers)
+        // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the analyzer cannot follow uthash's links
         drop(scanner, scanner->strangers);
     pid_list_done(&scanner->lineage);
     free(scanner->lineage_lines.items);

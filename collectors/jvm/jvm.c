@@ -151,6 +151,7 @@ static int jvm_sample(void *state, const struct snapshot *snapshot, struct emitt
 }
 
 static void candidate_remove(struct jvms *jvms, struct candidate *candidate) {
+    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the analyzer cannot follow uthash's links
     HASH_DEL(jvms->candidates, candidate);
     offload_release(candidate->offload);
     closep(&candidate->fd);
