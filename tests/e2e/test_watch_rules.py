@@ -25,6 +25,7 @@ from workers import (
     open_folder,
     require_tracer,
     tell,
+    wait_until_asleep,
 )
 
 SOURCES = [pytest.param([], id="tracer"), pytest.param(["--no-bpf"], id="sampled")]
@@ -39,6 +40,7 @@ def tag():
 def tagged(spawn, word, steps="hear", **options):
     worker = spawn(*load(f"say {word} {steps}"), **PIPES, **options)
     heard(worker)
+    wait_until_asleep(worker.pid)
     return worker
 
 

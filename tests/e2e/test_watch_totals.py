@@ -26,6 +26,7 @@ from workers import (
     require_tracer,
     state_of,
     tell,
+    wait_until_asleep,
 )
 
 SOURCES = [pytest.param([], id="tracer"), pytest.param(["--no-bpf"], id="sampled")]
@@ -37,6 +38,7 @@ def attach(spawn, folder, worker, *options):
     if "--no-bpf" not in options:
         require_tracer()
     assert heard(worker) == "ready"
+    wait_until_asleep(worker.pid)
     agent = Agent(spawn, folder, "watch", "--pid", worker.pid, *options)
     agent.wait()
     return agent

@@ -51,6 +51,15 @@ def state_of(pid):
     return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
 
 
+def wait_until_asleep(pid):
+    """A write is heard before the kernel has counted it, so this comes before an attach."""
+    wait_for(
+        lambda: all(state_of(task.name) != "R" for task in Path(f"/proc/{pid}/task").iterdir()), pause=0.001
+    )
+    for child in children_of(pid):
+        wait_until_asleep(child)
+
+
 def cpu_ns_of(pid):
     """The process's own CPU time, from its scheduler statistics."""
     return sum(int(file.read_text().split()[0]) for file in Path(f"/proc/{pid}/task").glob("*/schedstat"))
