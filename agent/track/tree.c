@@ -4,11 +4,12 @@
 
 #include "core/base/clock.h"
 
-/* The tracer counts a task's last moments when the kernel frees it, an RCU grace period after its end. That
- * event can be late, or be skipped, so it is waited for only briefly. A task that the tracer knows and no
- * sample has found is usually one link of a chain of forks, and is waited for as long as the totals move. */
-#define FREEING_PATIENCE_NS (150 * NS_PER_MS)
-#define UNSEEN_PATIENCE_NS (2 * NS_PER_S)
+/* The tracer counts a task's last moments when the kernel frees it, an RCU grace period after its end. On a
+ * busy host that can take a while, and now and then the event is skipped, so a few stragglers are waited for
+ * only briefly. A running task that no sample finds, as in a chain of forks, gets longer. */
+#define STRAGGLERS_MAX 3
+#define SHORT_PATIENCE_NS (150 * NS_PER_MS)
+#define LONG_PATIENCE_NS (2 * NS_PER_S)
 
 #define TRACER_REMEDY "run as root, or grant CAP_BPF and CAP_PERFMON"
 
@@ -194,7 +195,8 @@ void tree_summarize(struct tree *tree, int64_t now_ns) {
 }
 
 bool tree_has_ended(const struct tree *tree) {
-    int64_t patience_ns = tree->traced.running_tasks > 0 ? UNSEEN_PATIENCE_NS : FREEING_PATIENCE_NS;
+    bool stragglers = tree->traced.running_tasks <= 0 && tree->traced.open_tasks <= STRAGGLERS_MAX;
+    int64_t patience_ns = stragglers ? SHORT_PATIENCE_NS : LONG_PATIENCE_NS;
     /* A cgroup's tasks may all be shorter than an interval. */
     if (tree->cgroup_moved && !tree->cgroup_lost)
         return false;

@@ -95,7 +95,7 @@ def test_a_worker_that_restarts_often_exports_a_bounded_number_of_series(tmp_pat
         "--no-bpf",
         "--match",
         tag,
-        "--job=etl",
+        f"--job={tag}",
         "--worker=w",
         "--dump",
         prom,
@@ -297,7 +297,7 @@ def test_a_restarted_agent_neither_loses_nor_doubles(tmp_path, spawn, tag, sourc
     )
 
     def start():
-        return Agent(spawn, tmp_path, "watch", *FAST, *source, "--match", tag, "--job=etl")
+        return Agent(spawn, tmp_path, "watch", *FAST, *source, "--match", tag, f"--job={tag}")
 
     def step():
         tell(worker)
@@ -341,7 +341,7 @@ def test_a_restart_resumes_a_jvms_pauses_and_closes_what_ended_meanwhile(tmp_pat
     heard(jvm)
     brief = tagged(spawn, f"{tag}-brief")
     pauses = 'gc_pauses{runtime="jvm"}'
-    arguments = ["watch", *FAST, "--no-bpf", "--match", tag + r"-(\w+)", "--job=etl", "--worker=${1}"]
+    arguments = ["watch", *FAST, "--no-bpf", "--match", tag + r"-(\w+)", f"--job={tag}", "--worker=${1}"]
     agent = Agent(spawn, tmp_path, *arguments)
     agent.wait(lambda report: pauses in report["counters"], worker="jvm")
     attempt = agent.wait(worker="brief")["attempt"]
