@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 #include <utlist.h>
 
+#include "agent/track/host.h"
 #include "core/base/clock.h"
 
 /* Samples come quickly at first, each step half as long again as the last, to catch a short-lived JVM and a
@@ -19,7 +20,7 @@ static void configure(struct engine *engine, const struct agent_options *options
 
 void engine_init(struct engine *engine, const struct agent_options *options, pid_t after,
                  const char *tracer_refusal) {
-    *engine = (struct engine){0};
+    *engine = (struct engine){.configured_ticks = host_now_ticks()};
     tracker_init(&engine->tracker, after);
     tracker_load_tracer(&engine->tracker, tracer_refusal);
     configure(engine, options);

@@ -7,6 +7,7 @@ struct engine {
     struct tracker tracker;
     struct attempt *attempts;
     struct outputs *outputs;
+    uint64_t configured_ticks; /* when it was given its options: the moment that `watch` attaches */
     int64_t interval_ns, report_interval_ns;
     int64_t next_sample_ns, next_report_ns;
 

@@ -242,7 +242,8 @@ static void on_save(void *context) {
 
 static void add_watch(struct watcher *watcher, const struct selector *selector,
                       const struct worker_settings *entry) {
-    struct watch watch = {.selector = selector, .entry = entry, .since_ticks = host_now_ticks()};
+    struct watch watch = {
+        .selector = selector, .entry = entry, .since_ticks = watcher->engine->configured_ticks};
     /* The options have been checked, so this fails only if a user has been deleted since. */
     if (selector_is_empty(selector) || rule_new(selector, &watch.rule, NULL) < 0)
         return;
@@ -320,6 +321,7 @@ void watcher_free(struct watcher *watcher) {
 void watcher_reconfigure(struct watcher *watcher, const struct agent_options *options) {
     struct watcher old = *watcher;
     *watcher = (struct watcher){.engine = old.engine, .checkpoint = old.checkpoint};
+    watcher->engine->configured_ticks = host_now_ticks();
     load_watches(watcher, options);
     FOREACH (watch, watcher->items, watcher->count) {
         const struct watch *before = find_watch(&old, rule_key(watch->rule));

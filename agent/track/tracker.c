@@ -133,7 +133,8 @@ struct member *tracker_adopt(struct tracker *tracker, struct tree *tree, pid_t p
     member->tree = tree;
     member->parent = tracker_find(tracker, member->parent_pid);
     member->process.ran = true;
-    member->process.predates = stat.start_ticks < tree->since_ticks;
+    /* Start times are coarse. Within one tick, the order of the PIDs tells who came first. */
+    member->process.predates = stat.start_ticks < tree->since_ticks + (pid < getpid());
     baseline |= member->process.predates;
     member->io_baseline_due = member->process.baselined = baseline;
     /* A process whose descent is unknown counts as metered: that can only lower the total. */

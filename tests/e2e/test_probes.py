@@ -25,6 +25,9 @@ def tell(number):
 """
 
 CHURN = "const kept = []; for (let i = 0; i < 6e6; i++) kept[i % 600000] = {i, list: [i]};"
+# With a smaller nursery, Node 18 collects several times before any --require has run. Pretenuring would then
+# leave it few collections.
+TRACE_GC = ("--trace-gc", "--min-semi-space-size=8", "--no-allocation-site-pretenuring")
 
 
 def pauses(report, runtime):
@@ -146,7 +149,7 @@ def test_the_heap_is_reported_under_the_runtimes_name_alone(tmp_path, spawn, run
         f"setTimeout(() => {{ {CHURN} }}, 1)",
         CHURN + "process.kill(process.pid, 'SIGKILL')",
         f"new worker_threads.Worker({json.dumps(CHURN)}, {{eval: true}})",
-        f"child_process.spawnSync('node', ['--trace-gc', '-e', {json.dumps(CHURN)}], {{stdio: 'inherit'}})",
+        f"child_process.spawnSync('node', {json.dumps([*TRACE_GC, '-e', CHURN])}, {{stdio: 'inherit'}})",
     ],
     ids=["synchronous", "timer", "killed", "thread", "child"],
 )
@@ -154,7 +157,7 @@ def test_nodes_pauses_match_its_own_trace(tmp_path, script):
     # V8 prints within the pause but after it has timed it, so the printing must not wake another process.
     with open(tmp_path / "trace", "w") as trace:
         output = {"capture_output": False, "stdout": trace, "status": None}
-        report, _ = run(tmp_path, "node", "--trace-gc", "-e", script, options=NODE_PROBE, **output)
+        report, _ = run(tmp_path, "node", *TRACE_GC, "-e", script, options=NODE_PROBE, **output)
     traced_ms = [
         float(ms)
         for ms in re.findall(
@@ -226,7 +229,7 @@ def test_watch_finds_a_probe_that_the_worker_loaded_itself(tmp_path, spawn, monk
     "runtime, variable, value, command",
     [
         ("python", "PYTHONPATH", "{}/python", (PYTHON, "-c", "import gc\nfor _ in range(50): gc.collect()")),
-        ("node", "NODE_OPTIONS", "-r {}/node/probe.cjs --expose-gc", ("node", "-e", "gc();" * 50)),
+        ("node", "NODE_OPTIONS", "-r {}/node/probe.cjs", ("node", "--expose-gc", "-e", "gc();" * 50)),
     ],
     ids=["python", "node"],
 )
