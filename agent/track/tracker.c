@@ -56,10 +56,23 @@ static void mark_gone(struct tracker *tracker, struct member *member) {
     HASH_DEL(tracker->by_pid, member);
 }
 
+/* If its parent is another worker's, what it used will arrive there, and must then be taken off again. */
+static void let_go(struct tracker *tracker, struct member *member) {
+    if (!member->parent || member->parent->gone || member->parent->tree == member->tree) {
+        mark_gone(tracker, member);
+        return;
+    }
+    member->tree->members--;
+    member->tree = member->parent->tree;
+    member->tree->members++;
+    member->muted = true;
+    member->listed = false;
+}
+
 void tracker_remove_tree(struct tracker *tracker, struct tree *tree) {
     for (size_t i = 0; tree->members > 0; i++)
         if (!tracker->items[i]->gone && tracker->items[i]->tree == tree)
-            mark_gone(tracker, tracker->items[i]);
+            let_go(tracker, tracker->items[i]);
     if (tree->tracer)
         tracer_remove_slot(tree->tracer, tree->slot);
     DL_DELETE(tracker->trees, tree);

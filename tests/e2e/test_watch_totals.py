@@ -262,14 +262,21 @@ def test_a_process_that_moves_into_a_cgroup_leaves_its_past_behind(tmp_path, spa
 
 
 @pytest.mark.parametrize("source", SOURCES)
-def test_a_worker_below_another_is_not_charged_to_it_when_it_is_reaped(tmp_path, spawn, source):
+@pytest.mark.parametrize("late", [False, True], ids=["at-once", "late"])
+def test_a_worker_below_another_is_not_charged_to_it_when_it_is_reaped(tmp_path, spawn, source, late):
     outer = spawn(*load("child burn 300 say ready hear end say done hear"), **PIPES)
     heard(outer)
     rules = [{"name": "inner", "pid": children_of(outer.pid)[0]}, {"name": "outer", "pid": outer.pid}]
     (tmp_path / "agent.yaml").write_text(json.dumps({"workers": rules}))
     agent = Agent(spawn, tmp_path, "watch", *FAST, *source, "--config", tmp_path / "agent.yaml")
     agent.wait(worker="outer")
+    if late:
+        outer.send_signal(signal.SIGSTOP)
+        wait_for(lambda: state_of(outer.pid) == "T")
     tell(outer)
+    agent.wait(worker="inner", state="exited")
+    agent.fresh(worker="outer")
+    outer.send_signal(signal.SIGCONT)
     heard(outer)
     assert agent.fresh(worker="outer")["counters"]["cpu_ns"] < 50 * MS
 
