@@ -238,8 +238,14 @@ static void settle_account(struct member *member) {
                      member->parent->process.pid == member->parent_pid;
     skip_gone_ancestors(member);
     struct tree *heir = member->parent ? member->parent->tree : member->tree;
-    if (!discarded && (member->parent ? !member->parent->muted : heir->reaper != 0))
+    if (!discarded && member->parent && member->parent->muted) {
+        /* The parent may go too before it is read again, and must then hand this over with its own. */
+        for (int field = 0; field < USAGE_FIELDS; field++)
+            member->parent->account.gathered.of[field] +=
+                member->account.own.of[field] + member->account.gathered.of[field];
+    } else if (!discarded && (member->parent || heir->reaper)) {
         ledger_hand_over(&heir->ledger, &member->account);
+    }
     heir->unsettled = true;
 
     member->tree->relist = member->tree->snapshot.changed = true;
