@@ -91,7 +91,7 @@ lint-mypy:
 		collectors/inproc/python_probe/sitecustomize.py $(wildcard docs/examples/*.py)
 
 # The tests that use the library, and one with it under ThreadSanitizer.
-$(addprefix $(BUILD)/,tests/test_library workloads/publish workloads/library_costs): $(BUILD)/libproctally.a
+$(addprefix $(BUILD)/,tests/test_library workloads/publish workloads/orphan workloads/library_costs): $(BUILD)/libproctally.a
 TEST_NEEDS += $(BUILD)/workloads/publish-tsan
 BENCH_NEEDS += $(BUILD)/workloads/library_costs-shared
 

@@ -235,6 +235,10 @@ def test_children_that_no_sample_sees_are_counted(tmp_path, spawn, wrapper):
     assert counted_unseen(tmp_path, spawn, *wrapper, PUBLISH, "add", 3, 1, 5, "exit") == 15
 
 
+def test_a_child_whose_parent_ends_as_it_makes_its_page_is_counted(tmp_path, spawn):
+    assert counted_unseen(tmp_path, spawn, "env", "-i", WORKLOADS / "orphan") == 15
+
+
 def test_run_with_its_standard_streams_closed_still_counts(tmp_path):
     command = [AGENT, "run", "--dump", tmp_path / "dump.json", "--", PUBLISH, "add", "2", "1", "5", "exit"]
     subprocess.run(["sh", "-c", '"$@" <&- >&- 2>&-', "sh", *command], check=True)

@@ -25,14 +25,28 @@ static bool proc_shows_own_pids(void) {
     return readlink("/proc/self", self, sizeof(self) - 1) > 0 && strtol(self, NULL, 10) == getpid();
 }
 
-void kin_discover(struct page_kin *ret) {
+/* Returns the ancestor whose parent it could not learn, or 0 if it got as far as it may. */
+static pid_t climb(struct page_kin *ret) {
     *ret = (struct page_kin){.lineage = {page_own_key()}};
-    bool walk = proc_shows_own_pids();
+    bool visible = proc_shows_own_pids();
     pid_t pid = getppid();
     for (size_t i = 1; i < PAGE_LINEAGE && pid > 0; i++) {
         ret->lineage[i] = page_key(ret->lineage[0] >> PAGE_PID_BITS, pid);
-        pid = walk && pid > 1 ? parent_of(pid) : 0;
+        if (!visible || pid == 1)
+            break;
+        pid_t parent = parent_of(pid);
+        if (parent == 0)
+            return pid;
+        pid = parent;
     }
+    return 0;
+}
+
+void kin_discover(struct page_kin *ret) {
+    /* An ancestor that ends during the climb hides those above it. Its children have a new parent by then, so
+     * the next climb gets past it. One that stops the climb twice is hidden, or is the topmost. */
+    for (pid_t before = 0, obstacle; (obstacle = climb(ret)) && obstacle != before;)
+        before = obstacle;
 
     char *marks = secure_getenv(PAGE_MARKS_VARIABLE);
     for (size_t i = 0; i < PAGE_MARKS && marks; i++) {
