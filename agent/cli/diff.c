@@ -131,7 +131,7 @@ static void warn_if_cut_short(const struct report_list *run, const char *name) {
     group_reports(run, GROUP_BY_WORKER, &workers);
     size_t count = 0;
     FOREACH (attempts, workers.items, workers.count)
-        count += group_latest(attempts)->state != REPORT_EXITED || figure_failed(group_latest(attempts));
+        count += group_latest(attempts)->state != REPORT_EXITED || report_failed(group_latest(attempts));
     if (count > 0)
         log_warning("in %s, %zu of %zu workers failed or have not finished", name, count, workers.count);
 }

@@ -111,7 +111,7 @@ static struct job_entry describe_run(const struct report_list *run) {
     CLEANUP(group_list_done) struct group_list workers;
     group_reports(run, GROUP_BY_WORKER, &workers);
     FOREACH (attempts, workers.items, workers.count)
-        entry.workers[group_latest(attempts)->state]++;
+        entry.workers[standing_of(group_latest(attempts))]++;
 
     struct text_list headlines = {(char **)job_headlines};
     while (job_headlines[headlines.count])

@@ -241,7 +241,7 @@ static void draw_facts(struct view *view) {
     size_t all = view->unfiltered_count, running = 0;
     CLEANUP(buffer_done) struct buffer text = {0};
     FOREACH (run, feed->data.runs.items, feed->data.runs.count)
-        running += run->workers[REPORT_RUNNING] > 0;
+        running += run->workers[STANDING_RUNNING] > 0;
     FOREACH (attempts, feed->data.workers.items, feed->data.workers.count)
         running += group_latest(attempts)->state == REPORT_RUNNING;
     buffer_printf(&text, "%s %s%s, %s running", units_count((int64_t)all).text, feed->job ? "worker" : "run",

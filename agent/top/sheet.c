@@ -61,6 +61,11 @@ static const struct column worker_columns[] = {
     {"HOST", 12},
 };
 
+static const enum tone tones[] = {
+    [STANDING_RUNNING] = TONE_GOOD,   [STANDING_EXITED] = TONE_QUIET, [STANDING_FAILED] = TONE_BAD,
+    [STANDING_DETACHED] = TONE_QUIET, [STANDING_LOST] = TONE_WARNING,
+};
+
 static void row_done(struct row *row) {
     FOREACH (cell, row->cells, SHEET_COLUMNS_MAX)
         free(cell->text);
@@ -115,20 +120,20 @@ void sheet_of_runs(const struct feed *feed, struct sheet *ret) {
         const struct measures *totals = &run->totals;
         CLEANUP(buffer_done) struct buffer states = {0};
         double workers = 0;
-        for (enum report_state state = 0; state < JOB_STATES; state++) {
-            workers += (double)run->workers[state];
-            if (run->workers[state] > 0)
-                buffer_printf(&states, "%s%s %s", states.length > 0 ? ", " : "",
-                              units_count(run->workers[state]).text, report_state_name(state));
+        enum tone tone = TONE_QUIET;
+        for (enum standing standing = 0; standing < STANDINGS; standing++) {
+            if (run->workers[standing] == 0)
+                continue;
+            workers += (double)run->workers[standing];
+            tone = MAX(tone, tones[standing]);
+            buffer_printf(&states, "%s%s %s", states.length > 0 ? ", " : "",
+                          units_count(run->workers[standing]).text, standing_name(standing));
         }
         struct pen pen = add_row(ret, xasprintf("%s@%s", run->job, run->run_id), NULL, totals);
         add_text(&pen, run->job, TONE_PLAIN);
         add_text(&pen, run->run_id, TONE_QUIET);
         add_figure(&pen, workers, "");
-        add_text(&pen, states.data,
-                 run->workers[REPORT_LOST] > 0      ? TONE_WARNING
-                 : run->workers[REPORT_RUNNING] > 0 ? TONE_GOOD
-                                                    : TONE_QUIET);
+        add_text(&pen, states.data, tone);
         add_figure(&pen, fmax((double)run->time_ms - (double)run->started_ms, 0), "");
         add_total(&pen, &totals->counters, "cpu_ns");
         add_total(&pen, &totals->gauges, "rss_bytes");
@@ -141,11 +146,7 @@ void sheet_of_runs(const struct feed *feed, struct sheet *ret) {
 }
 
 enum tone sheet_tone(const struct report *report) {
-    if (figure_failed(report))
-        return TONE_BAD;
-    return report->state == REPORT_RUNNING ? TONE_GOOD
-           : report->state == REPORT_LOST  ? TONE_WARNING
-                                           : TONE_QUIET;
+    return tones[standing_of(report)];
 }
 
 void sheet_of_workers(struct feed *feed, struct sheet *ret) {

@@ -6,6 +6,7 @@
 
 #define SHEET_COLUMNS_MAX 16
 
+/* From quiet to bad, a later one is graver. */
 enum tone {
     TONE_PLAIN,
     TONE_QUIET,

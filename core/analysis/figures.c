@@ -68,10 +68,6 @@ const char *memory_basis_name(enum memory_basis basis) {
     return (const char *[]){[MEMORY_PSS] = "PSS", [MEMORY_CGROUP] = "cgroup", [MEMORY_RSS] = "RSS"}[basis];
 }
 
-bool figure_failed(const struct report *report) {
-    return report->exit.kind == EXIT_SIGNAL || (report->exit.kind == EXIT_CODE && report->exit.number != 0);
-}
-
 struct outcome_text figure_outcome(const struct report *report) {
     struct outcome_text outcome;
     int number = report->exit.number;

@@ -38,9 +38,6 @@ struct memory_peak {
 
 const char *memory_basis_name(enum memory_basis basis);
 
-/* Did it end with a signal or a code other than 0? */
-bool figure_failed(const struct report *report);
-
 /* "running", "exit 0", "SIGKILL", "lost", ... Returned by value, as in units.h. */
 struct outcome_text {
     char text[24];

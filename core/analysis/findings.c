@@ -56,7 +56,7 @@ static enum finding_cause describe_death(const struct report *report, struct buf
         describe_memory(report, text);
         return CAUSE_LOST;
     }
-    if (!figure_failed(report))
+    if (!report_failed(report))
         return CAUSE_UNKNOWN;
     buffer_printf(text, "%s %s", signalled ? "was killed by" : "failed with", outcome.text);
     if (report->exit.number == (signalled ? SIGKILL : 128 + SIGKILL)) {

@@ -197,7 +197,7 @@ static void count_waste(const struct report_list *attempts, struct sizing *sizin
             accumulate(&sizing->unused_core_seconds, fmax(core_seconds - cpu_ns / 1e9, 0));
         }
         peak = fmax(peak, figure_memory_peak(&report->measures).bytes);
-        if (report != latest && (figure_failed(report) || report->state == REPORT_LOST)) {
+        if (report != latest && (report_failed(report) || report->state == REPORT_LOST)) {
             sizing->retries++;
             sizing->retry_elapsed_ms += figure_elapsed_ms(report);
             accumulate(&sizing->retry_cpu_ns, cpu_ns);

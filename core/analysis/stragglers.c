@@ -73,7 +73,7 @@ static struct peer peer_of(const struct report *report) {
     return (struct peer){
         report,
         role_of(report->worker),
-        report->state == REPORT_EXITED && !figure_failed(report),
+        report->state == REPORT_EXITED && !report_failed(report),
         {
             [ELAPSED] = figure_elapsed_ms(report) * NS_PER_MS,
             [CPU] = figure_of(counters, "cpu_ns"),

@@ -40,7 +40,7 @@ void json_write_worker_row(const struct worker_row *row, struct buffer *out) {
     json_put_text_member("host", report->host, out);
     json_put_text_member("state", report_state_name(report->state), out);
     json_put_text_member("outcome", figure_outcome(report).text, out);
-    json_put_flag_member("failed", figure_failed(report), out);
+    json_put_flag_member("failed", report_failed(report), out);
     json_put_flag_member("over_request", report->exceeded.count > 0, out);
     json_put_integer_member("started_ms", report->started_ms, out);
 #define PUT(figure) json_put_figure_member(#figure, row->figure, out)

@@ -28,8 +28,8 @@ void json_write_jobs(const struct job_list *jobs, const char *next, struct buffe
         json_put_text_member("job", entry->job, out);
         json_put_text_member("run_id", entry->run_id, out);
         buffer_puts(out, ",\"workers\":{");
-        for (enum report_state state = 0; state < JOB_STATES; state++)
-            json_put_integer_member(report_state_name(state), entry->workers[state], out);
+        for (enum standing standing = 0; standing < STANDINGS; standing++)
+            json_put_integer_member(standing_name(standing), entry->workers[standing], out);
         buffer_putc(out, '}');
         json_put_integer_member("attempts", entry->attempts, out);
         json_put_integer_member("started_ms", entry->started_ms, out);
@@ -82,10 +82,8 @@ static int read_job(const json_t *object, void *list, struct error *error) {
     int r = json_get_text(object, "job", JSON_REQUIRED, REPORT_NAME_MAX, &entry.job, error);
     r = r ?: json_get_text(object, "run_id", JSON_OPTIONAL, REPORT_NAME_MAX, &entry.run_id, error);
     r = r ?: json_get(object, "workers", JSON_OBJECT, JSON_REQUIRED, &workers, error);
-    for (enum report_state state = 0; state < JOB_STATES; state++)
-        r = r
-                ?: json_get_count(workers, report_state_name(state), JSON_OPTIONAL, &entry.workers[state],
-                                  error);
+    for (enum standing standing = 0; r == 0 && standing < STANDINGS; standing++)
+        r = json_get_count(workers, standing_name(standing), JSON_OPTIONAL, &entry.workers[standing], error);
     r = r ?: json_get_count(object, "attempts", JSON_REQUIRED, &entry.attempts, error);
     r = r ?: json_get_count(object, "started_ms", JSON_REQUIRED, &entry.started_ms, error);
     r = r ?: json_get_count(object, "time_ms", JSON_REQUIRED, &entry.time_ms, error);

@@ -8,33 +8,26 @@
 #include "core/base/units.h"
 #include "core/format/blocks.h"
 #include "core/format/table_grid.h"
+#include "core/model/job.h"
 
 #define FINDINGS_OF_A_KIND_MAX 10
 
 static void write_heading(const struct report_list *run, struct buffer *out) {
     CLEANUP(group_list_done) struct group_list workers = {0};
     group_reports(run, GROUP_BY_WORKER, &workers);
-    size_t running = 0, failed = 0, lost = 0;
+    size_t counts[STANDINGS] = {0};
     int64_t started_ms = INT64_MAX;
     FOREACH (attempts, workers.items, workers.count) {
-        const struct report *latest = group_latest(attempts);
-        running += latest->state == REPORT_RUNNING;
-        lost += latest->state == REPORT_LOST;
-        failed += figure_failed(latest);
+        counts[standing_of(group_latest(attempts))]++;
         started_ms = MIN(started_ms, attempts->items[0]->started_ms);
     }
     CLEANUP_FREE char *name = text_make_printable(group_run_name(run->items[0]));
     buffer_printf(out, "Job %s: %zu worker%s", name, workers.count, workers.count == 1 ? "" : "s");
-    const struct {
-        size_t count;
-        const char *word;
-    } tallies[] = {{run->count > workers.count ? run->count : 0, "attempts"},
-                   {running, "running"},
-                   {failed, "failed"},
-                   {lost, "lost"}};
-    FOREACH (tally, tallies, ELEMENTSOF(tallies))
-        if (tally->count > 0)
-            buffer_printf(out, ", %zu %s", tally->count, tally->word);
+    if (run->count > workers.count)
+        buffer_printf(out, ", %zu attempts", run->count);
+    for (enum standing standing = 0; standing < STANDINGS; standing++)
+        if (counts[standing] > 0 && standing != STANDING_EXITED)
+            buffer_printf(out, ", %zu %s", counts[standing], standing_name(standing));
 
     char date[64];
     struct tm local;

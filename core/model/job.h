@@ -3,11 +3,22 @@
 
 #include "core/model/report.h"
 
-#define JOB_STATES (REPORT_LOST + 1)
+/* How an attempt stands: its state, with failures set apart from the others that have exited. */
+enum standing {
+    STANDING_RUNNING,
+    STANDING_EXITED,
+    STANDING_FAILED,
+    STANDING_DETACHED,
+    STANDING_LOST,
+    STANDINGS,
+};
+
+enum standing standing_of(const struct report *report);
+const char *standing_name(enum standing standing);
 
 struct job_entry {
     char *job, *run_id;
-    int64_t workers[JOB_STATES]; /* by the state of each worker's latest attempt */
+    int64_t workers[STANDINGS]; /* by each worker's latest attempt */
     int64_t attempts;
     int64_t started_ms, time_ms; /* the earliest start and the latest report */
     struct measures totals;      /* only the series named in job_headlines */

@@ -93,6 +93,10 @@ int report_state_parse(const char *name) {
     return -EINVAL;
 }
 
+bool report_failed(const struct report *report) {
+    return report->exit.kind == EXIT_SIGNAL || (report->exit.kind == EXIT_CODE && report->exit.number != 0);
+}
+
 int64_t report_patience_ms(const struct report *report) {
     int64_t interval_ms = MIN(report->report_interval_ms, INT64_MAX / PATIENCE_INTERVALS);
     return MAX(interval_ms * PATIENCE_INTERVALS, PATIENCE_MIN_MS);

@@ -68,6 +68,9 @@ const char *report_state_name(enum report_state state);
 /* Returns the state, or -EINVAL. */
 int report_state_parse(const char *name);
 
+/* Did it end with a signal or a code other than 0? */
+bool report_failed(const struct report *report);
+
 /* How long a running attempt may go without a higher `seq` before it is shown as lost. */
 int64_t report_patience_ms(const struct report *report);
 

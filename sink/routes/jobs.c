@@ -13,6 +13,7 @@
 struct speaker {
     char *worker;
     enum report_state state;
+    enum standing standing;
     int64_t started_ms;
 };
 
@@ -21,12 +22,13 @@ static void count_worker(const struct report *report, struct speaker *speaker, s
         xreplace(&speaker->worker, report->worker);
     else if (speaker->state != REPORT_RUNNING &&
              (report->state == REPORT_RUNNING || report->started_ms >= speaker->started_ms))
-        entry->workers[speaker->state]--;
+        entry->workers[speaker->standing]--;
     else
         return;
     speaker->state = report->state;
+    speaker->standing = standing_of(report);
     speaker->started_ms = report->started_ms;
-    entry->workers[report->state]++;
+    entry->workers[speaker->standing]++;
 }
 
 static struct job_entry describe(struct scan *scan, const struct run *run) {

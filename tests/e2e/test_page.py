@@ -132,7 +132,7 @@ def test_jobs_lead_to_a_job_and_its_workers_with_the_figures_of_pull(browser, si
     run_workers("--sink", sink.url, "--flush-timeout", "30s")
     browser.visit(sink.url)
     [row] = browser.rows()
-    assert row["Workers"].strip() == "3 exited"
+    assert row["Workers"].strip() == "2 exited 1 failed"
     assert_shows(row["CPU"], sink.totals()["counters"]["cpu_ns"])
     browser.follow("etl")
     walk_the_job(browser, sink.reports(), sink.totals())

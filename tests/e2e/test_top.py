@@ -137,6 +137,18 @@ def test_keys_sort_reverse_filter_and_open(terminal, dump):
     terminal.quit()
 
 
+def test_a_run_counts_the_workers_whose_latest_attempt_failed(terminal, tmp_path):
+    reports = [report("retried", exit={"code": 1}), report("retried"),
+               report("relapsed"), report("relapsed", exit={"code": 1}), report("shot", exit={"signal": 9})]
+    dump = write_document(tmp_path / "dump.json", *reports)
+    terminal.start(dump)
+    terminal.expect(r"^etl .* 1 exited, 2 failed ")
+    assert "3 workers, 5 attempts, 2 failed;" in proctally("dump", dump).stdout
+    with SinkServer(tmp_path) as sink:
+        sink.push(*reports)
+        assert sink.jobs()[0]["workers"] == {"running": 0, "exited": 1, "failed": 2, "detached": 0, "lost": 0}
+
+
 def test_columns_give_way_on_a_narrow_terminal_and_come_back(terminal, dump):
     terminal.start(dump, "--job", "etl", width=80, height=24)
     terminal.expect(r"^WORKER\^ STATE +CORES HISTORY +RSS .*HEAP +GC +READ/S +WRITE/S .*AGE")

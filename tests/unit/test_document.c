@@ -154,8 +154,9 @@ TEST(a_sum_that_only_passes_the_limit_on_its_way_is_exact) {
 TEST(lists_of_jobs_and_of_history_read_back) {
     static const char jobs_text[] =
         "{\"format\":1,\"jobs\":[\n{\"job\":\"j\",\"run_id\":\"r\",\"workers\":{\"running\":1,\"exited\":2,"
-        "\"detached\":3,\"lost\":4},\"attempts\":11,\"started_ms\":5,\"time_ms\":6,\"totals\":{\"counters\":"
-        "{\"cpu_ns\":7},\"gauges\":{},\"peaks\":{},\"summaries\":{}}}\n],\"next\":\"1-0\"}\n";
+        "\"failed\":8,\"detached\":3,\"lost\":4},\"attempts\":19,\"started_ms\":5,\"time_ms\":6,"
+        "\"totals\":{\"counters\":{\"cpu_ns\":7},\"gauges\":{},\"peaks\":{},\"summaries\":{}}}\n],\"next\":"
+        "\"1-0\"}\n";
     static const char lines_text[] =
         "{\"format\":1,\"lines\":[\n{\"worker\":\"w\",\"attempt\":\"a\",\"key\":\"k\","
         "\"points\":[[1,2,3],[4,5,6.5]]}\n]}\n";

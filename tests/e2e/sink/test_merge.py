@@ -106,7 +106,7 @@ def test_a_silent_worker_is_lost_until_it_reports_again(start_sink):
     totals = sink.totals()
     assert (totals["counters"], totals["gauges"]) == ({"cpu_ns": 15}, {"rss_bytes": 7})
     assert "lost" in totals["approximate"]["cpu_ns"]
-    assert sink.jobs()[0]["workers"] == {"running": 1, "exited": 1, "detached": 0, "lost": 1}
+    assert sink.jobs()[0]["workers"] == {"running": 1, "exited": 1, "failed": 0, "detached": 0, "lost": 1}
 
     sink.push({**slow, **silent, "seq": 2})
     assert states(sink)["silent"] == "running"

@@ -54,7 +54,7 @@ def test_jobs_counts_workers_by_their_latest_attempt(sink):
     )
     jobs = sink.jobs(limit=2)
     assert [run["job"] for run in jobs] == ["etl", "job4", "job3", "job2", "job1", "job0"]
-    assert jobs[0]["workers"] == {"running": 1, "exited": 0, "detached": 1, "lost": 0}
+    assert jobs[0]["workers"] == {"running": 1, "exited": 0, "failed": 0, "detached": 1, "lost": 0}
     assert (jobs[0]["attempts"], jobs[0]["started_ms"], jobs[0]["time_ms"]) == (4, 10, 9000)
     assert jobs[0]["totals"]["counters"] == {"cpu_ns": 3}
 
