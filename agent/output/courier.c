@@ -1,6 +1,7 @@
 #include "agent/output/courier.h"
 
 #include "agent/output/debts.h"
+#include "agent/output/nesting.h"
 #include "agent/output/trouble.h"
 #include "core/http/url.h"
 
@@ -195,7 +196,8 @@ static int64_t courier_work(void *output, struct update *updates, bool closing) 
     if (!courier->adopted)
         adopt(courier);
     for (const struct update *update = updates; update; update = update->hh.next)
-        debts_add_update(&courier->debts, update);
+        if (!nesting_hides(courier->destination, update->report))
+            debts_add_update(&courier->debts, update);
     if (closing && !courier->closing)
         backoff_hurry(&courier->backoff);
     courier->closing = closing;

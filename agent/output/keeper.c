@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "agent/output/nesting.h"
 #include "agent/output/prune.h"
 #include "agent/output/state_dir.h"
 #include "agent/output/trouble.h"
@@ -48,7 +49,8 @@ static int keep(const struct keeper *keeper, const struct update *update, int64_
                 int64_t *blocks) {
     int failure = 0;
     FOREACH (route, keeper->routes, keeper->route_count)
-        failure = add_cursor(keeper, route, update) ?: failure;
+        if (!nesting_hides(&route->destination, update->report))
+            failure = add_cursor(keeper, route, update) ?: failure;
     struct journal_growth growth;
     int r = journal_append(keeper->folder, update->report, journal_bytes, &growth);
     *blocks += prune_blocks(growth.after_bytes) - prune_blocks(growth.before_bytes);

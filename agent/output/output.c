@@ -5,6 +5,7 @@
 #include "agent/output/courier.h"
 #include "agent/output/dump.h"
 #include "agent/output/keeper.h"
+#include "agent/output/nesting.h"
 #include "agent/output/prune.h"
 #include "agent/output/state_dir.h"
 #include "core/base/clock.h"
@@ -60,19 +61,36 @@ struct outputs {
     int deadline_fd; /* readable once the deadline of outputs_close has passed */
 };
 
-static void add_route(struct outputs *outputs, const struct output_options *options,
-                      const struct push_output *output) {
+/* Returns false if that output is not configured. */
+static bool find_destination(const struct output_options *options, const struct push_output *output,
+                             struct destination *ret) {
     const struct push_options *push = (const void *)((const char *)options + output->offset);
     if (text_is_empty(push->url))
-        return;
-    if (outputs->deadline_fd < 0)
-        outputs->deadline_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
-
-    struct route *route = &outputs->routes[outputs->route_count++];
-    *route = (struct route){{output->receiver, xstrdup(push->url)}, {.fd = -1}};
+        return false;
+    *ret = (struct destination){output->receiver, xstrdup(push->url)};
     /* A sink's token goes to no one else. With no sink, --token-file and its kin mean the other receivers. */
     bool inherits = text_is_empty(options->sink.url) && http_options_are_empty(&push->http);
-    http_options_copy(&route->destination.http, inherits ? &options->sink.http : &push->http);
+    http_options_copy(&ret->http, inherits ? &options->sink.http : &push->http);
+    return true;
+}
+
+void outputs_announce(const struct output_options *options, const struct report *report) {
+    FOREACH (output, push_outputs, ELEMENTSOF(push_outputs)) {
+        CLEANUP(destination_done) struct destination destination = {0};
+        if (find_destination(options, output, &destination))
+            nesting_announce(&destination, report);
+    }
+}
+
+static void add_route(struct outputs *outputs, const struct output_options *options,
+                      const struct push_output *output) {
+    struct route *route = &outputs->routes[outputs->route_count];
+    if (!find_destination(options, output, &route->destination))
+        return;
+    outputs->route_count++;
+    if (outputs->deadline_fd < 0)
+        outputs->deadline_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+    route->spool.fd = -1;
     struct courier *courier =
         courier_new(&route->destination, &route->spool, outputs->deadline_fd, &outputs->tally);
     route->lane = lane_start(&courier_output, courier, &outputs->tally);

@@ -21,6 +21,10 @@ struct output_options {
 /* The fields of struct output_options, for CONFIG_INCLUDE. */
 extern const struct config_field output_fields[];
 
+/* For `run`, before it starts the command: tells any agent inside where this attempt is pushed, so that
+ * Prometheus does not get the same usage from both. Changes the environment. */
+void outputs_announce(const struct output_options *options, const struct report *report);
+
 struct outputs;
 
 /* Copies what it needs from `options`. Never blocks and never fails: an output in trouble warns once. */

@@ -44,5 +44,6 @@ const struct receiver receiver_sink = {
     .reports_max = 1000,
     .series_max = 60000,
     .backlog_max = 64,
+    .skips_enclosed = true,
     .send = sink_send,
 };
