@@ -99,7 +99,7 @@ const struct collector collector_pss = {
     .options =
         (const struct config_field[]){
             {"pss", CONFIG_BOOL, offsetof(struct pss_options, enabled),
-             .help = "Measure proportional memory, which counts shared pages once, within 1% of a core."},
+             .help = "Measure proportional memory, which counts shared pages once, within 1% of a core"},
             {0},
         },
     .options_size = sizeof(struct pss_options),

@@ -1,4 +1,5 @@
 #include "agent/cli/commands.h"
+#include "agent/engine/claim.h"
 #include "agent/engine/engine.h"
 #include "agent/engine/identity.h"
 #include "agent/track/host.h"
@@ -53,7 +54,7 @@ static struct attempt *begin(struct engine *engine, struct launch *launch, struc
         tree->metered_from_start = true;
     }
 
-    int64_t claim = identity_claim(run->report, !run->named);
+    int64_t claim = claim_name(run->report, !run->named);
     struct attempt *attempt = attempt_new(options, NULL, run->report, tree);
     attempt->claim = claim;
     engine_add(engine, attempt);

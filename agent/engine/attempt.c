@@ -1,5 +1,6 @@
 #include "agent/engine/attempt.h"
 
+#include "agent/engine/claim.h"
 #include "agent/engine/identity.h"
 #include "agent/track/own_cgroup.h"
 #include "core/analysis/request.h"
@@ -91,7 +92,7 @@ void attempt_free(struct attempt *attempt) {
             collector_registry[i]->close(attempt->collectors[i].state);
         free(attempt->collectors[i].trouble);
     }
-    identity_release(attempt->claim);
+    claim_release(attempt->claim);
     tally_done(&attempt->tally);
     report_unref(attempt->report);
     free(attempt->rule_key);

@@ -17,9 +17,3 @@ struct identity_sources {
 /* Returns a report that holds the names and labels of a new attempt, and nothing else yet. Sets
  * *ret_named unless the worker's name is a default. */
 struct report *identity_new(const struct identity_sources *sources, bool *ret_named);
-
-/* Marks the report's worker as live in its run on this host, until identity_release or the agent's end.
- * With `unique`, a name that is taken gets the lowest free -N. Returns the claim's offset, which is never 0.
- */
-int64_t identity_claim(struct report *report, bool unique);
-void identity_release(int64_t offset);

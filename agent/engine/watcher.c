@@ -1,14 +1,13 @@
 #include "agent/engine/watcher.h"
 
-#include <sys/stat.h>
-
 #include "agent/engine/checkpoint.h"
+#include "agent/engine/claim.h"
 #include "agent/engine/identity.h"
 #include "agent/track/host.h"
+#include "agent/track/named_cgroup.h"
 #include "agent/track/pidfile.h"
 #include "agent/track/scanner.h"
 #include "core/base/clock.h"
-#include "core/base/log.h"
 #include "core/base/text.h"
 
 #define NAMING_WAIT_NS (100 * NS_PER_MS)
@@ -23,10 +22,7 @@ struct watch {
 
     bool pid_taken;
     struct pidfile pidfile;
-    char *cgroup_folder;
-    struct cgroup cgroup; /* its baseline is where the next attempt will count from */
-    ino_t cgroup_inode;   /* at the last look; 0 if there was no such group */
-    bool looked;
+    struct named_cgroup group;
 };
 
 struct watcher {
@@ -59,7 +55,7 @@ static void release_names(struct watcher *watcher) {
         bool alive =
             root && root->tree == attempt->tree && member_is_alive(root) && proc_cpu_ns(attempt->root) >= 0;
         if (attempt->tree->cgroup_folder ? attempt->tree->cgroup_lost : !alive)
-            identity_release(TAKE_VALUE(attempt->claim, 0));
+            claim_release(TAKE_VALUE(attempt->claim, 0));
     }
 }
 
@@ -72,7 +68,7 @@ static struct attempt *start_attempt(struct watcher *watcher, const struct watch
         tree->cgroup_folder = cgroup_locate_named(watch->selector->cgroup, cgroup_mountinfo(), &tree->cgroup);
         cgroup_rebase(&tree->cgroup);
     }
-    int64_t claim = identity_claim(report, unique);
+    int64_t claim = claim_name(report, unique);
     struct attempt *attempt = attempt_new(watcher->options, watch->entry, report, tree);
     attempt->claim = claim;
     attempt->rule_key = xstrdup(rule_key(watch->rule));
@@ -95,7 +91,7 @@ static struct attempt *begin_for(struct watcher *watcher, const struct watch *wa
     if (inquiry)
         evidence = inquiry_wait(inquiry, clock_monotonic_ns() + NAMING_WAIT_NS);
     bool named;
-    const char *command = watch->cgroup_folder ?: stat ? stat->name : "";
+    const char *command = watch->group.folder ?: stat ? stat->name : "";
     struct report *report = identity_new(
         &(struct identity_sources){&watcher->options->settings, watch->entry, watch->rule, evidence, command},
         &named);
@@ -172,42 +168,27 @@ static struct attempt *attempt_of_cgroup(const struct watcher *watcher, const st
 
 static void follow_cgroup(struct watcher *watcher, struct watch *watch) {
     struct tracker *tracker = &watcher->engine->tracker;
+    struct cgroup *cgroup = &watch->group.cgroup;
     uint64_t now_ticks = host_now_ticks();
     CLEANUP(pid_list_done) struct pid_list pids = {0};
-    struct stat folder = {0};
-    if (stat(watch->cgroup_folder, &folder) == 0)
-        cgroup_list_processes(watch->cgroup_folder, &pids);
-    pid_list_sort(&pids);
-
     struct attempt *attempt = attempt_of_cgroup(watcher, watch);
-    if (!watch->looked) {
-        cgroup_rebase(&watch->cgroup);
-    } else if (folder.st_ino != watch->cgroup_inode) {
-        /* The group was removed or made, or both: its counters begin again, and so does the worker. */
-        memset(watch->cgroup.baseline, 0, sizeof(watch->cgroup.baseline));
-        if (attempt)
-            tracker_lose_cgroup(tracker, attempt->tree);
-        attempt = NULL;
-    }
+    if (named_cgroup_look(&watch->group, &pids) && attempt)
+        tracker_lose_cgroup(tracker, TAKE_POINTER(attempt)->tree);
 
-    int64_t used_ns = 0;
-    if (!attempt &&
-        (pids.count > 0 || (cgroup_read(&watch->cgroup, CGROUP_CPU_NS, &used_ns) == 0 && used_ns > 0))) {
+    if (!attempt && (pids.count > 0 || named_cgroup_was_used(&watch->group))) {
         struct proc_stat stat;
         pid_t first = pids.count > 0 ? pids.items[0] : 0;
-        attempt = begin_for(watcher, watch, first,
-                            first && proc_read_stat(first, NULL, &stat) == 0 ? &stat : NULL, NULL);
-        memcpy(attempt->tree->cgroup.baseline, watch->cgroup.baseline, sizeof(watch->cgroup.baseline));
+        bool readable = first && proc_read_stat(first, NULL, &stat) == 0;
+        attempt = begin_for(watcher, watch, first, readable ? &stat : NULL, NULL);
+        memcpy(attempt->tree->cgroup.baseline, cgroup->baseline, sizeof(cgroup->baseline));
     }
     if (attempt) {
         /* A process that is older than the last look has moved in, and its past is not this worker's. */
         attempt->tree->since_ticks = watch->since_ticks;
         tracker_follow_list(tracker, attempt->tree, &pids);
-        cgroup_rebase(&watch->cgroup);
+        cgroup_rebase(cgroup);
     }
     watch->since_ticks = now_ticks;
-    watch->cgroup_inode = folder.st_ino;
-    watch->looked = true;
 }
 
 static void on_select(void *context, const struct pid_list *strangers) {
@@ -217,7 +198,7 @@ static void on_select(void *context, const struct pid_list *strangers) {
     watcher->names_released = false;
     FOREACH (watch, watcher->items, watcher->count) {
         pid_t pid = 0;
-        if (watch->cgroup_folder)
+        if (watch->group.folder)
             follow_cgroup(watcher, watch);
         else if (watch->selector->pidfile)
             pid = pidfile_poll(&watch->pidfile, watch->selector->pidfile);
@@ -247,11 +228,8 @@ static void add_watch(struct watcher *watcher, const struct selector *selector,
     /* The options have been checked, so this fails only if a user has been deleted since. */
     if (selector_is_empty(selector) || rule_new(selector, &watch.rule, NULL) < 0)
         return;
-    if (selector->cgroup &&
-        !(watch.cgroup_folder = cgroup_locate_named(selector->cgroup, cgroup_mountinfo(), &watch.cgroup)))
-        log_warning("no cgroup hierarchy is mounted, so %s cannot be watched", selector->cgroup);
-    else if (selector->cgroup && access(watch.cgroup_folder, F_OK) < 0)
-        log_info("waiting for the cgroup %s", watch.cgroup_folder);
+    if (selector->cgroup)
+        named_cgroup_init(&watch.group, selector->cgroup);
     APPEND(watcher, watch);
 }
 
@@ -276,8 +254,7 @@ static void free_watches(struct watcher *watcher) {
     FOREACH (watch, watcher->items, watcher->count) {
         rule_free(watch->rule);
         pidfile_done(&watch->pidfile);
-        cgroup_done(&watch->cgroup);
-        free(watch->cgroup_folder);
+        named_cgroup_done(&watch->group);
     }
     free(watcher->items);
     scanner_free(watcher->scanner);

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "collectors/bpf/loader.h"
 #include "core/base/clock.h"
 
 /* The tracer counts a task's last moments when the kernel frees it, an RCU grace period after its end. On a
@@ -11,16 +12,14 @@
 #define SHORT_PATIENCE_NS (150 * NS_PER_MS)
 #define LONG_PATIENCE_NS (2 * NS_PER_S)
 
-#define TRACER_REMEDY "run as root, or grant CAP_BPF and CAP_PERFMON"
-
 static const char *const resumed_reason =
     "the agent was down for a while, and children that came and went then may be missing";
 static const char *const sampled_reason =
-    "a process's last interval is missed unless its parent in the tree waits for it; " TRACER_REMEDY;
+    "a process's last interval is missed unless its parent in the tree waits for it; " LOADER_REMEDY;
 static const char *const leaky_reason =
-    "samples miss some last intervals, and may include those of another worker's processes; " TRACER_REMEDY;
+    "samples miss some last intervals, and may include those of another worker's processes; " LOADER_REMEDY;
 static const char *const unwaited_io_reason =
-    "a parent does not wait for its children, so their last I/O is missed; add --exact and " TRACER_REMEDY;
+    "a parent does not wait for its children, so their last I/O is missed; add --exact and " LOADER_REMEDY;
 
 void tree_meter(struct tree *tree, struct member *member) {
     if (tree->meters.count == 0)
@@ -78,9 +77,9 @@ static bool add_metered(const struct tree *tree, struct usage *usage) {
 static const char *unwaited_cpu_reason(const struct tree *tree) {
     if (tree->meter_refused)
         return "a parent ignores SIGCHLD and perf is not allowed, so this is a lower bound; add --exact and "
-               "set kernel.perf_event_paranoid to 2 or less, or " TRACER_REMEDY;
+               "set kernel.perf_event_paranoid to 2 or less, or " LOADER_REMEDY;
     if (tree->metered_from_start)
-        return "a parent ignores SIGCHLD, and perf misses the last moments of each child; " TRACER_REMEDY;
+        return "a parent ignores SIGCHLD, and perf misses the last moments of each child; " LOADER_REMEDY;
     return "a parent ignores SIGCHLD, so its children count only from the sample that noticed; add --exact";
 }
 

@@ -105,7 +105,7 @@ int BPF_PROG(on_birth, struct task_struct *task, unsigned long clone_flags) {
 /* A `proctally run` counts its own tree, however briefly it lives. */
 SEC("tp_btf/sched_process_exec")
 int BPF_PROG(on_exec, struct task_struct *task) {
-    const char agent[] = "proctally";
+    const char agent[] = AGENT_PROCESS_NAME;
     struct mark *mark = bpf_task_storage_get(&marks, task, 0, 0);
     struct traced_totals *totals = totals_of(mark);
     if (!totals || !mark->fenced)

@@ -8,8 +8,6 @@
 
 #include "core/base/cleanup.h"
 
-#define REMEDY "run as root, or grant CAP_BPF and CAP_PERFMON"
-
 #if HAVE_BPF
 #include <bpf/libbpf.h>
 
@@ -36,7 +34,7 @@ static int load_here(const void *bytes, size_t size, const struct loader_handle 
             r = fds[i] = bpf_object__find_map_fd_by_name(object, handles[i].name);
     }
     if (r == -EPERM)
-        return error_set(error, r, "BPF is not permitted; " REMEDY);
+        return error_set(error, r, "BPF is not permitted; " LOADER_REMEDY);
     if (r < 0)
         return error_set(error, r,
                          "the kernel refused the BPF programs (%m); they need Linux 5.13 or later, with BTF");

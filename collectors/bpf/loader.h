@@ -4,6 +4,7 @@
 #include "core/base/error.h"
 
 #define LOADER_HANDLES_MAX 16
+#define LOADER_REMEDY "run as root, or grant CAP_BPF and CAP_PERFMON"
 
 /* A map, or a program's link, by its name in the object. A map whose `fd` is not negative on entry is
  * shared with an object that was loaded before. */

@@ -10,6 +10,9 @@
 
 #define TRACER_SLOTS_MAX 65536
 
+/* What the agent's processes are called, which is how a tree that `run` counts is known from outside. */
+#define AGENT_PROCESS_NAME "proctally"
+
 /* Kept with each task of a traced worker, and copied to the tasks that it makes. */
 struct mark {
     __u32 slot;                    /* the worker */

@@ -4,7 +4,6 @@
 #include <sys/syscall.h>
 
 #include "collectors/bpf/loader.h"
-#include "collectors/bpf/shared.h"
 #include "core/base/alloc.h"
 #include "core/base/cleanup.h"
 

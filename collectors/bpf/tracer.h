@@ -2,11 +2,9 @@
  * has a slot, and each of its tasks a mark that names the slot. */
 #pragma once
 
+#include "collectors/bpf/shared.h"
 #include "collectors/snapshot.h"
 #include "core/base/error.h"
-
-/* What the agent's processes are called, which is how a tree that `run` counts is known from outside. */
-#define AGENT_PROCESS_NAME "proctally"
 
 struct tracer;
 

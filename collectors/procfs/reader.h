@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collectors/procfs/parse.h"
+#include "collectors/procfs/pid_list.h"
 #include "core/base/buffer.h"
 
 /* Enough for stat, statm, io and schedstat. */
@@ -29,22 +30,5 @@ int proc_read_whole(pid_t pid, const char *name, struct buffer *into);
 /* The CPU time of all its threads, dead ones too, in one system call. Negative when there is no such
  * process, and for a thread's id. */
 int64_t proc_cpu_ns(pid_t pid);
-
-/* Starts as {0}. Add with APPEND. */
-struct pid_list {
-    pid_t *items;
-    size_t count, capacity;
-};
-
-void pid_list_done(struct pid_list *list);
-bool pid_list_contains(const struct pid_list *list, pid_t pid);
-
-void pid_list_sort(struct pid_list *list);
-
-/* In a sorted list. NULL if it is not there. */
-const pid_t *pid_list_find(const struct pid_list *list, pid_t pid);
-
-/* Adds the numbers in a text such as cgroup.procs. */
-void pid_list_parse(struct pid_list *list, const char *text);
 
 int proc_list_threads(pid_t pid, struct pid_list *into);
