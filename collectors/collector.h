@@ -34,8 +34,7 @@ struct collector {
     const struct series_desc *own_series; /* any others; may be NULL */
     unsigned needs;
 
-    /* Its readings move only when the tree runs, so it is skipped at a sample with no change and no report.
-     */
+    /* Its readings move only when the tree runs, so a sample with no change and no report skips it. */
     bool follows_tree;
 
     /* Its options stand beside the agent's own: as flags, variables and keys. With `per_worker` they are
@@ -58,8 +57,7 @@ struct collector {
      * through core/base/offload.h. Only when the snapshot is final may it wait, briefly, for last values. */
     int (*sample)(void *state, const struct snapshot *snapshot, struct emitter *out, struct error *error);
 
-    /* Optional. A process has gone. Called before the next `sample`; it may emit that process's last counts.
-     */
+    /* Optional. A process has gone. Called before the next `sample`; it may emit the last counts. */
     void (*forget)(void *state, const struct process *process, struct emitter *out);
 
     /* Optional. */

@@ -32,8 +32,7 @@ static int trend_open(const struct collector_context *context, void **ret_state,
     return 0;
 }
 
-/* Every report carries the sketch, so it is kept to a few dozen buckets: steps of 0.05 cores, or of about 5%.
- */
+/* Every report carries the sketch, so steps of 0.05 cores, or about 5%, keep it to a few dozen buckets. */
 static double coarsen(double cores) {
     double step = cores < 2 ? 0.05 : ldexp(1, ilogb(cores) - 4);
     return round(cores / step) * step;

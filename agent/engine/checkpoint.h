@@ -23,7 +23,6 @@ void checkpoint_save(struct checkpoint *checkpoint, const struct engine *engine)
 typedef struct attempt *checkpoint_revive(void *context, const char *rule_key, struct report *report,
                                           uint64_t since_ticks);
 
-/* Brings the saved attempts back, with their surviving processes. One that has none ends at the next sample.
- */
+/* Brings the saved attempts back, with their surviving processes. One with none ends at the next sample. */
 void checkpoint_resume(struct checkpoint *checkpoint, struct engine *engine, checkpoint_revive *revive,
                        void *context);

@@ -40,10 +40,9 @@ void engine_reconfigure(struct engine *engine, const struct agent_options *optio
 }
 
 static void remove_attempt(struct engine *engine, struct attempt *attempt) {
-    struct tree *tree = attempt->tree;
+    attempt->tree->finished = true;
     DL_DELETE(engine->attempts, attempt);
     attempt_free(attempt);
-    tracker_remove_tree(&engine->tracker, tree);
 }
 
 void engine_done(struct engine *engine, int64_t deadline_ns) {

@@ -95,4 +95,3 @@ struct report *identity_new(const struct identity_sources *sources, bool *ret_na
     add_labels(sources, &entry->labels, &report->labels);
     return report;
 }
-

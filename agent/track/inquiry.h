@@ -15,8 +15,7 @@ struct inquiry;
 
 struct inquiry *inquiry_start(pid_t pid, unsigned parts);
 
-/* NULL if there is no answer by the deadline. What could not be read is empty. Lasts as long as the inquiry.
- */
+/* NULL if there is no answer by the deadline. What could not be read is empty. The inquiry owns it. */
 const struct evidence *inquiry_wait(struct inquiry *inquiry, int64_t deadline_ns);
 
 /* Accepts NULL. */

@@ -42,8 +42,7 @@ static _Noreturn void become_command(const struct launch_plan *plan, struct laun
     _exit(errno == ENOENT ? 127 : 126);
 }
 
-/* A pipe must see its end when the command closes it, and a closed stderr must not become one of our files.
- */
+/* A pipe must see its end when the command closes it, and a closed stderr must not become our file. */
 static void leave_standard_streams(void) {
     int null = open("/dev/null", O_RDWR);
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
@@ -56,8 +55,7 @@ static void leave_standard_streams(void) {
 static void start_sampler(struct launcher *launcher, const struct launch_plan *plan) {
     launcher->sampler = fork();
     if (launcher->sampler == 0) {
-        /* Killing the agent kills all of it. The orphans of its own helpers must not pass for the worker's.
-         */
+        /* It dies with the launcher, and its helpers' orphans must not pass for the worker's. */
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         prctl(PR_SET_CHILD_SUBREAPER, 1);
         if (getppid() == launcher->launch.reaper)

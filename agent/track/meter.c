@@ -17,8 +17,7 @@ void meters_done(struct meters *meters) {
 }
 
 int meters_add(struct meters *meters, pid_t pid) {
-    /* exclude_kernel is what lets an ordinary user open it; a counting clock runs in the kernel all the same.
-     */
+    /* exclude_kernel lets an ordinary user open it; the clock runs in the kernel all the same. */
     struct perf_event_attr attributes = {
         .type = PERF_TYPE_SOFTWARE,
         .size = sizeof(attributes),

@@ -84,8 +84,7 @@ void scanner_free(struct scanner *scanner) {
     free(scanner);
 }
 
-/* Marks a stranger as due if it has run, since only then can it have changed. Returns false if it has gone.
- */
+/* Marks a stranger as due if it has run, and so may have changed. Returns false if it has gone. */
 static bool check(struct scanner *scanner, struct stranger *stranger) {
     int64_t cpu_ns = proc_cpu_ns(stranger->pid);
     if (cpu_ns >= 0 && cpu_ns == stranger->cpu_ns)

@@ -3,6 +3,7 @@
 
 #include <utlist.h>
 
+#include "agent/track/ancestry.h"
 #include "collectors/collector.h"
 #include "core/base/cleanup.h"
 #include "core/base/text.h"
@@ -21,8 +22,8 @@ void tracker_init(struct tracker *tracker, pid_t after) {
 }
 
 void tracker_done(struct tracker *tracker) {
-    while (tracker->trees)
-        tracker_remove_tree(tracker, tracker->trees);
+    for (struct tree *tree = tracker->trees; tree; tree = tree->next)
+        tree->finished = true;
     tracker_release(tracker);
     free(tracker->items);
     free(tracker->tracer_unavailable);
@@ -52,36 +53,7 @@ struct tree *tracker_add_tree(struct tracker *tracker, unsigned needs, uint64_t 
 
 static void mark_gone(struct tracker *tracker, struct member *member) {
     member->gone = tracker->any_gone = true;
-    member->tree->members--;
     HASH_DEL(tracker->by_pid, member);
-}
-
-/* If its parent is another worker's, what it used will arrive there, and must then be taken off again. */
-static void let_go(struct tracker *tracker, struct member *member) {
-    if (!member->parent || member->parent->gone || member->parent->tree == member->tree) {
-        mark_gone(tracker, member);
-        return;
-    }
-    member->tree->members--;
-    member->tree = member->parent->tree;
-    member->tree->members++;
-    member->muted = true;
-    member->listed = false;
-}
-
-void tracker_remove_tree(struct tracker *tracker, struct tree *tree) {
-    for (size_t i = 0; tree->members > 0; i++)
-        if (!tracker->items[i]->gone && tracker->items[i]->tree == tree)
-            let_go(tracker, tracker->items[i]);
-    if (tree->tracer)
-        tracer_remove_slot(tree->tracer, tree->slot);
-    DL_DELETE(tracker->trees, tree);
-    meters_done(&tree->meters);
-    cgroup_done(&tree->cgroup);
-    free(tree->cgroup_folder);
-    free(tree->live.items);
-    free(tree->departed.items);
-    free(tree);
 }
 
 struct member *tracker_find(const struct tracker *tracker, pid_t pid) {
@@ -155,7 +127,6 @@ struct member *tracker_adopt(struct tracker *tracker, struct tree *tree, pid_t p
         tree->meters.count > 0 && (!member->parent || member->parent->metered || member->parent->above_meter);
     APPEND(tracker, member);
     HASH_ADD(hh, tracker->by_pid, process.pid, sizeof(pid_t), member);
-    tree->members++;
     tracker->new_root |= !member->parent && !tree->reaper;
     if (member->parent && member->parent->tree != tree)
         member->parent->tree->leaky = true;
@@ -171,21 +142,6 @@ struct member *tracker_adopt(struct tracker *tracker, struct tree *tree, pid_t p
     note_high_water(member, SPIKE_FAULTS);
     tree_credit(tree, member, baseline ? &member->account : &(struct account){0});
     return member;
-}
-
-/* Its children have moved to an ancestor, which only their own files can name. */
-static void skip_gone_ancestors(struct member *member) {
-    while (member->parent && !member_is_alive(member->parent)) {
-        member->parent = member->parent->parent;
-        member->parent_pid = 0;
-        member->stale = true;
-    }
-}
-
-static void link_parent(const struct tracker *tracker, struct member *member) {
-    struct member *parent = tracker_find(tracker, member->parent_pid);
-    /* Start times keep a reused PID from closing a loop. */
-    member->parent = parent && parent->process.start_ticks <= member->process.start_ticks ? parent : NULL;
 }
 
 static void read_member(struct tracker *tracker, struct member *member, int64_t cpu_ns) {
@@ -204,7 +160,7 @@ static void read_member(struct tracker *tracker, struct member *member, int64_t 
     if (was_alive && !member_is_alive(member))
         tree->relist = tracker->any_gone = true;
     if (!member->parent || member->parent->process.pid != member->parent_pid)
-        link_parent(tracker, member);
+        ancestry_link(tracker, member);
     apply_fence(tracker, member);
     note_high_water(member, SPIKE_FAULTS);
     tree_credit(tree, member, &before);
@@ -231,28 +187,6 @@ static void refresh_member(struct tracker *tracker, struct member *member, bool 
     tree->reapers += member->account.gathered.of[USAGE_CPU_NS] > 0 || member->process.ran;
 }
 
-/* Where does the kernel send what a gone member used? To the parent that reaps it, unless that one ignores
- * SIGCHLD; if the parent went too, to some ancestor. In doubt, expect it: that can only lower the total. */
-static void settle_account(struct member *member) {
-    bool discarded = member->parent && member_is_alive(member->parent) && member->parent->discards_children &&
-                     member->parent->process.pid == member->parent_pid;
-    skip_gone_ancestors(member);
-    struct tree *heir = member->parent ? member->parent->tree : member->tree;
-    if (!discarded && member->parent && member->parent->muted) {
-        /* The parent may go too before it is read again, and must then hand this over with its own. */
-        for (int field = 0; field < USAGE_FIELDS; field++)
-            member->parent->account.gathered.of[field] +=
-                member->account.own.of[field] + member->account.gathered.of[field];
-    } else if (!discarded && (member->parent || heir->reaper)) {
-        ledger_hand_over(&heir->ledger, &member->account);
-    }
-    heir->unsettled = true;
-
-    member->tree->relist = member->tree->snapshot.changed = true;
-    for (struct member *above = member->parent; above && !above->stale; above = above->parent)
-        above->stale = true;
-}
-
 void tracker_refresh(struct tracker *tracker, bool reporting) {
     for (struct tree *tree = tracker->trees; tree; tree = tree->next) {
         tree->unsettled = tree->snapshot.changed = false;
@@ -267,7 +201,7 @@ void tracker_refresh(struct tracker *tracker, bool reporting) {
     if (tracker->any_gone)
         FOREACH (each, tracker->items, tracker->count)
             if ((*each)->gone)
-                settle_account(*each);
+                ancestry_settle(*each);
 }
 
 static void relist(struct tracker *tracker) {
@@ -290,36 +224,9 @@ static void relist(struct tracker *tracker) {
     }
 }
 
-static void move_to_end(struct tracker *tracker, const struct tree *tree) {
-    CLEANUP_FREE struct member **moved = xcalloc(tracker->count, sizeof(*moved));
-    size_t kept = 0, count = 0;
-    FOREACH (each, tracker->items, tracker->count) {
-        if ((*each)->tree == tree)
-            moved[count++] = *each;
-        else
-            tracker->items[kept++] = *each;
-    }
-    memcpy(tracker->items + kept, moved, count * sizeof(*moved));
-}
-
-/* A new worker can be the parent of an older one, which must from then on be read after it. */
-static void link_nested_trees(struct tracker *tracker) {
-    for (size_t i = 0; i < tracker->count; i++) {
-        struct member *member = tracker->items[i];
-        if (member->parent || member->gone)
-            continue;
-        link_parent(tracker, member);
-        if (member->parent && member->parent->tree != member->tree) {
-            member->parent->tree->leaky = true;
-            move_to_end(tracker, member->tree);
-            i = SIZE_MAX; /* the order has changed, so start again */
-        }
-    }
-}
-
 void tracker_finish(struct tracker *tracker, int64_t now_ns, bool reporting) {
     if (TAKE_VALUE(tracker->new_root, false))
-        link_nested_trees(tracker);
+        ancestry_link_trees(tracker);
     relist(tracker);
     for (struct tree *tree = tracker->trees; tree; tree = tree->next)
         tracker->sweep_due |= tree->tracer && ((reporting && tree->unswept) || tree->live.count == 0);
@@ -335,13 +242,20 @@ void tracker_finish(struct tracker *tracker, int64_t now_ns, bool reporting) {
     }
 }
 
-void tracker_release(struct tracker *tracker) {
-    for (struct tree *tree = tracker->trees; tree; tree = tree->next)
-        tree->departed.count = 0;
-    if (!tracker->any_gone)
+/* If its parent is another worker's, what it used will arrive there, and must then be taken off again. */
+static void let_go(struct tracker *tracker, struct member *member) {
+    if (!member->parent || member->parent->gone || member->parent->tree->finished) {
+        mark_gone(tracker, member);
         return;
+    }
+    member->tree = member->parent->tree;
+    member->muted = true;
+    member->listed = false;
+}
+
+static void free_gone_members(struct tracker *tracker) {
     FOREACH (each, tracker->items, tracker->count)
-        skip_gone_ancestors(*each);
+        ancestry_skip_gone(*each);
     size_t kept = 0;
     FOREACH (each, tracker->items, tracker->count) {
         if ((*each)->gone)
@@ -351,6 +265,26 @@ void tracker_release(struct tracker *tracker) {
     }
     tracker->count = kept;
     tracker->any_gone = false;
+}
+
+void tracker_release(struct tracker *tracker) {
+    struct tree *tree, *next;
+    bool any_finished = false;
+    DL_FOREACH (tracker->trees, tree) {
+        tree->departed.count = 0;
+        any_finished |= tree->finished;
+    }
+    FOREACH (each, tracker->items, any_finished ? tracker->count : 0)
+        if (!(*each)->gone && (*each)->tree->finished)
+            let_go(tracker, *each);
+    if (tracker->any_gone)
+        free_gone_members(tracker);
+    DL_FOREACH_SAFE (any_finished ? tracker->trees : NULL, tree, next) {
+        if (tree->finished) {
+            DL_DELETE(tracker->trees, tree);
+            tree_free(tree);
+        }
+    }
 }
 
 void tracker_sum_levels(const struct tracker *tracker) {

@@ -15,9 +15,8 @@ struct tracker {
     struct tree *trees;
 
     struct newcomers newcomers;
-    struct pid_list
-        excluded;          /* never adopted: the agent, and under `run` children that it was started with */
-    struct tracer *tracer; /* NULL without one */
+    struct pid_list excluded; /* never adopted: the agent, and the children that `run` was started with */
+    struct tracer *tracer;    /* NULL without one */
     char *tracer_unavailable;
     bool blind; /* /proc shows other PIDs than ours, so nothing is adopted */
     unsigned samples;
@@ -28,13 +27,11 @@ struct tracker {
 void tracker_init(struct tracker *tracker, pid_t after);
 void tracker_done(struct tracker *tracker);
 
-/* Loads the kernel tracer for the trees added from now on; or, if `refusal` is given, records that instead.
- */
+/* Loads the kernel tracer for the trees added from now on, unless there is a `refusal` to record. */
 void tracker_load_tracer(struct tracker *tracker, const char *refusal);
 
-/* The tracker owns the tree. Removing it lets go of any members that it still has. */
+/* The tracker owns the tree, until it is `finished`. */
 struct tree *tracker_add_tree(struct tracker *tracker, unsigned needs, uint64_t since_ticks);
-void tracker_remove_tree(struct tracker *tracker, struct tree *tree);
 
 /* NULL for a process of no worker. */
 struct member *tracker_find(const struct tracker *tracker, pid_t pid);
@@ -71,7 +68,7 @@ void tracker_discover(struct tracker *tracker, int64_t now_ns, struct pid_list *
 /* Completes every tree's snapshot. */
 void tracker_finish(struct tracker *tracker, int64_t now_ns, bool reporting);
 
-/* Frees the members that have gone. */
+/* Frees the members that have gone, and the trees that are `finished`, whose processes it lets go. */
 void tracker_release(struct tracker *tracker);
 
 /* Sets every tree's `level`. */

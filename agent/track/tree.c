@@ -1,5 +1,6 @@
 #include "agent/track/tree.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "collectors/bpf/loader.h"
@@ -20,6 +21,17 @@ static const char *const leaky_reason =
     "samples miss some last intervals, and may include those of another worker's processes; " LOADER_REMEDY;
 static const char *const unwaited_io_reason =
     "a parent does not wait for its children, so their last I/O is missed; add --exact and " LOADER_REMEDY;
+
+void tree_free(struct tree *tree) {
+    if (tree->tracer)
+        tracer_remove_slot(tree->tracer, tree->slot);
+    meters_done(&tree->meters);
+    cgroup_done(&tree->cgroup);
+    free(tree->cgroup_folder);
+    free(tree->live.items);
+    free(tree->departed.items);
+    free(tree);
+}
 
 void tree_meter(struct tree *tree, struct member *member) {
     if (tree->meters.count == 0)
@@ -169,8 +181,7 @@ void tree_summarize(struct tree *tree, int64_t now_ns) {
         tree->empty_since_ns = now_ns;
     choose_usage(tree);
 
-    /* A stop is timed to the sample: it counts from the one that finds it until the one that finds it over.
-     */
+    /* A stop counts from the sample that finds it until the one that finds it over. */
     if (tree->stopped)
         snapshot->stopped_ns += now_ns - snapshot->now_ns;
     if (snapshot->changed) {

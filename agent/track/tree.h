@@ -31,6 +31,7 @@ struct tree {
     char *cgroup_folder;  /* set for a worker that is a cgroup, whose CPU time that cgroup then gives */
     struct cgroup cgroup; /* the folders that hold this worker alone */
     struct reaped reaped; /* the owner keeps it current, under `run` */
+    bool finished;        /* the owner has no more use for it */
 
     struct snapshot snapshot;
     struct process_list live;     /* what the snapshot points to */
@@ -41,9 +42,10 @@ struct tree {
     struct account reaper_account;
     struct usage carried; /* used while no agent watched a resumed tree */
     struct usage level;   /* how far its members' kernel counters stand, from their own start */
-    size_t members;
-    bool leaky; /* others' usage can arrive in its members' accounts, so the ledger may be too high */
-    bool relist, unsettled, unswept;
+    bool leaky;     /* others' usage can arrive in its members' accounts, so the ledger may be too high */
+    bool relist;    /* `live` is out of date */
+    bool unsettled; /* usage may be on its way from one account to another */
+    bool unswept;   /* a member has run since the tracer's last sweep */
     bool saw_ignorer, io_seen;
     int io_error;
     size_t reapers; /* members that have reaped a child */
@@ -66,6 +68,8 @@ struct tree {
 
     struct tree *prev, *next;
 };
+
+void tree_free(struct tree *tree);
 
 /* Puts a perf counter on a member, and so on the processes that it makes from now on. */
 void tree_meter(struct tree *tree, struct member *member);

@@ -1,0 +1,67 @@
+#include "agent/track/ancestry.h"
+
+#include <string.h>
+
+#include "core/base/cleanup.h"
+
+void ancestry_skip_gone(struct member *member) {
+    while (member->parent && !member_is_alive(member->parent)) {
+        member->parent = member->parent->parent;
+        member->parent_pid = 0;
+        member->stale = true;
+    }
+}
+
+void ancestry_link(const struct tracker *tracker, struct member *member) {
+    struct member *parent = tracker_find(tracker, member->parent_pid);
+    /* Start times keep a reused PID from closing a loop. */
+    member->parent = parent && parent->process.start_ticks <= member->process.start_ticks ? parent : NULL;
+}
+
+/* The kernel sends it to the parent that reaps the member, unless that one ignores SIGCHLD; if the parent
+ * went too, to some ancestor. In doubt, expect it: that can only lower the total. */
+void ancestry_settle(struct member *member) {
+    bool discarded = member->parent && member_is_alive(member->parent) && member->parent->discards_children &&
+                     member->parent->process.pid == member->parent_pid;
+    ancestry_skip_gone(member);
+    struct tree *heir = member->parent ? member->parent->tree : member->tree;
+    if (!discarded && member->parent && member->parent->muted) {
+        /* The parent may go too before it is read again, and must then hand this over with its own. */
+        for (int field = 0; field < USAGE_FIELDS; field++)
+            member->parent->account.gathered.of[field] +=
+                member->account.own.of[field] + member->account.gathered.of[field];
+    } else if (!discarded && (member->parent || heir->reaper)) {
+        ledger_hand_over(&heir->ledger, &member->account);
+    }
+    heir->unsettled = true;
+
+    member->tree->relist = member->tree->snapshot.changed = true;
+    for (struct member *above = member->parent; above && !above->stale; above = above->parent)
+        above->stale = true;
+}
+
+static void move_to_end(struct tracker *tracker, const struct tree *tree) {
+    CLEANUP_FREE struct member **moved = xcalloc(tracker->count, sizeof(*moved));
+    size_t kept = 0, count = 0;
+    FOREACH (each, tracker->items, tracker->count) {
+        if ((*each)->tree == tree)
+            moved[count++] = *each;
+        else
+            tracker->items[kept++] = *each;
+    }
+    memcpy(tracker->items + kept, moved, count * sizeof(*moved));
+}
+
+void ancestry_link_trees(struct tracker *tracker) {
+    for (size_t i = 0; i < tracker->count; i++) {
+        struct member *member = tracker->items[i];
+        if (member->parent || member->gone)
+            continue;
+        ancestry_link(tracker, member);
+        if (member->parent && member->parent->tree != member->tree) {
+            member->parent->tree->leaky = true;
+            move_to_end(tracker, member->tree);
+            i = SIZE_MAX; /* the order has changed, so start again */
+        }
+    }
+}
