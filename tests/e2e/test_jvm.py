@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from support import ROOT, needs_root, proctally
-from workers import FAST, JAVA, MS, PID_NAMESPACE, PIPES, Agent, children_of, heard, tell
+from workers import JAVA, MS, PID_NAMESPACE, PIPES, Agent, children_of, heard, tell
 
 PAUSE = 'gc_pause_ns{runtime="jvm"}'
 PAUSES = 'gc_pauses{runtime="jvm"}'
@@ -39,9 +39,9 @@ def play(agent):
 
 
 @pytest.mark.parametrize("collector", ["G1", "Parallel", "Serial", "Z"])
-def test_pauses_and_heap_match_the_jvms_own(tmp_path, spawn, collector):
+def test_pauses_and_heap_match_the_jvms_own(tmp_path, launch, collector):
     command = java(tmp_path / "gc.log", f"-XX:+Use{collector}GC")
-    agent = Agent(spawn, tmp_path, "run", *FAST, "--", "sh", "-c", '"$@"; true', "-", *command, **PIPES)
+    agent = launch("--", "sh", "-c", '"$@"; true', "-", *command, **PIPES)
     total_memory, max_memory = map(int, heard(agent.process).split())
     agent.wait(lambda report: COMMITTED in report["gauges"])
     gauges = agent.fresh()["gauges"]
@@ -73,17 +73,11 @@ def test_pauses_after_the_last_sample_are_in_the_final_report(tmp_path, spawn):
     assert agent.finish()[0]["counters"][PAUSES] == len(logged_pauses_ns(tmp_path / "gc.log"))
 
 
-def test_shenandoahs_concurrent_time_is_not_a_pause(tmp_path, spawn):
+def test_shenandoahs_concurrent_time_is_not_a_pause(tmp_path, launch):
     log = tmp_path / "gc.log"
     report = play(
-        Agent(
-            spawn,
-            tmp_path,
-            "run",
-            *FAST,
-            "--",
-            *java(log, "-XX:+UseShenandoahGC", f"-Xlog:safepoint:file={tmp_path}/stops.log"),
-            **PIPES,
+        launch(
+            "--", *java(log, "-XX:+UseShenandoahGC", f"-Xlog:safepoint:file={tmp_path}/stops.log"), **PIPES
         )
     )
     stopped_ns = sum(map(int, re.findall(r"Total: (\d+) ns", (tmp_path / "stops.log").read_text())))
@@ -92,12 +86,12 @@ def test_shenandoahs_concurrent_time_is_not_a_pause(tmp_path, spawn):
     assert "concurrent" in report["approximate"][PAUSE]
 
 
-def test_jvms_that_end_keep_their_share(tmp_path, spawn):
+def test_jvms_that_end_keep_their_share(tmp_path, launch):
     one, two = (
         " ".join(f"'{word}'" for word in java(tmp_path / name, "-XX:+UseG1GC", "-Xmn64m", mebibytes=10))
         for name in "ab"
     )
-    agent = Agent(spawn, tmp_path, "run", *FAST, "--", "sh", "-c", f"{one}; {two}", **PIPES)
+    agent = launch("--", "sh", "-c", f"{one}; {two}", **PIPES)
     for _ in range(4):
         heard(agent.process)
         agent.wait(lambda report: COMMITTED in report["gauges"])
@@ -108,28 +102,20 @@ def test_jvms_that_end_keep_their_share(tmp_path, spawn):
     )
 
 
-def test_without_a_counter_file_the_figures_are_absent_with_the_remedy(tmp_path, spawn):
-    agent = Agent(
-        spawn,
-        tmp_path,
-        "run",
-        *FAST,
-        "--",
-        *java(tmp_path / "gc.log", "-XX:+PerfDisableSharedMem", mebibytes=1),
-        **PIPES,
-    )
+def test_without_a_counter_file_the_figures_are_absent_with_the_remedy(tmp_path, launch):
+    agent = launch("--", *java(tmp_path / "gc.log", "-XX:+PerfDisableSharedMem", mebibytes=1), **PIPES)
     agent.wait(lambda report: "jvm" in report["unavailable"])
     report = play(agent)
     assert PAUSE not in report["counters"] and COMMITTED not in report["gauges"]
     assert "PerfDisableSharedMem" in report["unavailable"]["jvm"]
 
 
-def test_watch_takes_jvm_pid_and_leaves_out_a_reused_jvms_past(tmp_path, spawn, monkeypatch):
+def test_watch_takes_jvm_pid_and_leaves_out_a_reused_jvms_past(tmp_path, spawn, monkeypatch, watch):
     jvm = spawn(*java(tmp_path / "gc.log", "-XX:+UseG1GC", "-Xmn64m", mebibytes=10), **PIPES)
     heard(jvm)
     earlier = len(logged_pauses_ns(tmp_path / "gc.log"))
     monkeypatch.setenv("JVM_PID", str(jvm.pid))
-    agent = Agent(spawn, tmp_path, "watch", *FAST)
+    agent = watch()
     assert agent.wait(lambda report: PAUSES in report["counters"])["counters"][PAUSES] == 0
     jvm.stdin.close()
     (report,) = agent.finish()
@@ -138,7 +124,7 @@ def test_watch_takes_jvm_pid_and_leaves_out_a_reused_jvms_past(tmp_path, spawn, 
 
 
 @needs_root
-def test_four_jvms_in_containers_are_four_workers_with_their_own_numbers(tmp_path, spawn):
+def test_four_jvms_in_containers_are_four_workers_with_their_own_numbers(tmp_path, spawn, watch):
     # Each is PID 1 with a private /tmp, so all four counter files have the same name.
     container = [*PID_NAMESPACE, "sh", "-c", 'mount -t tmpfs tmpfs /tmp && exec "$@"', "-"]
     flags = ["-XX:+UseG1GC", f"-Dtest={tmp_path}", "Allocate", 1, "wait"]
@@ -148,17 +134,7 @@ def test_four_jvms_in_containers_are_four_workers_with_their_own_numbers(tmp_pat
         for size in (64, 96, 128, 160)
     ]
     sizes = [int(heard(jvm).split()[0]) for jvm in jvms]
-    agent = Agent(
-        spawn,
-        tmp_path,
-        "watch",
-        *FAST,
-        "--job",
-        tmp_path,
-        "--worker=jvm",
-        "--match",
-        f"^java .*-Dtest={tmp_path}",
-    )
+    agent = watch("--job", tmp_path, "--worker=jvm", "--match", f"^java .*-Dtest={tmp_path}")
     workers = {
         name: agent.wait(lambda r: COMMITTED in r["gauges"], worker=name)
         for name in ("jvm", "jvm-2", "jvm-3", "jvm-4")

@@ -15,11 +15,13 @@ from workers import (
     TRUTH,
     Agent,
     heard,
+    inside,
     load,
     open_folder,
     require_tracer,
     run,
     tell,
+    usage_ns,
 )
 
 USERS = [pytest.param([], id="own-user"), pytest.param(AS_NOBODY, id="nobody", marks=needs_root)]
@@ -96,16 +98,8 @@ def test_a_refused_perf_is_named_with_the_remedy(tmp_path):
     assert "perf_event_paranoid" in read_reports(tmp_path / "d.json")[0]["approximate"]["cpu_ns"]
 
 
-def test_a_sampled_child_that_nobody_waits_for_keeps_its_time(tmp_path, spawn):
-    agent = Agent(
-        spawn,
-        tmp_path,
-        "run",
-        *FAST,
-        "--",
-        *load("unwaited 0 0 child burn 200 say burnt hear end burn 100"),
-        **PIPES,
-    )
+def test_a_sampled_child_that_nobody_waits_for_keeps_its_time(launch):
+    agent = launch("--", *load("unwaited 0 0 child burn 200 say burnt hear end burn 100"), **PIPES)
     heard(agent.process)
     agent.fresh()
     tell(agent.process)
@@ -123,7 +117,7 @@ def test_the_tracer_agrees_with_wait4(steps):
 
 
 @pytest.mark.parametrize("user", USERS)
-def test_written_bytes_are_not_doubled_when_a_sampled_child_is_reaped(user, spawn):
+def test_written_bytes_are_not_doubled_when_a_sampled_child_is_reaped(spawn, user):
     with open_folder() as folder:
         steps = f"child write {100 * MIB} hear end write 7".split()
         arguments = ["run", *FAST, "--state-dir=state", "--", "./load", *steps]
@@ -153,24 +147,15 @@ def test_a_memory_spike_between_samples_shows_in_the_peak(tmp_path):
     assert 512 * MIB <= report["peaks"]["rss_peak_bytes"] < 540 * MIB
 
 
-def test_a_spike_shows_while_the_process_still_lives(tmp_path, spawn):
-    agent = Agent(spawn, tmp_path, "run", *FAST, "--", *load("touch 64 release say done hear"), **PIPES)
+def test_a_spike_shows_while_the_process_still_lives(launch):
+    agent = launch("--", *load("touch 64 release say done hear"), **PIPES)
     heard(agent.process)
     report = agent.fresh()
     assert report["peaks"]["rss_peak_bytes"] >= 63 * MIB > report["gauges"]["rss_bytes"]
 
 
-def test_gauges_equal_what_ps_shows_and_outlast_the_tree(tmp_path, spawn):
-    agent = Agent(
-        spawn,
-        tmp_path,
-        "run",
-        *FAST,
-        "--",
-        *load("touch 32 crowd 3 4 0 hear"),
-        **PIPES,
-        start_new_session=True,
-    )
+def test_gauges_equal_what_ps_shows_and_outlast_the_tree(launch):
+    agent = launch("--", *load("touch 32 crowd 3 4 0 hear"), **PIPES, start_new_session=True)
     agent.wait(lambda report: report["gauges"].get("threads") == 13)
     gauges = agent.fresh()["gauges"]
     table = subprocess.check_output(
@@ -185,25 +170,27 @@ def test_gauges_equal_what_ps_shows_and_outlast_the_tree(tmp_path, spawn):
     assert agent.finish()[0]["gauges"]["rss_bytes"] > 32 * MIB
 
 
-def test_a_process_lives_on_when_its_first_thread_ends(tmp_path, spawn):
-    agent = Agent(
-        spawn, tmp_path, "run", *FAST, "--", *load("leave sleep 50 touch 32 say done hear"), **PIPES
-    )
+def test_a_process_lives_on_when_its_first_thread_ends(launch):
+    agent = launch("--", *load("leave sleep 50 touch 32 say done hear"), **PIPES)
     heard(agent.process)
     assert agent.fresh()["gauges"]["rss_bytes"] > 32 * MIB
 
 
-def test_pss_counts_shared_pages_once(tmp_path, spawn):
-    agent = Agent(spawn, tmp_path, "run", *FAST, "--pss", "--", *load("touch 256 crowd 4 1 0 hear"), **PIPES)
+def test_pss_counts_shared_pages_once(launch):
+    agent = launch("--pss", "--", *load("touch 256 crowd 4 1 0 hear"), **PIPES)
     agent.wait(lambda report: report["gauges"].get("processes") == 5)
     gauges = agent.wait(lambda report: report["gauges"].get("pss_bytes", 0) > 250 * MIB)["gauges"]
     assert gauges["pss_bytes"] == pytest.approx(256 * MIB, rel=0.03)
     assert gauges["rss_bytes"] == pytest.approx(5 * 256 * MIB, rel=0.03)
 
 
-def test_the_defaults_never_walk_the_workers_page_tables(tmp_path):
+def test_the_defaults_never_walk_the_workers_page_tables(tmp_path, launch):
     trace = ["strace", "-f", "-qq", "-etrace=openat", "-o", tmp_path / "trace"]
-    subprocess.run([*trace, AGENT, "run", "--quiet", *FAST, "--", *load("touch 16 sleep 300")], check=True)
+    agent = launch("--", *load("touch 16 say ready hear"), wrapper=trace, **PIPES)
+    heard(agent.process)
+    agent.fresh(10)
+    tell(agent.process)
+    agent.finish()
     opened = (tmp_path / "trace").read_text()
     assert "/statm" in opened and "maps" not in opened
 
@@ -229,10 +216,10 @@ def test_no_counter_falls_and_none_overshoots_under_fork_churn(tmp_path, spawn):
     assert reports[-1]["counters"]["io_write_bytes"] == 60_000 + (tmp_path / "truth").stat().st_size
 
 
-def test_children_of_a_thread_are_found(tmp_path, spawn):
+def test_children_of_a_thread_are_found(launch):
     script = "import os, sys, threading; "
     script += "threading.Thread(target=os.spawnv, args=[os.P_WAIT, sys.argv[1], sys.argv[1:]]).start()"
-    agent = Agent(spawn, tmp_path, "run", *FAST, "--", PYTHON, "-c", script, *load("hear"), **PIPES)
+    agent = launch("--", PYTHON, "-c", script, *load("hear"), **PIPES)
     assert agent.wait(lambda report: report["gauges"].get("processes") == 2)["gauges"]["threads"] == 3
 
 
@@ -252,3 +239,14 @@ def test_a_collector_that_is_switched_off_is_absent_with_the_reason(tmp_path):
     assert not [key for key in {**report["counters"], **report["gauges"]} if key.startswith(("io_", "heap_"))]
     assert "switched off" in report["unavailable"]["io"]
     assert report["counters"]["cpu_ns"] > 0
+
+
+def test_run_exact_counts_the_children_of_a_parent_that_ignores_sigchld(tmp_path, spawn, cgroup):
+    require_tracer()
+    agent = Agent(
+        spawn, tmp_path, "run", "--exact", "--", *inside(cgroup), *load("ignored 300 3 child write 99 end")
+    )
+    (report,) = agent.finish()
+    assert report["counters"]["cpu_ns"] == pytest.approx(usage_ns(cgroup), rel=0.01)
+    assert report["counters"]["io_write_bytes"] == len("0\n") + 99
+    assert "approximate" not in report

@@ -10,7 +10,19 @@ import subprocess
 import pytest
 
 from support import AGENT, PYTHON, needs_root, proctally, read_reports, wait_for
-from workers import FAST, PID_NAMESPACE, PIPES, Agent, children_of, heard, load, run, state_of, tell
+from workers import (
+    PID_NAMESPACE,
+    PIPES,
+    STOPPED,
+    Agent,
+    children_of,
+    heard,
+    load,
+    run,
+    state_of,
+    tell,
+    wait_until_asleep,
+)
 
 COUNT_SIGNALS = """
 import signal
@@ -145,7 +157,7 @@ def terminal(spawn):
     os.close(terminal.fd)
 
 
-def test_ctrl_c_reaches_the_command_once(terminal, tmp_path):
+def test_ctrl_c_reaches_the_command_once(tmp_path, terminal):
     (tmp_path / "count.py").write_text(COUNT_SIGNALS)
     terminal.type(f"{AGENT} run --quiet {PYTHON} {tmp_path}/count.py\n")
     terminal.expect("ready")
@@ -188,39 +200,31 @@ def test_ctrl_z_stops_the_job_and_fg_resumes_it(terminal):
     terminal.expect("status=7")
 
 
-def test_a_stop_aimed_at_the_command_alone_does_not_hang_the_agent(tmp_path, spawn):
-    agent = Agent(spawn, tmp_path, "run", *FAST, "--", *load("say ready hear"), **PIPES)
+def test_a_stop_aimed_at_the_command_alone_does_not_hang_the_agent(launch):
+    agent = launch("--", *load("say ready hear"), **PIPES)
     heard(agent.process)
     command = children_of(agent.process.pid)[0]
     os.kill(command, signal.SIGSTOP)
-    agent.wait(lambda report: report["counters"]['stall_ns{cause="stopped"}'] > 0)
+    agent.wait(lambda report: report["counters"][STOPPED] > 0)
     os.kill(command, signal.SIGCONT)
     tell(agent.process)
     agent.finish()
 
 
 @pytest.mark.parametrize("ending", ["linger", "signal"])
-def test_descendants_are_counted_as_far_as_they_got_and_never_killed(tmp_path, spawn, ending):
+def test_descendants_are_counted_as_far_as_they_got_and_never_killed(launch, ending):
     linger = "--linger=200ms" if ending == "linger" else "--linger=1h"
-    agent = Agent(
-        spawn,
-        tmp_path,
-        "run",
-        *FAST,
-        linger,
-        "--",
-        *load("orphan write 77 say ready hear say alive end sleep 10"),
-        **PIPES,
-    )
+    agent = launch(linger, "--", *load("orphan write 77 say ready hear say alive end sleep 999999"), **PIPES)
     heard(agent.process)
+    command = children_of(agent.process.pid)[0]
+    wait_until_asleep(command)
+    os.kill(command, signal.SIGKILL)
+    wait_for(lambda: not os.path.exists(f"/proc/{command}"))
     if ending == "signal":
-        agent.wait(
-            lambda report: report["gauges"].get("processes") == 1
-            and report["counters"]["io_write_bytes"] > 77
-        )
         agent.fresh()
         agent.process.terminate()
-    assert agent.finish()[0]["counters"]["io_write_bytes"] == 77 + len("ready\n")
+    assert agent.process.wait(60) == -signal.SIGKILL
+    assert agent.reports()[0]["counters"]["io_write_bytes"] == 77 + len("ready\n")
     tell(agent.process)
     assert heard(agent.process) == "alive"
 

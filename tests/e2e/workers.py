@@ -21,6 +21,8 @@ PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
 AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 PID_NAMESPACE = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc"]
 MS = 1_000_000
+STOPPED = 'stall_ns{cause="stopped"}'
+CPU_WAIT = 'stall_ns{cause="cpu_wait"}'
 
 
 def load(steps):
@@ -65,6 +67,21 @@ def cpu_ns_of(pid):
     return sum(int(file.read_text().split()[0]) for file in Path(f"/proc/{pid}/task").glob("*/schedstat"))
 
 
+def tagged(spawn, word, steps="hear", **options):
+    worker = spawn(*load(f"say {word} {steps}"), **PIPES, **options)
+    heard(worker)
+    wait_until_asleep(worker.pid)
+    return worker
+
+
+def inside(group):
+    return ["sh", "-c", f'echo 0 > {group}/cgroup.procs && exec "$@"', "-"]
+
+
+def usage_ns(group):
+    return int((group / "cpu.stat").read_text().split()[1]) * 1000
+
+
 class Agent:
     """A running agent, seen through its dump file."""
 
@@ -90,6 +107,11 @@ class Agent:
         """A report from a sample taken wholly after this call."""
         seq = self.wait(**fields)["seq"]
         return self.wait(lambda report: report["seq"] >= seq + samples, **fields)
+
+    def live_workers(self):
+        """Their names, once every older process has had its turn to be examined."""
+        self.fresh(25, state="running")
+        return sorted(report["worker"] for report in self.reports(state="running"))
 
     def finish(self):
         assert self.process.wait(120) == 0, self.log.read_text()

@@ -1,0 +1,157 @@
+"""`watch` across a reload of its config, and across its own restart."""
+
+import json
+import os
+import signal
+
+import pytest
+
+from support import ROOT, proctally, wait_for
+from workers import CPU_WAIT, JAVA, PIPES, Agent, children_of, cpu_ns_of, heard, load, state_of, tagged, tell
+
+
+def test_sighup_reloads_and_a_bad_config_leaves_the_old_one(tmp_path, spawn, watch, tag):
+    kept, dropped, added = ({"name": name, "match": f"{tag}-{name}"} for name in ("kept", "dropped", "added"))
+    for rule in (kept, dropped, added):
+        tagged(spawn, rule["match"])
+    agent = watch("--no-bpf", config={"job": tag, "workers": [kept, dropped]})
+    attempt = agent.wait(worker="kept")["attempt"]
+
+    (tmp_path / "agent.yaml").write_text("intervall: 1s\n")
+    agent.process.send_signal(signal.SIGHUP)
+    wait_for(lambda: "agent.yaml:1:1" in agent.log.read_text())
+    assert agent.live_workers() == ["dropped", "kept"]
+
+    (tmp_path / "agent.yaml").write_text(json.dumps({"job": tag, "workers": [kept, added]}))
+    agent.process.send_signal(signal.SIGHUP)
+    agent.wait(worker="added")
+    assert agent.fresh(worker="kept")["attempt"] == attempt
+    stored = json.loads(proctally("dump", "--job", tag, "--worker=dropped", "--format=json").stdout)
+    assert [report["state"] for report in stored["reports"]] == ["detached"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
+def test_a_restarted_agent_neither_loses_nor_doubles(spawn, watch, tag, source, number):
+    worker = tagged(
+        spawn,
+        tag,
+        "hear burn 100 write 100 say a hear burn 100 child write 20 end say b "
+        "hear burn 100 write 3 say c hear",
+    )
+
+    def start():
+        return watch(*source, "--match", tag, f"--job={tag}")
+
+    def step():
+        tell(worker)
+        heard(worker)
+
+    agent = start()
+    agent.fresh()
+    before_ns = cpu_ns_of(worker.pid)
+    step()
+    first = agent.fresh()
+    agent.process.send_signal(number)
+    agent.process.wait()
+    (last,) = agent.reports()
+    step()
+
+    agent = start()
+    assert agent.wait()["seq"] > last["seq"]
+    step()
+    report = agent.fresh()
+    assert (report["attempt"], report["started_ms"], report["state"]) == (
+        first["attempt"],
+        first["started_ms"],
+        "running",
+    )
+    assert report["counters"]["io_write_bytes"] == 123 + len("a\nb\nc\n")
+    assert report["counters"]["cpu_ns"] == pytest.approx(cpu_ns_of(worker.pid) - before_ns, rel=0.01)
+    assert "agent was down" in report["approximate"]["cpu_ns"]
+
+
+def test_a_restart_resumes_a_jvms_pauses_and_closes_what_ended_meanwhile(tmp_path, spawn, watch, tag):
+    jvm = spawn(
+        *JAVA,
+        f"-Xlog:gc:file={tmp_path}/gc.log",
+        "-XX:+UseSerialGC",
+        f"-D{tag}-jvm",
+        "Allocate",
+        10,
+        "wait",
+        **PIPES,
+    )
+    heard(jvm)
+    brief = tagged(spawn, f"{tag}-brief")
+    pauses = 'gc_pauses{runtime="jvm"}'
+    arguments = ["--no-bpf", "--match", tag + r"-(\w+)", f"--job={tag}", "--worker=${1}"]
+    agent = watch(*arguments)
+    agent.wait(lambda report: pauses in report["counters"], worker="jvm")
+    attempt = agent.wait(worker="brief")["attempt"]
+    before = (tmp_path / "gc.log").read_text().count("Pause")
+    agent.stop()
+    brief.kill()
+    tell(jvm)
+    heard(jvm)
+
+    agent = watch(*arguments)
+    agent.wait(attempt=attempt, state="exited")
+    report = agent.wait(lambda report: report["counters"][pauses] > 0, worker="jvm")
+    assert report["counters"][pauses] == (tmp_path / "gc.log").read_text().count("Pause") - before
+
+
+@pytest.mark.parametrize("saved_format", [1, 2])
+def test_a_checkpoint_of_format_1_is_resumed_and_a_newer_one_is_left_alone(
+    tmp_path, spawn, watch, saved_format
+):
+    worker = tagged(spawn, "x")
+    (tmp_path / "pid").write_text(str(worker.pid))
+    arguments = ["--no-bpf", "--pidfile", "pid"]
+    agent = watch(*arguments, cwd=tmp_path)
+    agent.wait()
+    agent.stop()
+    (path,) = (tmp_path / "state").rglob("watch/*.json")
+    present = json.loads(path.read_text())
+    sample = json.loads((ROOT / "tests/data/checkpoint-1.json").read_text())
+    sample.update(format=saved_format, boot_id=present["boot_id"])
+    sample["attempts"][0].update(
+        {name: present["attempts"][0][name] for name in ("root", "processes", "level")}
+    )
+    path.write_text(json.dumps(sample))
+
+    agent = watch(*arguments, cwd=tmp_path)
+    report, saved = agent.wait(), sample["attempts"][0]["report"]
+    agent.stop()
+    if saved_format == 1:
+        assert (
+            report["attempt"] == saved["attempt"]
+            and report["counters"]["cpu_ns"] == saved["counters"]["cpu_ns"]
+        )
+    else:
+        assert "newer release" in agent.log.read_text() and json.loads(path.read_text()) == sample
+
+
+def test_restarts_count_neither_a_zombie_nor_old_waits_again(spawn, watch):
+    def start():
+        return watch("--no-bpf", "--pid", worker.pid)
+
+    worker = spawn(*load("hear orphan burn 100 end hear"), **PIPES)
+    agent = start()
+    agent.wait()
+    tell(worker)
+    wait_for(lambda: [state_of(child) for child in children_of(worker.pid)] == ["Z"])
+    agent.fresh()
+    before = agent.stop()[0]["counters"]
+    agent = start()
+    after = agent.fresh()["counters"]
+    assert (after["cpu_ns"], after[CPU_WAIT]) == (before["cpu_ns"], before[CPU_WAIT])
+
+
+def test_a_reused_process_under_a_new_rank_is_a_new_attempt(tmp_path, spawn):
+    worker = spawn(*load("hear"), **PIPES)
+    for rank in ("task1", "task2"):
+        agent = Agent(
+            spawn, tmp_path, "watch", "--no-bpf", env={**os.environ, "JVM_PID": str(worker.pid), "RANK": rank}
+        )
+        assert agent.wait()["worker"] == rank
+        agent.stop()
