@@ -35,6 +35,7 @@ void attempt_prepare(const struct agent_options *options, const struct report *r
             log_warning("%s: %s", collector_registry[i]->name, error.text);
     }
     setenv(WITHIN_VARIABLE, report->attempt, 1);
+    outputs_announce(&options->output, report);
 }
 
 static void open_collector(struct attempt *attempt, size_t index, const struct collector_context *context) {
