@@ -196,7 +196,9 @@ static int draw_worker(struct feed *feed, const struct report_list *attempts, in
     y = draw_trend(y, "CPU trend", trail->cores, trail->count, BARS_LEAST_CORES);
     y = draw_trend(y, "RSS trend", trail->rss_bytes, trail->count, 1) + 1;
 
-    blocks_write_report(report, BLOCKS_FULL, &blocks);
+    if (feed->data.whole.count == 0)
+        return draw_entry(y, "", A_DIM, "Reading...");
+    blocks_write_report(group_latest(&feed->data.whole), BLOCKS_FULL, &blocks);
     for (char *rest = blocks.data, *line; (line = strsep(&rest, "\n")) && strlen(line) >= LABEL_WIDTH;) {
         CLEANUP_FREE char *label = xstrndup(line + 2, LABEL_WIDTH - 2);
         y = draw_entry(y, label, A_NORMAL, line + LABEL_WIDTH);

@@ -2,7 +2,6 @@
 
 #include "core/base/clock.h"
 #include "core/base/offload.h"
-#include "core/base/text.h"
 
 /* A larger run's history takes too long to read, so its bars and rates begin when the view does. */
 #define SEEDED_ATTEMPTS_MAX 256
@@ -15,7 +14,7 @@
 
 struct read {
     struct source *source;
-    char *job;
+    char *job, *focus;
     bool of_workers, first, abandoned;
     int64_t began_ns;
     struct offload *offload;
@@ -26,6 +25,7 @@ struct read {
 };
 
 static void data_done(struct feed_data *data) {
+    report_list_done(&data->whole);
     finding_list_done(&data->findings);
     group_list_done(&data->workers);
     report_list_done(&data->reports);
@@ -54,8 +54,13 @@ static void perform(void *argument) {
         read->status = source_runs(read->source, &data->runs, &read->error);
         return;
     }
-    read->status =
-        source_reports(read->source, &(struct source_query){read->job}, &data->reports, &read->error);
+    struct source_query query = {read->job, NULL, &findings_series};
+    read->status = source_reports(read->source, &query, &data->reports, &read->error);
+    if (read->status == 0 && read->focus) {
+        query = (struct source_query){read->job, read->focus};
+        int r = source_reports(read->source, &query, &data->whole, &read->error);
+        read->status = r == -ENOENT ? 0 : r; /* the job's latest run may lack that worker */
+    }
     group_reports(&data->reports, GROUP_BY_WORKER, &data->workers);
     findings_compute(&data->reports, &data->findings);
     if (read->first)
@@ -64,8 +69,8 @@ static void perform(void *argument) {
 
 static struct read *read_new(const struct feed *feed, bool of_workers) {
     struct read *read = NEW(struct read);
-    *read = (struct read){feed->source, xstrdup(feed->job), of_workers, feed->read_ms == 0,
-                          .began_ns = clock_monotonic_ns()};
+    *read = (struct read){feed->source, xstrdup(feed->job), xstrdup(feed->focus),
+                          of_workers,   feed->read_ms == 0, .began_ns = clock_monotonic_ns()};
     return read;
 }
 
@@ -74,6 +79,7 @@ static void read_free(struct read *read) {
     trail_map_done(&read->seeded);
     data_done(&read->data);
     free(read->job);
+    free(read->focus);
     free(read);
 }
 
@@ -87,18 +93,30 @@ static void take(struct feed *feed, struct read *read) {
     feed->read_ms = clock_wall_ms();
     if (read->first)
         feed->trails = TAKE_VALUE(read->seeded, (struct trail_map){0});
-    FOREACH (report, feed->data.reports.items, feed->data.reports.count)
-        trail_add(trail_of(&feed->trails, *report), *report);
+    trail_map_update(&feed->trails, &feed->data.reports);
+}
+
+static void read_again(struct feed *feed) {
+    feed->due_ns = 0;
+    if (feed->reading)
+        feed->reading->abandoned = true;
 }
 
 void feed_choose(struct feed *feed, const char *job) {
     xreplace(&feed->job, job);
     data_done(&feed->data);
     trail_map_done(&feed->trails);
-    feed->read_ms = feed->due_ns = 0;
+    xreplace(&feed->focus, NULL);
+    feed->read_ms = 0;
     feed->trouble = (struct error){0};
-    if (feed->reading)
-        feed->reading->abandoned = true;
+    read_again(feed);
+}
+
+void feed_focus(struct feed *feed, const char *worker) {
+    xreplace(&feed->focus, worker);
+    report_list_done(&feed->data.whole);
+    if (worker)
+        read_again(feed);
 }
 
 bool feed_step(struct feed *feed) {

@@ -8,16 +8,18 @@
 
 struct feed_data {
     struct job_list runs;       /* when no job is chosen */
-    struct report_list reports; /* when one is, with the two below */
+    struct report_list reports; /* when one is; they have only the series in findings_series */
     struct group_list workers;
     struct finding_list findings;
+    struct report_list whole; /* the reports of the worker in focus, with every series */
 };
 
 /* Starts as {source, interval_ns}. */
 struct feed {
     struct source *source;
     int64_t interval_ns;
-    char *job; /* JOB[@RUN_ID], or NULL for the list of runs */
+    char *job;   /* JOB[@RUN_ID], or NULL for the list of runs */
+    char *focus; /* a worker, or NULL */
     struct feed_data data;
     struct trail_map trails;
     int64_t read_ms;      /* when `data` was read, by the wall clock; 0 until it has been */
@@ -31,6 +33,9 @@ bool feed_done(struct feed *feed);
 
 /* Turns to another job, or to the list of runs, and forgets the data. */
 void feed_choose(struct feed *feed, const char *job);
+
+/* Has one worker of the job read in full from now on, or none. */
+void feed_focus(struct feed *feed, const char *worker);
 
 /* Starts a read if one is due, and takes the result of one that has ended. Returns true in that case. */
 bool feed_step(struct feed *feed);

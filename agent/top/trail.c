@@ -7,13 +7,16 @@
 static char *key_names[] = {"rss_bytes", "cpu_ns", "gc_pause_ns", "io_read_bytes", "io_write_bytes"};
 const struct text_list trail_keys = {key_names, ELEMENTSOF(key_names)};
 
+static void entry_done(struct trail_entry *entry) {
+    report_unref(entry->trail->latest);
+    report_unref(entry->trail->earlier);
+    free(entry->trail);
+    free(entry->key);
+}
+
 void trail_map_done(struct trail_map *trails) {
-    FOREACH (entry, trails->items, trails->count) {
-        report_unref(entry->trail->latest);
-        report_unref(entry->trail->earlier);
-        free(entry->trail);
-        free(entry->key);
-    }
+    FOREACH (entry, trails->items, trails->count)
+        entry_done(entry);
     free(trails->items);
     *trails = (struct trail_map){0};
 }
@@ -37,7 +40,7 @@ static void push(float *points, size_t count, double value) {
     points[count] = (float)value;
 }
 
-void trail_add(struct trail *trail, struct report *report) {
+static void trail_add(struct trail *trail, struct report *report) {
     if (trail->latest && figure_elapsed_ms(report) <= figure_elapsed_ms(trail->latest))
         return;
     if (trail->latest) {
@@ -49,6 +52,22 @@ void trail_add(struct trail *trail, struct report *report) {
     report_unref(trail->earlier);
     trail->earlier = trail->latest;
     trail->latest = report_ref(report);
+}
+
+void trail_map_update(struct trail_map *trails, const struct report_list *reports) {
+    FOREACH (report, reports->items, reports->count) {
+        struct trail *trail = trail_of(trails, *report);
+        trail_add(trail, *report);
+        trail->wanted = true;
+    }
+    size_t kept = 0;
+    FOREACH (entry, trails->items, trails->count) {
+        if (TAKE_VALUE(entry->trail->wanted, false))
+            trails->items[kept++] = *entry;
+        else
+            entry_done(entry);
+    }
+    trails->count = kept;
 }
 
 /* What the lines of one attempt say of one moment, as a report. */

@@ -11,6 +11,7 @@ struct trail {
     float cores[TRAIL_POINTS], rss_bytes[TRAIL_POINTS];
     size_t count;
     struct report *latest, *earlier;
+    bool wanted; /* within trail_map_update */
 };
 
 /* Starts as {0}. */
@@ -30,8 +31,8 @@ void trail_map_done(struct trail_map *trails);
 /* Never NULL: an attempt that is new has an empty trail. */
 struct trail *trail_of(struct trail_map *trails, const struct report *report);
 
-/* Ignores a report that is older than the latest. */
-void trail_add(struct trail *trail, struct report *report);
+/* Adds a point for each report that is new, and forgets the attempts that are not among them. */
+void trail_map_update(struct trail_map *trails, const struct report_list *reports);
 
 /* Adds what happened before the view began. The history is of the run that `of_run` belongs to. */
 void trail_map_seed(struct trail_map *trails, const struct report *of_run, const struct history *history);

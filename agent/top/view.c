@@ -52,13 +52,19 @@ static void go_in(struct view *view) {
         feed_choose(view->feed, view->runs.chosen);
         buffer_done(&view->workers.filter);
         go_to_top(&view->workers);
+    } else {
+        feed_focus(view->feed, view->workers.chosen);
     }
     view->paused = false;
     view->scroll = 0;
 }
 
 static void go_out(struct view *view) {
-    if (view->level != LEVEL_RUNS && --view->level == LEVEL_RUNS) {
+    if (view->level == LEVEL_DETAIL) {
+        view->level = LEVEL_WORKERS;
+        feed_focus(view->feed, NULL);
+    } else if (view->level == LEVEL_WORKERS) {
+        view->level = LEVEL_RUNS;
         feed_choose(view->feed, NULL);
         view->paused = false;
     }

@@ -12,6 +12,15 @@
 #define GC_PAUSE_MIN_NS 0.25e9
 #define NEAR_LIMIT 0.9
 
+static char *series_names[] = {
+    "cgroup_peak_bytes", "cpu_ns",         "fs_read_bytes",   "fs_write_bytes",
+    "gc_pause_ns",       "heap_max_bytes", "heap_used_bytes", "heap_used_peak_bytes",
+    "io_read_bytes",     "io_write_bytes", "oom_kills",       "process_rss_peak_bytes",
+    "pss_bytes",         "pss_peak_bytes", "rss_bytes",       "rss_growth_bytes_per_second",
+    "rss_peak_bytes",    "stall_ns",
+};
+const struct text_list findings_series = {series_names, ELEMENTSOF(series_names)};
+
 static void add(struct finding_list *findings, enum finding_kind kind, enum finding_cause cause,
                 const struct report *report, struct buffer *text) {
     APPEND(findings, (struct finding){kind, cause, report, buffer_take(text), NAN});

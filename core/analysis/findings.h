@@ -49,6 +49,10 @@ struct finding_list {
     size_t count, capacity;
 };
 
+/* The names of all the series that findings and worker rows rest on. A reader that wants no more than those
+ * can leave the rest, over half of a report, unread. */
+extern const struct text_list findings_series;
+
 /* Adds the findings of every run among `reports`: by run, then by kind, then by worker. Workers are compared
  * with their peers, so pass whole runs, and filter afterwards. */
 void findings_compute(const struct report_list *reports, struct finding_list *findings);

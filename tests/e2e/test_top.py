@@ -1,5 +1,6 @@
 """`proctally top`, in tmux and in a pipe."""
 
+import json
 import os
 import re
 import shlex
@@ -11,7 +12,7 @@ import pytest
 from shown import assert_shows
 from sink_server import SinkServer
 from support import AGENT, MIB, WORKLOADS, proctally, wait_for
-from written_reports import SECOND, report, write_document
+from written_reports import GIB, SECOND, report, write_document
 
 COLOUR = re.compile(r"\x1b\[(?:\d+;)*3[1-6]m")
 
@@ -149,6 +150,30 @@ def test_a_run_counts_the_workers_whose_latest_attempt_failed(terminal, tmp_path
         assert sink.jobs()[0]["workers"] == {"running": 0, "exited": 1, "failed": 2, "detached": 0, "lost": 0}
 
 
+def test_rows_and_findings_lack_nothing_although_top_reads_fewer_series(terminal, tmp_path):
+    jvm, usual = '{runtime="jvm"}', {"cpu_ns": 50 * SECOND, "io_read_bytes": GIB}
+    reports = [
+        report("w0", exit={"signal": 9}, counters={**usual, "oom_kills": 1}, peaks={"cgroup_peak_bytes": GIB}),
+        report("w1", counters={**usual, "gc_pause_ns" + jvm: 20 * SECOND}, gauges={"heap_max_bytes" + jvm: GIB},
+               peaks={"heap_used_peak_bytes" + jvm: GIB, "pss_peak_bytes": MIB, "process_rss_peak_bytes": 3 * MIB}),
+        report("w2", counters={**usual, "app:rows": 7},
+               gauges={"rss_growth_bytes_per_second": MIB, "rss_bytes": 2 * GIB, "pss_bytes": GIB}),
+        report("w3", 300, counters={**usual, 'stall_ns{cause="stopped"}': 200 * SECOND}),
+        report("w4", 300, counters={**usual, 'fs_read_bytes{source="app"}': 2 * GIB, 'fs_write_bytes{source="app"}': GIB}),
+        *(report(f"w{n}", counters=usual) for n in range(5, 8)),
+    ]
+    dump = write_document(tmp_path / "dump.json", *reports)
+    findings = json.loads(proctally("dump", dump, "--format", "json").stdout)["findings"]
+    texts = {finding["worker"]: finding["text"] for finding in findings}
+    terminal.start(dump, "--job", "etl", width=200)
+    terminal.expect(r"5 findings.*^w1 [^\n]* 3.00 MiB")
+    for number in range(5):
+        terminal.press("Enter")
+        terminal.expect(rf"etl / w{number}.*^Finding +{re.escape(texts[f'w{number}'])}$")
+        terminal.expect("app:rows: 7" if number == 2 else "^CPU ")
+        terminal.press("Left", "Down")
+
+
 def test_columns_give_way_on_a_narrow_terminal_and_come_back(terminal, dump):
     terminal.start(dump, "--job", "etl", width=80, height=24)
     terminal.expect(r"^WORKER\^ STATE +CORES HISTORY +RSS .*HEAP +GC +READ/S +WRITE/S .*AGE")
@@ -161,7 +186,7 @@ def test_columns_give_way_on_a_narrow_terminal_and_come_back(terminal, dump):
             terminal.press("C-l")
     terminal.resize(200, 50)
     terminal.expect(r"AGE +HOST$.*north$")
-    assert terminal.screen().splitlines()[49].startswith("? help")
+    terminal.expect(r"\A([^\n]*\n){49}\? help")
     terminal.quit()
 
 
