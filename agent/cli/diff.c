@@ -1,4 +1,3 @@
-#include "agent/cli/commands.h"
 #include "agent/cli/reading.h"
 #include "core/analysis/comparison.h"
 #include "core/analysis/group.h"
@@ -9,6 +8,7 @@
 #include "core/format/json_analysis.h"
 #include "core/format/json_parts.h"
 #include "core/format/table_grid.h"
+#include "core/http/url.h"
 
 enum format {
     FORMAT_TABLE,
@@ -34,24 +34,10 @@ static const struct config_field fields[] = {
     {"fail_above", CONFIG_MAP, offsetof(struct options, limits), "KEY=PERCENT",
      "Exit with 1 if this key, or any series of this name, grew by more. Repeatable.",
      .flags = CONFIG_FLAG_ONLY, .check = check_limits},
-    {"format", CONFIG_CHOICE, offsetof(struct options, format), NULL, "What to print.", "table",
-     .flags = CONFIG_FLAG_ONLY, .choices = (const char *const[]){"table", "json", NULL}},
-    {NULL, CONFIG_INCLUDE, offsetof(struct options, source), .fields = source_fields},
+    FORMAT_FIELD("json"),
+    SOURCE_FIELDS,
     {0},
 };
-
-static const struct config_command syntax = {
-    .usage = "proctally diff [SOURCE] JOB_A JOB_B [OPTIONS]",
-    .summary = "Compare two runs key by key, and fail on a regression.",
-    .examples = "proctally diff etl@2026-12-24 etl@2026-12-25\n"
-                "proctally diff main.json branch.json --fail-above cpu_ns=10% --fail-above rss_peak_bytes=5%",
-    .fields = fields,
-    .environment_prefix = "PROCTALLY_",
-};
-
-static void options_done(struct options *options) {
-    config_done(fields, options);
-}
 
 /* With no SOURCE, a run may be named by its dump file. */
 static int fetch_run(const struct options *options, const char *location, const char *name,
@@ -71,27 +57,37 @@ static void add_side(struct grid *grid, const struct change *change, bool presen
     grid_add(grid, "%s", present ? text.data : GRID_ABSENT);
 }
 
+static void add_growth(struct grid *grid, const struct change *change) {
+    double growth = change_growth(change);
+    if (isnan(growth))
+        grid_add(grid, "only %s", change->in_after ? "B" : "A");
+    else if (isinf(growth))
+        grid_add(grid, "from 0");
+    else if (growth == 0)
+        grid_add(grid, "same");
+    else
+        grid_add(grid, "%s%+.1f%%", change->approximate ? "~" : "", growth * 100);
+}
+
+static void add_verdict(struct grid *grid, const struct change *change) {
+    if (isnan(change->limit))
+        grid_add(grid, "%s", "");
+    else if (isnan(change_growth(change)))
+        grid_add(grid, "not checked");
+    else
+        grid_add(grid, "%s %g%%", change_fails(change) ? "FAILS: above" : "within", change->limit * 100);
+}
+
 static void write_table(const struct comparison *comparison, char *const *names, struct buffer *out) {
     buffer_printf(out, "A: %s\nB: %s\n\n", text_make_printable(names[0]), text_make_printable(names[1]));
     CLEANUP(grid_freep)
     struct grid *grid = grid_new((const char *const[]){"KEY", ">A", ">B", ">CHANGE", "", NULL});
     FOREACH (change, comparison->items, comparison->count) {
-        double growth = change_growth(change);
         grid_add(grid, "%s", change->key);
         add_side(grid, change, change->in_before, change->before);
         add_side(grid, change, change->in_after, change->after);
-        if (isfinite(growth) && growth != 0)
-            grid_add(grid, "%s%+.1f%%", change->approximate ? "~" : "", growth * 100);
-        else
-            grid_add(grid, "%s",
-                     growth == 0        ? "same"
-                     : isinf(growth)    ? "from 0"
-                     : change->in_after ? "only B"
-                                        : "only A");
-        if (isnan(change->limit) || isnan(growth))
-            grid_add(grid, "%s", isnan(change->limit) ? "" : "not checked");
-        else
-            grid_add(grid, "%s %g%%", change_fails(change) ? "FAILS: above" : "within", change->limit * 100);
+        add_growth(grid, change);
+        add_verdict(grid, change);
     }
     grid_write(grid, out);
 }
@@ -112,9 +108,8 @@ static void write_json(const struct comparison *comparison, char *const *names, 
     json_put_name("keys", out);
     buffer_putc(out, '{');
     FOREACH (change, comparison->items, comparison->count) {
-        json_put_comma(out);
-        json_put_text(change->key, out);
-        buffer_puts(out, ":{");
+        json_put_name(change->key, out);
+        buffer_putc(out, '{');
         put_side("a", change->in_before, change->before, out);
         put_side("b", change->in_after, change->after, out);
         json_put_figure_member("percent", change_growth(change) * 100, out);
@@ -131,15 +126,16 @@ static void warn_if_cut_short(const struct report_list *run, const char *name) {
     group_reports(run, GROUP_BY_WORKER, &workers);
     size_t count = 0;
     FOREACH (attempts, workers.items, workers.count)
-        count += group_latest(attempts)->state != REPORT_EXITED || report_failed(group_latest(attempts));
+        count += standing_of(group_latest(attempts)) != STANDING_EXITED;
     if (count > 0)
         log_warning("in %s, %zu of %zu workers failed or have not finished", name, count, workers.count);
 }
 
 /* Returns 1 if a limit is passed. */
-static int diff(const struct options *options, const struct text_list *operands, struct error *error) {
-    const char *location = operands->count == 3 ? operands->items[0] : NULL;
-    char *const *names = operands->items + operands->count - 2;
+static int diff(const void *context, char *const *operands, struct error *error) {
+    const struct options *options = context;
+    const char *location = operands[2] ? operands[0] : NULL;
+    char *const *names = location ? operands + 1 : operands;
     CLEANUP(report_list_done) struct report_list before = {0}, after = {0};
     int r = fetch_run(options, location, names[0], &before, error);
     if (r >= 0)
@@ -171,18 +167,28 @@ static int diff(const struct options *options, const struct text_list *operands,
     return reading_print(&result, error) ?: !passes;
 }
 
-static int run(int argc, char **argv) {
-    CLEANUP(options_done) struct options options = {0};
-    CLEANUP(text_list_done) struct text_list operands = {0};
-    struct error error;
-    int r = config_load(&syntax, argc, argv, &options, &operands, &error);
-    if (r == CONFIG_HELP_SHOWN)
-        return EXIT_SUCCESS;
-    if (r == 0 && (operands.count < 2 || operands.count > 3))
-        r = error_set(&error, -EINVAL, "name two runs; usage: %s", syntax.usage);
-    if (r == 0)
-        r = diff(&options, &operands, &error);
-    return r < 0 ? reading_fail(&error, EXIT_USAGE) : r;
+static int check(UNUSED const void *options, char *const *operands, struct error *error) {
+    if (!operands[0] || !operands[1] || (!operands[2] && url_is_http(operands[0])))
+        return error_set(error, -EINVAL, "name two runs, like etl@2026-12-24 etl@2026-12-25");
+    return 0;
 }
 
-const struct command command_diff = {"diff", &syntax, run};
+static const struct reading reading = {
+    .syntax.usage = "proctally diff [SOURCE] JOB_A JOB_B [OPTIONS]",
+    .syntax.summary = "Compare two runs key by key, and fail on a regression.",
+    .syntax.examples =
+        "proctally diff etl@2026-12-24 etl@2026-12-25\n"
+        "proctally diff main.json branch.json --fail-above cpu_ns=10% --fail-above rss_peak_bytes=5%",
+    .syntax.fields = fields,
+    .syntax.environment_prefix = "PROCTALLY_",
+    .operands_max = 3,
+    .check = check,
+    .act = diff,
+    .answers = true,
+};
+
+static int run(int argc, char **argv) {
+    return reading_main(&reading, argc, argv, &(struct options){0});
+}
+
+const struct command command_diff = {"diff", &reading.syntax, run};

@@ -1,6 +1,3 @@
-#include <locale.h>
-
-#include "agent/cli/commands.h"
 #include "agent/cli/reading.h"
 #include "collectors/jvm/hsperf.h"
 #include "core/analysis/group.h"
@@ -36,29 +33,12 @@ static const struct config_field fields[] = {
      .flags = CONFIG_FLAG_ONLY},
     {"worker", CONFIG_TEXT, offsetof(struct options, worker), "NAME", "Only this worker.",
      .flags = CONFIG_FLAG_ONLY},
-    {"format", CONFIG_CHOICE, offsetof(struct options, format), NULL, "What to print.", "table",
-     .flags = CONFIG_FLAG_ONLY,
-     .choices = (const char *const[]){"table", "json", "csv", "prometheus", "hadoop", NULL}},
+    FORMAT_FIELD("json", "csv", "prometheus", "hadoop"),
     {"hsperfdata", CONFIG_TEXT, offsetof(struct options, hsperfdata), "FILE",
      "Read a JVM's saved counter file in place of SOURCE.", .flags = CONFIG_FLAG_ONLY},
-    {NULL, CONFIG_INCLUDE, offsetof(struct options, source), .fields = source_fields},
+    SOURCE_FIELDS,
     {0},
 };
-
-static const struct config_command syntax = {
-    .usage = "proctally dump [SOURCE] [OPTIONS]",
-    .summary = "Print reports from the state directory, a dump file or a sink.",
-    .examples = "proctally dump --job etl\n"
-                "proctally dump report.json --format hadoop\n"
-                "proctally dump http://127.0.0.1:9788 --job etl@2026-12-25 --format csv\n"
-                "proctally dump --hsperfdata /tmp/hsperfdata_spark/4211",
-    .fields = fields,
-    .environment_prefix = "PROCTALLY_",
-};
-
-static void options_done(struct options *options) {
-    config_done(fields, options);
-}
 
 /* A counter file knows no job or times, so its report is named after the file and dated now. */
 static int read_hsperfdata(const struct options *options, struct report_list *reports, struct error *error) {
@@ -144,7 +124,8 @@ static int write_result(const struct options *options, const struct report_list 
     return 0;
 }
 
-static int dump(const struct options *options, const char *location, struct error *error) {
+static int dump(const void *context, char *const *operands, struct error *error) {
+    const struct options *options = context;
     CLEANUP(report_list_done) struct report_list reports = {0};
     CLEANUP(finding_list_done) struct finding_list findings = {0};
     CLEANUP(buffer_done) struct buffer result = {0};
@@ -152,7 +133,7 @@ static int dump(const struct options *options, const char *location, struct erro
         !options->hsperfdata && (options->format == FORMAT_TABLE || options->format == FORMAT_JSON);
     struct source_query query = {options->job, with_findings ? NULL : options->worker};
     int r = options->hsperfdata ? read_hsperfdata(options, &reports, error)
-                                : reading_fetch(location, &options->source, &query, &reports, error);
+                                : reading_fetch(operands[0], &options->source, &query, &reports, error);
     if (r >= 0 && with_findings)
         findings_compute(&reports, &findings);
     if (r >= 0 && with_findings && options->worker)
@@ -160,24 +141,34 @@ static int dump(const struct options *options, const char *location, struct erro
     if (r < 0)
         return r;
     if (reports.count == 0)
-        log_info("no reports in %s yet; `proctally run -- COMMAND` makes one",
-                 location ?: "the state directory");
+        log_info(READING_NO_REPORTS, operands[0] ? "that source" : "the state directory");
     r = write_result(options, &reports, &findings, &result, error);
     return r < 0 ? r : reading_print(&result, error);
 }
 
-static int run(int argc, char **argv) {
-    CLEANUP(options_done) struct options options = {0};
-    CLEANUP(text_list_done) struct text_list operands = {0};
-    struct error error;
-    int r = config_load(&syntax, argc, argv, &options, &operands, &error);
-    if (r == 0 && operands.count + (options.hsperfdata != NULL) > 1)
-        r = error_set(&error, -EINVAL, "give one SOURCE or --hsperfdata, and name a job with --job");
-    if (r != 0)
-        return r < 0 ? reading_fail(&error, EXIT_USAGE) : EXIT_SUCCESS;
-    setlocale(LC_CTYPE, "C.UTF-8"); /* names are UTF-8, and columns need their widths */
-    r = dump(&options, operands.count > 0 ? operands.items[0] : NULL, &error);
-    return r < 0 ? reading_fail(&error, EXIT_FAILURE) : EXIT_SUCCESS;
+static int check(const void *context, char *const *operands, struct error *error) {
+    const struct options *options = context;
+    if (operands[0] && options->hsperfdata)
+        return error_set(error, -EINVAL, "give SOURCE or --hsperfdata, not both");
+    return 0;
 }
 
-const struct command command_dump = {"dump", &syntax, run};
+static const struct reading reading = {
+    .syntax.usage = "proctally dump [SOURCE] [OPTIONS]",
+    .syntax.summary = "Print reports from the state directory, a dump file or a sink.",
+    .syntax.examples = "proctally dump --job etl\n"
+                       "proctally dump report.json --format hadoop\n"
+                       "proctally dump http://127.0.0.1:9788 --job etl@2026-12-25 --format csv\n"
+                       "proctally dump --hsperfdata /tmp/hsperfdata_spark/4211",
+    .syntax.fields = fields,
+    .syntax.environment_prefix = "PROCTALLY_",
+    .operands_max = 1,
+    .check = check,
+    .act = dump,
+};
+
+static int run(int argc, char **argv) {
+    return reading_main(&reading, argc, argv, &(struct options){0});
+}
+
+const struct command command_dump = {"dump", &reading.syntax, run};

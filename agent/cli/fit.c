@@ -1,6 +1,5 @@
 #include <limits.h>
 
-#include "agent/cli/commands.h"
 #include "agent/cli/reading.h"
 #include "agent/track/host.h"
 #include "core/analysis/group.h"
@@ -29,20 +28,10 @@ static const struct config_field fields[] = {
     {"used", CONFIG_TEXT, offsetof(struct options, used), "SPEC",
      "What is taken; '' for nothing. Without it, the requests of the workers that run on this host.",
      .flags = CONFIG_FLAG_ONLY},
-    {"format", CONFIG_CHOICE, offsetof(struct options, format), NULL, "What to print.", "table",
-     .flags = CONFIG_FLAG_ONLY, .choices = (const char *const[]){"table", "json", NULL}},
+    FORMAT_FIELD("json"),
     {"state_dir", CONFIG_TEXT, offsetof(struct options, source.state_dir), "DIR",
      "Where the running workers keep their reports."},
     {0},
-};
-
-static const struct config_command syntax = {
-    .usage = "proctally fit --need SPEC [OPTIONS]",
-    .summary = "Tell whether a need fits in what is free, and how many times.",
-    .examples = "proctally fit --need cpu=2,memory=4GiB\n"
-                "proctally fit --need gpu:memory=8GiB --capacity gpu/0:memory=16GiB,gpu/1:memory=4GiB",
-    .fields = fields,
-    .environment_prefix = "PROCTALLY_",
 };
 
 struct fit {
@@ -59,10 +48,6 @@ static void fit_done(struct fit *fit) {
     allocation_done(&fit->capacity);
     allocation_done(&fit->used);
     allocation_done(&fit->free);
-}
-
-static void options_done(struct options *options) {
-    config_done(fields, options);
 }
 
 static int read_capacity(const char *spec, struct fit *fit, struct error *error) {
@@ -194,22 +179,32 @@ static void write_json(const struct fit *fit, struct buffer *out) {
     buffer_puts(out, "}\n");
 }
 
-static int run(int argc, char **argv) {
-    CLEANUP(options_done) struct options options = {0};
+static int answer(const void *context, UNUSED char *const *operands, struct error *error) {
+    const struct options *options = context;
     CLEANUP(fit_done) struct fit fit = {0};
     CLEANUP(buffer_done) struct buffer result = {0};
-    struct error error;
-    int r = config_load(&syntax, argc, argv, &options, NULL, &error);
-    if (r == CONFIG_HELP_SHOWN)
-        return EXIT_SUCCESS;
-    if (r == 0)
-        r = options.need ? compute(&options, &fit, &error)
-                         : error_set(&error, -EINVAL, "say what is needed, like --need cpu=2,memory=4GiB");
-    if (r >= 0) {
-        (options.format == FORMAT_JSON ? write_json : write_table)(&fit, &result);
-        r = reading_print(&result, &error);
-    }
-    return r < 0 ? reading_fail(&error, EXIT_USAGE) : fit.copies > 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+    if (!options->need)
+        return error_set(error, -EINVAL, "say what is needed, like --need cpu=2,memory=4GiB");
+    int r = compute(options, &fit, error);
+    if (r < 0)
+        return r;
+    (options->format == FORMAT_JSON ? write_json : write_table)(&fit, &result);
+    return reading_print(&result, error) ?: fit.copies > 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-const struct command command_fit = {"fit", &syntax, run};
+static const struct reading reading = {
+    .syntax.usage = "proctally fit --need SPEC [OPTIONS]",
+    .syntax.summary = "Tell whether a need fits in what is free, and how many times.",
+    .syntax.examples = "proctally fit --need cpu=2,memory=4GiB\n"
+                       "proctally fit --need gpu:memory=8GiB --capacity gpu/0:memory=16GiB,gpu/1:memory=4GiB",
+    .syntax.fields = fields,
+    .syntax.environment_prefix = "PROCTALLY_",
+    .act = answer,
+    .answers = true,
+};
+
+static int run(int argc, char **argv) {
+    return reading_main(&reading, argc, argv, &(struct options){0});
+}
+
+const struct command command_fit = {"fit", &reading.syntax, run};

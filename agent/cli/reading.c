@@ -5,6 +5,27 @@
 #include "core/base/log.h"
 #include "core/base/text.h"
 
+int reading_main(const struct reading *reading, int argc, char **argv, void *options) {
+    CLEANUP(text_list_done) struct text_list operands = {0};
+    struct error error;
+    int failure = EXIT_USAGE, r = config_load(&reading->syntax, argc, argv, options, &operands, &error);
+    if (r == 0 && operands.count > reading->operands_max)
+        r = error_set(&error, -EINVAL, "too many arguments; usage: %s", reading->syntax.usage);
+    APPEND(&operands, NULL);
+    if (r == 0 && reading->check)
+        r = reading->check(options, operands.items, &error);
+    if (r == CONFIG_HELP_SHOWN) {
+        r = EXIT_SUCCESS;
+    } else if (r == 0) {
+        failure = reading->answers ? EXIT_USAGE : EXIT_FAILURE;
+        r = reading->act(options, operands.items, &error);
+    }
+    config_done(reading->syntax.fields, options);
+    if (r < 0)
+        log_error("%s", error.text);
+    return r < 0 ? failure : r;
+}
+
 int reading_fetch(const char *location, const struct source_options *options,
                   const struct source_query *query, struct report_list *reports, struct error *error) {
     CLEANUP(source_freep) struct source *source = NULL;
@@ -35,9 +56,4 @@ int reading_print(struct buffer *result, struct error *error) {
     }
     int r = file_write_all(STDOUT_FILENO, result->data, result->length);
     return r < 0 ? error_set(error, r, "cannot write the result: %m") : 0;
-}
-
-int reading_fail(const struct error *error, int status) {
-    log_error("%s", error->text);
-    return status;
 }

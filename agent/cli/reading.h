@@ -1,7 +1,36 @@
 /* What the commands that read reports and print a result have in common. */
 #pragma once
 
+#include "agent/cli/commands.h"
 #include "agent/cli/source.h"
+
+#define READING_NO_REPORTS "no reports in %s yet; `proctally run -- COMMAND` makes one"
+
+/* Rows for the table of fields of a `struct options` that has the members `source` and `format`. The
+ * arguments are the choices after "table", the default. */
+// clang-format off
+#define SOURCE_FIELDS {NULL, CONFIG_INCLUDE, offsetof(struct options, source), .fields = source_fields}
+#define FORMAT_FIELD(...) \
+    {"format", CONFIG_CHOICE, offsetof(struct options, format), NULL, "What to print.", "table", \
+     .flags = CONFIG_FLAG_ONLY, .choices = (const char *const[]){"table", __VA_ARGS__, NULL}}
+// clang-format on
+
+/* Both functions get the command's `struct options`, and its operands with a NULL after them. */
+struct reading {
+    struct config_command syntax;
+    size_t operands_max;
+
+    /* Optional. Refuses a command line that the table of fields lets through. */
+    int (*check)(const void *options, char *const *operands, struct error *error);
+
+    /* Returns the exit status or a negative errno. */
+    int (*act)(const void *options, char *const *operands, struct error *error);
+
+    bool answers; /* it exits with 1 for "no", and so with 2 for any error */
+};
+
+/* Runs a command from its arguments to its exit status, and logs any error. `options` starts zeroed. */
+int reading_main(const struct reading *reading, int argc, char **argv, void *options);
 
 /* Opens a source, reads one query's reports, and closes it. */
 int reading_fetch(const char *location, const struct source_options *options,
@@ -12,6 +41,3 @@ int reading_need_one_run(const struct report_list *reports, struct error *error)
 
 /* Writes a result to stdout. On a terminal, control characters other than line breaks become '?'. */
 int reading_print(struct buffer *result, struct error *error);
-
-/* Logs the error, and yields `status`. */
-int reading_fail(const struct error *error, int status);

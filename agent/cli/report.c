@@ -1,7 +1,6 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "agent/cli/commands.h"
 #include "agent/cli/reading.h"
 #include "core/base/file.h"
 #include "core/base/text.h"
@@ -22,22 +21,9 @@ static const struct config_field fields[] = {
      "The HTML file to write, or - for standard output.", .flags = CONFIG_FLAG_ONLY},
     {"charts", CONFIG_INTEGER, offsetof(struct options, charts), "N",
      "Keep the charts of this many workers, those with findings first.", "100", .flags = CONFIG_FLAG_ONLY},
-    {NULL, CONFIG_INCLUDE, offsetof(struct options, source), .fields = source_fields},
+    SOURCE_FIELDS,
     {0},
 };
-
-static const struct config_command syntax = {
-    .usage = "proctally report [SOURCE] --output FILE.html [OPTIONS]",
-    .summary = "Save a job's totals, findings and charts as one HTML file.",
-    .examples = "proctally report --job etl --output etl.html\n"
-                "proctally report http://127.0.0.1:9788 --job etl@2026-12-25 --output etl.html",
-    .fields = fields,
-    .environment_prefix = "PROCTALLY_",
-};
-
-static void options_done(struct options *options) {
-    config_done(fields, options);
-}
 
 struct fetched_history {
     struct chart_source charts;
@@ -127,28 +113,41 @@ static bool is_same_file(const char *a, const char *b) {
            first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
-static int run(int argc, char **argv) {
-    CLEANUP(options_done) struct options options = {0};
-    CLEANUP(text_list_done) struct text_list operands = {0};
-    struct error error;
-    int r = config_load(&syntax, argc, argv, &options, &operands, &error);
-    const char *location = operands.count > 0 ? operands.items[0] : NULL;
-    if (r == 0 && operands.count > 1)
-        r = error_set(&error, -EINVAL, "give one SOURCE, and name a job with --job");
-    if (r == 0 && text_is_empty(options.output))
-        r = error_set(&error, -EINVAL, "name the file to write with --output FILE.html");
-    if (r == 0 && is_same_file(location, options.output))
-        r = error_set(&error, -EINVAL, "--output would overwrite the source, %s", location);
-    if (r != 0)
-        return r < 0 ? reading_fail(&error, EXIT_USAGE) : EXIT_SUCCESS;
-
-    CLEANUP(buffer_done) struct buffer page = {0};
-    r = make_page(&options, location, &page, &error);
-    if (r == 0 && text_equal(options.output, "-"))
-        r = reading_print(&page, &error);
-    else if (r == 0 && (r = save(options.output, &page)) < 0)
-        error_format(&error, r, "cannot write %s: %m", options.output);
-    return r < 0 ? reading_fail(&error, EXIT_FAILURE) : EXIT_SUCCESS;
+static int check(const void *context, char *const *operands, struct error *error) {
+    const struct options *options = context;
+    if (text_is_empty(options->output))
+        return error_set(error, -EINVAL, "name the file to write with --output FILE.html");
+    if (is_same_file(operands[0], options->output))
+        return error_set(error, -EINVAL, "--output would overwrite the source, %s", operands[0]);
+    return 0;
 }
 
-const struct command command_report = {"report", &syntax, run};
+static int report(const void *context, char *const *operands, struct error *error) {
+    const struct options *options = context;
+    CLEANUP(buffer_done) struct buffer page = {0};
+    int r = make_page(options, operands[0], &page, error);
+    if (r < 0)
+        return r;
+    if (text_equal(options->output, "-"))
+        return reading_print(&page, error);
+    r = save(options->output, &page);
+    return r < 0 ? error_set(error, r, "cannot write %s: %m", options->output) : 0;
+}
+
+static const struct reading reading = {
+    .syntax.usage = "proctally report [SOURCE] --output FILE.html [OPTIONS]",
+    .syntax.summary = "Save a job's totals, findings and charts as one HTML file.",
+    .syntax.examples = "proctally report --job etl --output etl.html\n"
+                       "proctally report http://127.0.0.1:9788 --job etl@2026-12-25 --output etl.html",
+    .syntax.fields = fields,
+    .syntax.environment_prefix = "PROCTALLY_",
+    .operands_max = 1,
+    .check = check,
+    .act = report,
+};
+
+static int run(int argc, char **argv) {
+    return reading_main(&reading, argc, argv, &(struct options){0});
+}
+
+const struct command command_report = {"report", &reading.syntax, run};

@@ -1,6 +1,5 @@
 #include <fnmatch.h>
 
-#include "agent/cli/commands.h"
 #include "agent/cli/reading.h"
 #include "core/base/log.h"
 #include "core/format/advice.h"
@@ -34,30 +33,15 @@ static const struct config_field fields[] = {
      "Only the workers whose names match this shell pattern.", .flags = CONFIG_FLAG_ONLY},
     {"headroom", CONFIG_PERCENT, offsetof(struct options, headroom), NULL,
      "What to add to the measured need.", "20%"},
-    {"format", CONFIG_CHOICE, offsetof(struct options, format), NULL, "What to print.", "table",
-     .flags = CONFIG_FLAG_ONLY,
-     .choices = (const char *const[]){"table", "json", "spark", "kubernetes", "slurm", NULL}},
-    {NULL, CONFIG_INCLUDE, offsetof(struct options, source), .fields = source_fields},
+    FORMAT_FIELD("json", "spark", "kubernetes", "slurm"),
+    SOURCE_FIELDS,
     {0},
 };
 
-static const struct config_command syntax = {
-    .usage = "proctally size [SOURCE] --job JOB [OPTIONS]",
-    .summary = "Work out the cores, memory and JVM heap that a job should request.",
-    .examples = "proctally size --job etl\n"
-                "proctally size report.json --headroom 30% --format kubernetes\n"
-                "proctally size http://127.0.0.1:9788 --job spark --worker 'executor-*' --format spark",
-    .fields = fields,
-    .environment_prefix = "PROCTALLY_",
-};
-
-static void options_done(struct options *options) {
-    config_done(fields, options);
-}
-
-static int size(const struct options *options, const char *location, struct error *error) {
+static int size(const void *context, char *const *operands, struct error *error) {
+    const struct options *options = context;
     CLEANUP(report_list_done) struct report_list all = {0}, chosen = {0};
-    int r = reading_fetch(location, &options->source, &(struct source_query){options->job}, &all, error);
+    int r = reading_fetch(operands[0], &options->source, &(struct source_query){options->job}, &all, error);
     if (r >= 0)
         r = reading_need_one_run(&all, error);
     if (r < 0)
@@ -82,17 +66,21 @@ static int size(const struct options *options, const char *location, struct erro
     return reading_print(&result, error);
 }
 
+static const struct reading reading = {
+    .syntax.usage = "proctally size [SOURCE] [OPTIONS]",
+    .syntax.summary = "Work out the cores, memory and JVM heap that a job should request.",
+    .syntax.examples =
+        "proctally size --job etl\n"
+        "proctally size report.json --headroom 30% --format kubernetes\n"
+        "proctally size http://127.0.0.1:9788 --job spark --worker 'executor-*' --format spark",
+    .syntax.fields = fields,
+    .syntax.environment_prefix = "PROCTALLY_",
+    .operands_max = 1,
+    .act = size,
+};
+
 static int run(int argc, char **argv) {
-    CLEANUP(options_done) struct options options = {0};
-    CLEANUP(text_list_done) struct text_list operands = {0};
-    struct error error;
-    int r = config_load(&syntax, argc, argv, &options, &operands, &error);
-    if (r == 0 && operands.count > 1)
-        r = error_set(&error, -EINVAL, "give one SOURCE, and name the job with --job");
-    if (r != 0)
-        return r < 0 ? reading_fail(&error, EXIT_USAGE) : EXIT_SUCCESS;
-    r = size(&options, operands.count > 0 ? operands.items[0] : NULL, &error);
-    return r < 0 ? reading_fail(&error, EXIT_FAILURE) : EXIT_SUCCESS;
+    return reading_main(&reading, argc, argv, &(struct options){0});
 }
 
-const struct command command_size = {"size", &syntax, run};
+const struct command command_size = {"size", &reading.syntax, run};

@@ -5,7 +5,6 @@
 #include "agent/cli/source_kind.h"
 #include "agent/output/state_dir.h"
 #include "core/analysis/group.h"
-#include "core/base/file.h"
 #include "core/base/text.h"
 #include "core/http/url.h"
 
@@ -14,6 +13,15 @@ const struct config_field source_fields[] = {
     {"http", CONFIG_INCLUDE, offsetof(struct source_options, http), .fields = http_sink_fields},
     {0},
 };
+
+/* A path with a colon may be a URL whose scheme is missing or mistyped, and so hold a password or a token. */
+static int refuse_path(const char *path, int code, struct error *error) {
+    if (!strchr(path, ':'))
+        return error_set(error, code, "cannot read %s: %m", path);
+    const char *at = strrchr(path, '@'), *shown = at ?: path;
+    return error_set(error, code, "cannot read %s%.*s: %m; a sink's URL starts with http:// or https://",
+                     at ? "..." : "", (int)strcspn(shown, "?"), shown);
+}
 
 static int open_location(struct source *source, const struct source_options *options, struct error *error) {
     struct stat status;
@@ -30,8 +38,7 @@ static int open_location(struct source *source, const struct source_options *opt
     }
     source->name = xstrdup(source->location);
     if (stat(source->location, &status) < 0)
-        return error_set(error, -errno, "cannot read %s: %m%s", source->name,
-                         strchr(source->name, ':') ? "; a sink's URL starts with http:// or https://" : "");
+        return refuse_path(source->location, -errno, error);
     if (S_ISDIR(status.st_mode))
         source->kind = &source_directory;
     return 0;

@@ -1,6 +1,7 @@
 #include "core/format/table_grid.h"
 
 #include <libsmartcols/libsmartcols.h>
+#include <locale.h>
 #include <stdarg.h>
 
 #include "core/base/alloc.h"
@@ -46,7 +47,12 @@ void grid_add(struct grid *grid, const char *format, ...) {
 
 void grid_write(struct grid *grid, struct buffer *out) {
     CLEANUP_FREE char *text = NULL;
+    /* Cells are UTF-8 whatever the user's locale is, and libsmartcols asks the locale for their widths. */
+    locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL), usual = uselocale(utf8);
     scols_print_table_to_string(grid->table, &text);
+    uselocale(usual);
+    if (utf8)
+        freelocale(utf8);
     for (char *rest = text, *line; (line = strsep(&rest, "\n")) && *line;) {
         size_t length = strlen(line);
         while (length > 0 && line[length - 1] == ' ')

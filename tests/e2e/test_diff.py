@@ -44,6 +44,14 @@ def test_json_leaves_out_an_absent_side(runs):
 def test_a_missing_run_is_an_error_and_not_a_verdict(runs):
     assert "etl@c" in proctally("diff", runs, "etl@a", "etl@c", status=2).stderr
     assert "two runs" in proctally("diff", "etl", status=2).stderr
+    assert "two runs" in proctally("diff", "http://127.0.0.1:1", "etl", status=2).stderr
+
+
+def test_columns_line_up_after_wide_characters(tmp_path):
+    path = write_document(tmp_path / "d.json", report("w", counters={'app:a{k="名"}': 1, 'app:b{k="xx"}': 1}))
+    table = proctally("diff", path, "etl", "etl", env={"LC_ALL": "C"}).stdout
+    wide, plain = (line.split("}")[1] for line in table.splitlines() if line.startswith("app:"))
+    assert wide == plain
 
 
 def test_real_runs_from_the_state_directory_and_from_files(tmp_path):

@@ -11,6 +11,7 @@ import unicodedata
 
 import pytest
 
+from sink_server import SinkServer
 from support import AGENT, MIB, proctally
 from written_reports import SECOND, report, write_document
 
@@ -194,6 +195,19 @@ def test_mistakes_and_an_empty_source_are_told_apart(job):
     with open("/dev/full", "w") as full:
         result = proctally("dump", job, status=1, capture_output=False, stdout=full, stderr=subprocess.PIPE)
     assert "No space left" in result.stderr
+
+
+@pytest.mark.parametrize("source", ["me:secret@sink", "htp://me:sec/ret@sink:9788", "sink:9788/?token=secret"])
+def test_a_url_without_its_scheme_is_refused_and_its_secret_not_repeated(source):
+    message = proctally("dump", source, status=1).stderr
+    assert "sink" in message and "starts with http://" in message and "sec" not in message
+
+
+def test_an_empty_sink_is_not_named_with_its_password(tmp_path):
+    with SinkServer(tmp_path) as sink:
+        for command in "dump", "top":
+            message = proctally(command, sink.url.replace("//", "//me:secret@")).stderr
+            assert "no reports" in message and "secret" not in message
 
 
 def test_the_summary_of_a_run_is_short_and_inert():
