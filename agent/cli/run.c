@@ -57,6 +57,8 @@ static struct attempt *begin(struct engine *engine, struct launch *launch, struc
     int64_t claim = claim_name(run->report, !run->named);
     struct attempt *attempt = attempt_new(options, NULL, run->report, tree);
     attempt->claim = claim;
+    if (!run->exact)
+        attempt->began_ns = launch->forked_ns; /* the command has not waited for the sampler */
     engine_add(engine, attempt);
     return attempt;
 }

@@ -245,6 +245,7 @@ int launcher_run(const struct launch_plan *plan, struct error *error) {
     sigprocmask(SIG_SETMASK, &all, &mask);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &child_action);
 
+    launcher.launch.forked_ns = clock_monotonic_ns();
     launcher.launch.command = fork();
     if (launcher.launch.command == 0)
         become_command(plan, page, &mask, &child_action);

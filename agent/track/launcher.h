@@ -13,6 +13,7 @@ struct launch_page;
 /* What the sampler is given. */
 struct launch {
     pid_t command, reaper;
+    int64_t forked_ns;       /* monotonic */
     struct pid_list foreign; /* children that the agent was started with */
     struct launch_page *page;
 };

@@ -250,3 +250,17 @@ def test_run_exact_counts_the_children_of_a_parent_that_ignores_sigchld(tmp_path
     assert report["counters"]["cpu_ns"] == pytest.approx(usage_ns(cgroup), rel=0.01)
     assert report["counters"]["io_write_bytes"] == len("0\n") + 99
     assert "approximate" not in report
+
+
+def test_the_elapsed_time_covers_the_commands_whole_life(tmp_path):
+    slow_sampler = [
+        "strace",
+        "-f",
+        "-qq",
+        "-o/dev/null",
+        "-P/proc/loadavg",
+        "-einject=openat:delay_exit=200ms",
+    ]
+    command = [AGENT, "run", "--quiet", "--dump", tmp_path / "d.json", "--", *load("sleep 300")]
+    subprocess.run([*slow_sampler, *command], check=True)
+    assert read_reports(tmp_path / "d.json")[0]["elapsed_ms"] >= 300
