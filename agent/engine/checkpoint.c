@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <sys/file.h>
 
+#include "agent/engine/checkpoint_sweep.h"
 #include "agent/output/state_dir.h"
 #include "agent/track/host.h"
 #include "core/base/clock.h"
@@ -14,7 +15,6 @@
 #include "core/format/json_parts.h"
 
 #define WRITE_WAIT_NS (100 * NS_PER_MS)
-#define SIZE_MAX_BYTES (256 << 20)
 
 struct writing {
     char *path;
@@ -41,8 +41,10 @@ struct checkpoint *checkpoint_open(const char *state_dir, const char *identity) 
 
     file_make_directories(folder);
     checkpoint->lock_fd = open(checkpoint->lock_path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (checkpoint->lock_fd >= 0 && flock(checkpoint->lock_fd, LOCK_EX | LOCK_NB) == 0)
+    if (checkpoint->lock_fd >= 0 && flock(checkpoint->lock_fd, LOCK_EX | LOCK_NB) == 0) {
+        checkpoint_sweep(folder, checkpoint->boot_id);
         return checkpoint;
+    }
     closep(&checkpoint->lock_fd);
     checkpoint_close(checkpoint);
     return NULL;
@@ -200,7 +202,7 @@ static void carry_the_gap(const struct tracker *tracker) {
 void checkpoint_resume(struct checkpoint *checkpoint, struct engine *engine, checkpoint_revive *revive,
                        void *context) {
     CLEANUP(buffer_done) struct buffer text = {0};
-    if (!checkpoint || file_read(checkpoint->path, SIZE_MAX_BYTES, &text) < 0)
+    if (!checkpoint || file_read(checkpoint->path, CHECKPOINT_BYTES_MAX, &text) < 0)
         return;
     json_auto_t *saved = json_loadb(text.data, text.length, 0, NULL);
     int64_t format = number_of(saved, "format");

@@ -5,6 +5,7 @@
 #include "agent/engine/engine.h"
 
 #define CHECKPOINT_FORMAT 1
+#define CHECKPOINT_BYTES_MAX (256 << 20)
 
 struct checkpoint;
 

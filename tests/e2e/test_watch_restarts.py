@@ -155,3 +155,29 @@ def test_a_reused_process_under_a_new_rank_is_a_new_attempt(tmp_path, spawn):
         )
         assert agent.wait()["worker"] == rank
         agent.stop()
+
+
+def test_what_was_saved_long_ago_is_removed_once_its_processes_have_ended(tmp_path, spawn, watch):
+    def watched():
+        """A worker, its agent, and the files that the agent made."""
+        before = set(tmp_path.glob("state/**/watch/*"))
+        worker = spawn(*load("hear"), **PIPES)
+        agent = watch("--no-bpf", "--pid", worker.pid, "--report-interval=1h")
+        agent.wait()
+        wait_for(lambda: len(list(tmp_path.glob("state/**/watch/[0-9a-f]*"))) == len(before) + 2)
+        return worker, agent, set(tmp_path.glob("state/**/watch/*")) - before
+
+    def abandoned(ended):
+        worker, agent, files = watched()
+        for process in [agent.process] + [worker] * ended:
+            process.kill()
+            process.wait()
+        return files
+
+    old, recent, alive, held = abandoned(True), abandoned(True), abandoned(False), watched()[2]
+    for path in old | alive | held:
+        os.utime(path, (1e9, 1e9))
+    watch("--no-bpf", "--pid", spawn(*load("hear"), **PIPES).pid).wait()
+    assert {path for path in old | recent | alive | held if path.exists()} == (
+        recent | held | {path for path in alive if path.suffix == ".json"}
+    )
