@@ -55,7 +55,8 @@ static char *fresh_run_id(void) {
 }
 
 static char *default_worker(const struct identity_sources *sources) {
-    const char *name = variable(sources, "RANK") ?: variable(sources, "SLURM_PROCID") ?: variable(sources, "CONTAINER_ID");
+    const char *rank = variable(sources, "RANK") ?: variable(sources, "SLURM_PROCID");
+    const char *name = rank ?: variable(sources, "CONTAINER_ID");
     return name ? tidy(xstrdup(name), REPORT_NAME_MAX) : host_name();
 }
 

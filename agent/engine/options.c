@@ -1,93 +1,25 @@
 #include "agent/engine/options.h"
 
-#include "core/analysis/request.h"
+#include "agent/engine/option_checks.h"
 #include "core/base/clock.h"
 #include "core/base/text.h"
-#include "core/model/key.h"
 
 #define OPTION(member) offsetof(struct agent_options, member)
 #define ENTRY(member) offsetof(struct worker_entry, member)
-
-static int check_length(const void *member, struct error *error) {
-    if (strlen(*(char *const *)member) > REPORT_NAME_MAX)
-        return error_set(error, -E2BIG, "a name is limited to %d bytes; shorten it", REPORT_NAME_MAX);
-    return 0;
-}
-
-static int check_name(const void *member, struct error *error) {
-    if (text_is_empty(*(char *const *)member))
-        return error_set(error, -EINVAL, "the name is empty; give one, or leave the option out");
-    return check_length(member, error);
-}
-
-static int check_job(const void *member, struct error *error) {
-    if (strchr(*(char *const *)member, '@'))
-        return error_set(error, -EINVAL,
-                         "@ parts a job from its run id when it is read; use run_id for that");
-    return check_name(member, error);
-}
-
-static int check_labels(const void *member, struct error *error) {
-    const struct text_map *labels = member;
-    /* Half the limit each for the agent's labels and an entry's. */
-    if (labels->count > REPORT_LABELS_MAX / 2)
-        return error_set(error, -E2BIG, "more labels than the limit of %d", REPORT_LABELS_MAX / 2);
-    FOREACH (label, labels->items, labels->count) {
-        int r = key_check_label(label->key, error);
-        if (r < 0)
-            return r;
-        if (strlen(label->key) > REPORT_NAME_MAX || strlen(label->value) > REPORT_TEXT_MAX)
-            return error_set(error, -E2BIG,
-                             "the label %.64s is too long; a name may have %d bytes and a value %d",
-                             label->key, REPORT_NAME_MAX, REPORT_TEXT_MAX);
-    }
-    return 0;
-}
-
-static int check_request(const void *member, struct error *error) {
-    CLEANUP(series_map_done) struct series_map request = {0};
-    return request_parse(*(char *const *)member, &request, error);
-}
-
-static int check_rule(const struct selector *selector, const struct worker_settings *settings,
-                      struct error *error) {
-    struct rule *rule = NULL;
-    int r = rule_new(selector, &rule, error);
-    r = r ?: rule_check_template(rule, settings->name, error);
-    r = r ?: rule_check_template(rule, settings->job, error);
-    r = r ?: rule_check_template(rule, settings->run_id, error);
-    FOREACH (label, settings->labels.items, settings->labels.count)
-        r = r ?: rule_check_template(rule, label->value, error);
-    rule_free(rule);
-    return r;
-}
-
-static int check_pattern(const void *member, struct error *error) {
-    return check_rule(&(struct selector){.match = *(char *const *)member}, &(struct worker_settings){0},
-                      error);
-}
-
-static int check_entry(const void *member, struct error *error) {
-    const struct worker_entry *entry = member;
-    if (selector_is_empty(&entry->selector) && !entry->settings.name)
-        return error_set(error, -EINVAL,
-                         "this entry selects nothing; add match, user, env, pidfile, cgroup or pid");
-    return check_rule(&entry->selector, &entry->settings, error);
-}
 
 #define SETTING(member) offsetof(struct worker_settings, member)
 #define SELECTOR(member) offsetof(struct selector, member)
 
 static const struct config_field naming_fields[] = {
     {"job", CONFIG_TEXT, SETTING(job), "NAME", "The job's name; by default, the command's",
-     .check = check_job},
+     .check = option_check_job},
     {"run_id", CONFIG_TEXT, SETTING(run_id), "ID",
      "Shared by the workers of one run; by default Slurm's or YARN's id, else fresh, or empty with --job",
-     .check = check_length},
+     .check = option_check_length},
     {"labels", CONFIG_MAP, SETTING(labels), "NAME=VALUE", "An extra label; repeatable", .flag = "label",
-     .check = check_labels},
+     .check = option_check_labels},
     {"request", CONFIG_TEXT, SETTING(request), "SPEC", "What the worker asked for, such as cpu=2,memory=4GiB",
-     .check = check_request},
+     .check = option_check_request},
     {0},
 };
 
@@ -96,7 +28,7 @@ static const struct config_field selector_fields[] = {
      .maximum = INT32_MAX},
     {"pidfile", CONFIG_TEXT, SELECTOR(pidfile), "FILE", "The process that FILE names, across its restarts"},
     {"match", CONFIG_TEXT, SELECTOR(match), "REGEX", "Each topmost process whose command line matches",
-     .check = check_pattern},
+     .check = option_check_pattern},
     {"cgroup", CONFIG_TEXT, SELECTOR(cgroup), "PATH", "The processes of a cgroup, and of those below it"},
     {0},
 };
@@ -115,7 +47,7 @@ static const struct config_field common_fields[] = {
      .flags = CONFIG_IS_FILE},
     {"worker", CONFIG_TEXT, OPTION(settings.name), "NAME",
      "The worker's name; by default from RANK, SLURM_PROCID or CONTAINER_ID, else the host's",
-     .check = check_name},
+     .check = option_check_name},
     {"naming", CONFIG_INCLUDE, OPTION(settings), .fields = naming_fields},
     {"interval", CONFIG_DURATION, OPTION(interval_ns), "DURATION", "Between samples", "1s",
      .minimum = NS_PER_MS, .maximum = 86400 * NS_PER_S},
@@ -130,7 +62,7 @@ static const struct config_field common_fields[] = {
 static const struct config_field entry_fields[] = {
     {"name", CONFIG_TEXT, ENTRY(settings.name), "NAME",
      "The worker's name. Here and in job, run_id and labels, ${group} and ${env:NAME} are filled in",
-     .check = check_name},
+     .check = option_check_name},
     {"naming", CONFIG_INCLUDE, ENTRY(settings), .fields = naming_fields},
     {"selector", CONFIG_INCLUDE, ENTRY(selector), .fields = selector_fields},
     {"user", CONFIG_TEXT, ENTRY(selector.user), "USER", "Each topmost process of this user"},
@@ -187,31 +119,17 @@ const struct config_field *agent_fields(enum agent_mode mode) {
         APPEND(table, (struct config_field){"workers", CONFIG_RECORDS, OPTION(workers),
                                             .help = "What watch looks for, and settings for single workers",
                                             .fields = entries.items, .size = sizeof(struct worker_entry),
-                                            .check = check_entry});
+                                            .check = option_check_entry});
         APPEND(table, (struct config_field){0});
     }
     return table->items;
-}
-
-static int check_override(const struct agent_options *options, const struct worker_entry *entry,
-                          struct error *error) {
-    CLEANUP(series_map_done) struct series_map request = {0};
-    if (!options->settings.request || !entry->settings.request)
-        return 0;
-    request_parse(options->settings.request, &request, NULL);
-    int r = request_override(entry->settings.request, &request, error);
-    return r < 0 ? error_wrap(error, r, "%s: request \"%s\": ", options->config, entry->settings.request) : 0;
 }
 
 int agent_options_load(const struct config_command *syntax, int argc, char *const *argv,
                        struct agent_options *ret, struct text_list *operands, struct error *error) {
     ret->fields = syntax->fields;
     int r = config_load(syntax, argc, argv, ret, operands, error);
-    FOREACH (entry, (const struct worker_entry *)ret->workers.items, ret->workers.count)
-        r = r ?: check_override(ret, entry, error);
-    if (r == 0 && !selector_is_empty(&ret->selector))
-        r = check_rule(&ret->selector, &ret->settings, error);
-    return r;
+    return r ?: option_check_whole(ret, error);
 }
 
 void agent_options_done(struct agent_options *options) {

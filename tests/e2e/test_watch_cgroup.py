@@ -1,12 +1,13 @@
 """`watch --cgroup` counts what the group holds, as it empties, fills and is made again."""
 
+import json
 import signal
 import subprocess
 import time
 
 import pytest
 
-from support import wait_for
+from support import proctally, wait_for
 from workers import PIPES, heard, inside, load, state_of, tell, usage_ns
 
 
@@ -81,3 +82,15 @@ def test_a_process_that_moves_into_a_cgroup_leaves_its_past_behind(spawn, watch,
     counters = agent.fresh(worker="group")["counters"]
     assert (counters["cpu_ns"], counters["io_write_bytes"]) == (usage_ns(cgroup), 72)
     assert agent.wait(worker="tree", state="exited")["counters"]["io_write_bytes"] == 902
+
+
+@pytest.mark.parametrize(
+    "second, status",
+    [({"cgroup": "a/b"}, 2), ({"cgroup": "a/b", "job": "other"}, 0), ({"cgroup": "a-b"}, 0)],
+    ids=["nested", "another-job", "beside"],
+)
+def test_nested_cgroups_in_one_job_are_refused(tmp_path, cgroup, second, status):
+    rules = [{**rule, "cgroup": str(cgroup / rule["cgroup"])} for rule in (second, {"cgroup": "a"})]
+    (tmp_path / "agent.yaml").write_text(json.dumps({"job": "etl", "workers": rules}))
+    message = proctally("check", "--no-bpf", "--config", tmp_path / "agent.yaml", status=status).stderr
+    assert (f"{cgroup}/a/b is inside {cgroup}/a," in message) == (status == 2)
