@@ -268,23 +268,22 @@ static void free_gone_members(struct tracker *tracker) {
 }
 
 void tracker_release(struct tracker *tracker) {
-    struct tree *tree, *next;
-    bool any_finished = false;
-    DL_FOREACH (tracker->trees, tree) {
+    struct tree *tree, *next, *finished = NULL;
+    DL_FOREACH_SAFE (tracker->trees, tree, next) {
         tree->departed.count = 0;
-        any_finished |= tree->finished;
+        if (tree->finished) {
+            // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the analyzer cannot follow utlist's links
+            DL_DELETE(tracker->trees, tree);
+            LL_PREPEND(finished, tree);
+        }
     }
-    FOREACH (each, tracker->items, any_finished ? tracker->count : 0)
+    FOREACH (each, tracker->items, finished ? tracker->count : 0)
         if (!(*each)->gone && (*each)->tree->finished)
             let_go(tracker, *each);
     if (tracker->any_gone)
         free_gone_members(tracker);
-    DL_FOREACH_SAFE (any_finished ? tracker->trees : NULL, tree, next) {
-        if (tree->finished) {
-            DL_DELETE(tracker->trees, tree);
-            tree_free(tree);
-        }
-    }
+    DL_FOREACH_SAFE (finished, tree, next)
+        tree_free(tree);
 }
 
 void tracker_sum_levels(const struct tracker *tracker) {
