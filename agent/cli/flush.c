@@ -23,7 +23,7 @@ static const struct config_field flush_fields[] = {
      .flags = CONFIG_FLAG_ONLY, .check = url_check},
     {"http", CONFIG_INCLUDE, MEMBER(http), .fields = http_sink_fields},
     {"state_dir", CONFIG_TEXT, MEMBER(state_dir), "DIR", STATE_DIR_HELP},
-    {"flush_timeout", CONFIG_DURATION, MEMBER(timeout_ns), "TIME",
+    {"flush_timeout", CONFIG_DURATION, MEMBER(timeout_ns), "DURATION",
      "Give up on a receiver that has taken nothing for this long", "5s", .flags = CONFIG_FLAG_ONLY,
      .minimum = NS_PER_MS, .maximum = 86400 * NS_PER_S},
     {0},
@@ -43,7 +43,7 @@ struct flush {
     int timer_fd;
     struct output_tally tally;
     struct text_list given_up; /* destinations, credentials included: another spool's may still work */
-    int64_t delivered;
+    struct courier_counts counts;
     bool failed;
 };
 
@@ -66,23 +66,27 @@ static void apply_options(const struct flush_options *options, struct destinatio
     http_options_done(&old);
 }
 
+/* Returns the new deadline, at which the timer cancels any request. */
+static int64_t restart_timer(const struct flush *flush) {
+    int64_t deadline_ns = clock_monotonic_ns() + flush->options->timeout_ns;
+    timerfd_settime(flush->timer_fd, TFD_TIMER_ABSTIME,
+                    &(struct itimerspec){.it_value = clock_timespec(deadline_ns)}, NULL);
+    return deadline_ns;
+}
+
 static int deliver(struct flush *flush, struct courier *courier, struct error *error) {
     struct backoff backoff = {0};
-    for (int64_t deadline_ns = 0, delivered = -1;;) {
-        if (courier_delivered(courier) > delivered) {
-            delivered = courier_delivered(courier);
-            deadline_ns = clock_monotonic_ns() + flush->options->timeout_ns;
-            timerfd_settime(flush->timer_fd, TFD_TIMER_ABSTIME,
-                            &(struct itimerspec){.it_value = clock_timespec(deadline_ns)}, NULL);
-        }
+    for (int64_t deadline_ns = restart_timer(flush);;) {
+        int64_t delivered = courier_count(courier).delivered;
         enum push_outcome outcome = courier_deliver(courier, &backoff, error);
-        if (outcome == PUSH_ACCEPTED)
-            return 0;
-        if (outcome == PUSH_DENIED ||
-            (courier_delivered(courier) == delivered && backoff.next_ns >= deadline_ns))
-            return -EIO;
-        if (courier_delivered(courier) > delivered)
+        if (outcome != PUSH_FAILED)
+            return outcome == PUSH_ACCEPTED ? 0 : -EIO;
+        if (courier_count(courier).delivered > delivered) {
             backoff_hurry(&backoff);
+            deadline_ns = restart_timer(flush);
+        }
+        if (backoff.next_ns >= deadline_ns)
+            return -EIO;
         struct timespec wait = clock_until(backoff.next_ns);
         nanosleep(&wait, NULL);
     }
@@ -110,7 +114,10 @@ static int flush_spool(struct flush *flush, const char *folder, const char *name
     struct courier *courier = courier_new(&destination, &spool, flush->timer_fd, &flush->tally);
     courier_take_over(courier, &cursors);
     r = deliver(flush, courier, error);
-    flush->delivered += courier_delivered(courier);
+    struct courier_counts counts = courier_count(courier);
+    flush->counts.delivered += counts.delivered;
+    flush->counts.dropped += counts.dropped;
+    flush->counts.set_aside += counts.set_aside;
     courier_free(courier);
     if (r < 0)
         text_list_add(&flush->given_up, described.data);
@@ -133,6 +140,11 @@ static void flush_host(struct flush *flush, const char *folder) {
     }
 }
 
+static void log_count(const char *verb, int64_t count, const char *rest) {
+    if (count > 0)
+        log_info("%s %" PRId64 " report%s%s", verb, count, count == 1 ? "" : "s", rest);
+}
+
 static int flush_all(const struct flush_options *options) {
     struct error error;
     CLEANUP_FREE char *path = NULL;
@@ -147,11 +159,16 @@ static int flush_all(const struct flush_options *options) {
     FOREACH (folder, folders.items, folders.count)
         flush_host(&flush, *folder);
     text_list_done(&flush.given_up);
-    if (flush.delivered > 0)
-        log_info("delivered %" PRId64 " report%s", flush.delivered, flush.delivered == 1 ? "" : "s");
-    else if (!flush.failed)
+
+    struct courier_counts counts = flush.counts;
+    log_count("delivered", counts.delivered, "");
+    log_count("dropped", counts.dropped, "");
+    log_count("left", counts.set_aside, " in the spool");
+    if (flush.failed || counts.set_aside > 0)
+        return EXIT_FAILURE;
+    if (counts.delivered + counts.dropped == 0)
         log_info("nothing waits in %s", path);
-    return flush.failed ? EXIT_FAILURE : EXIT_SUCCESS;
+    return EXIT_SUCCESS;
 }
 
 static int flush_run(int argc, char **argv) {

@@ -5,6 +5,7 @@
 #include "agent/output/trouble.h"
 #include "core/http/url.h"
 
+/* One request to an ordered receiver holds reports no further apart in time than this. */
 #define ORDERED_SPAN_MS 300000
 
 struct courier {
@@ -14,8 +15,8 @@ struct courier {
     char *shown_url;
     size_t reports_max; /* lowered when a request proves too large */
     struct series_map notes;
-    int64_t delivered;
-    struct trouble refusing;
+    struct courier_counts counts;
+    struct trouble refusing, setting_aside, unreadable;
 
     /* For a lane. */
     struct trouble failing;
@@ -55,51 +56,76 @@ void courier_take_over(struct courier *courier, struct cursor_list *cursors) {
     debts_add_cursors(&courier->debts, cursors);
 }
 
-int64_t courier_delivered(const struct courier *courier) {
-    return courier->delivered;
+struct courier_counts courier_count(const struct courier *courier) {
+    return courier->counts;
 }
 
+static void count_dropped(struct courier *courier, size_t count) {
+    courier->counts.dropped += (int64_t)count;
+    courier->debts.tally->dropped_reports += (int64_t)count;
+}
+
+/* A report that is refused without a verdict can go only if a later one will make up for it. */
 static void conclude(struct courier *courier, const struct push *push, size_t refused) {
-    if (refused > 0)
+    bool unjudged = refused > 0 && push->unjudged;
+    size_t set_aside = 0;
+    FOREACH (parcel, push->parcels, push->count) {
+        if (unjudged && debts_set_aside(&courier->debts, parcel))
+            set_aside++;
+        else
+            debts_settle(&courier->debts, parcel);
+    }
+    size_t dropped = refused - set_aside;
+    count_dropped(courier, dropped);
+    courier->counts.delivered += (int64_t)(push->count - refused);
+    courier->counts.set_aside += (int64_t)set_aside;
+
+    if (dropped > 0)
         trouble_warn(&courier->refusing, "%s refused %zu report%s, now dropped: %s", courier->shown_url,
-                     refused, refused == 1 ? "" : "s", push->error.text);
+                     dropped, dropped == 1 ? "" : "s", push->error.text);
     else
         trouble_ease(&courier->refusing);
-    courier->debts.tally->dropped_reports += (int64_t)refused;
-    courier->delivered += (int64_t)(push->count - refused);
-    FOREACH (parcel, push->parcels, push->count)
-        debts_settle(&courier->debts, parcel);
+    if (set_aside > 0)
+        trouble_warn(&courier->setting_aside,
+                     "%s refused an attempt's last report: %s; it stays in the spool for the next agent or "
+                     "`proctally flush`",
+                     courier->shown_url, push->error.text);
+    else
+        trouble_ease(&courier->setting_aside);
 }
 
-static enum push_outcome send_parcels(struct batch *batch, const struct parcel *parcels, size_t count) {
+/* Takes several requests if one proves too large. */
+static enum push_outcome send_parcels(struct batch *batch) {
     struct courier *courier = batch->courier;
     const struct receiver *receiver = courier->destination->receiver;
-    struct push push = {courier->client, courier->destination->url, parcels, count, &courier->notes};
-    enum push_outcome outcome = receiver->send(&push);
-    int64_t retry_after_ns = push.response.retry_after_ns;
-    http_response_done(&push.response);
+    for (size_t done = 0; done < batch->count;) {
+        size_t count = MIN(batch->count - done, courier->reports_max);
+        struct push push = {courier->client, courier->destination->url, batch->items + done, count,
+                            &courier->notes};
+        enum push_outcome outcome = receiver->send(&push);
+        int64_t retry_after_ns = push.response.retry_after_ns;
+        http_response_done(&push.response);
 
-    if (outcome == PUSH_TOO_LARGE && count > 1) {
-        size_t half = (count + 1) / 2;
-        courier->reports_max = MIN(courier->reports_max, half);
-        outcome = send_parcels(batch, parcels, half);
-        return outcome == PUSH_ACCEPTED ? send_parcels(batch, parcels + half, count - half) : outcome;
+        if (outcome == PUSH_TOO_LARGE && count > 1) {
+            courier->reports_max = (count + 1) / 2;
+            continue;
+        }
+        if (outcome == PUSH_TOO_LARGE)
+            courier->reports_max = receiver->reports_max; /* one report was at fault, not their number */
+        courier->debts.tally->push_failures += outcome != PUSH_ACCEPTED;
+        if (outcome == PUSH_FAILED || outcome == PUSH_DENIED) {
+            error_format(batch->error, 0, "cannot push to %s: %s", courier->shown_url, push.error.text);
+            backoff_fail(batch->backoff, retry_after_ns, clock_monotonic_ns());
+            return outcome;
+        }
+        conclude(courier, &push, outcome == PUSH_ACCEPTED ? MIN(push.refused, count) : count);
+        done += count;
     }
-    if (outcome == PUSH_TOO_LARGE)
-        courier->reports_max = receiver->reports_max; /* one report was at fault, not their number */
-    courier->debts.tally->push_failures += outcome != PUSH_ACCEPTED;
-    if (outcome == PUSH_FAILED || outcome == PUSH_DENIED) {
-        error_format(batch->error, 0, "cannot push to %s: %s", courier->shown_url, push.error.text);
-        backoff_fail(batch->backoff, retry_after_ns, clock_monotonic_ns());
-        return outcome;
-    }
-    conclude(courier, &push, outcome == PUSH_ACCEPTED ? MIN(push.refused, count) : count);
     return PUSH_ACCEPTED;
 }
 
 static enum push_outcome batch_send(struct batch *batch) {
-    enum push_outcome outcome =
-        batch->count > 0 ? send_parcels(batch, batch->items, batch->count) : PUSH_ACCEPTED;
+    enum push_outcome outcome = send_parcels(batch);
     FOREACH (parcel, batch->items, batch->count) {
         report_unref(parcel->report);
         report_unref(parcel->previous);
@@ -126,11 +152,26 @@ static bool must_travel_apart(const struct batch *batch, const struct debt *debt
            llabs(reports->items[index]->time_ms - first->report->time_ms) > ORDERED_SPAN_MS;
 }
 
+static void collect(struct courier *courier, struct debt *debt, struct report_list *reports) {
+    struct journal_name name = debt->name;
+    int r = debts_collect(&courier->debts, debt, reports);
+    if (r == 0)
+        return;
+    CLEANUP_FREE char *path = journal_path(courier->debts.spool->folder, &name);
+    if (r == -EBADMSG) {
+        trouble_warn(&courier->unreadable, "%s holds no whole report, so its attempt is dropped", path);
+        count_dropped(courier, 1);
+    } else {
+        trouble_warn(&courier->unreadable, "cannot read %s: %s; it stays in the spool", path, strerror(-r));
+        courier->counts.set_aside++;
+    }
+}
+
 static enum push_outcome batch_add(struct batch *batch, struct debt *debt) {
     struct courier *courier = batch->courier;
     const struct receiver *receiver = courier->destination->receiver;
     CLEANUP(report_list_done) struct report_list reports = {0};
-    debts_collect(&courier->debts, debt, &reports);
+    collect(courier, debt, &reports);
     for (size_t i = 0; i < reports.count; i++) {
         bool latest = i == reports.count - 1;
         size_t series = count_series(&reports.items[i]->measures);

@@ -22,5 +22,10 @@ void courier_take_over(struct courier *courier, struct cursor_list *cursors);
  * failure is described in `error` and added to `backoff`. */
 enum push_outcome courier_deliver(struct courier *courier, struct backoff *backoff, struct error *error);
 
-/* How many reports the destination has accepted. */
-int64_t courier_delivered(const struct courier *courier);
+struct courier_counts {
+    int64_t delivered;
+    int64_t dropped;   /* refused by the destination, or damaged */
+    int64_t set_aside; /* left in the spool, with a warning, and not tried again by this courier */
+};
+
+struct courier_counts courier_count(const struct courier *courier);

@@ -1,7 +1,6 @@
 #include "agent/output/debts.h"
 
-/* Past this many attempts, a new one leaves the oldest to the spool. Cursors are bounded by the state limit.
- */
+/* Past this many attempts, a new one leaves the oldest to the spool, which the state limit bounds. */
 #define DEBTS_MAX 20000
 
 static bool has_spool(const struct debts *debts) {
@@ -94,7 +93,6 @@ bool debts_are_spooled(const struct debts *debts) {
 
 void debts_shed(struct debts *debts) {
     bool synced = false;
-    debts->tally->syncing++;
     for (struct debt *debt = debts->table; debt; debt = debt->hh.next) {
         if (debt->journaled && debt->latest && debt->latest->state != REPORT_RUNNING &&
             spool_sync_journal(debts->spool, &debt->name) == 0) {
@@ -104,10 +102,15 @@ void debts_shed(struct debts *debts) {
     }
     if (synced)
         spool_sync(debts->spool);
-    debts->tally->syncing--;
 }
 
-void debts_collect(struct debts *debts, struct debt *debt, struct report_list *reports) {
+/* Has its journal no whole report at all, as after a power cut? */
+static bool is_damaged(const struct debts *debts, const struct debt *debt) {
+    CLEANUP(report_unrefp) struct report *latest = NULL;
+    return journal_read_latest(debts->spool->folder, &debt->name, &latest) < 0;
+}
+
+int debts_collect(struct debts *debts, struct debt *debt, struct report_list *reports) {
     int r = 0;
     if (has_spool(debts) && (!debt->latest || debt->latest->seq - 1 > debt->settled_seq))
         r = journal_read(debts->spool->folder, &debt->name, debt->settled_seq, debts->receiver->backlog_max,
@@ -118,23 +121,43 @@ void debts_collect(struct debts *debts, struct debt *debt, struct report_list *r
         APPEND(reports, report_ref(debt->latest));
     }
     if (reports->count > 0)
-        return;
-    /* A journal that cannot be read now keeps its cursor, for another try by another agent. */
-    if (debts->spool->locked && (r == 0 || r == -ENOENT))
-        discharge(debts, debt);
-    else
+        return 0;
+    if (r < 0 && r != -ENOENT) {
         forget(debts, debt);
+        return r;
+    }
+    /* A live agent makes the cursor first, so its journal may be yet to come. */
+    if (!debts->spool->locked) {
+        forget(debts, debt);
+        return 0;
+    }
+    bool damaged = r == 0 && is_damaged(debts, debt);
+    discharge(debts, debt);
+    return damaged ? -EBADMSG : 0;
+}
+
+static bool is_last(const struct parcel *parcel) {
+    return parcel->latest && (parcel->debt->orphan || parcel->report->state != REPORT_RUNNING);
+}
+
+bool debts_set_aside(struct debts *debts, const struct parcel *parcel) {
+    if (!is_last(parcel) || !parcel->debt->journaled)
+        return false;
+    spool_sync_journal(debts->spool, &parcel->debt->name);
+    spool_sync(debts->spool);
+    forget(debts, parcel->debt);
+    return true;
 }
 
 void debts_settle(struct debts *debts, const struct parcel *parcel) {
     struct debt *debt = parcel->debt;
     struct report *report = parcel->report;
+    /* Reports that were superseded, and passed over. */
     if (debts->receiver->backlog_max > 1 && debt->settled_seq >= 0)
-        debts->tally->dropped_reports +=
-            report->seq - debt->settled_seq - 1; /* superseded, and passed over */
+        debts->tally->dropped_reports += report->seq - debt->settled_seq - 1;
     debt->settled_seq = report->seq;
 
-    if (parcel->latest && (debt->orphan || report->state != REPORT_RUNNING)) {
+    if (is_last(parcel)) {
         discharge(debts, debt);
         return;
     }

@@ -40,8 +40,14 @@ bool debts_are_spooled(const struct debts *debts);
 /* For a long wait: syncs the final reports that are in the spool, and frees their copies in memory. */
 void debts_shed(struct debts *debts);
 
-/* Adds the reports that a pending debt stands for, oldest first. If there is none, the debt is settled. */
-void debts_collect(struct debts *debts, struct debt *debt, struct report_list *reports);
+/* Adds the reports that a pending debt stands for, oldest first. If there is none the debt is freed, and the
+ * result says why: 0 if nothing was left to send; -EBADMSG if the journal is damaged; any other error if it
+ * cannot be read now, in which case its cursor stays for another agent or `flush`. */
+int debts_collect(struct debts *debts, struct debt *debt, struct report_list *reports);
+
+/* If this is an attempt's last report and the spool has it, leaves it there, frees its debt, and returns
+ * true. */
+bool debts_set_aside(struct debts *debts, const struct parcel *parcel);
 
 /* Notes that a report needs no more sending. With an attempt's last report, its debt is freed. */
 void debts_settle(struct debts *debts, const struct parcel *parcel);

@@ -12,7 +12,7 @@ struct lane {
     void *output;
     struct output_tally *tally;
     pthread_t thread;
-    bool threaded, finished;
+    bool threaded;
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t changed;
@@ -117,19 +117,11 @@ void lane_close(struct lane *lane, int64_t deadline_ns) {
     call_and_unlock(lane);
 }
 
-bool lane_wait(struct lane *lane, int64_t deadline_ns) {
-    if (lane->finished)
-        return true;
-    if (!lane->threaded)
-        lane_run(lane);
-    struct timespec deadline = clock_timespec(deadline_ns);
-    lane->finished =
-        !lane->threaded || pthread_clockjoin_np(lane->thread, NULL, CLOCK_MONOTONIC, &deadline) == 0;
-    return lane->finished;
-}
-
 bool lane_join(struct lane *lane, int64_t deadline_ns) {
-    if (!lane_wait(lane, deadline_ns)) {
+    struct timespec deadline = clock_timespec(deadline_ns);
+    if (!lane->threaded) {
+        lane_run(lane);
+    } else if (pthread_clockjoin_np(lane->thread, NULL, CLOCK_MONOTONIC, &deadline) != 0) {
         pthread_detach(lane->thread);
         return false;
     }

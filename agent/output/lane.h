@@ -18,7 +18,6 @@ struct update {
 /* Shared by all of an agent's outputs. */
 struct output_tally {
     _Atomic int64_t push_failures, dropped_reports;
-    _Atomic int syncing; /* couriers that wait for the disk, which the exit allows longer than a receiver */
 };
 
 struct output_type {
@@ -40,9 +39,6 @@ void lane_submit(struct lane *lane, const struct update *updates);
 
 /* Tells the output to finish. */
 void lane_close(struct lane *lane, int64_t deadline_ns);
-
-/* Returns whether a closed lane's output has finished by the deadline. */
-bool lane_wait(struct lane *lane, int64_t deadline_ns);
 
 /* Frees a closed lane once its output has finished. If that is not by the deadline it returns false, and
  * whatever the output uses must be left as it is. */

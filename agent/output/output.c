@@ -13,12 +13,9 @@
 #include "core/base/text.h"
 #include "core/http/url.h"
 
-/* The local files get this long even when receivers get none. */
+/* Work on local files gets this long even when receivers get none. That includes a courier's: it gives up a
+ * request at the deadline, but may still have to load libcurl first, and sync the spool afterwards. */
 #define LOCAL_WAIT_NS (2 * NS_PER_S)
-
-/* For a courier to notice the deadline and warn. Soon after its start it may still be loading libcurl. */
-#define CANCEL_WAIT_NS (80 * NS_PER_MS)
-#define START_WAIT_NS (500 * NS_PER_MS)
 
 #define MEMBER(name) offsetof(struct output_options, name)
 
@@ -35,7 +32,7 @@ const struct config_field output_fields[] = {
      .check = url_check},
     {"pushgateway_http", CONFIG_SECTION, MEMBER(pushgateway.http),
      .help = "Credentials, certificates and headers for the Pushgateway", .fields = http_receiver_fields},
-    {"flush_timeout", CONFIG_DURATION, MEMBER(flush_timeout_ns), "TIME",
+    {"flush_timeout", CONFIG_DURATION, MEMBER(flush_timeout_ns), "DURATION",
      "How long the exit may wait for receivers; what is left stays spooled", "2s",
      .maximum = 86400 * NS_PER_S},
     {"state_dir", CONFIG_TEXT, MEMBER(state_dir), "DIR", STATE_DIR_HELP},
@@ -130,10 +127,9 @@ static bool close_routes(struct outputs *outputs, int64_t deadline_ns) {
     bool finished = true;
     FOREACH (route, outputs->routes, outputs->route_count)
         lane_close(route->lane, deadline_ns);
-    deadline_ns = MAX(deadline_ns, clock_monotonic_ns() + START_WAIT_NS) + CANCEL_WAIT_NS;
+    deadline_ns = MAX(deadline_ns, clock_monotonic_ns()) + LOCAL_WAIT_NS;
     FOREACH (route, outputs->routes, outputs->route_count) {
-        bool syncing = !lane_wait(route->lane, deadline_ns) && outputs->tally.syncing > 0;
-        if (lane_join(route->lane, syncing ? deadline_ns + LOCAL_WAIT_NS : deadline_ns)) {
+        if (lane_join(route->lane, deadline_ns)) {
             spool_close(&route->spool);
             destination_done(&route->destination);
         } else {

@@ -23,6 +23,7 @@ struct push {
 
     struct http_response response;
     size_t refused;     /* reports that were refused within a push that was accepted */
+    bool unjudged;      /* the refusal is no verdict on the reports, so they may pass another day */
     struct error error; /* why, unless all was accepted */
 };
 

@@ -36,7 +36,10 @@ static enum push_outcome sink_send(struct push *push) {
     static const char *const headers[] = {"Content-Type: application/json", NULL};
     CLEANUP_FREE char *url = url_join(push->url, "/v1/push");
     enum push_outcome outcome = push_request(push, &(struct http_request){"POST", url, headers, &body});
-    return outcome == PUSH_ACCEPTED || push->response.status == 400 ? read_verdict(push, outcome) : outcome;
+    if (outcome == PUSH_ACCEPTED || push->response.status == 400)
+        return read_verdict(push, outcome);
+    push->unjudged = true;
+    return outcome;
 }
 
 const struct receiver receiver_sink = {
