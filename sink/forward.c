@@ -16,6 +16,7 @@
 #include "sink/forward_snapshot.h"
 #include "sink/sink.h"
 
+/* A request ends with the worker that takes it past this. */
 #define REQUEST_SAMPLES 10000
 
 /* A run is dated before its commit is seen, so each round looks back past the last. */
@@ -53,9 +54,20 @@ struct forward {
 
     struct forward_snapshot sent;
     int64_t since_ms, stamp_ms;
-    size_t samples_max; /* lowered when a request proves too large */
+    size_t workers_max; /* in a request; lowered when a request proves too large */
     struct backoff backoff;
     bool failing, refusing;
+};
+
+/* What one round has to send, and how far it has got. */
+struct round {
+    struct forward *forward;
+    struct news {
+        const struct report_list *attempts, *before;
+    } * items;
+    size_t count, capacity, done;
+    int64_t retry_after_ns;
+    struct error error;
 };
 
 /* A worker that has ended is sent once, so that its series end too. */
@@ -70,53 +82,63 @@ static bool is_news(const struct report_list *attempts, const struct report_list
     return false;
 }
 
-/* Sends the message and empties it. One that is refused for its content counts as sent. */
-static int post(struct forward *forward, struct buffer *message, size_t samples, int64_t *ret_retry_after_ns,
-                struct error *error) {
+static enum push_outcome post(struct round *round, const struct buffer *message) {
+    struct forward *forward = round->forward;
     CLEANUP(buffer_done) struct buffer body = {0};
     CLEANUP(http_response_done) struct http_response response = {0};
     struct http_request request = {"POST", forward->options->url, remote_write_headers, &body};
-    int r = remote_write_compress(message, &body, error)
-                ?: http_client_send(forward->client, &request, &response, error);
-    buffer_truncate(message, 0);
+    if (remote_write_compress(message, &body, &round->error) < 0 ||
+        http_client_send(forward->client, &request, &response, &round->error) < 0)
+        return PUSH_FAILED;
+    round->retry_after_ns = response.retry_after_ns;
     enum push_outcome outcome = push_outcome_of(response.status);
-    if (r < 0 || outcome == PUSH_ACCEPTED)
-        return r;
-
-    http_response_explain(&response, error);
-    *ret_retry_after_ns = response.retry_after_ns;
-    if (outcome == PUSH_TOO_LARGE && forward->samples_max > 1) {
-        forward->samples_max = MAX(MIN(forward->samples_max, samples) / 2, 1);
-        return -E2BIG;
-    }
-    if (outcome == PUSH_FAILED || outcome == PUSH_DENIED)
-        return -EIO;
-    log_complain(&forward->refusing, "remote write refused %zu samples, now dropped: %s", samples,
-                 error->text);
-    return 0;
+    if (outcome != PUSH_ACCEPTED)
+        http_response_explain(&response, &round->error);
+    return outcome;
 }
 
-static int send_snapshot(struct forward *forward, const struct forward_snapshot *snapshot,
-                         int64_t *ret_retry_after_ns, struct error *error) {
+/* Makes one request. Returns PUSH_ACCEPTED if the round can go on, whatever became of its samples. */
+static enum push_outcome send_some(struct round *round) {
+    struct forward *forward = round->forward;
     CLEANUP(buffer_done) struct buffer message = {0};
-    CLEANUP(report_unrefp) struct report *own = stats_report(&forward->sink->stats);
-    struct remote_write_step step = {&(struct report_list){&own, 1}, &(struct report_list){0}, forward->name,
-                                     forward->stamp_ms};
-    size_t samples = remote_write_add(&step, &message);
-    FOREACH (attempts, snapshot->workers.items, snapshot->workers.count) {
-        const struct report_list *sent = forward_snapshot_find(&forward->sent, attempts);
-        if (!is_news(attempts, sent))
-            continue;
-        if (samples >= forward->samples_max) {
-            int r = post(forward, &message, TAKE_VALUE(samples, 0), ret_retry_after_ns, error);
-            if (r < 0)
-                return r;
-        }
-        step.attempts = attempts;
-        step.before = sent ?: attempts;
+    size_t workers = 0, samples = 0;
+    while (workers < MIN(round->count - round->done, forward->workers_max) && samples < REQUEST_SAMPLES) {
+        const struct news *news = &round->items[round->done + workers++];
+        struct remote_write_step step = {news->attempts, news->before, forward->name, forward->stamp_ms};
         samples += remote_write_add(&step, &message);
     }
-    return post(forward, &message, samples, ret_retry_after_ns, error);
+    enum push_outcome outcome = post(round, &message);
+    if (outcome == PUSH_FAILED || outcome == PUSH_DENIED)
+        return outcome;
+    if (outcome == PUSH_TOO_LARGE && workers > 1) {
+        forward->workers_max = (workers + 1) / 2;
+        return PUSH_ACCEPTED;
+    }
+    if (outcome == PUSH_TOO_LARGE)
+        forward->workers_max = SIZE_MAX; /* one worker was at fault, not their number */
+    if (outcome != PUSH_ACCEPTED) {
+        forward->sink->stats.values[STAT_FORWARD_DROPPED_SAMPLES] += (int64_t)samples;
+        log_complain(&forward->refusing, "remote write refused %zu samples, now dropped: %s", samples,
+                     round->error.text);
+    }
+    round->done += workers;
+    return PUSH_ACCEPTED;
+}
+
+static enum push_outcome send_snapshot(struct round *round, const struct forward_snapshot *snapshot) {
+    CLEANUP(report_unrefp) struct report *own = stats_report(&round->forward->sink->stats);
+    const struct report_list itself = {&own, 1};
+    APPEND(round, (struct news){&itself, &itself});
+    FOREACH (attempts, snapshot->workers.items, snapshot->workers.count) {
+        const struct report_list *sent = forward_snapshot_find(&round->forward->sent, attempts);
+        if (is_news(attempts, sent))
+            APPEND(round, (struct news){attempts, sent ?: attempts});
+    }
+    enum push_outcome outcome = PUSH_ACCEPTED;
+    while (outcome == PUSH_ACCEPTED && round->done < round->count)
+        outcome = send_some(round);
+    free(TAKE_POINTER(round->items));
+    return outcome;
 }
 
 /* If this is lost, a later start only sends more than it needs to. */
@@ -138,21 +160,29 @@ static int load_progress(struct forward *forward, struct error *error) {
     return 0;
 }
 
+static bool await_stop(const struct forward *forward, int64_t deadline_ns) {
+    struct timespec wait = clock_until(deadline_ns);
+    return ppoll(&(struct pollfd){forward->stop_fd, POLLIN}, 1, &wait, NULL) > 0;
+}
+
 /* Returns when the next round is due. */
 static int64_t forward_round(struct forward *forward) {
-    int64_t started_ns = clock_monotonic_ns(), started_ms = clock_wall_ms(), retry_after_ns = 0;
+    int64_t due_ns = clock_monotonic_ns() + forward->options->interval_ns, started_ms = clock_wall_ms();
     forward->stamp_ms = MAX(started_ms, forward->stamp_ms + 1);
     CLEANUP(forward_snapshot_done) struct forward_snapshot snapshot = {0};
-    struct error error;
-    int r = forward_snapshot_take(forward->database, forward->since_ms, &forward->sent, &snapshot, &error)
-                ?: send_snapshot(forward, &snapshot, &retry_after_ns, &error);
-    if (r == -E2BIG || r == -ECANCELED)
-        return started_ns;
-    if (r < 0) {
+    struct round round = {forward};
+    int r =
+        forward_snapshot_take(forward->database, forward->since_ms, &forward->sent, &snapshot, &round.error);
+    enum push_outcome outcome = r < 0 ? PUSH_FAILED : send_snapshot(&round, &snapshot);
+    if (outcome != PUSH_ACCEPTED) {
+        if (await_stop(forward, 0))
+            return due_ns;
         CLEANUP_FREE char *url = url_redact(forward->options->url);
-        log_complain(&forward->failing, "cannot forward to %s: %s; trying again", url, error.text);
-        backoff_fail(&forward->backoff, retry_after_ns, clock_monotonic_ns());
-        return forward->backoff.next_ns;
+        log_complain(&forward->failing, "cannot forward to %s: %s; trying again", url, round.error.text);
+        forward->sink->stats.values[STAT_FORWARD_FAILURES]++;
+        backoff_fail(&forward->backoff, round.retry_after_ns, clock_monotonic_ns());
+        /* The protocol allows no retry after a 401 or its like. The next round has new samples. */
+        return outcome == PUSH_DENIED ? due_ns : forward->backoff.next_ns;
     }
     if (TAKE_VALUE(forward->failing, false))
         log_info("forwarding works again");
@@ -162,13 +192,13 @@ static int64_t forward_round(struct forward *forward) {
     forward->since_ms = started_ms - OVERLAP_MS;
     forward_snapshot_done(&forward->sent);
     forward->sent = TAKE_VALUE(snapshot, (struct forward_snapshot){0});
-    return started_ns + forward->options->interval_ns;
+    return due_ns;
 }
 
 static void *forward_run(void *argument) {
     struct forward *forward = argument;
-    for (struct timespec wait = {0}; ppoll(&(struct pollfd){forward->stop_fd, POLLIN}, 1, &wait, NULL) <= 0;)
-        wait = clock_until(forward_round(forward));
+    for (int64_t due_ns = 0; !await_stop(forward, due_ns);)
+        due_ns = forward_round(forward);
     return NULL;
 }
 
@@ -202,7 +232,7 @@ int forward_start(struct sink *sink, const struct forward_options *options, stru
                                 choose_name(options->name, sink->options->listen),
                                 xasprintf("%s/" PROGRESS_FILE, sink->options->data),
                                 .stop_fd = eventfd(0, EFD_CLOEXEC),
-                                .samples_max = REQUEST_SAMPLES};
+                                .workers_max = SIZE_MAX};
     if (forward->stop_fd < 0)
         return error_set(error, -errno, "cannot make an eventfd: %m");
     forward->client = http_client_new(&options->http, forward->stop_fd);

@@ -41,7 +41,7 @@ static const struct config_field fields[] = {
 
 const struct config_command sink_syntax = {
     .usage = "proctally-sink [OPTIONS]",
-    .summary = "Takes the reports that agents push, keeps them, and merges them by job.",
+    .summary = "Take the reports that agents push, keep them, and merge them by job",
     .examples = "proctally-sink\n"
                 "proctally-sink --listen 0.0.0.0:9788 --data /var/lib/proctally-sink --token-file token\n",
     .fields = fields,

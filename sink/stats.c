@@ -18,6 +18,8 @@ static const struct {
     [STAT_COMMITS] = {"sink_commits", "Transactions synced to disk."},
     [STAT_FAILED_COMMITS] = {"sink_failed_commits", "Transactions that could not be written."},
     [STAT_SCRAPES] = {"sink_scrapes", "Requests for /metrics."},
+    [STAT_FORWARD_FAILURES] = {"sink_forward_failures", "Rounds of forwarding that did not get through."},
+    [STAT_FORWARD_DROPPED_SAMPLES] = {"sink_forward_dropped_samples", "Forwarded samples that were refused."},
     [STAT_QUEUE_DEPTH] = {"sink_queue_depth", "Pushes that wait for their commit.", true},
     [STAT_CONNECTIONS] = {"sink_connections", "Open connections.", true},
     [STAT_STORE_BYTES] = {"sink_store_bytes", "Bytes of the store that hold data.", true},

@@ -10,6 +10,7 @@ from collections import namedtuple
 from pathlib import Path
 from urllib.parse import urlencode
 
+from receivers import HeldPort
 from support import SINK, wait_for
 
 
@@ -36,7 +37,8 @@ class SinkServer:
         self.data = Path(folder) / "sink-data"
         self.log_path = Path(folder) / "sink.log"
         self.options, self.wrapper, self.token, self.ca = options, wrapper, token, ca
-        self.port = 0
+        self.held = HeldPort()  # or another test could take the port while this sink is down
+        self.port = self.held.getsockname()[1]
         self.start()
 
     def __enter__(self):
@@ -44,19 +46,19 @@ class SinkServer:
 
     def __exit__(self, *_):
         self.kill()
+        self.held.close()
 
     def start(self):
         """After kill() or stop(), starts again on the same port and data."""
-        command = [*self.wrapper, SINK, "--listen", f"127.0.0.1:{self.port}", "--data", self.data]
+        command = [*self.wrapper, SINK, "--listen", self.held.address, "--data", self.data]
         with open(self.log_path, "wb") as log:
             self.process = subprocess.Popen([str(word) for word in (*command, *self.options)], stderr=log)
 
         def address():
             assert self.process.poll() is None, f"the sink ended: {self.log()}"
-            return re.search(r"listening on (\S+:(\d+)) ", self.log())
+            return re.search(r"listening on (\S+) ", self.log())
 
-        found = wait_for(address, "the sink to listen")
-        self.url, self.port = found[1], int(found[2])
+        self.url = wait_for(address, "the sink to listen")[1]
 
     def kill(self):
         self.process.kill()

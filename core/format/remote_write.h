@@ -9,7 +9,7 @@ extern const char *const remote_write_headers[];
 
 /* One worker at one moment. */
 struct remote_write_step {
-    const struct report_list *attempts; /* their series are summed; none for a worker that is gone */
+    const struct report_list *attempts; /* their series are summed */
     const struct report_list *before;   /* the attempts that were last written */
     const char *sink;                   /* the value of a `sink` label, or NULL for none */
     int64_t time_ms;

@@ -12,7 +12,8 @@
 #include "core/base/log.h"
 #include "sink/http/request.h"
 
-/* Each open connection takes this, and a request's line and headers must fit in it. */
+/* Each open connection takes this, and a request's line and headers must fit in it. With less, the
+ * cookies of a browser behind a proxy would not: libmicrohttpd keeps them twice. */
 #define CONNECTION_BYTES 8192
 
 /* Connections past the limit are still accepted, up to this many, so that they can be told why not. */

@@ -50,17 +50,16 @@ static struct job_entry describe(struct scan *scan, const struct run *run) {
     return entry;
 }
 
-int route_jobs(UNUSED struct sink *sink, struct database *database, struct exchange *exchange,
-               UNUSED struct error *error) {
-    const struct query *query = &exchange->query;
+int route_jobs(struct route_call *call) {
+    const struct query *query = &call->exchange->query;
     int64_t limit = query->limit < 0 ? DEFAULT_LIMIT : query->limit;
     CLEANUP(run_list_done) struct run_list runs = {0};
-    runs_list(database, query->job, query->cursor.run ?: INT64_MAX, limit + 1, &runs);
+    runs_list(call->database, query->job, query->cursor.run ?: INT64_MAX, limit + 1, &runs);
 
     CLEANUP(text_list_done) struct text_list keys = {0};
     for (const char *const *name = job_headlines; *name; name++)
         text_list_add(&keys, *name);
-    CLEANUP(scan_freep) struct scan *scan = scan_new(database, &keys, SCAN_STREAM);
+    CLEANUP(scan_freep) struct scan *scan = scan_new(call->database, &keys, SCAN_STREAM);
     CLEANUP(job_list_done) struct job_list jobs = {0};
     for (int64_t attempts = 0; jobs.count < MIN(runs.count, (size_t)limit) && attempts < PAGE_ATTEMPTS_MAX;) {
         struct job_entry entry = describe(scan, &runs.items[jobs.count]);
@@ -69,6 +68,6 @@ int route_jobs(UNUSED struct sink *sink, struct database *database, struct excha
     }
     bool more = jobs.count > 0 && jobs.count < runs.count;
     CLEANUP_FREE char *next = more ? cursor_format((struct cursor){runs.items[jobs.count - 1].id}) : NULL;
-    json_write_jobs(&jobs, next, &exchange->reply);
+    json_write_jobs(&jobs, next, &call->exchange->reply);
     return 0;
 }

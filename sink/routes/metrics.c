@@ -22,17 +22,16 @@ static void scrape_release(struct reply_stream *stream) {
     free(scrape);
 }
 
-int route_metrics(struct sink *sink, struct database *database, struct exchange *exchange,
-                  UNUSED struct error *error) {
-    const struct query *query = &exchange->query;
-    int64_t window_ms = sink->options->metrics_window_ns / NS_PER_MS;
+int route_metrics(struct route_call *call) {
+    const struct query *query = &call->exchange->query;
+    int64_t window_ms = call->sink->options->metrics_window_ns / NS_PER_MS;
     CLEANUP(run_list_done) struct run_list runs = {0};
     if (window_ms > 0)
-        runs_list_recent(database, clock_wall_ms() - window_ms, &runs);
+        runs_list_recent(call->database, clock_wall_ms() - window_ms, &runs);
 
-    struct scan *scan = scan_new(database, &query->keys, SCAN_KEEP);
+    struct scan *scan = scan_new(call->database, &query->keys, SCAN_KEEP);
     CLEANUP(report_list_done) struct report_list reports = {0};
-    APPEND(&reports, stats_report(&sink->stats));
+    APPEND(&reports, stats_report(&call->sink->stats));
     FOREACH (run, runs.items, runs.count) {
         if ((query->job && !text_equal(query->job, run->job)) ||
             (query->run_id && !text_equal(query->run_id, run->run_id)))
@@ -46,6 +45,6 @@ int route_metrics(struct sink *sink, struct database *database, struct exchange 
     *scrape = (struct scrape){{scrape_more, scrape_release, scan_memory_bytes(scan)},
                               scan,
                               prometheus_walk_new(&reports, PROMETHEUS_LIVE_GAUGES)};
-    exchange->stream = &scrape->stream;
+    call->exchange->stream = &scrape->stream;
     return 0;
 }

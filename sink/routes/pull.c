@@ -5,6 +5,9 @@
 
 #define DEFAULT_LIMIT 1000
 
+/* A page ends early, with a cursor, once it is this large. */
+#define PAGE_BYTES_MAX (16 << 20)
+
 static void write_page(struct scan *scan, const struct run *run, const struct query *query,
                        struct buffer *out) {
     int64_t left = query->limit < 0 ? DEFAULT_LIMIT : query->limit;
@@ -35,17 +38,11 @@ static void write_totals(struct scan *scan, const struct run *run, const char *w
     json_write_totals(&merged, out);
 }
 
-int route_pull(UNUSED struct sink *sink, struct database *database, struct exchange *exchange,
-               struct error *error) {
-    const struct query *query = &exchange->query;
-    CLEANUP(run_list_done) struct run_list runs = {0};
-    int r = query_find_run(query, database, &runs, error);
-    if (r < 0)
-        return r;
-
-    const struct run *run = &runs.items[0];
-    struct buffer *out = &exchange->reply;
-    CLEANUP(scan_freep) struct scan *scan = scan_new(database, &query->keys, SCAN_STREAM);
+int route_pull(struct route_call *call) {
+    const struct query *query = &call->exchange->query;
+    const struct run *run = call->run;
+    struct buffer *out = &call->exchange->reply;
+    CLEANUP(scan_freep) struct scan *scan = scan_new(call->database, &query->keys, SCAN_STREAM);
     json_put_opening(out);
     json_put_text_member("job", run->job, out);
     json_put_text_member("run_id", run->run_id, out);

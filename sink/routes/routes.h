@@ -4,13 +4,18 @@
 #include "sink/http/access.h"
 #include "sink/sink.h"
 
-/* A page ends early, with a cursor, once it is this large. */
-#define PAGE_BYTES_MAX (16 << 20)
+/* What a handler works with. */
+struct route_call {
+    struct sink *sink;
+    struct database *database; /* inside a transaction; NULL in LANE_NONE */
+    const struct run *run;     /* the one that the query means, for a route that is `of_run` */
+    struct exchange *exchange;
+    struct error error;
+};
 
-/* Appends to the exchange's reply, or sets its stream. In a lane it runs inside a transaction, and need not
- * look for failures of the store. -EINVAL gives 400, and -ENOENT gives 404. */
-typedef int route_handler(struct sink *sink, struct database *database, struct exchange *exchange,
-                          struct error *error);
+/* Appends to the exchange's reply, or sets its stream. It need not look for failures of the store. -EINVAL
+ * gives 400, and -ENOENT gives 404. */
+typedef int route_handler(struct route_call *call);
 
 struct route {
     const char *method, *path;
@@ -18,6 +23,7 @@ struct route {
     enum lane lane;
     route_handler *handler;   /* NULL in LANE_PUSH */
     const char *content_type; /* NULL for JSON */
+    bool of_run;
 };
 
 const struct route *route_find(const char *path);
@@ -25,4 +31,4 @@ const struct route *route_find(const char *path);
 /* Runs the handler, and leaves the exchange answered. `database` is NULL in LANE_NONE. */
 void route_answer(struct sink *sink, struct database *database, struct exchange *exchange);
 
-route_handler route_pull, route_jobs, route_history, route_metrics;
+route_handler route_pull, route_jobs, route_history, route_metrics, route_page, route_view;
