@@ -3,7 +3,8 @@
 
 #include "sink/store/runs.h"
 
-#define QUERY_KEYS_MAX 100
+/* Each parameter takes about 60 bytes of its connection's buffer, beside its text. */
+#define QUERY_KEYS_MAX 64
 #define QUERY_LIMIT_MAX 10000
 
 /* Starts as QUERY_EMPTY. Text is NULL when it was not given. */

@@ -100,7 +100,7 @@ def test_a_day_of_history_is_thinned_as_it_ages(sink):
         ("/v1/pull?job=etl&limit=-1", 400, '"limit"'),
         ("/v1/pull?job=etl&cursor=x", 400, '"cursor"'),
         ("/v1/pull?job=etl&key=1a", 400, '"key"'),
-        ("/v1/pull?job=etl" + "&key=a" * 101, 400, "limit of 100"),
+        ("/v1/pull?job=etl" + "&key=app:a_name_of_usual_length" * 65, 400, "limit of 64"),
         ("/v1/push", 405, "POST"),
         ("/v2/%ff", 404, "no route"),
     ],
