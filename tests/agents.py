@@ -11,6 +11,7 @@ from support import AGENT, proctally
 # Some CPU time and I/O, so that totals differ from worker to worker.
 WORK = ("sh", "-c", "head -c $((100000 + $$)) /dev/zero | cksum >/dev/null")
 EVERY_50MS = ("--interval", "50ms", "--report-interval", "50ms")
+PATIENTLY = ("--flush-timeout", "60s")
 
 
 def run(*options, command=WORK, **settings):
@@ -47,6 +48,11 @@ class Running:
             self.process.communicate(timeout=120)
 
 
+def flush(*options, **settings):
+    """Returns what `proctally flush` says. It does not give up on a receiver that is merely slow."""
+    return proctally("flush", *PATIENTLY, *options, **settings).stderr
+
+
 def dump(*arguments):
     return json.loads(proctally("dump", *arguments, "--format", "json").stdout)
 
@@ -57,6 +63,12 @@ def sum_counters(reports):
         for key, value in report.get("counters", {}).items():
             totals[key] = totals.get(key, 0) + value
     return totals
+
+
+def journaled(tmp_path):
+    """Every report in the test's state directory; each attempt's oldest first."""
+    texts = [path.read_text() for path in tmp_path.glob("state/proctally/*/reports/[!.]*")]
+    return [json.loads(line.split(" ", 1)[1]) for text in texts for line in text.split("\n")[:-1]]
 
 
 def spooled(tmp_path):

@@ -8,14 +8,9 @@
 #include "agent/output/nesting.h"
 #include "agent/output/prune.h"
 #include "agent/output/state_dir.h"
-#include "core/base/clock.h"
 #include "core/base/log.h"
 #include "core/base/text.h"
 #include "core/http/url.h"
-
-/* Work on local files gets this long even when receivers get none. That includes a courier's: it gives up a
- * request at the deadline, but may still have to load libcurl first, and sync the spool afterwards. */
-#define LOCAL_WAIT_NS (2 * NS_PER_S)
 
 #define MEMBER(name) offsetof(struct output_options, name)
 
@@ -127,7 +122,7 @@ static bool close_routes(struct outputs *outputs, int64_t deadline_ns) {
     bool finished = true;
     FOREACH (route, outputs->routes, outputs->route_count)
         lane_close(route->lane, deadline_ns);
-    deadline_ns = MAX(deadline_ns, clock_monotonic_ns()) + LOCAL_WAIT_NS;
+    deadline_ns = MAX(deadline_ns, clock_monotonic_ns()) + OUTPUTS_LOCAL_WAIT_NS;
     FOREACH (route, outputs->routes, outputs->route_count) {
         if (lane_join(route->lane, deadline_ns)) {
             spool_close(&route->spool);
@@ -140,7 +135,7 @@ static bool close_routes(struct outputs *outputs, int64_t deadline_ns) {
 }
 
 void outputs_close(struct outputs *outputs, int64_t deadline_ns) {
-    int64_t local_deadline_ns = MAX(deadline_ns, clock_monotonic_ns() + LOCAL_WAIT_NS);
+    int64_t local_deadline_ns = MAX(deadline_ns, clock_monotonic_ns() + OUTPUTS_LOCAL_WAIT_NS);
     if (outputs->deadline_fd >= 0)
         timerfd_settime(outputs->deadline_fd, TFD_TIMER_ABSTIME,
                         &(struct itimerspec){.it_value = clock_timespec(MAX(deadline_ns, 1))}, NULL);

@@ -7,16 +7,16 @@ import socket
 import ssl
 import subprocess
 import time
+from itertools import pairwise
 
 import pytest
 
-from agents import EVERY_50MS, Running, dump, run, spooled, sum_counters
+from agents import EVERY_50MS, PATIENTLY, Running, dump, flush, journaled, run, spooled, sum_counters
 from receivers import HeldPort, ScriptedServer, relay
 from sink_server import SinkServer, report
 from support import AGENT, proctally, read_reports, wait_for
 
 BRIEFLY = ("--flush-timeout", "300ms")
-PATIENTLY = ("--flush-timeout", "60s")
 
 
 @pytest.fixture
@@ -115,7 +115,7 @@ def test_a_sink_in_trouble_costs_one_warning_and_no_report(trouble, sink, tmp_pa
         # Short of any timeout of a request, so it was the deadline that ended the wait.
         assert time.monotonic() - started < 9
     assert len(warnings) == 1 and url in warnings[0] and "hunter2" not in warnings[0]
-    proctally("flush", "--sink", sink.url)
+    flush("--sink", sink.url)
     assert [found["exit"] for found in sink.reports()] == [{"code": 7}]
     assert spooled(tmp_path) == []
 
@@ -125,8 +125,8 @@ def test_a_final_report_that_missed_the_sink_arrives_later_and_counts_once(sink,
     run("--sink", sink.url, "--dump", tmp_path / "dump", "--flush-timeout", "0")
     assert "stay in the spool" in proctally("flush", *BRIEFLY, status=1).stderr
     sink.start()
-    assert "delivered" in proctally("flush").stderr
-    assert "nothing waits" in proctally("flush").stderr
+    assert "delivered" in flush()
+    assert "nothing waits" in flush()
     assert sink.totals()["counters"] == read_reports(tmp_path / "dump")[0]["counters"]
 
 
@@ -166,26 +166,55 @@ def test_flush_delivers_for_other_hosts_of_a_shared_directory(sink, tmp_path):
     [host] = tmp_path.glob("state/proctally/*")
     host.rename(host.with_name("node7"))
     sink.start()
-    proctally("flush")
+    flush()
     assert sink.reports() == dump()["reports"] != []
     assert spooled(tmp_path) == []
 
 
-def test_an_outage_leaves_no_hole_in_the_sinks_history(sink):
+def test_an_outage_leaves_no_hole_in_the_sinks_history(sink, tmp_path):
     sink.kill()
     with Running("--sink", sink.url, "--interval", "50ms", "--report-interval", "500ms", *PATIENTLY) as agent:
-        wait_for(lambda: any(found["seq"] >= 3 for found in dump()["reports"]))
+        wait_for(lambda: len(journaled(tmp_path)) >= 3)
         sink.start()
         assert len(agent.finish()) == 1
     [line] = sink.get("/v1/history", job="etl", key="cpu_ns")["lines"]
-    assert len(line["points"]) >= 4
+    assert [point[0] for point in line["points"]] == [own["time_ms"] for own in journaled(tmp_path)]
+
+
+def leave_in_the_spool(sink, tmp_path):
+    """Returns the journal of a run that missed the sink."""
+    sink.kill()
+    run("--sink", sink.url, "--flush-timeout", "0")
+    sink.start()
+    [journal] = tmp_path.glob("state/proctally/*/reports/*")
+    return journal
+
+
+def test_a_journal_that_cannot_be_read_fails_flush_and_stays_in_the_spool(sink, tmp_path):
+    journal = leave_in_the_spool(sink, tmp_path)
+    away = journal.rename(tmp_path / "away")
+    journal.mkdir()  # root can read a file of any mode
+    assert f"cannot read {journal}" in flush(status=1)
+    [warning] = run("--sink", sink.url, "--worker", "next", *PATIENTLY)
+    assert f"cannot read {journal}" in warning
+    journal.rmdir()
+    away.rename(journal)
+    flush()
+    assert [found["state"] for found in sink.reports()] == ["exited"] * 2
+
+
+def test_a_journal_that_a_power_cut_has_blanked_is_dropped_aloud(sink, tmp_path):
+    journal = leave_in_the_spool(sink, tmp_path)
+    journal.write_bytes(bytes(100))
+    assert f"{journal} holds no whole report" in flush()
+    assert spooled(tmp_path) == []
 
 
 def test_a_killed_agents_totals_stay_and_its_gauges_leave(tmp_path):
     with SinkServer(tmp_path, "--lost-after", "1s") as sink:
         with Running("--sink", sink.url, *EVERY_50MS):
             wait_for(lambda: sink.reports() and sink.totals()["gauges"].get("rss_bytes"))
-        proctally("flush")
+        flush()
         wait_for(lambda: sink.reports()[0]["state"] == "lost")
         totals = dump(sink.url, "--job", "etl")["totals"]
     assert totals["counters"] == dump()["reports"][0]["counters"]
@@ -216,6 +245,31 @@ def test_503_and_429_are_retried_and_409_is_dropped_and_counted(option, tmp_path
     assert spooled(tmp_path) == []
 
 
+def test_a_last_report_that_is_too_large_waits_for_a_sink_that_takes_it(tmp_path):
+    with SinkServer(tmp_path, "--max-body", "8KiB") as sink:
+        labels = [f"--label=l{number}={'x' * 1000}" for number in range(9)]
+        warning = run("--sink", sink.url, "--worker", "large", *labels, *PATIENTLY)[-1]
+        assert "max_body" in warning and "stays in the spool" in warning
+        run("--sink", sink.url, "--worker", "small", *PATIENTLY)
+        assert [(found["worker"], found["state"]) for found in sink.reports()] == [("small", "exited")]
+        assert "left 1 report in the spool" in flush(status=1)
+        sink.options = ()
+        sink.restart()
+        flush()
+        assert sink.reports() == dump()["reports"]
+    assert spooled(tmp_path) == []
+
+
+def test_a_last_report_is_dropped_only_on_the_sinks_own_verdict(tmp_path):
+    answers = [(409, b"conflict")]
+    with ScriptedServer(lambda request: answers[-1]) as server:
+        assert "stays in the spool" in run("--sink", server.url, *PATIENTLY)[-1]
+        answers.append((400, {"accepted": 0, "rejected": [{"index": 0, "error": "too odd"}]}))
+        said = flush()
+    assert "too odd" in said and "dropped 1 report" in said and "nothing waits" not in said
+    assert spooled(tmp_path) == []
+
+
 @pytest.fixture
 def watch_twelve(spawn, tmp_path):
     """Starts an agent on twelve workers, named w0 to w11."""
@@ -224,7 +278,7 @@ def watch_twelve(spawn, tmp_path):
         spawn(f"{mark}-{i}", "600", executable="sleep")
     config = tmp_path / "agent.yaml"
     config.write_text(f"workers:\n  - name: w${{n}}\n    match: '^{mark}-(?<n>\\d+) '\n")
-    return lambda url: Running("--config", config, "--sink", url, *EVERY_50MS, verb="watch")
+    return lambda url: Running("--config", config, "--sink", url, *EVERY_50MS, *PATIENTLY, verb="watch")
 
 
 def test_all_workers_go_in_one_push_over_one_connection(watch_twelve):
@@ -246,7 +300,8 @@ def test_a_push_that_is_too_large_is_split_and_a_rejected_report_holds_up_no_oth
         agent.process.terminate()
         [warning] = agent.finish()
     assert "refused" in warning and '"worker"' in warning
-    assert 1 <= sum(len(request.reports) > 3 for request in server.requests) <= 7
+    too_large = [len(request.reports) for request in server.requests if len(request.reports) > 3]
+    assert too_large and all(later <= (earlier + 1) // 2 for earlier, later in pairwise(too_large))
 
 
 def test_a_wrong_token_keeps_the_reports_for_the_right_one(tmp_path, monkeypatch):
@@ -259,10 +314,21 @@ def test_a_wrong_token_keeps_the_reports_for_the_right_one(tmp_path, monkeypatch
         assert files and not any(b"secret" in path.read_bytes() for path in files)
         assert "401" in proctally("dump", sink.url, status=1).stderr
         (tmp_path / "used").write_bytes(b"\xef\xbb\xbfa-long-enough-secret-token\r\n")
-        proctally("flush")
+        flush()
         assert dump(sink.url, "--token-file", tmp_path / "right")["reports"][0]["state"] == "exited"
     [message] = run("--token-file", tmp_path / "missing", status=125)
     assert "missing: No such file" in message
+
+
+def test_flush_takes_a_new_token_for_the_sink_that_it_knows(tmp_path):
+    for name in "old", "new":
+        (tmp_path / name).write_text(f"{name}-secret")
+    with SinkServer(tmp_path, "--token-file", tmp_path / "new", token="new-secret") as sink:
+        run("--sink", sink.url, "--token-file", tmp_path / "old", *PATIENTLY)
+        assert "401" in flush(status=1)
+        (tmp_path / "old").unlink()
+        flush("--token-file", "new", cwd=tmp_path)
+        assert sink.reports()[0]["state"] == "exited"
 
 
 def test_one_spools_stale_token_holds_up_no_other_spool(tmp_path):
@@ -278,7 +344,7 @@ def test_one_spools_stale_token_holds_up_no_other_spool(tmp_path):
         sink.start()
         for count, worker in enumerate("abc", 1):
             (tmp_path / worker).write_text("right")
-            proctally("flush", status=int(count < 3))
+            flush(status=int(count < 3))
             assert len(sink.reports()) == count
 
 
@@ -288,7 +354,7 @@ def test_a_sinks_token_goes_to_no_other_server(tmp_path):
         options = ("--token-file", tmp_path / "token", "--remote-write", other.url)
         with Running("--sink", dead.url, *options):
             wait_for(lambda: other.requests)
-        proctally("flush", "--sink", other.url)
+        flush("--sink", other.url)
     assert "/v1/push" in {request.path for request in other.requests}
     assert not any(request.headers["Authorization"] for request in other.requests)
 
@@ -317,5 +383,5 @@ def test_a_client_certificate_is_presented(tmp_path):
     with ScriptedServer(accept, tls) as server:
         assert len(run("--sink", server.url, "--ca-file", server_certificate, *BRIEFLY)) == 1
         assert server.requests == []
-        proctally("flush", "--cert-file", certificate, "--key-file", key)
+        flush("--cert-file", certificate, "--key-file", key)
     assert server.requests[-1].reports[-1]["state"] == "exited"

@@ -9,10 +9,10 @@ import time
 
 import pytest
 
-from agents import Running, dump, spooled, sum_counters
+from agents import Running, dump, flush, spooled, sum_counters
 from receivers import ScriptedServer, relay
 from sink_server import SinkServer
-from support import proctally, read_reports, wait_for
+from support import read_reports, wait_for
 
 SEEDS = range(int(os.environ.get("PROCTALLY_TEST_SEEDS", 2)))
 STEPS = 40
@@ -108,7 +108,7 @@ def test_totals_are_exact_after_kills_and_a_faulty_network(seed, tmp_path):
             agent.kill()
 
         path.healthy = True
-        proctally("flush", "--flush-timeout", "60s")
+        flush()
         for request in path.delayed:
             path.forward(request)
         path.kill_the_sink()

@@ -3,16 +3,17 @@
 import base64
 import json
 import re
+import socket
 import subprocess
+import time
 
 import pytest
 
-from agents import EVERY_50MS, Running, run, spooled, sum_counters
+from agents import EVERY_50MS, PATIENTLY, WORK, Running, flush, journaled, run, spooled, sum_counters
 from receivers import Prometheus, Pushgateway, ScriptedServer, VictoriaMetrics, relay
 from sink_server import SinkServer, report
-from support import ROOT, proctally, read_reports, wait_for
+from support import AGENT, ROOT, read_reports, wait_for
 
-PATIENTLY = ("--flush-timeout", "60s")
 WRITER = ("sh", "-c", "echo >/dev/null; exec cat")
 ODD_NAME = 'a/../b) "q"\n<script>=1+1 é\\'
 
@@ -61,7 +62,7 @@ def test_remote_write_gives_the_dumps_values_also_across_an_outage(database, tmp
     assert "spool" in warning
     with Running(*options, "--worker", ODD_NAME, "--dump", tmp_path / "long", "--interval", "50ms",
                  "--report-interval", "200ms", *PATIENTLY, command=WRITER) as agent:
-        wait_for(lambda: any(own["seq"] >= 3 for own in read_reports(tmp_path / "long")))
+        wait_for(lambda: sum(own["worker"] == ODD_NAME for own in journaled(tmp_path)) >= 3)
         database.start()
         wait_for(lambda: database.query('proctally_rss_bytes{team="ads",worker!="missed"}'))
         assert len(agent.finish()) == 1
@@ -72,7 +73,8 @@ def test_remote_write_gives_the_dumps_values_also_across_an_outage(database, tmp
         assert_holds(samples, own)
         assert "proctally_rss_bytes" not in samples, "a gauge that has ended is stale"
     [line] = database.query('proctally_cpu_seconds_total{worker!="missed"}[10m]')
-    assert float(line["values"][0][0]) * 1000 < own["started_ms"] + 2000 and len(line["values"]) >= 4
+    times_ms = {own["time_ms"] for own in journaled(tmp_path) if own["worker"] == ODD_NAME}
+    assert times_ms <= {round(time_s * 1000) for time_s, _ in line["values"]}, "the backlog is missing"
     assert spooled(tmp_path) == []
 
 
@@ -102,7 +104,7 @@ def test_the_pushgateway_gives_the_dumps_values_also_across_an_outage(tmp_path):
         options = ("--pushgateway", gateway.url)
         assert len(run(*options, "--worker", "..", "--dump", tmp_path / "0", "--flush-timeout", "0")) == 1
         gateway.start()
-        proctally("flush")
+        flush()
         for _ in range(3):
             assert run(*options, "--worker", ODD_NAME, "--dump", tmp_path / "1", *PATIENTLY) == []
         groups = {group["labels"]["worker"]: group for group in gateway.groups()}
@@ -130,11 +132,45 @@ def test_each_receiver_gets_its_own_credentials_and_headers_from_the_agent_and_f
         with Running("--config", "agent.yaml", cwd=tmp_path):
             wait_for(lambda: {request.method for request in server.requests} == {"POST", "PUT"})
         status[0], before = 200, len(server.requests)
-        proctally("flush")
+        flush()
     basic = "Basic " + base64.b64encode(b"ann:pass word").decode()
     for requests in (server.requests[:before], server.requests[before:]):
         assert {(r.method, r.headers["Authorization"], r.headers["X-Scope-OrgID"]) for r in requests} == {
             ("POST", "Bearer bearer-secret", "ads"), ("PUT", basic, None)}
+
+
+def test_a_receiver_that_hangs_holds_up_no_other(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as listener, ScriptedServer(lambda _: (204, b"")) as server:
+        hung = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        with Running("--sink", hung, "--pushgateway", hung, "--remote-write", server.url, *EVERY_50MS,
+                     "--dump", tmp_path / "dump"):
+            wait_for(lambda: len(server.requests) >= 10 and read_reports(tmp_path / "dump"))
+            assert read_reports(tmp_path / "dump")[0]["counters"]["agent_push_failures"] == 0
+    headers = server.requests[0].headers
+    assert (headers["Content-Encoding"], headers["Content-Type"]) == ("snappy", "application/x-protobuf")
+    assert headers["X-Prometheus-Remote-Write-Version"] == "0.1.0"
+    assert headers["User-Agent"].startswith("proctally/")
+
+
+def test_a_run_inside_another_is_exported_only_where_that_one_does_not_count_it(tmp_path):
+    with Prometheus(tmp_path / "a") as prometheus, Pushgateway(tmp_path / "b") as gateway, \
+            SinkServer(tmp_path) as sink:
+        write = ("--remote-write", prometheus.start().url + "/api/v1/write", *PATIENTLY)
+        everywhere = (*write, "--pushgateway", gateway.start().url, "--sink", sink.url)
+
+        def nest(outer, options, inner, run_id=""):
+            inner_run = ("run", "--quiet", "--job", "etl", "--worker", inner, "--run-id", run_id, *everywhere)
+            assert run("--worker", outer, *options, command=(AGENT, *inner_run, "--", *WORK)) == []
+
+        nest("outer", everywhere, "hidden")
+        nest("written", write, "in the gateway")
+        nest("outer", everywhere, "of another run", run_id="other")
+        flush()
+        assert {row["metric"]["worker"] for row in prometheus.query("proctally_cpu_seconds_total")} == {
+            "outer", "written", "of another run"}
+        assert {group["labels"]["worker"] for group in gateway.groups()} == {
+            "outer", "in the gateway", "of another run"}
+        assert "hidden" in {found["worker"] for found in sink.reports(run_id="")}
 
 
 def test_promtool_passes_the_textfile_and_the_rules(tmp_path):
@@ -198,6 +234,35 @@ def test_a_sink_forwards_that_a_worker_is_lost_in_requests_that_fit(tmp_path):
         assert any(len(request.body) > 1500 for request in proxy.requests)
         assert prometheus.query("proctally_rss_bytes") == []
         assert prometheus.value("sum(proctally_cpu_seconds_total)") == 50
+
+
+def test_a_worker_too_large_to_forward_is_counted_and_costs_the_others_nothing(tmp_path):
+    def limit_size(request):
+        return 413 if len(request.body) > 20000 else 204, b""
+
+    with SinkServer(tmp_path, "--lost-after", "1h") as sink, ScriptedServer(limit_size) as receiver:
+        large = report("large", state="exited", counters={f"app:n{i}": i for i in range(5000)})
+        sink.push(large, *(report(f"w{i}", gauges={"app:QZJXKVW": 1}) for i in range(20)))
+        sink.options += ("--remote-write", receiver.url, "--remote-write-interval", "20ms")
+        sink.restart()
+        wait_for(lambda: len(receiver.requests) >= 50)
+        assert 5000 < sink.metrics()["proctally_sink_forward_dropped_samples_total"] < 5020
+    # By now a round is one request again. Snappy leaves the first use of a name as it is.
+    assert all(b"QZJXKVW" in request.body and b"sink_" in request.body for request in receiver.requests[40:])
+
+
+def test_a_sink_forwards_with_its_credentials_and_does_not_repeat_a_request_that_is_denied(tmp_path):
+    (tmp_path / "token").write_text("secret\n")
+    (tmp_path / "sink.yaml").write_text(
+        f"remote_write_http: {{token_file: {tmp_path}/token, headers: {{X-Scope-OrgID: ads}}}}")
+    script = [503, 429, 401]
+    with ScriptedServer(lambda request: (script.pop(0) if script else 204, b"")) as receiver, SinkServer(
+            tmp_path, "--config", tmp_path / "sink.yaml", "--remote-write", receiver.url,
+            "--remote-write-interval", "1h") as sink:
+        wait_for(lambda: sink.metrics()["proctally_sink_forward_failures_total"] == 3)
+        time.sleep(1)  # a third retry would come within 0.8 s
+    assert [(request.headers["Authorization"], request.headers["X-Scope-OrgID"])
+            for request in receiver.requests] == [("Bearer secret", "ads")] * 3
 
 
 def test_every_query_of_the_dashboard_returns_data(tmp_path):

@@ -9,8 +9,8 @@ import subprocess
 
 import pytest
 
-from agents import EVERY_50MS, Running, dump, run
-from receivers import HeldPort
+from agents import EVERY_50MS, PATIENTLY, Running, dump, flush, run
+from receivers import HeldPort, ScriptedServer
 from sink_server import SinkServer
 from support import AGENT, ROOT, needs_root, proctally, read_reports, wait_for
 
@@ -24,7 +24,7 @@ def test_an_agent_that_does_not_push_loads_no_http_client(tmp_path):
     local = loaded("--dump", tmp_path / "dump")
     assert not [name for name in ("libcurl", "libssl", "libsnappy", "libstdc++") if name in local]
     with SinkServer(tmp_path) as sink:
-        pushing = loaded("--sink", sink.url, "--flush-timeout", "60s")
+        pushing = loaded("--sink", sink.url, *PATIENTLY)
     assert "libcurl" in pushing and "libsnappy" not in pushing
 
 
@@ -63,7 +63,7 @@ def test_a_full_or_read_only_state_directory_costs_one_warning_and_no_push(mount
     worker = ["sh", "-c", """until grep -qs '"seq":[1-9][0-9]' dump; do sleep 0.05; done; exit 7"""]
     with SinkServer(tmp_path) as sink:
         agent = [AGENT, "run", "--quiet", "--job", "etl", "--state-dir", "disk", "--sink", sink.url,
-                 "--dump", "dump", "--flush-timeout", "60s", *EVERY_50MS, "--"]
+                 "--dump", "dump", *PATIENTLY, *EVERY_50MS, "--"]
         result = subprocess.run(mounted + agent + worker, cwd=tmp_path, capture_output=True, text=True,
                                 timeout=120)
         [warning] = result.stderr.splitlines()
@@ -79,19 +79,19 @@ def test_a_full_spool_drops_its_oldest_reports_and_says_how_many(tmp_path):
     dropped = sum(map(int, re.findall(r"its (\d+) oldest final reports are dropped", warnings)))
     assert 4 <= dropped <= 8, "1 MiB holds 32 journals, and pruning leaves 28"
     with SinkServer(tmp_path) as sink:
-        proctally("flush", "--sink", sink.url)
+        flush("--sink", sink.url)
         assert sorted(int(found["worker"]) for found in sink.reports()) == list(range(dropped, 36))
     assert list(tmp_path.glob("state/proctally/*/spool/*")) == []
 
 
 def test_a_state_directory_that_is_deleted_comes_back_with_its_spool(tmp_path):
     options = ("--report-interval", "1h", "--flush-timeout", "0")
-    with HeldPort() as dead, Running("--sink", dead.url, *options) as agent:
-        wait_for(lambda: list(tmp_path.glob("state/proctally/*/growth")))
+    with ScriptedServer(lambda request: (503, b"")) as busy, Running("--sink", busy.url, *options) as agent:
+        wait_for(lambda: busy.requests)  # by now the agent has made all its files
         shutil.rmtree(tmp_path / "state")
         assert len(agent.finish()) == 1
     with SinkServer(tmp_path) as sink:
-        proctally("flush", "--sink", sink.url)
+        flush("--sink", sink.url)
         assert sink.reports()[0]["state"] == "exited"
 
 
@@ -102,7 +102,7 @@ def test_a_state_directory_of_format_1_is_read_and_flushed(tmp_path):
         "done": ("exited", 3000), "killed": ("lost", 500)}
     assert dump(state / "node7") == dump(state)
     with SinkServer(tmp_path) as sink:
-        assert "delivered 2 reports" in proctally("flush", "--state-dir", state, "--sink", sink.url).stderr
+        assert "delivered 2 reports" in flush("--state-dir", state, "--sink", sink.url)
         assert sink.reports() == [reports["done"]]
 
 
@@ -114,5 +114,5 @@ def test_a_newer_state_directory_is_refused_untouched(tmp_path):
     [warning] = run()
     assert "newer proctally" in warning
     assert "newer proctally" in proctally("dump", status=1).stderr
-    assert "newer proctally" in proctally("flush", status=1).stderr
+    assert "newer proctally" in flush(status=1)
     assert {path: path.stat().st_mtime_ns for path in marker.parent.rglob("*")} == before
