@@ -86,6 +86,11 @@ static void put_entry(struct buffer *out, const char *term, const char *text) {
     put_folded(out, text, HELP_COLUMN);
 }
 
+/* Tables may leave out the full stop. */
+static void put_sentence(struct buffer *out, const char *text) {
+    buffer_printf(out, "%s%s", text, !*text || text_ends_with(text, ".") ? "" : ".");
+}
+
 struct help {
     struct buffer flags, keys, variables;
 };
@@ -102,7 +107,7 @@ static void add_option(const struct config_option *option, void *context) {
                       option->value ?: "");
     else
         buffer_printf(&term, "%s:", field->key);
-    buffer_puts(&text, field->help ?: "");
+    put_sentence(&text, field->help ?: "");
     if (!text_is_empty(field->fallback) && (field->type != CONFIG_BOOL || on))
         buffer_printf(&text, " (default: %s)", on ? "on" : field->fallback);
     put_entry(option->flag ? &help->flags : &help->keys, term.data, text.data);
@@ -116,7 +121,9 @@ void config_help(const struct config_command *command, struct buffer *out) {
     put_entry(&help.flags, "-h, --help", "Print this help.");
 
     buffer_printf(out, "Usage: %s\n\n", command->usage);
-    put_folded(out, command->summary, 0);
+    CLEANUP(buffer_done) struct buffer summary = {0};
+    put_sentence(&summary, command->summary);
+    put_folded(out, summary.data, 0);
     buffer_printf(out, "\nOptions:\n%s", help.flags.data);
     if (help.keys.length > 0)
         buffer_printf(out, "\nOnly in the config file:\n%s", help.keys.data);

@@ -1,32 +1,23 @@
-/* The config file. libyaml deals with encodings and line endings; this maps its nodes onto fields. */
-#include <yaml.h>
-
+/* Maps the nodes of a config file onto fields. */
 #include "core/base/cleanup.h"
 #include "core/base/spelling.h"
 #include "core/base/text.h"
 #include "core/config/field.h"
+#include "core/config/syntax.h"
 
-/* libyaml's cost is quadratic in depth and in anchors, and aliases multiply what a small file holds. */
-#define DEPTH_MAX 32
-#define ANCHORS_MAX 1000
+/* Aliases multiply what a small file holds. */
+#define MERGE_DEPTH_MAX 32
 #define PAIRS_MAX 10000
 #define VISITS_MAX 1000000
 
 struct reader {
-    const char *name;
+    struct syntax_file file;
     yaml_document_t document;
     size_t visits;
     unsigned merge_depth;
-    struct error *error;
 };
 
-/* Puts the place before a message that is already in the reader's error. */
-static void locate(struct reader *reader, yaml_mark_t mark) {
-    error_prefix(reader->error, "%s:%zu:%zu: ", reader->name, mark.line + 1, mark.column + 1);
-}
-
-#define refuse(reader, mark, ...) \
-    (error_format((reader)->error, 0, __VA_ARGS__), locate((reader), (mark)), -EINVAL)
+#define refuse(reader, ...) syntax_refuse(&(reader)->file, __VA_ARGS__)
 
 static int read_mapping(struct reader *reader, const struct config_field *fields, void *target,
                         const yaml_node_t *node);
@@ -34,16 +25,6 @@ static int read_mapping(struct reader *reader, const struct config_field *fields
 static const yaml_node_t *visit(struct reader *reader, int index) {
     reader->visits++;
     return yaml_document_get_node(&reader->document, index);
-}
-
-static const char *text_of(const yaml_node_t *node) {
-    return node->type == YAML_SCALAR_NODE ? (const char *)node->data.scalar.value : NULL;
-}
-
-static bool is_null(const yaml_node_t *node) {
-    const char *text = text_of(node);
-    return text && node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
-           (!*text || text_equal(text, "~") || strcasecmp(text, "null") == 0);
 }
 
 static int expect(struct reader *reader, const yaml_node_t *node, yaml_node_type_t type,
@@ -63,7 +44,7 @@ static int expect(struct reader *reader, const yaml_node_t *node, yaml_node_type
     if (node->type != type)
         return refuse(reader, node->start_mark, "%.64s must be %s, not %s; %s", subject, shapes[type],
                       shapes[node->type], remedies[type]);
-    if (type == YAML_SCALAR_NODE && strlen(text_of(node)) != node->data.scalar.length)
+    if (type == YAML_SCALAR_NODE && strlen(node_text(node)) != node->data.scalar.length)
         return refuse(reader, node->start_mark, "%.64s holds a NUL character; remove it", subject);
     return 0;
 }
@@ -71,8 +52,8 @@ static int expect(struct reader *reader, const yaml_node_t *node, yaml_node_type
 static int blame(struct reader *reader, int r, const struct config_field *field, const yaml_node_t *node) {
     if (r >= 0)
         return 0;
-    error_prefix(reader->error, "%s: ", field->key);
-    locate(reader, node->start_mark);
+    error_prefix(reader->file.error, "%s: ", field->key);
+    syntax_locate(&reader->file, node->start_mark);
     return r;
 }
 
@@ -80,9 +61,9 @@ static int read_scalar(struct reader *reader, const struct slot *slot, const yam
     int r = expect(reader, node, YAML_SCALAR_NODE, slot->field->key);
     if (r < 0)
         return r;
-    r = field_set(slot->field, slot->member, text_of(node), reader->error);
+    r = field_set(slot->field, slot->member, node_text(node), reader->file.error);
     if (r == 0)
-        r = field_check(slot->field, slot->member, reader->error);
+        r = field_check(slot->field, slot->member, reader->file.error);
     return blame(reader, r, slot->field, node);
 }
 
@@ -96,19 +77,19 @@ static int read_list(struct reader *reader, const struct slot *slot, const yaml_
         int r = expect(reader, entry, YAML_SCALAR_NODE, "each entry");
         if (r < 0)
             return r;
-        text_list_add(slot->member, text_of(entry));
+        text_list_add(slot->member, node_text(entry));
     }
-    return blame(reader, field_check(slot->field, slot->member, reader->error), slot->field, node);
+    return blame(reader, field_check(slot->field, slot->member, reader->file.error), slot->field, node);
 }
 
 static int read_record(struct reader *reader, const struct config_field *field, void *record,
                        const yaml_node_t *node) {
     int r = expect(reader, node, YAML_MAPPING_NODE, "each entry");
     if (r == 0)
-        r = fields_set_defaults(field->fields, record, reader->error);
+        r = fields_set_defaults(field->fields, record, reader->file.error);
     if (r == 0)
         r = read_mapping(reader, field->fields, record, node);
-    return r < 0 ? r : blame(reader, field_check(field, record, reader->error), field, node);
+    return r < 0 ? r : blame(reader, field_check(field, record, reader->file.error), field, node);
 }
 
 static int read_records(struct reader *reader, const struct slot *slot, const yaml_node_t *node) {
@@ -146,7 +127,7 @@ static int read_pairs(struct reader *reader, const yaml_node_t *node, const char
         r = expect(reader, key, YAML_SCALAR_NODE, "a key");
         if (r < 0)
             return r;
-        struct text_entry *line = MAP_ENSURE(&lines, text_of(key));
+        struct text_entry *line = MAP_ENSURE(&lines, node_text(key));
         if (line->value)
             return refuse(reader, key->start_mark,
                           "the key \"%.64s\" is repeated from line %s; keep one of the two", line->key,
@@ -154,7 +135,7 @@ static int read_pairs(struct reader *reader, const yaml_node_t *node, const char
         line->value = xasprintf("%zu", key->start_mark.line + 1);
         if (!text_equal(line->key, "<<"))
             continue;
-        if (reader->merge_depth++ > DEPTH_MAX)
+        if (reader->merge_depth++ > MERGE_DEPTH_MAX)
             return refuse(reader, key->start_mark, "a mapping merges itself; point \"<<\" at another anchor");
         r = read_pairs(reader, visit(reader, pair->value), "\"<<\"", read, context);
         if (r < 0)
@@ -163,16 +144,16 @@ static int read_pairs(struct reader *reader, const yaml_node_t *node, const char
     }
     for (size_t i = 0; r == 0 && i < count; i++) {
         const yaml_node_t *key = visit(reader, pairs[i].key);
-        if (!text_equal(text_of(key), "<<"))
+        if (!text_equal(node_text(key), "<<"))
             r = read(reader, key, visit(reader, pairs[i].value), context);
     }
     return r;
 }
 
 static int read_map_pair(struct reader *reader, const yaml_node_t *key, const yaml_node_t *value, void *map) {
-    int r = expect(reader, value, YAML_SCALAR_NODE, text_of(key));
-    if (r == 0 && !is_null(value))
-        text_map_set(map, text_of(key), text_of(value));
+    int r = expect(reader, value, YAML_SCALAR_NODE, node_text(key));
+    if (r == 0 && !node_is_null(value))
+        text_map_set(map, node_text(key), node_text(value));
     return r;
 }
 
@@ -194,20 +175,20 @@ static int read_value(struct reader *reader, const struct slot *slot, const yaml
     default:
         return read_scalar(reader, slot, node);
     }
-    return r < 0 ? r : blame(reader, field_check(field, slot->member, reader->error), field, node);
+    return r < 0 ? r : blame(reader, field_check(field, slot->member, reader->file.error), field, node);
 }
 
 static int read_field_pair(struct reader *reader, const yaml_node_t *key, const yaml_node_t *value,
                            void *context) {
     const struct slot_list *slots = context;
-    struct spelling spelling = {.typed = text_of(key)};
+    struct spelling spelling = {.typed = node_text(key)};
     FOREACH (slot, slots->items, slots->count) {
         if (!text_equal(slot->field->key, spelling.typed))
             continue;
         if (slot->field->flags & (CONFIG_FLAG_ONLY | CONFIG_IS_FILE))
             return refuse(reader, key->start_mark, "\"%s\" cannot be set in the file; pass --%s",
                           spelling.typed, slot->flag);
-        return is_null(value) ? 0 : read_value(reader, slot, value);
+        return node_is_null(value) ? 0 : read_value(reader, slot, value);
     }
 
     CLEANUP(buffer_done) struct buffer known = {0};
@@ -231,74 +212,13 @@ static int read_mapping(struct reader *reader, const struct config_field *fields
     return read_pairs(reader, node, "the config", read_field_pair, &slots);
 }
 
-static int refuse_syntax(struct reader *reader, const yaml_parser_t *parser, const struct buffer *text) {
-    static const char *const remedies[][2] = {
-        {"escape", "put text that holds a backslash in single quotes"},
-        {"tab", "indent with spaces, not tabs"},
-        {"cannot start any token",
-         "indent with spaces, not tabs, and quote a value that starts with @, ` or %"},
-        {"alias", "quote a value that starts with *"},
-    };
-    const char *problem = parser->problem ?: "out of memory";
-    yaml_mark_t mark = parser->problem_mark;
-    if (parser->error == YAML_READER_ERROR) {
-        /* For these libyaml gives only an offset. */
-        for (size_t i = 0; i < MIN(parser->problem_offset, text->length); i++)
-            mark = text->data[i] == '\n' ? (yaml_mark_t){.line = mark.line + 1}
-                                         : (yaml_mark_t){.line = mark.line, .column = mark.column + 1};
-        return refuse(reader, mark, "%s; save the file as UTF-8 text", problem);
-    }
-    const char *remedy = "check the indentation and the quotes, and quote a value that holds \": \"";
-    for (size_t i = ELEMENTSOF(remedies); i-- > 0;)
-        if (strstr(problem, remedies[i][0]))
-            remedy = remedies[i][1];
-    if (parser->context && parser->context_mark.line != mark.line)
-        return refuse(reader, mark, "%s, %s from line %zu; %s", problem, parser->context,
-                      parser->context_mark.line + 1, remedy);
-    return refuse(reader, mark, "%s; %s", problem, remedy);
-}
-
-static void start_parser(yaml_parser_t *parser, const struct buffer *text) {
-    parser = xcheck(yaml_parser_initialize(parser) ? parser : NULL);
-    yaml_parser_set_input_string(parser, (const unsigned char *)(text->data ?: ""), text->length);
-}
-
-/* A pass over the tokens, which stops at a limit before the loader would meet it. */
-static int check_limits(struct reader *reader, const struct buffer *text) {
-    CLEANUP(yaml_parser_delete) yaml_parser_t parser;
-    start_parser(&parser, text);
-    for (int depth = 0, anchors = 0;;) {
-        CLEANUP(yaml_token_delete) yaml_token_t token = {0};
-        if (!yaml_parser_scan(&parser, &token) || token.type == YAML_STREAM_END_TOKEN)
-            return 0; /* the loader meets any error again, or an earlier one */
-        yaml_token_type_t type = token.type;
-        anchors += type == YAML_ANCHOR_TOKEN || type == YAML_TAG_DIRECTIVE_TOKEN;
-        depth += type == YAML_FLOW_SEQUENCE_START_TOKEN || type == YAML_FLOW_MAPPING_START_TOKEN;
-        depth -= depth > 0 && (type == YAML_FLOW_SEQUENCE_END_TOKEN || type == YAML_FLOW_MAPPING_END_TOKEN);
-        if (depth > DEPTH_MAX)
-            return refuse(reader, token.start_mark, "brackets nest deeper than the limit of %d", DEPTH_MAX);
-        if (anchors > ANCHORS_MAX)
-            return refuse(reader, token.start_mark, "more anchors than the limit of %d", ANCHORS_MAX);
-    }
-}
-
 int fields_read_yaml(const struct config_field *fields, void *target, const char *name,
                      const struct buffer *text, struct error *error) {
-    struct reader reader = {.name = name, .error = error};
-    CLEANUP(yaml_parser_delete) yaml_parser_t parser;
-    start_parser(&parser, text);
-    int r = check_limits(&reader, text);
-    for (bool seen = false, more = true; r == 0 && more;) {
-        if (!yaml_parser_load(&parser, &reader.document))
-            return refuse_syntax(&reader, &parser, text);
-        const yaml_node_t *root = yaml_document_get_root_node(&reader.document);
-        more = root;
-        if (root && !is_null(root)) {
-            r = seen ? refuse(&reader, root->start_mark, "a second document starts here; remove the \"---\"")
-                     : read_mapping(&reader, fields, target, root);
-            seen = true;
-        }
-        yaml_document_delete(&reader.document);
-    }
+    struct reader reader = {{name, error}};
+    int r = syntax_parse(&reader.file, text, &reader.document);
+    const yaml_node_t *root = yaml_document_get_root_node(&reader.document);
+    if (r == 0 && root)
+        r = read_mapping(&reader, fields, target, root);
+    yaml_document_delete(&reader.document);
     return r;
 }

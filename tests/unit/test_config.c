@@ -38,7 +38,7 @@ static const struct config_field rule_fields[] = {
     {0},
 };
 
-static const struct config_field extra_fields[] = {{"pss", CONFIG_BOOL, 0, .help = "Shares."}, {0}};
+static const struct config_field extra_fields[] = {{"pss", CONFIG_BOOL, 0, .help = "Shares"}, {0}};
 
 #define AT(member) offsetof(struct settings, member)
 static const struct config_field fields[] = {
@@ -168,6 +168,7 @@ TEST(the_walk_and_the_help_name_every_field) {
     config_help(&command, &help);
     assert_contains(help.data, "--report-interval DURATION  (default: 1s)\n");
     assert_contains(help.data, "--format table|json");
+    assert_contains(help.data, " Shares.\n");
     assert_contains(help.data, "Examples:\n  test --pss\n");
 }
 
