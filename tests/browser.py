@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from urllib.parse import urlencode
+from urllib.parse import parse_qs, urlencode, urlsplit
 
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
@@ -63,6 +63,21 @@ class Browser(webdriver.Chrome):
         script = "return [...document.querySelectorAll('tr')].map(r => [...r.cells].map(c => c.textContent))"
         headings, *rows = self.execute_script(script) or [[]]
         return [dict(zip(headings, row)) for row in rows]
+
+    def column(self, heading):
+        return [row[heading] for row in self.rows()]
+
+    def legend(self, title):
+        """The values under a chart, by their labels."""
+        script = """return [...document.querySelectorAll('figure')]
+            .filter(figure => figure.firstChild.firstChild.data === arguments[0])
+            .flatMap(figure => [...figure.querySelectorAll('li')])
+            .map(entry => [...entry.childNodes].map(part => part.textContent))"""
+        return {parts[0]: parts[-1] for parts in self.execute_script(script, title)}
+
+    def place(self):
+        """What the URL's fragment holds."""
+        return {name: value for name, (value,) in parse_qs(urlsplit(self.current_url).fragment).items()}
 
     def tiles(self):
         return dict(zip(self.texts("#tiles dt"), self.texts("#tiles dt + dd")))

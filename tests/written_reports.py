@@ -10,13 +10,17 @@ attempts = itertools.count(1)
 
 
 def report(worker, seconds=100, **fields):
-    """An attempt that has just ended well. Each starts after the one before."""
+    """An attempt that has just ended well. Each starts after the one before.
+
+    One that is given as running stays so for hours, however slow the test is.
+    """
     number = next(attempts)
     state = fields.get("state", "exited")
     return {
         "job": "etl", "worker": worker, "attempt": f"a{number}", "seq": 1, "state": state,
         "started_ms": 1_700_000_000_000 + number, "time_ms": int(time.time() * 1000),
-        "elapsed_ms": int(seconds * 1000), **({"exit": {"code": 0}} if state == "exited" else {}), **fields,
+        "elapsed_ms": int(seconds * 1000), "report_interval_ms": 3_600_000,
+        **({"exit": {"code": 0}} if state == "exited" else {}), **fields,
     }
 
 

@@ -1,12 +1,13 @@
+#include <math.h>
+
 #include "agent/cli/reading.h"
 #include "core/analysis/comparison.h"
 #include "core/analysis/group.h"
 #include "core/base/log.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
-#include "core/format/blocks.h"
-#include "core/format/json_analysis.h"
 #include "core/format/json_parts.h"
+#include "core/format/quantity.h"
 #include "core/format/table_grid.h"
 #include "core/http/url.h"
 
@@ -52,9 +53,7 @@ static int fetch_run(const struct options *options, const char *location, const 
 }
 
 static void add_side(struct grid *grid, const struct change *change, bool present, struct value value) {
-    CLEANUP(buffer_done) struct buffer text = {0};
-    blocks_write_value(change->key, value, &text);
-    grid_add(grid, "%s", present ? text.data : GRID_ABSENT);
+    grid_add(grid, "%s", present ? quantity_show(change->key, value).text : GRID_ABSENT);
 }
 
 static void add_growth(struct grid *grid, const struct change *change) {

@@ -5,7 +5,7 @@
 #include "core/base/clock.h"
 #include "core/base/log.h"
 #include "core/base/text.h"
-#include "core/format/blocks.h"
+#include "core/format/blocks_text.h"
 #include "core/format/csv.h"
 #include "core/format/hadoop.h"
 #include "core/format/json_analysis.h"
@@ -80,14 +80,7 @@ static int keep_worker(const char *worker, struct report_list *reports, struct f
 /* A document that any reader takes as a source, with totals if it holds one run. */
 static void write_json(const struct report_list *reports, const struct finding_list *findings,
                        struct buffer *out) {
-    json_put_opening(out);
-    json_put_name("reports", out);
-    buffer_putc(out, '[');
-    FOREACH (report, reports->items, reports->count) {
-        buffer_puts(out, report == reports->items ? "\n" : ",\n");
-        json_write_report(*report, out);
-    }
-    buffer_puts(out, "\n]");
+    json_open_document(reports, out);
     if (reading_need_one_run(reports, NULL) == 0) {
         CLEANUP(measures_done) struct measures totals = {0};
         totals_compute(reports, &totals);
@@ -99,12 +92,18 @@ static void write_json(const struct report_list *reports, const struct finding_l
     buffer_puts(out, "}\n");
 }
 
+static void write_blocks(const struct report *report, struct buffer *out) {
+    CLEANUP(block_list_done) struct block_list blocks = {0};
+    blocks_of_report(report, BLOCKS_FULL, &blocks);
+    blocks_write(&blocks, out);
+}
+
 static int write_result(const struct options *options, const struct report_list *reports,
                         const struct finding_list *findings, struct buffer *out, struct error *error) {
     switch ((enum format)options->format) {
     case FORMAT_TABLE:
         if (options->hsperfdata)
-            blocks_write_report(reports->items[0], BLOCKS_FULL, out);
+            write_blocks(reports->items[0], out);
         else
             table_write(reports, findings, out);
         break;

@@ -4,9 +4,9 @@
 #include "agent/track/host.h"
 #include "core/analysis/group.h"
 #include "core/base/text.h"
-#include "core/format/json_analysis.h"
 #include "core/format/json_parts.h"
 #include "core/format/table_grid.h"
+#include "core/model/resource_fit.h"
 #include "core/model/resource_spec.h"
 
 enum format {

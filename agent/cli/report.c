@@ -7,6 +7,7 @@
 #include "core/format/html.h"
 #include "core/format/html_view.h"
 #include "core/http/url.h"
+#include "core/model/key.h"
 
 struct options {
     char *job, *output;
@@ -41,7 +42,7 @@ static const struct history *fetch_worker(struct chart_source *charts, const cha
     struct fetched_history *fetched = CONTAINER_OF(charts, struct fetched_history, charts);
     CLEANUP(text_list_done) struct text_list names = {0};
     FOREACH (key, keys->items, keys->count) {
-        CLEANUP_FREE char *name = xstrndup(*key, strcspn(*key, "{"));
+        CLEANUP_FREE char *name = key_name(*key);
         if (!text_list_contains(&names, name))
             text_list_add(&names, name);
     }

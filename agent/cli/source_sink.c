@@ -62,7 +62,7 @@ static int read_runs(const struct buffer *page, void *into, char **ret_next, str
 }
 
 static int read_reports(const struct buffer *page, void *into, char **ret_next, struct error *error) {
-    return json_read_page(page->data, page->length, into, NULL, ret_next, error);
+    return json_read_page(page->data, page->length, into, ret_next, error);
 }
 
 static int read_history(const struct buffer *page, void *into, char **ret_next, struct error *error) {

@@ -72,7 +72,7 @@ static int64_t dump_work(void *output, struct update *updates, bool closing) {
     if (textfile)
         prometheus_write(&reports, PROMETHEUS_LAST_GAUGES, &text);
     else
-        json_write_document(&reports, NULL, &text);
+        json_write_document(&reports, &text);
     /* node_exporter reads a textfile as a user of its own. */
     int r = stream ? write_stream(dump->path, &text)
                    : file_replace(dump->path, text.data, text.length, textfile ? 0644 : 0600, FILE_CACHED);

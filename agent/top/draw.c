@@ -3,7 +3,7 @@
 #include "agent/top/view.h"
 #include "core/base/clock.h"
 #include "core/base/text.h"
-#include "core/format/blocks.h"
+#include "core/format/blocks_text.h"
 
 #define BODY_TOP 2
 #define ROOMY_COLUMNS 110
@@ -12,7 +12,7 @@
 #define BARS_WIDTH_MAX 24
 #define NAME_WIDTH_MIN 20
 #define FINDINGS_SHOWN 3
-#define LABEL_WIDTH 11 /* as in blocks.h */
+#define LABEL_WIDTH 11
 
 /* An attempt that never used this much has low bars, not tall ones of noise. */
 #define BARS_LEAST_CORES 0.1F
@@ -181,7 +181,7 @@ static int draw_trend(int y, const char *label, const float *values, size_t coun
 static int draw_worker(struct feed *feed, const struct report_list *attempts, int y) {
     const struct report *report = group_latest(attempts);
     const struct trail *trail = trail_of(&feed->trails, report);
-    CLEANUP(buffer_done) struct buffer state = {0}, blocks = {0};
+    CLEANUP(buffer_done) struct buffer state = {0};
     buffer_printf(&state, "%s %s %s", figure_outcome(report).text,
                   report->state == REPORT_RUNNING ? "for" : "after",
                   units_duration(figure_elapsed_ms(report) * NS_PER_MS).text);
@@ -198,10 +198,11 @@ static int draw_worker(struct feed *feed, const struct report_list *attempts, in
 
     if (feed->data.whole.count == 0)
         return draw_entry(y, "", A_DIM, "Reading...");
-    blocks_write_report(group_latest(&feed->data.whole), BLOCKS_FULL, &blocks);
-    for (char *rest = blocks.data, *line; (line = strsep(&rest, "\n")) && strlen(line) >= LABEL_WIDTH;) {
-        CLEANUP_FREE char *label = xstrndup(line + 2, LABEL_WIDTH - 2);
-        y = draw_entry(y, label, A_NORMAL, line + LABEL_WIDTH);
+    CLEANUP(block_list_done) struct block_list blocks = {0};
+    blocks_of_report(group_latest(&feed->data.whole), BLOCKS_FULL, &blocks);
+    FOREACH (line, blocks.items, blocks.count) {
+        CLEANUP_FREE char *text = block_line_join(line);
+        y = draw_entry(y, line->title, A_NORMAL, text);
     }
     return y;
 }

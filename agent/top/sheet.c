@@ -4,7 +4,6 @@
 
 #include "core/base/clock.h"
 #include "core/base/text.h"
-#include "core/format/blocks.h"
 #include "core/format/table_grid.h"
 
 static struct units_text printed(const char *unit, int decimals, double figure) {
@@ -101,12 +100,12 @@ static void add_text(struct pen *pen, const char *text, enum tone tone) {
     add_cell(pen, xstrdup(text_is_empty(text) ? GRID_ABSENT : text), NAN, tone);
 }
 
-/* `key` is the series that the figure rests on, or "". */
-static void add_figure(struct pen *pen, double figure, const char *key) {
+/* `name` is the series that the figure rests on, or "". */
+static void add_figure(struct pen *pen, double figure, const char *name) {
     if (isnan(figure))
         add_text(pen, NULL, TONE_QUIET);
     else
-        add_cell(pen, xasprintf("%s%s", blocks_mark(pen->measures, key), pen->column->show(figure).text),
+        add_cell(pen, xasprintf("%s%s", figure_mark(pen->measures, name), pen->column->show(figure).text),
                  figure, TONE_PLAIN);
 }
 
@@ -164,9 +163,9 @@ void sheet_of_workers(struct feed *feed, struct sheet *ret) {
         add_figure(&pen, row.cores, "cpu_ns");
         add_cell(&pen, NULL, row.cores, report->state == REPORT_RUNNING ? TONE_ACCENT : TONE_QUIET);
         add_figure(&pen, row.rss_bytes, "rss_bytes");
-        add_figure(&pen, row.memory_peak_bytes, "rss_peak_bytes");
-        add_figure(&pen, row.heap_used_bytes, "");
-        add_figure(&pen, row.gc_share, "gc_pause_ns{runtime=\"jvm\"}");
+        add_figure(&pen, row.memory_peak_bytes, row.memory_peak_series);
+        add_figure(&pen, row.heap_used_bytes, "heap_used_bytes");
+        add_figure(&pen, row.gc_share, "gc_pause_ns");
         add_figure(&pen, row.read_bytes_per_second, "io_read_bytes");
         add_figure(&pen, row.write_bytes_per_second, "io_write_bytes");
         add_figure(&pen, row.elapsed_ms, "");

@@ -23,13 +23,13 @@ static void arrange(struct view *view) {
     struct arrangement *list = view_arrangement(view);
     struct sheet *sheet = &view->sheet;
     sheet_done(sheet);
+    if (view->level == LEVEL_DETAIL)
+        return;
     if (view->level == LEVEL_RUNS)
         sheet_of_runs(view->feed, sheet);
     else
         sheet_of_workers(view->feed, sheet);
     view->unfiltered_count = sheet->count;
-    if (view->level == LEVEL_DETAIL)
-        return;
     sheet_filter(sheet, list->filter.data ?: "");
     if (list->sorted)
         sheet_sort(sheet, list->sort_column, list->reversed);

@@ -4,6 +4,8 @@
 
 #include "core/base/clock.h"
 #include "core/base/text.h"
+#include "core/model/key.h"
+#include "core/model/thinning.h"
 
 /* Times are whole milliseconds, so a mean over less would be mostly rounding. */
 #define SPAN_MIN_MS 10
@@ -15,14 +17,19 @@ double figure_of(const struct series_map *map, const char *key) {
 }
 
 const char *figure_note(const struct text_map *notes, const char *key) {
-    CLEANUP_FREE char *name = xstrndup(key, strcspn(key, "{"));
+    CLEANUP_FREE char *name = key_name(key);
     return text_map_get(notes, key) ?: text_map_get(notes, name);
 }
 
+const char *figure_mark(const struct measures *measures, const char *name) {
+    FOREACH (entry, measures->approximate.items, measures->approximate.count)
+        if (key_has_name(entry->key, name))
+            return "~";
+    return "";
+}
+
 double figure_elapsed_ms(const struct report *report) {
-    if (report->elapsed_ms >= 0)
-        return (double)report->elapsed_ms;
-    return fmax((double)report->time_ms - (double)report->started_ms, 0);
+    return (double)thinning_position_ms(report);
 }
 
 static double per_second(const struct report *report, const struct report *earlier, const char *counter) {
@@ -115,7 +122,11 @@ void figure_flatten(const struct summary *summary, struct series_map *map) {
 
 struct worker_row worker_row_compute(const struct report *report, const struct report *earlier,
                                      int64_t now_ms) {
+    static const char *const peak_series[] = {[MEMORY_PSS] = "pss_peak_bytes",
+                                              [MEMORY_CGROUP] = "cgroup_peak_bytes",
+                                              [MEMORY_RSS] = "rss_peak_bytes"};
     const struct measures *measures = &report->measures;
+    struct memory_peak peak = figure_memory_peak(measures);
     if (earlier && !(text_equal(earlier->attempt, report->attempt) &&
                      figure_elapsed_ms(earlier) < figure_elapsed_ms(report)))
         earlier = NULL;
@@ -126,9 +137,9 @@ struct worker_row worker_row_compute(const struct report *report, const struct r
         .cpu_ns = figure_of(&measures->counters, "cpu_ns"),
         .cores = per_second(report, earlier, "cpu_ns") / NS_PER_S,
         .rss_bytes = figure_of(&measures->gauges, "rss_bytes"),
-        .memory_peak_bytes = figure_memory_peak(measures).bytes,
+        .memory_peak_bytes = peak.bytes,
+        .memory_peak_series = peak_series[peak.basis],
         .heap_used_bytes = figure_of(&measures->gauges, "heap_used_bytes"),
-        .heap_max_bytes = figure_of(&measures->gauges, "heap_max_bytes"),
         .gc_share = gc_share(report, earlier),
         .read_bytes = figure_of(&measures->counters, "io_read_bytes"),
         .write_bytes = figure_of(&measures->counters, "io_write_bytes"),

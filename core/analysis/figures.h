@@ -15,6 +15,9 @@ double figure_of(const struct series_map *map, const char *key);
 /* What a map such as `approximate` says of a key, or else of its name. NULL for nothing. */
 const char *figure_note(const struct text_map *notes, const char *key);
 
+/* "~" if any series of this name is only a lower bound, or else "". */
+const char *figure_mark(const struct measures *measures, const char *name);
+
 /* By the monotonic clock, or by the wall clock for a client that sends no `elapsed_ms`. */
 double figure_elapsed_ms(const struct report *report);
 
@@ -54,7 +57,8 @@ struct worker_row {
     const struct report *report;
     double elapsed_ms, age_ms; /* the age is that of the report */
     double cpu_ns, cores;
-    double rss_bytes, memory_peak_bytes, heap_used_bytes, heap_max_bytes;
+    double rss_bytes, memory_peak_bytes, heap_used_bytes;
+    const char *memory_peak_series; /* what that peak rests on */
     double gc_share;
     double read_bytes, write_bytes, read_bytes_per_second, write_bytes_per_second;
 };

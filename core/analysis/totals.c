@@ -1,5 +1,7 @@
 #include "core/analysis/totals.h"
 
+#include <float.h>
+#include <math.h>
 #include <uthash.h>
 
 #include "core/analysis/group.h"
@@ -185,6 +187,8 @@ static char *why_approximate(const struct totals *totals, enum table table, cons
     const struct tally *note;
     if (tally->integers >= INT64_MAX || tally->integers <= INT64_MIN || tally->sketch.total == INT64_MAX)
         return xstrdup("the sum saturated at the limit of a 64-bit integer");
+    if (table != PEAKS && fabs(value_to_double(tally->value)) == DBL_MAX)
+        return xstrdup("the sum saturated at the limit of a 64-bit float");
     if (tally->lost)
         return xstrdup(table == GAUGES ? "a lost worker is left out"
                                        : "a worker is lost, and counts only as far as its last report");

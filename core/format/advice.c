@@ -1,12 +1,12 @@
 #include "core/format/advice.h"
 
+#include <math.h>
 #include <stdio.h>
 
 #include "core/base/clock.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
-#include "core/format/blocks.h"
-#include "core/format/json_analysis.h"
+#include "core/format/blocks_text.h"
 #include "core/format/json_parts.h"
 #include "core/format/table_grid.h"
 #include "core/model/resource_spec.h"

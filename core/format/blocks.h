@@ -1,5 +1,5 @@
-/* Measures as people read them: a block of lines for each subject. `run`'s summary and `dump`'s table share
- * these. Everything that is appended is safe to print on a terminal. */
+/* Measures as people read them: a block of lines for each subject. `run`'s summary, `dump`, `top` and the
+ * page all show these. */
 #pragma once
 
 #include "core/model/report.h"
@@ -9,14 +9,17 @@ enum block_detail {
     BLOCKS_FULL,  /* every series */
 };
 
-void blocks_write_report(const struct report *report, enum block_detail detail, struct buffer *out);
-void blocks_write_totals(const struct measures *totals, struct buffer *out);
+/* Starts as {0}. Its text is as the reports gave it, so it is not yet safe for a terminal. */
+struct block_list {
+    struct block_line {
+        const char *title; /* "Heap"; "" on the later lines of a block */
+        char *name;        /* "jvm"; "" if the line has none */
+        char *text;        /* "peak 186 MiB, limit 273 MiB" */
+    } * items;
+    size_t count, capacity;
+};
 
-/* Appends one line. `title` may be "", to continue a block. */
-void blocks_write_line(struct buffer *out, const char *title, const char *format, ...) PRINTF_LIKE(3, 4);
+void block_list_done(struct block_list *blocks);
 
-/* Appends a value in the unit that its name ends in: "_ns", "_bytes", "_seconds", or none. */
-void blocks_write_value(const char *key, struct value value, struct buffer *out);
-
-/* "~" if the series is only a lower bound, or else "". */
-const char *blocks_mark(const struct measures *measures, const char *key);
+void blocks_of_report(const struct report *report, enum block_detail detail, struct block_list *blocks);
+void blocks_of_totals(const struct measures *totals, struct block_list *blocks);

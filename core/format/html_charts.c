@@ -1,8 +1,8 @@
 #include "core/format/html_charts.h"
 
+#include "core/analysis/figures.h"
 #include "core/analysis/group.h"
 #include "core/base/text.h"
-#include "core/format/json_analysis.h"
 #include "core/format/json_parts.h"
 #include "core/model/key.h"
 #include "core/model/resource_spec.h"
@@ -83,7 +83,7 @@ static void put_rates(const struct history_line *line, int64_t zero_ms, double s
         if (span_ms <= 0 || (point != last && fmin(span_ms, left_ms) < RATE_SPAN_MIN_MS))
             continue;
         double growth = value_to_double(value_subtract(point->value, from.value));
-        double rate = fmax(growth, 0) * scale * 1000 / span_ms;
+        double rate = fmax(growth, 0) * (scale * 1000 / span_ms);
         if (!begun)
             put_point(line, from.elapsed_ms, rate, out);
         put_point(line, point->elapsed_ms, rate, out);
@@ -134,13 +134,8 @@ static void open_chart(const struct chart *chart, struct buffer *out) {
 
 /* "jvm used", "hdfs (hadoop)" */
 static char *make_label(const char *key, const char *last_word) {
-    CLEANUP(key_done) struct key parsed = {0};
-    struct buffer label = {0};
-    key_parse(key, &parsed, NULL);
-    FOREACH (entry, parsed.labels.items, parsed.labels.count)
-        buffer_printf(&label, label.length > 0 ? " (%s)" : "%s", entry->value);
-    buffer_printf(&label, "%s%s", label.length > 0 && *last_word ? " " : "", last_word);
-    return buffer_take(&label);
+    CLEANUP_FREE char *caption = key_caption(key);
+    return xasprintf("%s%s%s", caption, *caption && *last_word ? " " : "", last_word);
 }
 
 static void put_limit(const struct chart *chart, const struct report *report, struct buffer *out) {
@@ -211,7 +206,7 @@ static void put_own_charts(struct subject *subject, bool rate, struct buffer *ou
     const struct series_map *map = rate ? &subject->counters : &subject->gauges;
     CLEANUP(text_list_done) struct text_list names = {0};
     FOREACH (series, map->items, map->count) {
-        CLEANUP_FREE char *name = xstrndup(series->key, strcspn(series->key, "{"));
+        CLEANUP_FREE char *name = key_name(series->key);
         const char *title = text_after(name, KEY_APP_PREFIX);
         if (!title || names.count == OWN_CHARTS_MAX || text_list_contains(&names, name))
             continue;

@@ -1,5 +1,6 @@
 #include "core/format/html_view.h"
 
+#include "core/analysis/figures.h"
 #include "core/analysis/group.h"
 #include "core/analysis/totals.h"
 #include "core/base/clock.h"
@@ -7,57 +8,76 @@
 #include "core/format/blocks.h"
 #include "core/format/json_analysis.h"
 #include "core/format/json_parts.h"
-#include "core/model/key.h"
+#include "core/model/job.h"
 #include "core/model/resource_spec.h"
 
-/* A line of blocks.h is an indented title, padded to this column, and then its text. */
-#define BLOCK_TEXT_COLUMN 11
+/* A figure of a row, and the series that it rests on. */
+struct shown {
+    const char *name;
+    double figure;
+    const char *series;
+};
 
-static bool is_approximate(const struct measures *measures, const char *name) {
-    FOREACH (entry, measures->approximate.items, measures->approximate.count)
-        if (key_has_name(entry->key, name))
-            return true;
-    return false;
-}
-
-/* The row that every reader has, and what only the page wants. Leaves the object open. */
-static void open_row(const struct worker_row *row, struct buffer *out) {
+static void put_figures(const struct worker_row *row, struct buffer *out) {
     const struct measures *measures = &row->report->measures;
-    json_write_worker_row(row, out);
-    buffer_truncate(out, out->length - 1);
-    json_put_figure_member("gc_pause_ns", figure_of(&measures->counters, "gc_pause_ns"), out);
-    json_put_figure_member("request_bytes", figure_of(&row->report->request, RESOURCE_MEMORY), out);
-    if (measures->approximate.count == 0)
-        return;
-    static const char *const shown[] = {"cpu_ns",         "gc_pause_ns",   "rss_bytes",
-                                        "rss_peak_bytes", "io_read_bytes", "io_write_bytes"};
+    const struct shown figures[] = {
+        {"elapsed_ms", row->elapsed_ms},
+        {"age_ms", row->age_ms},
+        {"cpu_ns", row->cpu_ns, "cpu_ns"},
+        {"cores", row->cores, "cpu_ns"},
+        {"gc_pause_ns", figure_of(&measures->counters, "gc_pause_ns"), "gc_pause_ns"},
+        {"gc_share", row->gc_share, "gc_pause_ns"},
+        {"rss_bytes", row->rss_bytes, "rss_bytes"},
+        {"memory_peak_bytes", row->memory_peak_bytes, row->memory_peak_series},
+        {"request_bytes", figure_of(&row->report->request, RESOURCE_MEMORY)},
+        {"heap_used_bytes", row->heap_used_bytes, "heap_used_bytes"},
+        {"read_bytes", row->read_bytes, "io_read_bytes"},
+        {"write_bytes", row->write_bytes, "io_write_bytes"},
+        {"read_bytes_per_second", row->read_bytes_per_second},
+        {"write_bytes_per_second", row->write_bytes_per_second},
+    };
+    FOREACH (shown, figures, ELEMENTSOF(figures))
+        json_put_figure_member(shown->name, shown->figure, out);
     buffer_puts(out, ",\"approximate\":[");
-    FOREACH (name, shown, ELEMENTSOF(shown)) {
-        if (is_approximate(measures, *name)) {
+    FOREACH (shown, figures, ELEMENTSOF(figures)) {
+        if (shown->series && *figure_mark(measures, shown->series)) {
             json_put_comma(out);
-            json_put_text(*name, out);
+            json_put_text(shown->name, out);
         }
     }
     buffer_putc(out, ']');
 }
 
-static void put_row(const struct report *report, size_t attempts, struct buffer *out) {
-    struct worker_row row = worker_row_compute(report, NULL, clock_wall_ms());
-    open_row(&row, out);
+static void put_row(const struct worker_row *row, size_t attempts, struct buffer *out) {
+    const struct report *report = row->report;
+    buffer_putc(out, '{');
+    json_put_text_member("worker", report->worker, out);
     json_put_integer_member("attempts", (int64_t)attempts, out);
+    json_put_text_member("host", report->host, out);
+    json_put_text_member("standing", standing_name(standing_of(report)), out);
+    json_put_text_member("outcome", figure_outcome(report).text, out);
+    json_put_flag_member("over_request", report->exceeded.count > 0, out);
+    json_put_integer_member("started_ms", report->started_ms, out);
+    put_figures(row, out);
     buffer_putc(out, '}');
 }
 
-/* Appends the lines of `text`, which it cuts up, as pairs of title and text. */
-static void put_blocks(struct buffer *text, struct buffer *out) {
+static void put_attempt(const struct report *report, size_t attempts, struct buffer *out) {
+    struct worker_row row = worker_row_compute(report, NULL, clock_wall_ms());
+    put_row(&row, attempts, out);
+}
+
+static void put_blocks(const struct block_list *blocks, struct buffer *out) {
     buffer_puts(out, ",\"blocks\":[");
-    for (char *rest = text->data, *line; (line = strsep(&rest, "\n")) && strlen(line) >= BLOCK_TEXT_COLUMN;) {
-        CLEANUP_FREE char *title = xstrndup(line + 2, strcspn(line + 2, " "));
+    FOREACH (line, blocks->items, blocks->count) {
+        const char *const parts[] = {line->title, line->name, line->text};
         json_put_comma(out);
         buffer_putc(out, '[');
-        json_put_text(title, out);
-        buffer_putc(out, ',');
-        json_put_text(line + BLOCK_TEXT_COLUMN, out);
+        FOREACH (part, parts, ELEMENTSOF(parts)) {
+            CLEANUP_FREE char *printable = text_make_printable(xstrdup(*part));
+            json_put_comma(out);
+            json_put_text(printable, out);
+        }
         buffer_putc(out, ']');
     }
     buffer_putc(out, ']');
@@ -65,7 +85,7 @@ static void put_blocks(struct buffer *text, struct buffer *out) {
 
 /* The totals take the shape of one worker that ran from the first start to the last report. */
 static void put_totals(const struct report_list *run, struct buffer *out) {
-    struct report whole = {.worker = "", .attempt = "", .started_ms = INT64_MAX, .elapsed_ms = -1};
+    struct report whole = {.worker = "", .started_ms = INT64_MAX, .elapsed_ms = -1};
     FOREACH (report, run->items, run->count) {
         whole.started_ms = MIN(whole.started_ms, (*report)->started_ms);
         whole.time_ms = MAX(whole.time_ms, (*report)->time_ms);
@@ -74,13 +94,11 @@ static void put_totals(const struct report_list *run, struct buffer *out) {
     struct worker_row row = worker_row_compute(&whole, NULL, clock_wall_ms());
     row.gc_share = NAN;
     json_put_name("totals", out);
-    open_row(&row, out);
-    json_put_integer_member("attempts", (int64_t)run->count, out);
-    buffer_putc(out, '}');
+    put_row(&row, run->count, out);
 
-    CLEANUP(buffer_done) struct buffer text = {0};
-    blocks_write_totals(&whole.measures, &text);
-    put_blocks(&text, out);
+    CLEANUP(block_list_done) struct block_list blocks = {0};
+    blocks_of_totals(&whole.measures, &blocks);
+    put_blocks(&blocks, out);
     measures_done(&whole.measures);
 }
 
@@ -112,7 +130,7 @@ static void put_overview(const struct report_list *run, const struct group_list 
     buffer_puts(out, ",\"overview\":{\"workers\":[");
     FOREACH (attempts, workers->items, workers->count) {
         json_put_comma(out);
-        put_row(group_latest(attempts), attempts->count, out);
+        put_attempt(group_latest(attempts), attempts->count, out);
         if (chosen[attempts - workers->items])
             charted[count++] = attempts;
     }
@@ -127,20 +145,20 @@ static void put_detail(const struct report_list *attempts, struct chart_source *
     const struct report *latest = group_latest(attempts);
     json_put_comma(out);
     buffer_puts(out, "{\"row\":");
-    put_row(latest, attempts->count, out);
+    put_attempt(latest, attempts->count, out);
     buffer_puts(out, ",\"attempts\":[");
     for (size_t i = 0; attempts->count > 1 && i < attempts->count; i++) {
         json_put_comma(out);
-        put_row(attempts->items[i], 1, out);
+        put_attempt(attempts->items[i], 1, out);
     }
     buffer_puts(out, "],\"labels\":{");
     FOREACH (label, latest->labels.items, latest->labels.count)
         json_put_text_member(label->key, label->value, out);
     buffer_putc(out, '}');
 
-    CLEANUP(buffer_done) struct buffer text = {0};
-    blocks_write_report(latest, BLOCKS_FULL, &text);
-    put_blocks(&text, out);
+    CLEANUP(block_list_done) struct block_list blocks = {0};
+    blocks_of_report(latest, BLOCKS_FULL, &blocks);
+    put_blocks(&blocks, out);
     if (source)
         html_put_worker_charts(attempts, source, out);
     buffer_putc(out, '}');

@@ -17,9 +17,8 @@ void json_write_report(const struct report *report, struct buffer *out);
 /* Appends a job's totals, as an object that always has the four maps. */
 void json_write_totals(const struct measures *totals, struct buffer *out);
 
-/* Appends a whole document and a line break. `totals` may be NULL. */
-void json_write_document(const struct report_list *reports, const struct measures *totals,
-                         struct buffer *out);
+/* Appends a whole document and a line break. */
+void json_write_document(const struct report_list *reports, struct buffer *out);
 
 /* Checks one report. The error names the field and the cause. */
 int json_read_report(const json_t *object, struct report **ret, struct error *error);
@@ -28,10 +27,10 @@ int json_read_report(const json_t *object, struct report **ret, struct error *er
  * A newer format is -EPROTONOSUPPORT, and a limit that is passed is -E2BIG. */
 int json_read_document(const char *text, size_t length, struct report_list *reports, struct error *error);
 
-/* Likewise for one page of /v1/pull. `ret_totals` starts as {0}, or is NULL. *ret_next is the cursor of the
- * next page for the caller to free, or NULL on the last page. */
-int json_read_page(const char *text, size_t length, struct report_list *reports, struct measures *ret_totals,
-                   char **ret_next, struct error *error);
+/* Likewise for one page of /v1/pull. *ret_next is the cursor of the next page for the caller to free, or NULL
+ * on the last page. */
+int json_read_page(const char *text, size_t length, struct report_list *reports, char **ret_next,
+                   struct error *error);
 
 /* A document cut into its reports, which are parsed one at a time: a bad one spoils no other, and only one
  * is held as a tree. Starts as {0}, and points into the text. */

@@ -198,21 +198,14 @@ int json_read_document(const char *text, size_t length, struct report_list *repo
                ?: read_reports(&document, reports, error);
 }
 
-int json_read_page(const char *text, size_t length, struct report_list *reports, struct measures *ret_totals,
-                   char **ret_next, struct error *error) {
+int json_read_page(const char *text, size_t length, struct report_list *reports, char **ret_next,
+                   struct error *error) {
     CLEANUP(json_document_done) struct json_document document = {0};
-    CLEANUP(measures_done) struct measures totals = {0};
     CLEANUP_FREE char *next = NULL;
-    json_t *object = NULL;
     int r = json_document_open(text, length, SIZE_MAX, &document, error);
     r = r ?: json_get_text(document.envelope, "next", JSON_OPTIONAL, SIZE_MAX, &next, error);
-    r = r ?: json_get(document.envelope, "totals", JSON_OBJECT, JSON_OPTIONAL, &object, error);
-    r = r ?: json_get_measures(object, &totals, error);
     r = r ?: read_reports(&document, reports, error);
-    if (r < 0)
-        return r;
-    if (ret_totals)
-        *ret_totals = TAKE_VALUE(totals, (struct measures){0});
-    *ret_next = TAKE_POINTER(next);
-    return 0;
+    if (r == 0)
+        *ret_next = TAKE_POINTER(next);
+    return r;
 }

@@ -51,6 +51,18 @@ void json_put_integer_member(const char *name, int64_t integer, struct buffer *o
     value_format(value_integer(integer), out);
 }
 
+void json_put_figure_member(const char *name, double figure, struct buffer *out) {
+    if (!isfinite(figure))
+        return;
+    json_put_name(name, out);
+    buffer_printf(out, fabs(figure) < 1e5 ? "%.6g" : "%.0f", figure);
+}
+
+void json_put_flag_member(const char *name, bool flag, struct buffer *out) {
+    json_put_name(name, out);
+    buffer_puts(out, flag ? "true" : "false");
+}
+
 void json_put_series_member(const char *name, const struct series_map *map, struct buffer *out) {
     json_put_name(name, out);
     buffer_putc(out, '{');

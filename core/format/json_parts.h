@@ -11,14 +11,19 @@ void json_put_text(const char *text, struct buffer *out);
 void json_put_comma(struct buffer *out);
 
 /* These append a member, after a comma where one is due. json_put_name leaves the value to the caller, and
- * json_put_text_member leaves out a NULL. */
+ * a text that is NULL or a figure that is not finite is left out. */
 void json_put_name(const char *name, struct buffer *out);
 void json_put_text_member(const char *name, const char *text, struct buffer *out);
 void json_put_integer_member(const char *name, int64_t integer, struct buffer *out);
+void json_put_figure_member(const char *name, double figure, struct buffer *out);
+void json_put_flag_member(const char *name, bool flag, struct buffer *out);
 void json_put_series_member(const char *name, const struct series_map *map, struct buffer *out);
 
 /* Appends `{"format":1`. */
 void json_put_opening(struct buffer *out);
+
+/* Appends that, and the member "reports", which leaves a document open for more members. */
+void json_open_document(const struct report_list *reports, struct buffer *out);
 
 enum json_presence {
     JSON_OPTIONAL, /* when the member is missing or null, *ret is left as it is */

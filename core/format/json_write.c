@@ -89,8 +89,7 @@ void json_write_totals(const struct measures *totals, struct buffer *out) {
     buffer_putc(out, '}');
 }
 
-void json_write_document(const struct report_list *reports, const struct measures *totals,
-                         struct buffer *out) {
+void json_open_document(const struct report_list *reports, struct buffer *out) {
     json_put_opening(out);
     buffer_puts(out, ",\"reports\":[");
     FOREACH (report, reports->items, reports->count) {
@@ -99,9 +98,9 @@ void json_write_document(const struct report_list *reports, const struct measure
         json_write_report(*report, out);
     }
     buffer_puts(out, "\n]");
-    if (totals) {
-        json_put_name("totals", out);
-        json_write_totals(totals, out);
-    }
+}
+
+void json_write_document(const struct report_list *reports, struct buffer *out) {
+    json_open_document(reports, out);
     buffer_puts(out, "}\n");
 }

@@ -5,6 +5,7 @@
 #include "core/analysis/group.h"
 #include "core/base/text.h"
 #include "core/model/key.h"
+#include "core/model/resource_spec.h"
 
 #define PREFIX "proctally_"
 
@@ -40,12 +41,12 @@ static bool fact_exit_status(const struct report_list *attempts, struct value *r
 }
 
 static bool fact_cores(const struct report_list *attempts, struct value *ret) {
-    const struct value *millicores = series_map_get(&group_latest(attempts)->request, "host:cpu");
+    const struct value *millicores = series_map_get(&group_latest(attempts)->request, RESOURCE_CPU);
     return millicores && give(ret, value_real(value_to_double(*millicores) / 1000));
 }
 
 static bool fact_memory(const struct report_list *attempts, struct value *ret) {
-    const struct value *bytes = series_map_get(&group_latest(attempts)->request, "host:memory");
+    const struct value *bytes = series_map_get(&group_latest(attempts)->request, RESOURCE_MEMORY);
     return bytes && give(ret, *bytes);
 }
 
@@ -109,9 +110,7 @@ const char *metric_key_at(const struct measures *measures, enum series_kind kind
                           struct value *ret_value) {
     if (kind == SERIES_SUMMARY)
         return index < measures->summaries.count ? measures->summaries.items[index].key : NULL;
-    const struct series_map *map = kind == SERIES_COUNTER ? &measures->counters
-                                   : kind == SERIES_GAUGE ? &measures->gauges
-                                                          : &measures->peaks;
+    const struct series_map *map = measures_map(measures, kind);
     if (index >= map->count)
         return NULL;
     if (ret_value)

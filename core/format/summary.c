@@ -6,7 +6,7 @@
 #include "core/base/clock.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
-#include "core/format/blocks.h"
+#include "core/format/blocks_text.h"
 
 void summary_write(const struct report *report, struct buffer *out) {
     CLEANUP_FREE char *run = group_run_name(report);
@@ -14,7 +14,9 @@ void summary_write(const struct report *report, struct buffer *out) {
         xasprintf("proctally: job %s, worker %s: %s after %s", run, report->worker,
                   figure_outcome(report).text, units_duration(figure_elapsed_ms(report) * NS_PER_MS).text);
     buffer_printf(out, "%s\n", text_make_printable(heading));
-    blocks_write_report(report, BLOCKS_BRIEF, out);
+    CLEANUP(block_list_done) struct block_list blocks = {0};
+    blocks_of_report(report, BLOCKS_BRIEF, &blocks);
+    blocks_write(&blocks, out);
 
     CLEANUP(finding_list_done) struct finding_list findings = {0};
     findings_compute(&(struct report_list){(struct report **)&report, 1}, &findings);

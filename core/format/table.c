@@ -6,7 +6,7 @@
 #include "core/base/clock.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
-#include "core/format/blocks.h"
+#include "core/format/blocks_text.h"
 #include "core/format/table_grid.h"
 #include "core/model/job.h"
 
@@ -51,27 +51,29 @@ static void write_workers(const struct report_list *run, struct buffer *out) {
         grid_add(grid, "%s", (*report)->worker);
         grid_add(grid, "%s", figure_outcome(*report).text);
         add_cell(grid, "", row.elapsed_ms * NS_PER_MS, units_duration);
-        add_cell(grid, blocks_mark(measures, "cpu_ns"), row.cpu_ns, units_duration);
-        grid_add(grid, isnan(row.cores) ? GRID_ABSENT : "%s%.2f", blocks_mark(measures, "cpu_ns"), row.cores);
-        add_cell(grid, blocks_mark(measures, "rss_peak_bytes"), row.memory_peak_bytes, units_bytes);
-        const char *gc_mark = blocks_mark(measures, "gc_pause_ns{runtime=\"jvm\"}");
+        add_cell(grid, figure_mark(measures, "cpu_ns"), row.cpu_ns, units_duration);
+        grid_add(grid, isnan(row.cores) ? GRID_ABSENT : "%s%.2f", figure_mark(measures, "cpu_ns"), row.cores);
+        add_cell(grid, figure_mark(measures, row.memory_peak_series), row.memory_peak_bytes, units_bytes);
+        const char *gc_mark = figure_mark(measures, "gc_pause_ns");
         grid_add(grid, isnan(row.gc_share) ? GRID_ABSENT : "%s%.1f%%", gc_mark, row.gc_share * 100);
-        add_cell(grid, blocks_mark(measures, "io_read_bytes"), row.read_bytes, units_bytes);
-        add_cell(grid, blocks_mark(measures, "io_write_bytes"), row.write_bytes, units_bytes);
+        add_cell(grid, figure_mark(measures, "io_read_bytes"), row.read_bytes, units_bytes);
+        add_cell(grid, figure_mark(measures, "io_write_bytes"), row.write_bytes, units_bytes);
         grid_add(grid, "%s", (*report)->host ?: GRID_ABSENT);
     }
     grid_write(grid, out);
 }
 
 static void write_totals(const struct report_list *run, struct buffer *out) {
+    CLEANUP(block_list_done) struct block_list blocks = {0};
     buffer_puts(out, "\nTotals\n");
     if (run->count == 1) {
-        blocks_write_report(run->items[0], BLOCKS_FULL, out);
-        return;
+        blocks_of_report(run->items[0], BLOCKS_FULL, &blocks);
+    } else {
+        CLEANUP(measures_done) struct measures totals = {0};
+        totals_compute(run, &totals);
+        blocks_of_totals(&totals, &blocks);
     }
-    CLEANUP(measures_done) struct measures totals = {0};
-    totals_compute(run, &totals);
-    blocks_write_totals(&totals, out);
+    blocks_write(&blocks, out);
 }
 
 /* Writes the findings from *next on that belong to this run. */

@@ -158,6 +158,19 @@ bool key_has_name(const char *key, const char *name) {
     return rest && (!*rest || *rest == '{');
 }
 
+char *key_name(const char *key) {
+    return xstrndup(key, strcspn(key, "{"));
+}
+
+char *key_caption(const char *key) {
+    CLEANUP(key_done) struct key parsed = {0};
+    struct buffer caption = {0};
+    key_parse(key, &parsed, NULL);
+    FOREACH (label, parsed.labels.items, parsed.labels.count)
+        buffer_printf(&caption, caption.length > 0 ? " (%s)" : "%s", label->value);
+    return buffer_take(&caption);
+}
+
 char *key_label(const char *key, const char *label) {
     CLEANUP(key_done) struct key parsed = {0};
     return key_parse(key, &parsed, NULL) < 0 ? NULL : xstrdup(text_map_get(&parsed.labels, label));

@@ -37,6 +37,12 @@ char *key_build(const char *name, ...) __attribute__((sentinel));
 /* Is this a series of `name`, with or without labels? */
 bool key_has_name(const char *key, const char *name);
 
+/* Returns the name without the labels, for the caller to free. */
+char *key_name(const char *key);
+
+/* Returns the labels' values as people read them, for the caller to free: "jvm", "hdfs (hadoop)", or "". */
+char *key_caption(const char *key);
+
 /* Returns one label's value for the caller to free, or NULL. */
 char *key_label(const char *key, const char *label);
 

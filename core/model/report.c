@@ -32,6 +32,12 @@ void measures_copy(struct measures *ret, const struct measures *from) {
     text_map_update(&ret->help, &from->help);
 }
 
+const struct series_map *measures_map(const struct measures *measures, enum series_kind kind) {
+    return kind == SERIES_COUNTER ? &measures->counters
+           : kind == SERIES_GAUGE ? &measures->gauges
+                                  : &measures->peaks;
+}
+
 struct report *report_new(void) {
     struct report *report = NEW(struct report);
     report->references = 1;

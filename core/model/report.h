@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/base/cleanup.h"
+#include "core/model/catalog.h"
 #include "core/model/series.h"
 #include "core/model/sketch.h"
 
@@ -56,6 +57,9 @@ void measures_done(struct measures *measures);
 
 /* `ret` starts as {0}. */
 void measures_copy(struct measures *ret, const struct measures *from);
+
+/* `kind` is any but SERIES_SUMMARY. */
+const struct series_map *measures_map(const struct measures *measures, enum series_kind kind);
 
 struct report *report_new(void);
 struct report *report_copy(const struct report *report);

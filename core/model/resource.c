@@ -29,14 +29,9 @@ void device_list_cover(struct device_list *devices, const struct allocation *all
     }
 }
 
-static int instances_of(const struct device_list *devices, const struct resource *resource) {
+int device_list_instances(const struct device_list *devices, const struct resource *resource) {
     const struct device *device = MAP_FIND(devices, resource->device);
     return device ? device->instances : 0;
-}
-
-static struct resource bound_to(struct resource resource, int instance) {
-    resource.instance = instance;
-    return resource;
 }
 
 /* The index where the resource is, or belongs. */
@@ -98,8 +93,9 @@ static int refuse_device(const char *lead, const char *name, const struct device
 int allocation_validate(const struct allocation *allocation, const struct device_list *devices,
                         struct error *error) {
     FOREACH (entry, allocation->items, allocation->count) {
-        const struct resource *resource = &entry->resource, unbound = bound_to(*resource, RESOURCE_UNBOUND);
-        int instances = instances_of(devices, resource);
+        const struct resource *resource = &entry->resource,
+                              unbound = resource_on(*resource, RESOURCE_UNBOUND);
+        int instances = device_list_instances(devices, resource);
         if (instances == 0)
             return refuse_device("the devices are:", resource->device, devices, error);
         if (resource->instance >= instances)
@@ -117,7 +113,7 @@ int allocation_validate_override(const struct allocation *base, const struct all
     CLEANUP(device_list_done) struct device_list devices = {0};
     device_list_cover(&devices, base);
     FOREACH (entry, override->items, override->count)
-        if (instances_of(&devices, &entry->resource) == 0)
+        if (device_list_instances(&devices, &entry->resource) == 0)
             return refuse_device("an override may name only the devices of its base:", entry->resource.device,
                                  &devices, error);
     return 0;
@@ -127,7 +123,7 @@ void allocation_normalize(struct allocation *allocation, const struct device_lis
     struct allocation normal = {0};
     FOREACH (entry, allocation->items, allocation->count) {
         struct resource resource = entry->resource;
-        if (resource.instance == RESOURCE_UNBOUND && instances_of(devices, &resource) == 1)
+        if (resource.instance == RESOURCE_UNBOUND && device_list_instances(devices, &resource) == 1)
             resource.instance = 0;
         if (entry->quantity > 0)
             allocation_set(&normal, &resource,
@@ -229,82 +225,11 @@ int allocation_overbind(struct allocation *allocation, const struct device_list 
         if (entry->resource.instance != RESOURCE_UNBOUND)
             APPEND(&bound, *entry);
         else
-            for (int i = 0; i < instances_of(devices, &entry->resource); i++)
-                APPEND(&spread, (struct allocation_entry){bound_to(entry->resource, i), entry->quantity});
+            for (int i = 0; i < device_list_instances(devices, &entry->resource); i++)
+                APPEND(&spread, (struct allocation_entry){resource_on(entry->resource, i), entry->quantity});
     }
     int r = allocation_add(&bound, &spread, error);
     if (r == 0)
         replace(allocation, &bound);
     return r;
-}
-
-/* How many times an unbound entry fits on one instance, beside the bound entries of `copies` copies. */
-static int64_t fits_on_instance(const struct allocation_entry *entry, int instance, int64_t copies,
-                                const struct allocation *need, const struct allocation *room) {
-    struct resource resource = bound_to(entry->resource, instance);
-    return (allocation_get(room, &resource) - copies * allocation_get(need, &resource)) / entry->quantity;
-}
-
-/* `need` is one device's entries. Returns the one that keeps this many copies from fitting, or NULL. */
-static const struct allocation_entry *
-find_obstacle(const struct allocation *need, const struct allocation *room, int instances, int64_t copies) {
-    FOREACH (entry, need->items, need->count)
-        if (entry->resource.instance != RESOURCE_UNBOUND &&
-            allocation_get(room, &entry->resource) / entry->quantity < copies)
-            return entry;
-
-    CLEANUP_FREE int64_t *held = xcalloc((size_t)instances, sizeof(*held)); /* copies, on each instance */
-    const struct allocation_entry *scarcest = NULL;
-    __int128 fewest = 0, together = 0;
-    FOREACH (entry, need->items, need->count) {
-        if (entry->resource.instance != RESOURCE_UNBOUND)
-            continue;
-        __int128 alone = 0;
-        together = 0;
-        for (int i = 0; i < instances; i++) {
-            int64_t here = fits_on_instance(entry, i, copies, need, room);
-            held[i] = scarcest ? MIN(held[i], here) : here;
-            alone += here;
-            together += held[i];
-        }
-        if (!scarcest || alone < fewest) {
-            scarcest = entry;
-            fewest = alone;
-        }
-    }
-    return together < copies ? scarcest : NULL;
-}
-
-int64_t allocation_copies(const struct allocation *need, const struct allocation *room,
-                          const struct allocation_entry **ret_scarcest) {
-    CLEANUP(device_list_done) struct device_list devices = {0};
-    device_list_cover(&devices, room);
-    const struct allocation_entry *scarcest = NULL;
-    int64_t copies = INT64_MAX;
-    for (size_t first = 0; first < need->count;) {
-        struct allocation part = {.items = need->items + first};
-        for (; first < need->count &&
-               strcmp(need->items[first].resource.device, part.items->resource.device) == 0;
-             first++)
-            part.count++;
-        /* Bisects: `fitting` copies fit on this device, and more than `copies` do not fit on some device. */
-        for (int64_t fitting = 0; fitting < copies;) {
-            int64_t middle = copies - (copies - fitting) / 2;
-            const struct allocation_entry *obstacle =
-                find_obstacle(&part, room, instances_of(&devices, &part.items->resource), middle);
-            if (obstacle) {
-                scarcest = obstacle;
-                copies = middle - 1;
-            } else {
-                fitting = middle;
-            }
-        }
-    }
-    if (ret_scarcest)
-        *ret_scarcest = scarcest;
-    return copies;
-}
-
-bool allocation_fits(const struct allocation *need, const struct allocation *room) {
-    return allocation_copies(need, room, NULL) > 0;
 }

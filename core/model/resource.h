@@ -15,6 +15,11 @@ struct resource {
     int instance;
 };
 
+static inline struct resource resource_on(struct resource resource, int instance) {
+    resource.instance = instance;
+    return resource;
+}
+
 /* Starts as {0}. Sorted by device, kind and instance, with no resource twice. */
 struct allocation {
     struct allocation_entry {
@@ -38,6 +43,9 @@ void device_list_done(struct device_list *devices);
 
 /* Adds the devices that an allocation names, each with instances up to the highest that it names. */
 void device_list_cover(struct device_list *devices, const struct allocation *allocation);
+
+/* How many instances the resource's device has; 0 if it is unknown. */
+int device_list_instances(const struct device_list *devices, const struct resource *resource);
 
 /* NULL if there is no such entry; `get` then gives 0. */
 const struct allocation_entry *allocation_find(const struct allocation *allocation,
@@ -77,10 +85,3 @@ int allocation_overbind(struct allocation *allocation, const struct device_list 
 /* `max` keeps an entry that only one side has, and `min` drops it. */
 void allocation_max(struct allocation *allocation, const struct allocation *other);
 void allocation_min(struct allocation *allocation, const struct allocation *other);
-
-/* How many copies of `need` fit in `room`, which must be bound; INT64_MAX if it needs nothing. A bound entry
- * draws on its own instance. The unbound entries that a copy has on a device go together on any one instance,
- * never on a sum of them. `ret_scarcest`, unless NULL, gets the entry of `need` that runs out first. */
-int64_t allocation_copies(const struct allocation *need, const struct allocation *room,
-                          const struct allocation_entry **ret_scarcest);
-bool allocation_fits(const struct allocation *need, const struct allocation *room);

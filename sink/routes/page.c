@@ -2,7 +2,7 @@
 #include "core/base/text.h"
 #include "core/format/html.h"
 #include "core/format/html_view.h"
-#include "core/format/json_analysis.h"
+#include "core/format/json_parts.h"
 #include "sink/routes/routes.h"
 #include "sink/store/scan.h"
 

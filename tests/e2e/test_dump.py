@@ -197,7 +197,7 @@ def test_mistakes_and_an_empty_source_are_told_apart(job):
     assert "No space left" in result.stderr
 
 
-@pytest.mark.parametrize("source", ["me:secret@sink", "htp://me:sec/ret@sink:9788", "sink:9788/?token=secret"])
+@pytest.mark.parametrize("source", ["me:secret@sink", "htp://me:sec/ret@sink:80", "sink:80/?token=secret"])
 def test_a_url_without_its_scheme_is_refused_and_its_secret_not_repeated(source):
     message = proctally("dump", source, status=1).stderr
     assert "sink" in message and "starts with http://" in message and "sec" not in message

@@ -153,13 +153,17 @@ def test_a_run_counts_the_workers_whose_latest_attempt_failed(terminal, tmp_path
 def test_rows_and_findings_lack_nothing_although_top_reads_fewer_series(terminal, tmp_path):
     jvm, usual = '{runtime="jvm"}', {"cpu_ns": 50 * SECOND, "io_read_bytes": GIB}
     reports = [
-        report("w0", exit={"signal": 9}, counters={**usual, "oom_kills": 1}, peaks={"cgroup_peak_bytes": GIB}),
-        report("w1", counters={**usual, "gc_pause_ns" + jvm: 20 * SECOND}, gauges={"heap_max_bytes" + jvm: GIB},
-               peaks={"heap_used_peak_bytes" + jvm: GIB, "pss_peak_bytes": MIB, "process_rss_peak_bytes": 3 * MIB}),
+        report("w0", exit={"signal": 9}, counters={**usual, "oom_kills": 1},
+               peaks={"cgroup_peak_bytes": GIB}),
+        report("w1", counters={**usual, "gc_pause_ns" + jvm: 20 * SECOND},
+               gauges={"heap_max_bytes" + jvm: GIB},
+               peaks={"heap_used_peak_bytes" + jvm: GIB, "pss_peak_bytes": MIB,
+                      "process_rss_peak_bytes": 3 * MIB}),
         report("w2", counters={**usual, "app:rows": 7},
                gauges={"rss_growth_bytes_per_second": MIB, "rss_bytes": 2 * GIB, "pss_bytes": GIB}),
         report("w3", 300, counters={**usual, 'stall_ns{cause="stopped"}': 200 * SECOND}),
-        report("w4", 300, counters={**usual, 'fs_read_bytes{source="app"}': 2 * GIB, 'fs_write_bytes{source="app"}': GIB}),
+        report("w4", 300, counters={**usual, 'fs_read_bytes{source="app"}': 2 * GIB,
+                                    'fs_write_bytes{source="app"}': GIB}),
         *(report(f"w{n}", counters=usual) for n in range(5, 8)),
     ]
     dump = write_document(tmp_path / "dump.json", *reports)
@@ -203,7 +207,7 @@ def test_a_long_list_scrolls_with_the_cursor(terminal, tmp_path):
 
 
 def test_rates_are_current_and_outlast_a_sink_that_goes_away(terminal, tmp_path):
-    with SinkServer(tmp_path, "--lost-after", "1h") as sink:
+    with SinkServer(tmp_path) as sink:
         sink.push(*(speeding_up(seconds) for seconds in (0, 10, 20, 30, 40, 50)))
         terminal.start(sink.url, "--job", "etl")
         terminal.expect(r"^w0 +running +2.00 +▁▁▁██ .* 25.0% +4.00 MiB")
@@ -273,7 +277,7 @@ def test_a_terminal_that_cannot_be_drawn_on_is_named(terminal, dump):
 
 
 def test_a_pipe_gets_one_table_with_current_rates(tmp_path):
-    with SinkServer(tmp_path, "--lost-after", "1h") as sink:
+    with SinkServer(tmp_path) as sink:
         sink.push(report("w0", job="other"), *(speeding_up(seconds) for seconds in (0, 30, 40)))
         proctally("run", "--sink", sink.url, "--flush-timeout", "30s", "--job", "real", "--",
                   WORKLOADS / "load", "burn", 100, "touch", 16)

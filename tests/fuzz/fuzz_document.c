@@ -1,5 +1,5 @@
-/* A document that is accepted is JSON to jansson as a whole, with the same number of reports. Written out
- * with its totals, it reads back, and then writes the same again. */
+/* A document that is accepted is JSON to jansson as a whole, with the same number of reports. Written out,
+ * it reads back, and then writes the same again, with the same totals. */
 #include "core/analysis/totals.h"
 #include "core/base/text.h"
 #include "core/format/json_lists.h"
@@ -14,15 +14,21 @@ static void require_same_as_whole(const char *text, size_t size, size_t count) {
                   : json_error_code(&problem) == json_error_numeric_overflow);
 }
 
+static void append_totals(const struct report_list *reports, struct buffer *out) {
+    CLEANUP(measures_done) struct measures totals = {0};
+    totals_compute(reports, &totals);
+    json_write_totals(&totals, out);
+}
+
 static void require_stable(const struct report_list *reports) {
-    CLEANUP(measures_done) struct measures totals = {0}, read_totals = {0};
     CLEANUP(buffer_done) struct buffer first = {0}, second = {0};
     CLEANUP(report_list_done) struct report_list read = {0};
     CLEANUP_FREE char *next = NULL;
-    totals_compute(reports, &totals);
-    json_write_document(reports, &totals, &first);
-    REQUIRE(json_read_page(first.data, first.length, &read, &read_totals, &next, NULL) == 0);
-    json_write_document(&read, &read_totals, &second);
+    json_write_document(reports, &first);
+    REQUIRE(json_read_page(first.data, first.length, &read, &next, NULL) == 0);
+    json_write_document(&read, &second);
+    append_totals(reports, &first);
+    append_totals(&read, &second);
     REQUIRE(text_equal(first.data, second.data));
 }
 

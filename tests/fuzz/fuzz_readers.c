@@ -1,11 +1,13 @@
 /* Whatever a valid document holds, every analysis and format copes with it: JSON parses, text for people has
  * no control characters, and no Prometheus series appears twice. */
 #include "core/analysis/comparison.h"
+#include "core/analysis/group.h"
 #include "core/analysis/request.h"
 #include "core/base/text.h"
 #include "core/format/advice.h"
 #include "core/format/csv.h"
 #include "core/format/hadoop.h"
+#include "core/format/html_view.h"
 #include "core/format/json.h"
 #include "core/format/json_analysis.h"
 #include "core/format/prometheus.h"
@@ -42,6 +44,12 @@ static void require_distinct_series(const struct report_list *reports) {
     }
 }
 
+static const struct history *no_history(UNUSED struct chart_source *source, UNUSED const char *worker,
+                                        UNUSED const struct text_list *keys) {
+    static const struct history empty;
+    return &empty;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     CLEANUP(report_list_done) struct report_list reports = {0};
     if (json_read_document((const char *)data, size, &reports, NULL) < 0 || reports.count == 0)
@@ -66,8 +74,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     require_json(&text);
     advice_write_json(&sizing, &text);
     require_json(&text);
-    struct worker_row row = worker_row_compute(reports.items[reports.count - 1], reports.items[0], 0);
-    json_write_worker_row(&row, &text);
+    CLEANUP(group_list_done) struct group_list runs = {0};
+    group_reports(&reports, GROUP_BY_RUN, &runs);
+    html_write_view(&runs.items[0], &(struct view_scope){.overview = true, .details = true, .charted_max = 1},
+                    &(struct chart_source){no_history}, &text);
     require_json(&text);
 
     require_distinct_series(&reports);

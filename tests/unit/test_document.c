@@ -28,7 +28,7 @@ static struct report_list parse(const char *text) {
 static void assert_writes_as(const char *text, const char *expected) {
     CLEANUP(report_list_done) struct report_list reports = parse(text);
     CLEANUP(buffer_done) struct buffer written = {0};
-    json_write_document(&reports, NULL, &written);
+    json_write_document(&reports, &written);
     json_auto_t *got = json_loads(written.data, 0, NULL), *wanted = json_loads(expected, 0, NULL);
     if (!json_equal(got, wanted))
         fail_msg("wrote %s", written.data);
@@ -134,6 +134,7 @@ TEST(totals_name_what_is_not_exact_and_nothing_else) {
         {DOCUMENT(MEASURED "," EXITED("\"unavailable\":{\"rss_bytes\":\"no\"}")), ""},
         {DOCUMENT(MEASURED "," EXITED("\"approximate\":{\"cpu_ns\":\"low\"}")), "cpu_ns"},
         {DOCUMENT(MEASURED "," EXITED("\"summaries\":{\"s\":{\"count\":1,\"sum\":1}}")), "s"},
+        {DOCUMENT(RUNNING("\"gauges\":{\"g\":1e308}") "," RUNNING("\"gauges\":{\"g\":1e308}")), "g"},
     };
     for (size_t i = 0; i < ELEMENTSOF(cases); i++) {
         CLEANUP_FREE char *keys = flagged(cases[i][0]);

@@ -3,6 +3,7 @@
 
 #include "core/analysis/request.h"
 #include "core/base/cleanup.h"
+#include "core/model/resource_fit.h"
 #include "core/model/resource_spec.h"
 
 #define ROUNDS 3000

@@ -1,45 +1,12 @@
-// Line charts in SVG. A view's charts share one time range and one cursor.
+// A view's charts, which share one time range and one cursor, and how the reader moves those.
 import {html, morph, svg} from './dom.js';
 import {adjust, place} from './place.js';
-import {UNITS, clock, day, moment} from './units.js';
+import {drawing, legend} from './plot.js';
+import {MINUTE, clock, day, moment} from './units.js';
 
-const MINUTE = 60e3,
-  HOUR = 60 * MINUTE,
-  DAY = 24 * HOUR;
-const TIME_STEPS = [
-  1e3,
-  2e3,
-  5e3,
-  10e3,
-  15e3,
-  30e3,
-  MINUTE,
-  2 * MINUTE,
-  5 * MINUTE,
-  10 * MINUTE,
-  15 * MINUTE,
-  30 * MINUTE,
-  HOUR,
-  2 * HOUR,
-  3 * HOUR,
-  6 * HOUR,
-  12 * HOUR,
-  DAY,
-  2 * DAY,
-  7 * DAY,
-];
 const NARROWEST_MS = 1000;
-const PLOT = 1000; // the side of the square that lines are drawn in, before it is stretched to fit
 
-/** Points have six digits, so one that is at a round value can seem this much past it. */
-const ROUNDING = 1e-4;
-
-/** A limit this many times the data is named, but not drawn: it would flatten the lines. */
-const LIMIT_REACH = 10;
-
-/** @typedef {{from: number, to: number}} Times */
-
-/** @type {{time?: number, dragFrom?: number}} */
+/** @type {Cursor} */
 const cursor = {};
 
 /**
@@ -71,145 +38,6 @@ function confine(whole, from, width) {
   width = Math.min(Math.max(width, NARROWEST_MS), whole.to - whole.from);
   from = Math.round(Math.max(Math.min(from, whole.to - width), whole.from));
   return {from, to: Math.round(from + width)};
-}
-
-/** @type {(stretch: Point[], times: Times) => Point[]} With the point on either side. */
-const visible = (stretch, {from, to}) =>
-  stretch.filter((point, i) => (stretch[i + 1] || point)[0] >= from && (stretch[i - 1] || point)[0] <= to);
-
-/** @type {(chart: Chart, line: Line, time: number) => number | undefined} */
-function valueAt(chart, line, time) {
-  for (const stretch of line.stretches) {
-    const i = stretch.findIndex(point => point[0] >= time);
-    if (i < 0 || stretch[0][0] > time) continue;
-    const earlier = !chart.rate && i > 0 && time - stretch[i - 1][0] < stretch[i][0] - time;
-    return stretch[earlier ? i - 1 : i][1];
-  }
-  return undefined;
-}
-
-/** @type {(chart: Chart, values: number[]) => number[]} Round values that cover the data and 0. */
-function valueTicks(chart, values) {
-  const low = values.reduce((a, b) => Math.min(a, b), 0);
-  let high = values.reduce((a, b) => Math.max(a, b), 0);
-  if (chart.limit && chart.limit <= high * LIMIT_REACH) high = Math.max(high, chart.limit);
-  const binary = chart.unit.startsWith('bytes');
-  const finest = binary ? 1 : {cores: 0.01, share: 0.001}[chart.unit] || 1e-9;
-  const rough = Math.max((high - low || (binary ? 1024 : 1)) / 4, finest);
-  const decade = 10 ** Math.floor(Math.log10(rough));
-  const step = binary
-    ? 2 ** Math.ceil(Math.log2(rough))
-    : decade * ([1, 2, 5].find(factor => factor * decade >= rough) || 10);
-  const first = Math.floor(low / step),
-    last = Math.max(Math.ceil(high / step - ROUNDING), first + 1);
-  return Array.from({length: last - first + 1}, (_, i) => (first + i) * step);
-}
-
-/** @type {(times: Times) => [number, string][]} */
-function timeTicks({from, to}) {
-  const step = TIME_STEPS.find(size => (to - from) / size <= 4.5) || Math.ceil((to - from) / 4 / DAY) * DAY;
-  const zone = new Date(from).getTimezoneOffset() * MINUTE;
-  const first = Math.ceil((from - zone) / step) * step + zone;
-  return Array.from({length: Math.floor((to - first) / step) + 1}, (_, i) => {
-    const time = first + i * step,
-      text = clock(time);
-    return [
-      time,
-      text === '00:00:00' || step >= DAY ? day(time).slice(5) : text.slice(0, step < MINUTE ? 8 : 5),
-    ];
-  });
-}
-
-/** @type {(chart: Chart, times: Times) => Child} */
-function drawing(chart, times) {
-  const lines = chart.lines.map(line => line.stretches.map(stretch => visible(stretch, times)));
-  const ticks = valueTicks(
-    chart,
-    lines.flat(2).map(point => point[1]),
-  );
-  const low = ticks[0],
-    high = ticks[ticks.length - 1];
-  const x = (/** @type {number} */ time) => (time - times.from) / (times.to - times.from);
-  const y = (/** @type {number} */ value) => (high - value) / (high - low);
-  const percent = (/** @type {number} */ fraction) => `${(fraction * 100).toFixed(2)}%`;
-  /** @type {(value: number, kind: string) => Element} */
-  const level = (value, kind) =>
-    svg('line', {class: kind, x2: '100%', y1: percent(y(value)), y2: percent(y(value))});
-
-  /** @type {(points: Point[], index: number) => Child} */
-  const trace = (points, index) => {
-    const at = points.map(([time, value]) => [x(time), y(value)].map(part => (part * PLOT).toFixed(1)));
-    const steps = at.map(([across, down]) => (chart.rate ? `V${down}H${across}` : `L${across},${down}`));
-    const d = `M${at[0]}${steps.join('')}`;
-    return svg(
-      'g',
-      {class: `colour-${index}`},
-      index === 0 && lines.length <= 2 && svg('path', {class: 'area', d: `${d}V${y(0) * PLOT}H${at[0][0]}Z`}),
-      svg('path', {
-        class: x(points[points.length - 1][0]) - x(points[0][0]) > 0.005 ? 'line' : 'line dot',
-        d,
-      }),
-    );
-  };
-  const traces = lines.map((stretches, index) =>
-    stretches.map(points => points.length > 0 && trace(points, index)),
-  );
-  const {time, dragFrom = time} = cursor;
-  return [
-    ticks.map(value => [
-      level(value, 'grid'),
-      svg(
-        'text',
-        {class: 'value', x: -8, y: percent(y(value))},
-        value === 0 ? '0' : UNITS[chart.unit](value).replace(/\.0+(?=\D|$)/, ''),
-      ),
-    ]),
-    timeTicks(times).map(
-      ([tick, label]) =>
-        x(tick) < 0.96 && svg('text', {class: 'time', x: percent(x(tick)), y: '100%', dy: 17}, label),
-    ),
-    svg(
-      'svg',
-      {viewBox: `0 0 ${PLOT} ${PLOT}`, preserveAspectRatio: 'none', class: 'lines'},
-      traces.reverse(),
-    ),
-    chart.limit !== undefined && y(chart.limit) >= -ROUNDING && level(chart.limit, 'limit'),
-    time !== undefined &&
-      dragFrom !== undefined &&
-      svg('rect', {
-        class: 'cursor',
-        height: '100%',
-        x: percent(x(Math.min(time, dragFrom))),
-        width: percent(Math.abs(x(time) - x(dragFrom)) + 0.001),
-      }),
-  ];
-}
-
-/** @type {(chart: Chart) => Element} With the values under the cursor, or else the last ones. */
-function legend(chart) {
-  /** @type {(kind: string, label: string | undefined, value: number | undefined) => Element} */
-  const entry = (kind, label, value) =>
-    html(
-      'li',
-      {class: kind},
-      html('bdi', {}, label),
-      html('b', {}, value === undefined ? '–' : UNITS[chart.unit](value)),
-    );
-  const last = (/** @type {Line} */ line) =>
-    line.stretches.flat().reduce((a, b) => (b[0] >= a[0] ? b : a), [-Infinity, NaN])[0];
-  return html(
-    'ul',
-    {class: 'legend'},
-    chart.lines.map((line, index) =>
-      entry(
-        `colour-${index}`,
-        line.label,
-        valueAt(chart, line, cursor.time === undefined ? last(line) : cursor.time),
-      ),
-    ),
-    chart.limit !== undefined && entry('limit', chart.limit_label, chart.limit),
-    Boolean(chart.left_out) && html('li', {class: 'rest'}, `and ${chart.left_out} more`),
-  );
 }
 
 /** @type {(charts: Chart[], note: string | undefined) => Child} */
@@ -330,9 +158,9 @@ export function chartGrid(charts, note) {
               ...handlers,
               'aria-label': `${chart.title} chart. Arrow keys read values; plus, minus and 0 zoom.`,
             },
-            svg('svg', {'aria-hidden': 'true'}, drawing(chart, times)),
+            svg('svg', {'aria-hidden': 'true'}, drawing(chart, times, cursor)),
           ),
-          legend(chart),
+          legend(chart, cursor.time),
         ),
       ),
     ),

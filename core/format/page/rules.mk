@@ -1,7 +1,7 @@
 # The page is one file, so its modules are joined into one script: each after those that it imports, and less
 # its `import` lines. Top-level names must therefore differ between modules.
 
-PAGE_MODULES := $(patsubst %,core/format/page/%.js,dom units place table chart parts sink jobs run main)
+PAGE_MODULES := $(patsubst %,core/format/page/%.js,dom units place table ticks plot chart parts sink jobs run main)
 PAGE_SCRIPT := $(BUILD)/generated/page.js
 PAGE_STYLE := core/format/page/style.css
 GENERATED += $(BUILD)/generated/page_hashes.h

@@ -27,29 +27,24 @@ const BLOCK_CARDS = {
   Absent: 'Not measured',
 };
 
-/** @type {Record<string, [(value: number) => string, string?]>} A figure's format, and its series. */
-const FIGURES = {
-  elapsed_ms: [span],
-  age_ms: [ago],
-  cpu_ns: [duration, 'cpu_ns'],
-  cores: [cores, 'cpu_ns'],
-  rss_bytes: [bytes, 'rss_bytes'],
-  memory_peak_bytes: [bytes, 'rss_peak_bytes'],
-  heap_used_bytes: [bytes],
-  gc_pause_ns: [duration, 'gc_pause_ns'],
-  gc_share: [share, 'gc_pause_ns'],
-  read_bytes: [bytes, 'io_read_bytes'],
-  write_bytes: [bytes, 'io_write_bytes'],
+/** @type {Record<string, (value: number) => string>} */
+const FIGURE_FORMATS = {
+  elapsed_ms: span,
+  age_ms: ago,
+  cpu_ns: duration,
+  cores,
+  rss_bytes: bytes,
+  memory_peak_bytes: bytes,
+  heap_used_bytes: bytes,
+  gc_pause_ns: duration,
+  gc_share: share,
+  read_bytes: bytes,
+  write_bytes: bytes,
 };
 
 /** @type {(row: Row, name: string) => Child} */
-function rowFigure(row, name) {
-  const [format, series = ''] = FIGURES[name];
-  return figure(Reflect.get(row, name), format, (row.approximate || []).includes(series));
-}
-
-/** @type {(row: Row) => string} */
-const stateOf = row => (row.failed ? 'failed' : row.state);
+const rowFigure = (row, name) =>
+  figure(Reflect.get(row, name), FIGURE_FORMATS[name], row.approximate.includes(name));
 
 /** @type {(id: string, title: string, hint?: string) => Column<Row>} */
 const figureColumn = (id, title, hint) => ({
@@ -66,8 +61,8 @@ const ATTEMPT_COLUMNS = [
     id: 'state',
     title: 'State',
     text: true,
-    value: row => `${stateOf(row)} ${row.outcome}`,
-    show: row => [badge(stateOf(row), row.outcome), row.over_request && [' ', badge('lost', 'over request')]],
+    value: row => `${row.standing} ${row.outcome}`,
+    show: row => [badge(row.standing, row.outcome), row.over_request && [' ', badge('lost', 'over request')]],
   },
   figureColumn('elapsed_ms', 'Elapsed'),
   figureColumn('cpu_ns', 'CPU'),
@@ -157,18 +152,16 @@ function blockCards(blocks, title) {
   /** @type {Map<string, Child[]>} */
   const cards = new Map();
   let subject = '';
-  for (const [start, text] of blocks) {
+  for (const [start, name, text] of blocks) {
     subject = start || subject;
     const own = BLOCK_CARDS[subject],
-      name = own || title,
-      rows = cards.get(name) || [];
-    // A reason may hold ": " and a figure never does, though the labels before it may.
+      rows = cards.get(own || title) || [];
+    const [term, rest] = own && name ? [name, text] : [start, name ? `${name}: ${text}` : text];
+    // Figures break only after a comma; a reason is a sentence.
     const reason = subject === 'Absent' || subject === 'Approx.';
-    const cut = !own ? -1 : reason ? text.indexOf(': ') : text.lastIndexOf(': ');
-    const [term, rest] = cut < 0 ? [start, text] : [text.slice(0, cut), text.slice(cut + 2)];
     const parts = reason ? rest : rest.split(/(?<=,) /).map(part => [html('span', {}, part), ' ']);
     rows.push(html('dt', {}, term), html('dd', {}, parts));
-    cards.set(name, rows);
+    cards.set(own || title, rows);
   }
   return html(
     'div',
@@ -197,7 +190,7 @@ const titleBar = (name, badges, facts) =>
 function runView(view, {workers, totals, blocks, charts}) {
   /** @type {Record<string, number>} */
   const states = {};
-  for (const state of workers.map(stateOf)) states[state] = (states[state] || 0) + 1;
+  for (const {standing} of workers) states[standing] = (states[standing] || 0) + 1;
   /** @type {Column<Row>} */
   const names = {
     id: 'worker',

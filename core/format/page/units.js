@@ -1,8 +1,16 @@
 // Quantities, written as core/base/units.c writes them.
 
+export const MINUTE = 60e3,
+  HOUR = 60 * MINUTE,
+  DAY = 24 * HOUR;
+
+/** @param {number} amount */
+const withExponent = amount => amount.toExponential(2).replace(/\.?0+e/, 'e');
+
 /** @param {number} amount */
 function threeDigits(amount) {
   const size = Math.abs(amount);
+  if (size >= 1e9) return withExponent(amount);
   return amount.toFixed(size === 0 || size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2);
 }
 
@@ -21,7 +29,7 @@ export function bytes(amount) {
 export function duration(ns) {
   if (ns > 0 && ns < 999.5e3) return `${threeDigits(ns / 1e3)} us`;
   if (ns > 0 && ns < 999.5e6) return `${threeDigits(ns / 1e6)} ms`;
-  if (ns < 59.95e9) return `${threeDigits(ns / 1e9)} s`;
+  if (ns < 59.95e9 || ns >= 1e25) return `${threeDigits(ns / 1e9)} s`;
   const seconds = Math.round(ns / 1e9),
     minutes = Math.round(seconds / 60),
     hours = Math.round(minutes / 60);
@@ -50,14 +58,20 @@ export const share = fraction => `${(fraction * 100).toFixed(1)}%`;
 
 const COMPACT = new Intl.NumberFormat('en-US', {notation: 'compact', maximumSignificantDigits: 3});
 
+/** @param {number} amount Its names end at trillions. */
+function compact(amount) {
+  const size = Math.abs(amount);
+  return size >= 1e15 || (size > 0 && size < 1e-4) ? withExponent(amount) : COMPACT.format(amount);
+}
+
 /** @type {Record<string, (amount: number) => string>} By a chart's unit. */
 export const UNITS = {
   cores,
   share,
   bytes,
   'bytes/s': amount => `${bytes(amount)}/s`,
-  count: amount => COMPACT.format(amount),
-  'count/s': amount => `${COMPACT.format(amount)}/s`,
+  count: compact,
+  'count/s': amount => `${compact(amount)}/s`,
 };
 
 /** @param {number} ms Local time, as are the two below. */

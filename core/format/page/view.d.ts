@@ -2,12 +2,11 @@
 
 interface Row {
   worker: string;
-  attempt: string;
   attempts: number;
   host?: string;
-  state: string;
+  /** running, exited, failed, detached or lost */
+  standing: string;
   outcome: string;
-  failed: boolean;
   over_request: boolean;
   started_ms: number;
   elapsed_ms: number;
@@ -20,13 +19,12 @@ interface Row {
   memory_peak_bytes?: number;
   request_bytes?: number;
   heap_used_bytes?: number;
-  heap_max_bytes?: number;
   read_bytes?: number;
   write_bytes?: number;
   read_bytes_per_second?: number;
   write_bytes_per_second?: number;
-  /** Names of series that are only lower bounds. */
-  approximate?: string[];
+  /** The names of those figures that are only lower bounds. */
+  approximate: string[];
 }
 
 interface Finding {
@@ -35,8 +33,8 @@ interface Finding {
   text: string;
 }
 
-/** A title, or "" to continue the block before, and a line of text. */
-type Block = [string, string];
+/** A title, or "" to continue the block before; the line's name, or ""; and its text. */
+type Block = [string, string, string];
 
 /** Unix milliseconds, and a value. */
 type Point = [number, number];
@@ -100,7 +98,17 @@ interface SinkFacts {
   read_token: boolean;
 }
 
+// What the modules pass among themselves.
+
 type Child = Node | string | false | undefined | Child[];
+
+type Times = {from: number; to: number};
+
+/** The time that the reader points at, and where a drag began. */
+interface Cursor {
+  time?: number;
+  dragFrom?: number;
+}
 
 interface Column<T> {
   id: string;
