@@ -4,14 +4,18 @@ groups:
   - name: proctally
     rules:
       # A sink marks lost workers itself. With no sink, the last report says "running" and grows old; 120 s
-      # suits report intervals of up to 40 s.
+      # suits report intervals of up to 40 s. Only a worker's newest series counts, since it may have
+      # restarted with other labels or on another sink.
       - alert: ProctallyWorkerLost
         expr: |
           max by (job, run_id, worker) (
-            proctally_worker_lost == 1
-            or (
-              last_over_time(proctally_worker_running[30m]) == 1
-              and time() - last_over_time(proctally_worker_report_timestamp_seconds[30m]) > 120
+            topk by (job, run_id, worker) (1, last_over_time(proctally_worker_report_timestamp_seconds[30m]))
+            and (
+              last_over_time(proctally_worker_lost[30m]) == 1
+              or (
+                last_over_time(proctally_worker_running[30m]) == 1
+                and time() - last_over_time(proctally_worker_report_timestamp_seconds[30m]) > 120
+              )
             )
           )
         for: 1m

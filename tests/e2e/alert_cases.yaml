@@ -4,7 +4,14 @@ rule_files:
 tests:
   - interval: 1m
     input_series:
-      - {series: 'proctally_worker_lost{job="j",worker="marked"}', values: '1x15'}
+      # A sink forwards a lost worker only once.
+      - {series: 'proctally_worker_lost{job="j",worker="marked"}', values: '0 1'}
+      - {series: 'proctally_worker_report_timestamp_seconds{job="j",worker="marked"}', values: '0 0'}
+      - {series: 'proctally_worker_lost{job="j",worker="moved",sink="a"}', values: '1x15'}
+      - {series: 'proctally_worker_report_timestamp_seconds{job="j",worker="moved",sink="a"}', values: '0x15'}
+      - {series: 'proctally_worker_report_timestamp_seconds{job="j",worker="moved",sink="b"}', values: '60+60x15'}
+      - {series: 'proctally_worker_running{job="j",worker="well",team="before"}', values: '1 stale'}
+      - {series: 'proctally_worker_report_timestamp_seconds{job="j",worker="well",team="before"}', values: '0 stale'}
       - {series: 'proctally_worker_running{job="j",worker="silent"}', values: '1 1'}
       - {series: 'proctally_worker_report_timestamp_seconds{job="j",worker="silent"}', values: '0 60'}
       - {series: 'proctally_worker_running{job="j",worker="done"}', values: '1 0'}
