@@ -12,9 +12,9 @@
 #include "core/base/log.h"
 #include "sink/http/request.h"
 
-/* Each open connection takes this, and a request's line and headers must fit in it. With less, the
- * cookies of a browser behind a proxy would not: libmicrohttpd keeps them twice. */
-#define CONNECTION_BYTES 8192
+/* Each open connection takes this, which is most of the memory of a sink with thousands of agents. A
+ * request's line and headers must fit in it, and libmicrohttpd keeps cookies twice. */
+#define CONNECTION_BYTES (7 << 10)
 
 /* Connections past the limit are still accepted, up to this many, so that they can be told why not. */
 #define SPARE_CONNECTIONS 64

@@ -70,7 +70,7 @@ def test_a_bad_document_stores_nothing(sink):
         reply = sink.request("POST", "/v1/push", body)
         assert reply.status == status and cause in reply.json()["error"]
     assert sink.request("POST", "/v1/push", b"x", {"Content-Encoding": "gzip"}).status == 415
-    assert sink.request("GET", "/v1/jobs", headers={"X-Long": "x" * 7000}).status == 200
+    assert sink.request("GET", "/v1/jobs", headers={"X-Long": "x" * 6144}).status == 200
     assert sink.request("GET", "/healthz", headers={"Cookie": "x" * 9000}).status == 431
     assert sink.jobs() == []
 
