@@ -1,7 +1,7 @@
 # proctally-sink --config sink.yaml
 #
-# Each key is also a flag (--token-file) and a variable (PROCTALLY_SINK_TOKEN_FILE). A flag beats the variable,
-# which beats this file. The values that are not commented out are the defaults.
+# Each key but remote_write_http is also a flag (--token-file) and a variable (PROCTALLY_SINK_TOKEN_FILE). A flag
+# beats the variable, which beats this file. The values that are not commented out are the defaults.
 
 # Any address but loopback needs token_file, or allow_anonymous.
 listen: 127.0.0.1:9788
