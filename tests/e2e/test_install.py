@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -32,7 +33,7 @@ def prefix():
 def setting(prefix, unit, key):
     """The words of a unit's setting, with the state directory moved under the prefix."""
     text = (prefix / f"lib/systemd/system/{unit}.service").read_text().replace("%S", f"{prefix}/var")
-    return re.search(f"^{key}=(.*)", text, re.M)[1].split()
+    return shlex.split(re.search(f"^{key}=(.*)", text.replace("\\\n", ""), re.M)[1])
 
 
 def test_a_moved_prefix_works_with_its_probes(prefix):
@@ -67,6 +68,23 @@ def test_the_agents_unit_counts_a_marked_process_with_its_default_config(prefix,
     wait_for(lambda: job in [report["job"] for report in read_reports(dump)], "the marked process")
     agent.send_signal(signal.SIGTERM)
     assert agent.wait() == 0
+
+
+def test_the_agents_unit_reloads_a_good_config_alone_and_needs_no_other_program(prefix, spawn):
+    agent = spawn("sleep", 600)
+
+    def reload():
+        command = setting(prefix, "proctally", "ExecReload")
+        return subprocess.run(command, env={"PATH": "/none", "MAINPID": str(agent.pid)}, timeout=60).returncode
+
+    assert reload() == 0
+    assert agent.wait(60) == -signal.SIGHUP
+
+    agent = spawn("sleep", 600)
+    (prefix / "etc/proctally/agent.yaml").write_text("intervall: 1s\n")
+    assert reload() == 2
+    agent.terminate()
+    assert agent.wait(60) == -signal.SIGTERM
 
 
 WORKER = """
