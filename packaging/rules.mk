@@ -47,6 +47,8 @@ lint-completions: $(BASH_COMPLETIONS)
 
 STAGE = "$(DESTDIR)$(PREFIX)"
 INSTALL_DATA := install -D -m 644
+LINKED_HEADERS = $(sort $(shell grep -ohP '\]\(\.\./\K[^()]+\.h(?=\))' docs/*.md))
+MANUAL = LICENSE $(filter-out %.mk,$(wildcard *.md docs/*.md docs/images/* docs/examples/* conf/*)) $(LINKED_HEADERS)
 
 # The manual keeps the tree's layout, so that its links work. A config that is already there is left alone.
 install: all install-inproc
@@ -55,10 +57,7 @@ install: all install-inproc
 	$(INSTALL_DATA) -t $(STAGE)/share/man/man5 $(filter %.5,$(MAN_PAGES))
 	$(INSTALL_DATA) -t $(STAGE)/share/bash-completion/completions $(BASH_COMPLETIONS)
 	$(INSTALL_DATA) -t $(STAGE)/share/zsh/site-functions $(ZSH_COMPLETIONS)
-	for file in LICENSE $(wildcard *.md docs/*.md docs/images/* conf/*) \
-			$(filter-out %.mk,$(wildcard docs/examples/*)); do \
-		$(INSTALL_DATA) $$file $(STAGE)/share/doc/proctally/$$file || exit; \
-	done
+	for file in $(MANUAL); do $(INSTALL_DATA) $$file $(STAGE)/share/doc/proctally/$$file || exit; done
 	$(INSTALL_DATA) packaging/systemd/proctally-sink.sysusers $(STAGE)/lib/sysusers.d/proctally-sink.conf
 	for unit in $(PROGRAMS:%=%.service); do \
 		$(INSTALL_DATA) packaging/systemd/$$unit.in "$(DESTDIR)$(UNITDIR)/$$unit" && \
@@ -81,6 +80,6 @@ dist: all
 	packaging/bundle-libraries $(BUILD)/dist/$(DIST)
 	tar -C $(BUILD)/dist --owner=0 --group=0 --numeric-owner --sort=name -czf $(BUILD)/$(DIST).tar.gz $(DIST)
 
-# STEPS narrows the run: make test-packages STEPS='deb dist'
+# STEPS narrows the run: make test-packages STEPS='build deb'
 test-packages:
 	tests/packages/check $(STEPS)

@@ -54,6 +54,20 @@ def test_destdir_holds_everything_and_an_edited_config_is_kept(tmp_path):
     assert "ExecStart=/usr/bin/proctally watch --config /etc/proctally/agent.yaml " in unit
 
 
+def anchors_in(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_every_link_in_the_installed_manual_leads_somewhere(prefix):
+    manual = prefix / "share/doc/proctally"
+    links = [(page, page.parent / (path or page.name), anchor) for page in manual.rglob("*.md")
+             for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text())]
+    assert [f"{page.name}: {target.name}#{anchor}" for page, target, anchor in links
+            if not target.exists() or (anchor and anchor not in anchors_in(target))] == []
+    assert set(manual.glob("docs/*.md")) <= {target for page, target, _ in links if page.name == "README.md"}
+
+
 def test_the_sinks_unit_starts_with_its_default_config(prefix, spawn):
     command = setting(prefix, "proctally-sink", "ExecStart")
     sink = spawn(*command, "--listen", "127.0.0.1:0", stderr=subprocess.PIPE, text=True)
