@@ -41,17 +41,18 @@ CORE_LIBS := -ljansson -lyaml -lsmartcols -lm
 AGENT_LIBS := -lproc2 -lpcre2-8
 SINK_LIBS :=
 
-FOLDERS := $(wildcard agent collectors conf core docs packaging sink tests)
-sources = $(sort $(shell find $(1) -name '*.c' ! -name '*.bpf.c' ! -name main.c ! -path 'collectors/inproc/*' 2>/dev/null))
+FOLDERS := agent collectors conf core docs packaging sink tests
+sources = $(sort $(shell find $(1) -name '*.c' ! -name '*.bpf.c' ! -name main.c ! -path 'collectors/inproc/*'))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(call sources,$(1)))
 
-ALL := $(BUILD)/proctally $(if $(wildcard sink/main.c),$(BUILD)/proctally-sink)
+ALL := $(BUILD)/proctally $(BUILD)/proctally-sink
 include $(sort $(shell find $(FOLDERS) -name rules.mk))
 
 .PHONY: all clean
 all: $(ALL)
 
-$(BUILD)/obj/%.o: %.c | $(GENERATED)
+# This file holds the version and the flags.
+$(BUILD)/obj/%.o: %.c Makefile | $(GENERATED)
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 
@@ -73,5 +74,5 @@ clean:
 	rm -rf $(BUILD)
 
 include tests/checks.mk
--include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
+-include $(shell find $(BUILD)/obj $(BUILD)/tidy -name '*.d' 2>/dev/null)
 endif

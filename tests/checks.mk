@@ -60,10 +60,11 @@ $(BUILD)/tidy/%.ok: %.c .clang-tidy | $(GENERATED)
 	@mkdir -p $(@D)
 	@clang-tidy --quiet $< -- $(PROJECT_CPPFLAGS) $(ANALYZER_BUDGET) $(TIDY_FLAGS) >$@.log 2>&1 \
 		|| { cat $@.log; exit 1; }
+	@clang $(PROJECT_CPPFLAGS) $(TIDY_FLAGS) -w -MM -MP -MT $@ -MF $@.d $<
 	@touch $@
 
 lint-includes:
-	@tests/lint/check-includes .
+	@tests/lint/check-includes
 
 lint-shell:
 	@shellcheck $(SHELL_FILES)
@@ -72,4 +73,4 @@ lint-python:
 	@$(PYTHON) -m flake8 $(filter %.py,$(SOURCE_TREE))
 
 lint-java:
-	$(if $(filter %.java,$(SOURCE_TREE)),@checkstyle -c tests/lint/checkstyle.xml $(filter %.java,$(SOURCE_TREE)))
+	@checkstyle -c tests/lint/checkstyle.xml $(filter %.java,$(SOURCE_TREE))
