@@ -48,11 +48,16 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(call sources,$(1)))
 ALL := $(BUILD)/proctally $(BUILD)/proctally-sink
 include $(sort $(shell find $(FOLDERS) -name rules.mk))
 
-.PHONY: all clean
+.PHONY: all always clean
 all: $(ALL)
 
-# This file holds the version and the flags.
-$(BUILD)/obj/%.o: %.c Makefile | $(GENERATED)
+# Written only when it changes, so that a new version, or a library installed since, reaches every object.
+FEATURES = $(VERSION) $(filter -DHAVE_%,$(PROJECT_CPPFLAGS))
+$(BUILD)/obj/features: always
+	@mkdir -p $(@D)
+	@echo '$(FEATURES)' | cmp -s - $@ || echo '$(FEATURES)' >$@
+
+$(BUILD)/obj/%.o: %.c $(BUILD)/obj/features | $(GENERATED)
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 

@@ -15,10 +15,14 @@ from support import BUILD, PYTHON, ROOT, WORKLOADS, needs_root, read_reports, wa
 from workers import AS_NOBODY, require_tracer
 
 
-def install(**variables):
+def make(*arguments, **variables):
     settings = [f"{name}={value}" for name, value in variables.items()]
-    subprocess.run(["make", "-s", "--old-file=all", "install", f"BUILD={BUILD}", *settings],
-                   cwd=ROOT, env={"PATH": os.environ["PATH"]}, check=True)
+    return subprocess.check_output(["make", *arguments, *settings], cwd=ROOT, text=True,
+                                   env={"PATH": os.environ["PATH"]})
+
+
+def install(**variables):
+    make("--old-file=all", "install", BUILD=BUILD, **variables)
 
 
 @pytest.fixture
@@ -52,6 +56,17 @@ def test_destdir_holds_everything_and_an_edited_config_is_kept(tmp_path):
     assert config.with_name("sink.yaml").exists()
     unit = (stage / "usr/lib/systemd/system/proctally.service").read_text()
     assert "ExecStart=/usr/bin/proctally watch --config /etc/proctally/agent.yaml " in unit
+
+
+def test_an_object_is_built_again_only_for_a_new_version_or_a_feature_that_has_come(tmp_path):
+    def compiles(**variables):
+        target = tmp_path / "obj/core/base/text.o"
+        return "text.c" in make(target, BUILD=tmp_path, GENERATED="", CFLAGS="", **variables)
+
+    assert compiles(BPF="no")
+    assert not compiles(BPF="no")
+    assert compiles(BPF="yes")
+    assert compiles(BPF="yes", VERSION="9")
 
 
 def anchors_in(page):
@@ -88,8 +103,8 @@ def test_the_agents_unit_reloads_a_good_config_alone_and_needs_no_other_program(
     agent = spawn("sleep", 600)
 
     def reload():
-        command = setting(prefix, "proctally", "ExecReload")
-        return subprocess.run(command, env={"PATH": "/none", "MAINPID": str(agent.pid)}, timeout=60).returncode
+        return subprocess.call(setting(prefix, "proctally", "ExecReload"), timeout=60,
+                               env={"PATH": "/none", "MAINPID": str(agent.pid)})
 
     assert reload() == 0
     assert agent.wait(60) == -signal.SIGHUP
