@@ -24,9 +24,9 @@ static char *list_choices(const char *value) {
 }
 
 static const struct offer *find_offer(const char *value) {
-    return text_after(value, "FILE") || text_equal(value, "SOURCE") ? &files
-           : text_equal(value, "DIR")                               ? &folders
-                                                                    : &nothing;
+    if (text_equal(value, "FILE"))
+        return &files;
+    return text_equal(value, "DIR") || text_equal(value, "PATH") ? &folders : &nothing;
 }
 
 /* An entry of the table that packaging/completions/common.bash describes. */
@@ -35,7 +35,8 @@ static void put_bash_flag(const struct config_option *option, UNUSED void *conte
         return;
     CLEANUP_FREE char *flag = describe_flag(option);
     CLEANUP_FREE char *choices = option->value ? list_choices(option->value) : NULL;
-    printf("        flags[%s]='%s'\n", flag, !option->value ? "" : choices ?: find_offer(option->value)->bash);
+    const char *offer = option->value ? find_offer(option->value)->bash : "";
+    printf("        flags[%s]='%s'\n", flag, choices ?: offer);
 }
 
 void write_bash_options(const struct topic *topic) {

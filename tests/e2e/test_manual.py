@@ -92,6 +92,7 @@ COMPLETIONS = {
     "proctally run -- cat --squ": "run -- cat --squeeze-blank",
     "proctally run --quiet cat rep": "run --quiet cat report.json",
     "proctally watch --qui": "watch --qui",
+    "proctally watch --cgroup ": "watch --cgroup folder",
     "proctally dump rep": "dump report.json",
     "proctally dump --format had": "dump --format hadoop",
     "proctally size --format=kub": "size --format=kubernetes",
