@@ -1,4 +1,4 @@
-# UNTESTED: no cluster has run this. Set the image and the sink's URL, and give it the sink's token:
+# UNTESTED: no node has run this. Set the image and the sink's URL, and give it the sink's token:
 #   kubectl create secret generic proctally --from-file=push.token
 apiVersion: v1
 kind: ConfigMap
