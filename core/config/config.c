@@ -96,8 +96,7 @@ static int read_arguments(const struct config_command *command, const struct slo
     return 0;
 }
 
-/* Returns the slot's value in the environment, or NULL. Where the flag differs from the key, either serves.
- */
+/* Returns the slot's variable's value, or NULL. Where the flag differs from the key, either name serves. */
 static const char *read_variable(const struct config_command *command, const struct slot *slot,
                                  char **ret_name) {
     if (!command->environment_prefix || !slot->flag || slot->field->flags & CONFIG_FLAG_ONLY)
@@ -113,8 +112,19 @@ static const char *read_variable(const struct config_command *command, const str
     return NULL;
 }
 
-static int apply_file(const struct config_command *command, const struct slot_list *slots,
-                      const struct setting_list *settings, void *target, struct error *error) {
+static void find_top_layers(const struct config_command *command, struct slot_list *slots,
+                            const struct setting_list *settings) {
+    FOREACH (slot, slots->items, slots->count) {
+        CLEANUP_FREE char *variable = NULL;
+        if (read_variable(command, slot, &variable))
+            slot->top = LAYER_ENVIRONMENT;
+    }
+    FOREACH (setting, settings->items, settings->count)
+        setting->slot->top = LAYER_FLAGS;
+}
+
+static int apply_file(const struct config_command *command, struct slot_list *slots,
+                      const struct setting_list *settings, struct error *error) {
     const char *path = NULL;
     FOREACH (slot, slots->items, slots->count) {
         CLEANUP_FREE char *variable = NULL;
@@ -133,7 +143,7 @@ static int apply_file(const struct config_command *command, const struct slot_li
         return error_set(error, r, "%s is larger than 1 MiB, the limit for a config file", path);
     if (r < 0)
         return error_set(error, r, "cannot read the config file %s: %m", path);
-    return fields_read_yaml(command->fields, target, path, &text, error);
+    return slots_read_yaml(slots, path, &text, error);
 }
 
 static int apply_variable(const struct slot *slot, const char *value, struct error *error) {
@@ -146,15 +156,7 @@ static int apply_variable(const struct slot *slot, const char *value, struct err
         if (r < 0)
             return r;
     }
-    return field_check(slot->field, slot->member, error);
-}
-
-static int apply_flag(const struct setting *setting, struct error *error) {
-    struct slot *slot = setting->slot;
-    if (slot->field->type == CONFIG_LIST && slot->mark++ == 0)
-        field_clear(slot->field, slot->member);
-    int r = field_set(slot->field, slot->member, setting->value, error);
-    return r < 0 ? r : field_check(slot->field, slot->member, error);
+    return slot_check(slot, LAYER_ENVIRONMENT, error);
 }
 
 int config_load(const struct config_command *command, int argc, char *const *argv, void *target,
@@ -169,10 +171,11 @@ int config_load(const struct config_command *command, int argc, char *const *arg
         config_help(command, &help);
         fputs(help.data, stdout);
     }
+    find_top_layers(command, &slots, &settings);
     if (r == 0)
         r = fields_set_defaults(command->fields, target, error);
     if (r == 0)
-        r = apply_file(command, &slots, &settings, target, error);
+        r = apply_file(command, &slots, &settings, error);
     if (r != 0)
         return r;
 
@@ -183,10 +186,15 @@ int config_load(const struct config_command *command, int argc, char *const *arg
         if (r < 0)
             return error_wrap(error, r, "%s: ", variable);
     }
+    FOREACH (slot, slots.items, slots.count)
+        if (slot->field->type == CONFIG_LIST && slot->top == LAYER_FLAGS)
+            field_clear(slot->field, slot->member);
     FOREACH (setting, settings.items, settings.count) {
-        r = apply_flag(setting, error);
+        const struct slot *slot = setting->slot;
+        r = field_set(slot->field, slot->member, setting->value, error)
+                ?: slot_check(slot, LAYER_FLAGS, error);
         if (r < 0)
-            return error_wrap(error, r, "--%s: ", setting->slot->flag);
+            return error_wrap(error, r, "--%s: ", slot->flag);
     }
     return 0;
 }

@@ -146,8 +146,9 @@ int field_set(const struct config_field *field, void *member, const char *text, 
     }
 }
 
-int field_check(const struct config_field *field, const void *member, struct error *error) {
-    return field->check ? field->check(member, error) : 0;
+int slot_check(const struct slot *slot, enum layer layer, struct error *error) {
+    bool replaced = slot->top > layer && slot->field->type != CONFIG_MAP;
+    return slot->field->check && !replaced ? slot->field->check(slot->member, error) : 0;
 }
 
 void field_clear(const struct config_field *field, void *member) {

@@ -8,6 +8,8 @@
 #define DEPTH_MAX 32
 #define ANCHORS_MAX 1000
 
+#define NO_BREAK_SPACE "\xc2\xa0"
+
 void syntax_locate(const struct syntax_file *file, yaml_mark_t mark) {
     error_prefix(file->error, "%s:%zu:%zu: ", file->name, mark.line + 1, mark.column + 1);
 }
@@ -20,6 +22,16 @@ bool node_is_null(const yaml_node_t *node) {
     const char *text = node_text(node);
     return text && node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
            (!*text || text_equal(text, "~") || strcasecmp(text, "null") == 0);
+}
+
+/* Returns the number, from 1, of the last line up to the mark's that has a no-break space; or 0. It passes
+ * for a plain space, and YAML takes it for a letter. */
+static size_t find_no_break_space(const struct buffer *text, yaml_mark_t mark) {
+    size_t found = 0, line = 0;
+    for (const char *at = text->data ?: ""; *at && line <= mark.line; line += *at++ == '\n')
+        if (text_after(at, NO_BREAK_SPACE))
+            found = line + 1;
+    return found;
 }
 
 static int refuse_syntax(const struct syntax_file *file, const yaml_parser_t *parser,
@@ -44,6 +56,10 @@ static int refuse_syntax(const struct syntax_file *file, const yaml_parser_t *pa
     for (size_t i = ELEMENTSOF(remedies); i-- > 0;) /* the first that matches wins */
         if (strstr(problem, remedies[i][0]))
             remedy = remedies[i][1];
+    size_t suspect = find_no_break_space(text, mark);
+    if (suspect > 0)
+        return syntax_refuse(file, mark, "%s; line %zu holds a no-break space: type a plain one, and %s",
+                             problem, suspect, remedy);
     if (parser->context && parser->context_mark.line != mark.line)
         return syntax_refuse(file, mark, "%s, %s from line %zu; %s", problem, parser->context,
                              parser->context_mark.line + 1, remedy);

@@ -63,7 +63,7 @@ static int read_scalar(struct reader *reader, const struct slot *slot, const yam
         return r;
     r = field_set(slot->field, slot->member, node_text(node), reader->file.error);
     if (r == 0)
-        r = field_check(slot->field, slot->member, reader->file.error);
+        r = slot_check(slot, LAYER_FILE, reader->file.error);
     return blame(reader, r, slot->field, node);
 }
 
@@ -79,7 +79,7 @@ static int read_list(struct reader *reader, const struct slot *slot, const yaml_
             return r;
         text_list_add(slot->member, node_text(entry));
     }
-    return blame(reader, field_check(slot->field, slot->member, reader->file.error), slot->field, node);
+    return blame(reader, slot_check(slot, LAYER_FILE, reader->file.error), slot->field, node);
 }
 
 static int read_record(struct reader *reader, const struct config_field *field, void *record,
@@ -89,7 +89,9 @@ static int read_record(struct reader *reader, const struct config_field *field, 
         r = fields_set_defaults(field->fields, record, reader->file.error);
     if (r == 0)
         r = read_mapping(reader, field->fields, record, node);
-    return r < 0 ? r : blame(reader, field_check(field, record, reader->file.error), field, node);
+    return r < 0 ? r
+                 : blame(reader, slot_check(&(struct slot){field, record}, LAYER_FILE, reader->file.error),
+                         field, node);
 }
 
 static int read_records(struct reader *reader, const struct slot *slot, const yaml_node_t *node) {
@@ -175,7 +177,7 @@ static int read_value(struct reader *reader, const struct slot *slot, const yaml
     default:
         return read_scalar(reader, slot, node);
     }
-    return r < 0 ? r : blame(reader, field_check(field, slot->member, reader->file.error), field, node);
+    return r < 0 ? r : blame(reader, slot_check(slot, LAYER_FILE, reader->file.error), field, node);
 }
 
 static int read_field_pair(struct reader *reader, const yaml_node_t *key, const yaml_node_t *value,
@@ -212,13 +214,13 @@ static int read_mapping(struct reader *reader, const struct config_field *fields
     return read_pairs(reader, node, "the config", read_field_pair, &slots);
 }
 
-int fields_read_yaml(const struct config_field *fields, void *target, const char *name,
-                     const struct buffer *text, struct error *error) {
+int slots_read_yaml(struct slot_list *slots, const char *name, const struct buffer *text,
+                    struct error *error) {
     struct reader reader = {{name, error}};
     int r = syntax_parse(&reader.file, text, &reader.document);
     const yaml_node_t *root = yaml_document_get_root_node(&reader.document);
     if (r == 0 && root)
-        r = read_mapping(&reader, fields, target, root);
+        r = read_pairs(&reader, root, "the config", read_field_pair, slots);
     yaml_document_delete(&reader.document);
     return r;
 }
