@@ -10,6 +10,7 @@
 #define MILLICORES_STEP 50
 #define HEAP_MIN_BYTES (16 * MIB)
 #define HEAP_RELIEF 1.5 /* for a heap that was too small, whose true need no report shows */
+#define ROOMY_SHARE 0.5
 #define UNEVEN_RATIO 2
 
 #define add_note(sizing, ...) APPEND(&(sizing)->notes, xasprintf(__VA_ARGS__))
@@ -143,6 +144,15 @@ static void size_heap(const struct report_list *attempts, double crowded_heap, s
     }
 }
 
+/* The peak of a JVM's heap, if the finding shows that it was too small; else NAN. Long pauses in a heap with
+ * room to spare have some other cause. */
+static double crowded_heap_bytes(const struct finding *finding) {
+    const struct measures *measures = &finding->report->measures;
+    double peak = figure_of(&measures->peaks, KEY_JVM_HEAP_PEAK);
+    bool roomy = peak < figure_of(&measures->gauges, KEY_JVM_HEAP_MAX) * ROOMY_SHARE;
+    return finding->cause == CAUSE_HEAP_FULL || (finding->kind == FINDING_GC_SHARE && !roomy) ? peak : NAN;
+}
+
 /* Notes what makes the peaks too low. Returns the largest heap that was too small, or NAN. */
 static double weigh_findings(const struct report_list *attempts, struct sizing *sizing) {
     CLEANUP(finding_list_done) struct finding_list findings = {0};
@@ -154,8 +164,7 @@ static double weigh_findings(const struct report_list *attempts, struct sizing *
         killed += kill;
         failed += finding->kind == FINDING_DIED && !kill;
         growing += finding->kind == FINDING_MEMORY_GROWTH;
-        if (finding->cause == CAUSE_HEAP_FULL || finding->kind == FINDING_GC_SHARE)
-            crowded_heap = fmax(crowded_heap, figure_of(&finding->report->measures.peaks, KEY_JVM_HEAP_PEAK));
+        crowded_heap = fmax(crowded_heap, crowded_heap_bytes(finding));
     }
     FOREACH (report, attempts->items, attempts->count) {
         const struct series_map *counters = &(*report)->measures.counters;

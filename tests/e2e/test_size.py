@@ -108,3 +108,11 @@ def test_what_was_not_measured_is_not_sized(job, tmp_path):
     bare = write_document(tmp_path / "bare.json", report("w"))
     assert "no CPU or memory" in proctally("size", bare, status=1).stderr
     assert "no worker matches" in proctally("size", job, "--worker", "x*", status=1).stderr
+
+
+@pytest.mark.parametrize("limit_mib, heap_mib", [(150, 192), (4096, 128)])
+def test_long_pauses_earn_more_heap_only_near_its_limit(tmp_path, limit_mib, heap_mib):
+    path = write_document(tmp_path / "d.json", report(
+        "w", counters={"gc_pause_ns" + JVM: 30 * SECOND}, gauges={"heap_max_bytes" + JVM: limit_mib * MIB},
+        peaks={"heap_used_peak_bytes" + JVM: 128 * MIB, "rss_peak_bytes": 200 * MIB}))
+    assert size(path, "--headroom", "0%")["jvm_heap_bytes"]["request"] == heap_mib * MIB
