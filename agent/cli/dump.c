@@ -8,7 +8,7 @@
 #include "core/format/blocks_text.h"
 #include "core/format/csv.h"
 #include "core/format/hadoop.h"
-#include "core/format/json_analysis.h"
+#include "core/format/json_findings.h"
 #include "core/format/json_parts.h"
 #include "core/format/prometheus.h"
 #include "core/format/table.h"

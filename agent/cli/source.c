@@ -78,8 +78,9 @@ const char *source_name(const struct source *source) {
 
 static int compare_runs(const void *left, const void *right) {
     const struct job_entry *a = left, *b = right;
-    return strverscmp(a->job, b->job) ?: (a->started_ms < b->started_ms) - (a->started_ms > b->started_ms)
-                                      ?: strcmp(b->run_id, a->run_id);
+    int order = strverscmp(a->job, b->job);
+    order = order ?: (a->started_ms < b->started_ms) - (a->started_ms > b->started_ms);
+    return order ?: strcmp(b->run_id, a->run_id);
 }
 
 int source_runs(struct source *source, struct job_list *runs, struct error *error) {

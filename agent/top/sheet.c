@@ -198,8 +198,11 @@ static int compare_rows(const void *left, const void *right, void *context) {
     const struct order *order = context;
     const struct row *first = left, *second = right;
     const struct cell *a = &first->cells[order->column], *b = &second->cells[order->column];
+    int absence = (bool)isnan(a->figure) - (bool)isnan(b->figure);
+    if (absence != 0)
+        return absence;
     int rank = order->text ? strverscmp(a->text, b->text) : (a->figure < b->figure) - (a->figure > b->figure);
-    return (bool)isnan(a->figure) - (bool)isnan(b->figure) ?: rank * order->sign ?: strverscmp(first->name, second->name);
+    return rank * order->sign ?: strverscmp(first->name, second->name);
 }
 
 void sheet_sort(struct sheet *sheet, size_t column, bool reversed) {

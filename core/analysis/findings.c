@@ -154,7 +154,8 @@ static void find_gc_share(const struct report *report, struct finding_list *find
 
 static int compare_findings(const void *left, const void *right) {
     const struct finding *a = left, *b = right;
-    return (int)a->kind - (int)b->kind ?: strverscmp(a->report->worker, b->report->worker) ?: (int)a->cause - (int)b->cause;
+    int order = (int)a->kind - (int)b->kind ?: strverscmp(a->report->worker, b->report->worker);
+    return order ?: (int)a->cause - (int)b->cause;
 }
 
 void findings_compute(const struct report_list *reports, struct finding_list *findings) {

@@ -9,8 +9,9 @@ static int compare_names(const struct report *a, const struct report *b, enum gr
 
 static int compare_reports(const void *left, const void *right) {
     const struct report *a = *(struct report *const *)left, *b = *(struct report *const *)right;
-    return compare_names(a, b, GROUP_BY_WORKER)                                  ?:
-           (a->started_ms > b->started_ms) - (a->started_ms < b->started_ms) ?: strcmp(a->attempt, b->attempt);
+    int order = compare_names(a, b, GROUP_BY_WORKER);
+    order = order ?: (a->started_ms > b->started_ms) - (a->started_ms < b->started_ms);
+    return order ?: strcmp(a->attempt, b->attempt);
 }
 
 static struct report **sorted_copy(const struct report_list *reports, comparison_fn_t compare) {

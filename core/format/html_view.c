@@ -6,7 +6,7 @@
 #include "core/base/clock.h"
 #include "core/base/text.h"
 #include "core/format/blocks.h"
-#include "core/format/json_analysis.h"
+#include "core/format/json_findings.h"
 #include "core/format/json_parts.h"
 #include "core/model/job.h"
 #include "core/model/resource_spec.h"

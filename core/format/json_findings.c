@@ -1,4 +1,4 @@
-#include "core/format/json_analysis.h"
+#include "core/format/json_findings.h"
 
 #include "core/format/json_parts.h"
 

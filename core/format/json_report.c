@@ -93,11 +93,20 @@ static int read_request(const char *key, const json_t *number, void *map, struct
     return r;
 }
 
+static bool read_whole(const json_t *array, size_t index, int64_t *ret) {
+    struct value value;
+    bool whole = json_to_value(json_array_get(array, index), &value) && !value.fractional;
+    *ret = whole ? value.integer : 0;
+    return whole;
+}
+
 static int read_buckets(const json_t *pairs, struct sketch *sketch, struct error *error) {
-    json_int_t previous = -BUCKET_MAX - 1;
+    int64_t previous = -BUCKET_MAX - 1;
     for (size_t i = 0; i < json_array_size(pairs); i++) {
-        json_int_t bucket, count;
-        if (json_unpack(json_array_get(pairs, i), "[II!]", &bucket, &count) < 0 || count < 0)
+        const json_t *pair = json_array_get(pairs, i);
+        int64_t bucket, count;
+        if (json_array_size(pair) != 2 || !read_whole(pair, 0, &bucket) || !read_whole(pair, 1, &count) ||
+            count < 0)
             return error_set(error, -EINVAL, "\"sketch\" must hold pairs of a bucket and a count");
         if (bucket <= previous || bucket > BUCKET_MAX)
             return error_set(error, -EINVAL, "the buckets of \"sketch\" must rise, from %d to %d at most",

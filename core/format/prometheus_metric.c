@@ -80,7 +80,8 @@ static int compare_sources(const void *left, const void *right) {
     const struct metric *a = left, *b = right;
     int order = !a->fact - !b->fact ?: is_own(a) - is_own(b);
     order = order ?: memcmp(a->source, b->source, MIN(a->source_length, b->source_length));
-    return order ?: (int)a->source_length - (int)b->source_length ?: (int)a->kind - (int)b->kind;
+    order = order ?: (int)a->source_length - (int)b->source_length;
+    return order ?: (int)a->kind - (int)b->kind;
 }
 
 static int compare_pointed_sources(const void *left, const void *right) {

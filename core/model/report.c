@@ -22,7 +22,7 @@ void measures_done(struct measures *measures) {
     text_map_done(&measures->help);
 }
 
-void measures_copy(struct measures *ret, const struct measures *from) {
+static void measures_copy(struct measures *ret, const struct measures *from) {
     series_map_merge(&ret->counters, &from->counters, series_map_set);
     series_map_merge(&ret->gauges, &from->gauges, series_map_set);
     series_map_merge(&ret->peaks, &from->peaks, series_map_set);

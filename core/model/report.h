@@ -55,9 +55,6 @@ struct report {
 
 void measures_done(struct measures *measures);
 
-/* `ret` starts as {0}. */
-void measures_copy(struct measures *ret, const struct measures *from);
-
 /* `kind` is any but SERIES_SUMMARY. */
 const struct series_map *measures_map(const struct measures *measures, enum series_kind kind);
 

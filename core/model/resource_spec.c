@@ -30,7 +30,8 @@ static bool read_word(const char **cursor, char *ret) {
     return true;
 }
 
-int resource_parse(const char *name, struct resource *ret, struct error *error) {
+/* Reads DEVICE[/INSTANCE]:KIND, or `cpu` or `memory` for the host's. */
+static int resource_parse(const char *name, struct resource *ret, struct error *error) {
     const char *at = !strcmp(name, "cpu") ? RESOURCE_CPU : !strcmp(name, "memory") ? RESOURCE_MEMORY : name;
     *ret = (struct resource){.instance = RESOURCE_UNBOUND};
     bool named = read_word(&at, ret->device), host = text_equal(ret->device, HOST);

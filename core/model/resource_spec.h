@@ -13,9 +13,6 @@ struct resource_text {
     char text[2 * RESOURCE_NAME_MAX + 16];
 } resource_name(const struct resource *resource);
 
-/* Reads DEVICE[/INSTANCE]:KIND, or `cpu` or `memory` for the host's. */
-int resource_parse(const char *name, struct resource *ret, struct error *error);
-
 /* A quantity of the resource with this name, for people: "1.5 cores", "4.00 GiB", "2". */
 struct units_text resource_quantity(const char *name, int64_t quantity);
 

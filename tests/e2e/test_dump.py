@@ -103,6 +103,13 @@ def test_json_has_totals_and_reads_back_as_a_source(job):
     assert proctally("dump", "-", "--format", "json", input=text).stdout == text
 
 
+def test_whole_numbers_written_as_floats_read_as_the_plain_ones(tmp_path):
+    summary = {"count": 3, "sum": 1.5, "sketch": [[-2, 1], [700, 2]]}
+    plain = write_document(tmp_path / "plain.json", report("w", summaries={"app:wait": summary}))
+    (tmp_path / "floats.json").write_text(json.dumps(json.loads(plain.read_text(), parse_int=float)))
+    assert dump(tmp_path / "floats.json", "json") == dump(plain, "json")
+
+
 def test_csv_has_a_row_a_number_and_no_zero_for_what_is_absent(job):
     rows = {row["key"]: row for row in csv.DictReader(io.StringIO(dump(job, "csv", "--worker", "w10")))}
     assert {row["worker"] for row in rows.values()} == {"w10"}

@@ -9,7 +9,7 @@
 #include "core/format/hadoop.h"
 #include "core/format/html_view.h"
 #include "core/format/json.h"
-#include "core/format/json_analysis.h"
+#include "core/format/json_findings.h"
 #include "core/format/prometheus.h"
 #include "core/format/summary.h"
 #include "core/format/table.h"
