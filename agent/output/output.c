@@ -118,13 +118,12 @@ struct output_counts outputs_count(struct outputs *outputs) {
                                   outputs->tally.dropped_reports};
 }
 
-static bool close_routes(struct outputs *outputs, int64_t deadline_ns) {
+static bool close_routes(struct outputs *outputs, int64_t deadline_ns, int64_t local_deadline_ns) {
     bool finished = true;
     FOREACH (route, outputs->routes, outputs->route_count)
         lane_close(route->lane, deadline_ns);
-    deadline_ns = MAX(deadline_ns, clock_monotonic_ns()) + OUTPUTS_LOCAL_WAIT_NS;
     FOREACH (route, outputs->routes, outputs->route_count) {
-        if (lane_join(route->lane, deadline_ns)) {
+        if (lane_join(route->lane, local_deadline_ns)) {
             spool_close(&route->spool);
             destination_done(&route->destination);
         } else {
@@ -135,7 +134,7 @@ static bool close_routes(struct outputs *outputs, int64_t deadline_ns) {
 }
 
 void outputs_close(struct outputs *outputs, int64_t deadline_ns) {
-    int64_t local_deadline_ns = MAX(deadline_ns, clock_monotonic_ns() + OUTPUTS_LOCAL_WAIT_NS);
+    int64_t local_deadline_ns = MAX(deadline_ns, clock_monotonic_ns()) + OUTPUTS_LOCAL_WAIT_NS;
     if (outputs->deadline_fd >= 0)
         timerfd_settime(outputs->deadline_fd, TFD_TIMER_ABSTIME,
                         &(struct itimerspec){.it_value = clock_timespec(MAX(deadline_ns, 1))}, NULL);
@@ -146,7 +145,7 @@ void outputs_close(struct outputs *outputs, int64_t deadline_ns) {
     /* A stuck thread may wake at any time, so whatever it uses is never freed. */
     bool finished = lane_join(outputs->keeper, local_deadline_ns);
     if (finished)
-        finished = close_routes(outputs, deadline_ns);
+        finished = close_routes(outputs, deadline_ns, local_deadline_ns);
     else
         log_warning("the state directory does not respond; the last reports may be lost");
     if (outputs->dump && !lane_join(outputs->dump, local_deadline_ns)) {

@@ -46,7 +46,7 @@ struct output_counts outputs_count(struct outputs *outputs);
 
 /* Work on local files may take this long past the deadline of outputs_close. That includes a courier's: it
  * gives up a request at the deadline, but may have to load libcurl first, and sync the spool afterwards. */
-#define OUTPUTS_LOCAL_WAIT_NS (2 * NS_PER_S)
+#define OUTPUTS_LOCAL_WAIT_NS (5 * NS_PER_S)
 
 /* Writes the local files, and gives receivers until the deadline; what is left stays spooled. Frees
  * `outputs`. After a reload, a new outputs_open follows in the same process. */

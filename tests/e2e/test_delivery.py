@@ -137,7 +137,7 @@ def test_a_final_report_is_synced_only_when_it_is_left_in_the_spool(trouble, sin
         pytest.skip("tracing is not allowed here")
 
     def synced(*options):
-        strace = ["strace", "-f", "-y", "-e", "trace=fsync,fdatasync", "-o", trace]
+        strace = ["strace", "-f", "--seccomp-bpf", "-y", "-e", "trace=fsync,fdatasync", "-o", trace]
         subprocess.run([*strace, AGENT, "run", "--quiet", *options, "--", "sleep", "0.1"], check=True)
         return set(re.findall(r"sync\(\d+<(.*?)>", trace.read_text()))
 
