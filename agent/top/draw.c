@@ -196,15 +196,14 @@ static int draw_worker(struct feed *feed, const struct report_list *attempts, in
     y = draw_trend(y, "CPU trend", trail->cores, trail->count, BARS_LEAST_CORES);
     y = draw_trend(y, "RSS trend", trail->rss_bytes, trail->count, 1) + 1;
 
-    if (feed->data.whole.count == 0)
-        return draw_entry(y, "", A_DIM, "Reading...");
+    bool whole = feed->data.whole.count > 0;
     CLEANUP(block_list_done) struct block_list blocks = {0};
-    blocks_of_report(group_latest(&feed->data.whole), BLOCKS_FULL, &blocks);
+    blocks_of_report(whole ? group_latest(&feed->data.whole) : report, BLOCKS_FULL, &blocks);
     FOREACH (line, blocks.items, blocks.count) {
         CLEANUP_FREE char *text = block_line_join(line);
         y = draw_entry(y, line->title, A_NORMAL, text);
     }
-    return y;
+    return whole ? y : draw_entry(y, "", A_DIM, "Reading the other series...");
 }
 
 static int draw_detail(struct view *view, int y) {

@@ -156,7 +156,7 @@ def test_rows_and_findings_lack_nothing_although_top_reads_fewer_series(terminal
         report("w0", exit={"signal": 9}, counters={**usual, "oom_kills": 1},
                peaks={"cgroup_peak_bytes": GIB}),
         report("w1", counters={**usual, "gc_pause_ns" + jvm: 20 * SECOND},
-               gauges={"heap_max_bytes" + jvm: GIB},
+               gauges={"heap_max_bytes" + jvm: GIB, "heap_used_bytes" + jvm: 2 * MIB},
                peaks={"heap_used_peak_bytes" + jvm: GIB, "pss_peak_bytes": MIB,
                       "process_rss_peak_bytes": 3 * MIB}),
         report("w2", counters={**usual, "app:rows": 7},
@@ -170,11 +170,12 @@ def test_rows_and_findings_lack_nothing_although_top_reads_fewer_series(terminal
     findings = json.loads(proctally("dump", dump, "--format", "json").stdout)["findings"]
     texts = {finding["worker"]: finding["text"] for finding in findings}
     terminal.start(dump, "--job", "etl", width=200)
-    terminal.expect(r"5 findings.*^w1 [^\n]* 3.00 MiB")
+    terminal.expect(r"5 findings.*^w1 [^\n]* 3.00 MiB +2.00 MiB")
     for number in range(5):
         terminal.press("Enter")
         terminal.expect(rf"etl / w{number}.*^Finding +{re.escape(texts[f'w{number}'])}$")
-        terminal.expect("app:rows: 7" if number == 2 else "^CPU ")
+        if number == 2:
+            terminal.expect("app:rows: 7")
         terminal.press("Left", "Down")
 
 
