@@ -43,7 +43,7 @@ static const struct config_field fields[] = {
 /* With no SOURCE, a run may be named by its dump file. */
 static int fetch_run(const struct options *options, const char *location, const char *name,
                      struct report_list *reports, struct error *error) {
-    bool is_file = !location && text_ends_with(name, ".json") && access(name, F_OK) == 0;
+    bool is_file = !location && text_ends_with(name, ".json");
     int r = reading_fetch(is_file ? name : location, &options->source,
                           &(struct source_query){is_file ? NULL : name}, reports, error);
     if (r >= 0 && reading_need_one_run(reports, NULL) < 0)

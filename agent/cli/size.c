@@ -58,7 +58,7 @@ static int size(const void *context, char *const *operands, struct error *error)
     sizing_compute(&chosen, options->headroom, &sizing);
     if (!sizing.cores.basis && !sizing.memory.basis)
         return error_set(error, -ENODATA, "%s has no CPU or memory figures; `proctally dump` says why",
-                         sizing.run);
+                         sizing.of_run->job);
     writers[options->format](&sizing, &result);
     /* What is for pasting has no room for the notes. */
     FOREACH (note, sizing.notes.items, options->format >= FORMAT_SPARK ? sizing.notes.count : 0)

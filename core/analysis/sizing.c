@@ -223,7 +223,7 @@ void sizing_compute(const struct report_list *reports, double headroom, struct s
     CLEANUP(group_list_done) struct group_list workers = {0};
     group_outermost(reports, &attempts);
     group_reports(&attempts, GROUP_BY_WORKER, &workers);
-    *ret = (struct sizing){group_run_name(reports->items[0]), workers.count, attempts.count, headroom};
+    *ret = (struct sizing){reports->items[0], workers.count, attempts.count, headroom};
     ret->requested_core_seconds = ret->unused_core_seconds = ret->requested_bytes = ret->unused_bytes = NAN;
     ret->retry_cpu_ns = NAN;
 
@@ -235,7 +235,6 @@ void sizing_compute(const struct report_list *reports, double headroom, struct s
 }
 
 void sizing_done(struct sizing *sizing) {
-    free(sizing->run);
     free(sizing->cores.basis);
     free(sizing->memory.basis);
     free(sizing->jvm_heap.basis);

@@ -13,7 +13,7 @@ struct sized {
 
 /* Starts as {0}. */
 struct sizing {
-    char *run;
+    const struct report *of_run; /* one of those that were given, for the names of its job and run */
     size_t workers, attempts;
     double headroom;
     struct sized cores, memory, jvm_heap;

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "core/analysis/group.h"
 #include "core/base/clock.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
@@ -68,7 +69,8 @@ static void write_costs(const struct sizing *sizing, struct buffer *out) {
 }
 
 void advice_write_table(const struct sizing *sizing, struct buffer *out) {
-    CLEANUP_FREE char *run = text_make_printable(xstrdup(sizing->run)), *spec = request_spec(sizing);
+    CLEANUP_FREE char *run = text_make_printable(group_run_name(sizing->of_run)),
+                      *spec = request_spec(sizing);
     buffer_printf(out, "Job %s: %zu worker%s, %zu attempt%s, %g%% headroom\n\n", run, sizing->workers,
                   sizing->workers == 1 ? "" : "s", sizing->attempts, sizing->attempts == 1 ? "" : "s",
                   sizing->headroom * 100);
@@ -114,7 +116,8 @@ static void put_sized(const char *name, const struct sized *sized, size_t worker
 void advice_write_json(const struct sizing *sizing, struct buffer *out) {
     CLEANUP_FREE char *spec = request_spec(sizing);
     buffer_putc(out, '{');
-    json_put_text_member("job", sizing->run, out);
+    json_put_text_member("job", sizing->of_run->job, out);
+    json_put_text_member("run_id", sizing->of_run->run_id, out);
     json_put_integer_member("workers", (int64_t)sizing->workers, out);
     json_put_integer_member("attempts", (int64_t)sizing->attempts, out);
     json_put_figure_member("headroom", sizing->headroom, out);

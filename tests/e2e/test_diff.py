@@ -43,6 +43,7 @@ def test_json_leaves_out_an_absent_side(runs):
 
 def test_a_missing_run_is_an_error_and_not_a_verdict(runs):
     assert "etl@c" in proctally("diff", runs, "etl@a", "etl@c", status=2).stderr
+    assert "cannot read gone.json" in proctally("diff", "gone.json", runs, status=2).stderr
     assert "two runs" in proctally("diff", "etl", status=2).stderr
     assert "two runs" in proctally("diff", "http://127.0.0.1:1", "etl", status=2).stderr
 

@@ -33,6 +33,7 @@ def test_a_rerun_fits_in_a_request_near_its_true_peak(tmp_path, forks, options):
     true_peak = int(run("first", command, *options).stdout)
     advice = size("--job", "j")
     assert true_peak < advice["request"]["host:memory"] <= 1.35 * true_peak
+    assert (advice["job"], advice["run_id"]) == ("j", "first")
     assert ("PSS" if forks else "RSS") in advice["memory_bytes"]["basis"]
     rerun(advice, command, tmp_path / "again.json", *options)
 
@@ -55,7 +56,8 @@ def test_a_jvm_completes_in_the_heap_and_memory_that_it_was_given(tmp_path):
 
 
 def test_cores_follow_the_busy_intervals_and_not_the_mean():
-    burst = "import time\ntime.sleep(1.5)\nwhile time.process_time() < 0.4: pass"
+    """With over 40 intervals, the p95 is not one that a late sample has stretched."""
+    burst = "import time\ntime.sleep(3.5)\nwhile time.process_time() < 0.6: pass"
     run("first", [PYTHON, "-S", "-c", burst])
     [worker] = json.loads(proctally("dump", "--format", "json").stdout)["reports"]
     mean = worker["counters"]["cpu_ns"] / worker["elapsed_ms"] / 1e6

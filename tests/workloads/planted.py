@@ -24,12 +24,14 @@ def pss_bytes(pid):
         return next(int(line.split()[1]) * 1024 for line in lines if line.startswith("Pss:"))
 
 
-def fork_idler(release):
+def fork_idler():
+    """Returns its PID, and a descriptor to write to when it should end."""
+    reader, writer = os.pipe()
     pid = os.fork()
     if pid == 0:
-        os.read(release, 1)
+        os.read(reader, 1)
         os._exit(0)
-    return pid
+    return pid, writer
 
 
 def main():
@@ -44,8 +46,7 @@ def main():
 
     start = time.monotonic()
     held = [touch(options.hold)]
-    reader, writer = os.pipe()
-    children = [fork_idler(reader) for _ in range(options.forks)]
+    children = dict(fork_idler() for _ in range(options.forks))
     with open("/dev/zero", "rb", buffering=0) as data:
         for step in range(1, options.steps + 1):
             data.read(MIB)
@@ -55,8 +56,10 @@ def main():
 
     time.sleep(options.linger)
     print(sum(map(pss_bytes, [os.getpid(), *children])))
-    os.write(writer, b"." * len(children))
-    for pid in children:
+    # Youngest first. PSS is read oldest first, and one that ended after its turn would leave its share to be
+    # counted again in the others.
+    for pid, release in reversed(children.items()):
+        os.write(release, b".")
         os.waitpid(pid, 0)
 
 

@@ -23,7 +23,7 @@ export function valueTicks(chart, values) {
   let high = values.reduce((a, b) => Math.max(a, b), 0);
   if (chart.limit && chart.limit <= high * LIMIT_REACH) high = Math.max(high, chart.limit);
   const binary = chart.unit.startsWith('bytes');
-  const finest = binary ? 1 : {cores: 0.01, share: 0.001}[chart.unit] || 1e-9;
+  const finest = binary ? 1 : {cores: 0.01, share: 0.001}[chart.unit] || 1e-300;
   const rough = Math.max(high / 4 - low / 4 || (binary ? 256 : 0.25), finest);
   const decade = 10 ** Math.floor(Math.log10(rough));
   const step = binary

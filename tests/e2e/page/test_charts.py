@@ -91,4 +91,4 @@ def test_a_gauge_may_span_all_the_floats(browser, sink):
     assert [browser.legend(title)[""] for title in ("level", "level_bytes", "speck")] == [
         "1.8e+308", "1.56e+290 EiB", "2.5e-300"]
     lines = browser.execute_script("return [...document.querySelectorAll('.line')].map(l => l.getBBox())")
-    assert [(round(box["y"]), round(box["height"])) for box in lines[:2]] == [(0, 1000)] * 2
+    assert [(round(box["y"]), round(box["height"])) for box in lines] == [(0, 1000), (0, 1000), (167, 0)]
