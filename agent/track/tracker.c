@@ -117,6 +117,8 @@ struct member *tracker_adopt(struct tracker *tracker, struct tree *tree, pid_t p
     }
     member->tree = tree;
     member->parent = tracker_find(tracker, member->parent_pid);
+    if (member->parent)
+        member->parent->had_children = true;
     member->process.ran = true;
     /* Start times are coarse. Within one tick, the order of the PIDs tells who came first. */
     member->process.predates = stat.start_ticks < tree->since_ticks + (pid < getpid());
@@ -184,7 +186,8 @@ static void refresh_member(struct tracker *tracker, struct member *member, bool 
     }
     member->discards_children = ignored_children && member->ignores_children;
     tree->unsettled |= !member_is_alive(member);
-    tree->reapers += member->account.gathered.of[USAGE_CPU_NS] > 0 || member->process.ran;
+    tree->reapers +=
+        member->had_children || member->account.gathered.of[USAGE_CPU_NS] > 0 || member->process.ran;
 }
 
 void tracker_refresh(struct tracker *tracker, bool reporting) {

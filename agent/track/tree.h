@@ -48,7 +48,7 @@ struct tree {
     bool unswept;   /* a member has run since the tracer's last sweep */
     bool saw_ignorer, io_seen;
     int io_error;
-    size_t reapers; /* members that have reaped a child */
+    size_t reapers; /* members that may have reaped a child */
     bool stopped;
     int64_t empty_since_ns;
 

@@ -10,6 +10,7 @@ from support import AGENT, MIB, PYTHON, needs_root, proctally, read_reports, wai
 from workers import (
     AS_NOBODY,
     FAST,
+    LOAD,
     MS,
     PIPES,
     TRUTH,
@@ -264,3 +265,11 @@ def test_the_elapsed_time_covers_the_commands_whole_life(tmp_path):
     command = [AGENT, "run", "--quiet", "--dump", tmp_path / "d.json", "--", *load("sleep 300")]
     subprocess.run([*slow_sampler, *command], check=True)
     assert read_reports(tmp_path / "d.json")[0]["elapsed_ms"] >= 300
+
+
+def test_time_that_idle_parents_have_rounded_away_is_not_taken_for_lost(tmp_path):
+    parent = f"{LOAD} child burn 7 sleep 200 end sleep 300"
+    script = f"{parent} & " * 20 + f"{LOAD} sleep 600 burn 300"
+    report = run(tmp_path, *FAST, "--", TRUTH, tmp_path / "truth", "sh", "-c", script)
+    assert report["counters"]["cpu_ns"] == pytest.approx(int((tmp_path / "truth").read_text()), rel=0.01)
+    assert "cpu_ns" not in report.get("approximate", {})
