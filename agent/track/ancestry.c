@@ -18,25 +18,40 @@ void ancestry_link(const struct tracker *tracker, struct member *member) {
     member->parent = parent && parent->process.start_ticks <= member->process.start_ticks ? parent : NULL;
 }
 
+/* A zombie may have reaped the member before it ended, and its last reading then holds what the member used.
+ * So its tree expects that too, unless it is the `heir`, which will in any case. */
+static void expect_in_zombies(const struct member *member, const struct member *living,
+                              const struct tree *heir) {
+    for (const struct member *above = member->parent; above != living; above = above->parent) {
+        if (!above->gone && !above->muted && above->tree != heir) {
+            ledger_hand_over(&above->tree->ledger, &member->account);
+            heir = above->tree;
+        }
+    }
+}
+
 /* The kernel sends it to the parent that reaps the member, unless that one ignores SIGCHLD; if the parent
  * went too, to some ancestor. In doubt, expect it: that can only lower the total. */
 void ancestry_settle(struct member *member) {
-    bool discarded = member->parent && member_is_alive(member->parent) && member->parent->discards_children &&
-                     member->parent->process.pid == member->parent_pid;
-    ancestry_skip_gone(member);
-    struct tree *heir = member->parent ? member->parent->tree : member->tree;
-    if (!discarded && member->parent && member->parent->muted) {
-        /* The parent may go too before it is read again, and must then hand this over with its own. */
-        for (int field = 0; field < USAGE_FIELDS; field++)
-            member->parent->account.gathered.of[field] +=
-                member->account.own.of[field] + member->account.gathered.of[field];
-    } else if (!discarded && (member->parent || heir->reaper)) {
+    struct member *living = member->parent;
+    while (living && !member_is_alive(living))
+        living = living->parent;
+    bool discarded = living && living->discards_children && living->process.pid == member->parent_pid;
+    struct tree *heir = living ? living->tree : member->tree;
+    bool expected = !discarded && (living ? !living->muted : heir->reaper != 0);
+    if (expected) {
         ledger_hand_over(&heir->ledger, &member->account);
+    } else if (living && !discarded) {
+        /* The muted parent may go too before it is read again, and must then hand this over with its own. */
+        for (int field = 0; field < USAGE_FIELDS; field++)
+            living->account.gathered.of[field] +=
+                member->account.own.of[field] + member->account.gathered.of[field];
     }
+    expect_in_zombies(member, living, expected ? heir : NULL);
     heir->unsettled = true;
 
     member->tree->relist = member->tree->snapshot.changed = true;
-    for (struct member *above = member->parent; above && !above->stale; above = above->parent)
+    for (struct member *above = living; above && !above->stale; above = above->parent)
         above->stale = true;
 }
 

@@ -228,3 +228,17 @@ def test_a_spawned_child_does_not_bring_back_an_old_high_water_mark(spawn, attac
     agent = attach(worker)
     tell(worker)
     assert agent.finish()[0]["peaks"]["rss_peak_bytes"] < 64 * MIB
+
+
+def test_a_child_is_not_doubled_by_a_root_that_reaps_it_and_stays_a_zombie(spawn, attach, source):
+    worker = spawn(*load("say ready hear child write 1000 say done hear end"), **PIPES)
+    agent = attach(worker, *source, *FAST)
+    tell(worker)
+    heard(worker)
+    agent.wait(lambda report: report["counters"]["io_write_bytes"] == 1005)
+    agent.process.send_signal(signal.SIGSTOP)
+    wait_for(lambda: state_of(agent.process.pid) == "T")
+    tell(worker)
+    wait_for(lambda: state_of(worker.pid) == "Z")
+    agent.process.send_signal(signal.SIGCONT)
+    assert agent.finish()[0]["counters"]["io_write_bytes"] == 1005
