@@ -1,11 +1,10 @@
 #include "collectors/plugin/scrape.h"
 
-#include <fcntl.h>
 #include <math.h>
-#include <sys/stat.h>
 #include <sys/timerfd.h>
 
 #include "collectors/plugin/command.h"
+#include "collectors/plugin/links.h"
 #include "core/base/clock.h"
 #include "core/base/file.h"
 #include "core/base/offload.h"
@@ -49,29 +48,17 @@ static void destroy(struct scrape *scrape) {
     free(scrape);
 }
 
-/* Only finds the file: merely opening a device can have effects. */
-static int find_file(const char *path, int flags, struct stat *ret_status) {
-    CLEANUP_CLOSE int fd = open(path, O_PATH | O_CLOEXEC | flags);
-    return fd < 0 || fstat(fd, ret_status) < 0 ? -errno : TAKE_FD(fd);
-}
-
-/* The worker can usually replace the file, and must not have the agent read out another user's. */
+/* It is found first, and opened only if it is plain: merely opening a device can have effects. */
 static int fetch_file(const char *path, struct buffer *text, double *ret_written_ms, struct error *error) {
-    struct stat status = {0};
-    CLEANUP_CLOSE int fd = find_file(path, O_NOFOLLOW, &status);
-    if (fd >= 0 && S_ISLNK(status.st_mode)) {
-        uid_t linker = status.st_uid;
-        closep(&fd);
-        fd = find_file(path, 0, &status);
-        if (fd >= 0 && linker != 0 && linker != geteuid() && linker != status.st_uid)
-            return error_set(error, -EPERM, "%s is one user's link to another's file; name the file itself",
-                             path);
-    }
-    if (fd >= 0 && !S_ISREG(status.st_mode))
+    struct stat status;
+    CLEANUP_CLOSE int fd = links_follow(path, &status, error);
+    if (fd < 0)
+        return fd;
+    if (!S_ISREG(status.st_mode))
         return error_set(error, -EINVAL, "%s is not a plain file", path);
     *ret_written_ms = (double)status.st_mtim.tv_sec * 1000 + (double)status.st_mtim.tv_nsec / NS_PER_MS;
     CLEANUP_FREE char *found = xasprintf("/proc/self/fd/%d", fd);
-    int r = fd < 0 ? fd : file_read(found, EXPOSITION_BYTES_MAX, text);
+    int r = file_read(found, EXPOSITION_BYTES_MAX, text);
     return r < 0 ? error_set(error, r, "cannot read %s: %m", path) : 0;
 }
 
