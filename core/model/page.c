@@ -109,6 +109,11 @@ bool page_is_live(int fd) {
     return is_locked(fd, F_RDLCK, 0);
 }
 
+bool page_writer_exists(uint64_t key, uint64_t own_key) {
+    bool neighbour = key != own_key && key >> PAGE_PID_BITS == own_key >> PAGE_PID_BITS;
+    return neighbour && (kill(page_key_pid(key), 0) == 0 || errno == EPERM);
+}
+
 static bool any_locked(int directory_fd, const uint64_t *keys, size_t count) {
     for (size_t i = 0; i < count && keys[i]; i++)
         if (is_locked(directory_fd, F_WRLCK, keys[i]))
@@ -140,9 +145,7 @@ static bool is_litter(int directory_fd, int fd, const struct stat *status) {
 
 static bool sweep_one(void *context, struct page_id id, bool whole) {
     struct sweep *sweep = context;
-    /* Signal 0 only asks whether the process exists, at a tenth of the cost of opening its page. */
-    bool neighbour = id.key != sweep->own_key && (id.key ^ sweep->own_key) >> PAGE_PID_BITS == 0;
-    if (neighbour && (kill(page_key_pid(id.key), 0) == 0 || errno == EPERM))
+    if (page_writer_exists(id.key, sweep->own_key))
         return true;
 
     struct page_name name = page_name(id, whole);

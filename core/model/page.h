@@ -171,6 +171,10 @@ int page_lock(int fd, short type, uint64_t start, uint64_t length);
 
 bool page_is_live(int fd);
 
+/* A tenth of the cost of opening a page to ask that. False also where it cannot tell, as for a process in
+ * another PID namespace. */
+bool page_writer_exists(uint64_t key, uint64_t own_key);
+
 /* Does an agent want it, other than through `directory_fd` itself? */
 bool page_is_wanted(int directory_fd, const struct page_kin *kin);
 

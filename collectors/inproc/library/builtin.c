@@ -35,8 +35,8 @@ proctally_cache *proctally_cache_get(const char *name, const char *tier, const c
     if (!name || !*name)
         return series_refuse(EINVAL, __func__, "a cache needs a name");
     tier = tier && *tier ? tier : "memory";
-    const char *const *of_cache = LABELS("cache", name), *const *of_tier =
-                                                             LABELS("cache", name, "tier", tier);
+    const char *const *of_cache = LABELS("cache", name);
+    const char *const *of_tier = LABELS("cache", name, "tier", tier);
     proctally_cache cache = {
         .hits = counter("cache_hits", LABELS("cache", name, "tier", tier, "level", level ? level : "")),
         .misses = counter("cache_misses", of_cache),

@@ -13,6 +13,7 @@
 
 #include "collectors/inproc/clock.h"
 #include "collectors/inproc/library/kin.h"
+#include "collectors/inproc/library/spare.h"
 
 #define MEMORY_PAGE_BYTES 4096UL /* no system has smaller ones */
 #define CACHE_LINE_BYTES 64
@@ -131,6 +132,7 @@ static char *map_page(bool sweep) {
         return NULL;
     if (sweep)
         page_sweep(directory_fd, page_is_wanted(directory_fd, &self.kin) ? PATIENCE_WANTED : PATIENCE_ALONE);
+    spare_trim(directory_fd, self.id);
     char *base = map_file(directory_fd);
     close(directory_fd);
     return base;
@@ -220,6 +222,8 @@ static bool take_blocks(void) {
     if (!commit(store.base + PAGE_BLOCKS_START, store.blocks_ready * sizeof(struct page_block),
                 wanted * sizeof(struct page_block)))
         return false;
+    if (store.blocks_ready == 0)
+        spare_start();
     __atomic_store_n(&store.blocks_ready, wanted, __ATOMIC_RELEASE);
     return true;
 }
