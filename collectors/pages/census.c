@@ -1,5 +1,6 @@
 #include "collectors/pages/census.h"
 
+#include <fcntl.h>
 #include <utlist.h>
 
 #include "core/base/cleanup.h"
@@ -90,6 +91,13 @@ static bool has_died(const struct page *page) {
     return fd >= 0 && !page_is_live(fd);
 }
 
+/* A listing can miss a file while others are renamed, and a page that came back would be counted again. */
+static bool has_vanished(const struct page *page) {
+    struct stat status;
+    return page->listing != census.listing &&
+           fstatat(page->place->fd, page_name(page->id, true).text, &status, AT_SYMLINK_NOFOLLOW) < 0;
+}
+
 static void claim(struct page *page, struct claimant *claimant, bool predates) {
     page->claimant = claimant;
     page->predates = predates && page->id.created_ns < claimant->opened_ns;
@@ -136,7 +144,7 @@ static void refresh_place(struct place *place, bool tidy) {
     bool listed = place_changed(place) && page_list(place->fd, note_page, place) == 0;
     struct page *page, *next;
     HASH_ITER (in_place, place->pages, page, next) {
-        page->vanished |= listed && page->listing != census.listing;
+        page->vanished |= listed && has_vanished(page);
         if (!page->claimant && !page->vanished)
             share_out(page);
         if (tidy && !page->claimant)

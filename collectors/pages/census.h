@@ -20,8 +20,8 @@ struct page {
     int64_t dead_ns; /* when its process was first known to have left it; 0 until then */
 
     struct claimant *claimant; /* NULL for a stray */
-    bool predates;
-    struct page *prev, *next; /* among the claimant's */
+    bool predates;             /* its next reading is a baseline */
+    struct page *prev, *next;  /* among the claimant's */
 
     /* For the claimant's use. Cleared when it lets the page go. */
     struct page_use {
@@ -31,8 +31,8 @@ struct page {
         char *fault;
     } use;
 
-    unsigned listing;
-    bool related; /* it names one of our processes, so our lock may be what keeps it */
+    unsigned listing; /* the last one that had it */
+    bool related;     /* it names one of our processes, so our lock may be what keeps it */
     UT_hash_handle in_place, by_key;
     struct page *same_key, *same_key_before;
 };

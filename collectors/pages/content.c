@@ -127,8 +127,8 @@ static bool add_record(struct page_content *content, const struct page_header *h
 /* Returns memory for the caller to free, or NULL if the file ends too soon. */
 static void *read_region(int fd, size_t start, size_t length) {
     CLEANUP_FREE void *bytes = xreallocarray(NULL, length + 1, 1);
-    return length == 0 || pread(fd, bytes, length, (off_t)start) == (ssize_t)length ? TAKE_POINTER(bytes)
-                                                                                    : NULL;
+    bool whole = length == 0 || pread(fd, bytes, length, (off_t)start) == (ssize_t)length;
+    return whole ? TAKE_POINTER(bytes) : NULL;
 }
 
 static bool read_records(struct page_content *content, const struct page_header *header, int fd) {
@@ -192,6 +192,7 @@ static int compare_cells(const void *offset, const void *cell) {
     return (a > b) - (a < b);
 }
 
+/* Orders blocks as their values are ordered: among negative ones, the larger exponent comes first. */
 static int block_rank(const void *pointer) {
     int head = (int)page_block_head((*(const struct page_block *const *)pointer)->tag);
     return head & HEAD_SIGN ? HEAD_SIGN - 1 - head : head;

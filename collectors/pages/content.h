@@ -12,15 +12,15 @@ extern const struct series_desc page_cache_series[];
 
 struct page_series {
     enum page_kind kind;
-    bool inherited; /* it was the parent's, so the parent's page shows that it exists */
-    bool heap;
+    bool inherited;  /* it was the parent's, so the parent's page shows that it exists */
+    bool heap;       /* it is one of the heap gauges */
     bool overflowed; /* some of a summary's observations are in no bucket */
 
     int64_t count;        /* of a counter or a summary; never falls */
     double level;         /* of a gauge; not finite while unset */
     struct sketch sketch; /* of a summary */
 
-    int64_t next_count;
+    int64_t next_count; /* being summed, during an update */
 };
 
 struct page_cells {

@@ -24,7 +24,10 @@ struct pages {
 };
 
 /* What `prepare` leaves for `open`. */
-static struct { uint64_t key, secret, since_ns; } launch;
+static struct {
+    uint64_t key, secret;
+    uint64_t since_ns; /* CLOCK_BOOTTIME */
+} launch;
 
 static uint64_t boot_clock_ns(void) {
     return (uint64_t)clock_read_ns(CLOCK_BOOTTIME);
@@ -169,6 +172,8 @@ static void read_page(struct page *page, bool writer_is_here, struct emitter *ou
         out->warn(out, page->use.fault);
     } else {
         emit_counts(page, out);
+        /* A page with no counts yet is a baseline too: those that appear later began at 0. */
+        page->predates = false;
     }
     if (live) {
         census_keep(page);
@@ -258,7 +263,7 @@ static void pages_close(void *state) {
 
 const struct collector collector_pages = {
     .name = "pages",
-    .help = "what workers publish through the library and the probes",
+    .help = "series that workers publish through the library and the probes",
     .series = page_catalog_series,
     .own_series = page_cache_series,
     .needs = NEEDS_MEMORY,

@@ -39,8 +39,8 @@ struct view {
     struct place *place;
     bool crowded_out;
 
-    pid_t ran; /* a process that has run since the last look, or 0 */
-    unsigned gap, wait;
+    pid_t ran;          /* a process that has run since the last look, or 0 */
+    unsigned gap, wait; /* in refreshes: after the next look, and until it */
     struct look *look;
     struct offload *looking;
     UT_hash_handle hh;

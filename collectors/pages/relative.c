@@ -3,36 +3,23 @@
 #include <fcntl.h>
 #include <stdio.h>
 
+#include "collectors/procfs/reader.h"
 #include "core/base/alloc.h"
 #include "core/base/cleanup.h"
-#include "core/base/clock.h"
-#include "core/base/file.h"
-
-#define STATUS_BYTES_MAX (1 << 20)
 
 static struct relative *relatives;
 
-struct proc_path {
-    char text[40];
-};
-
-static struct proc_path proc_path(pid_t pid, const char *file) {
-    struct proc_path path;
-    snprintf(path.text, sizeof(path.text), "/proc/%d/%s", pid, file);
-    return path;
+static bool stat_in_proc(pid_t pid, const char *name, struct stat *ret) {
+    char path[40];
+    snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
+    return stat(path, ret) == 0;
 }
 
-/* The last number is the PID in the process's own namespace:
- *   NSpid:	4211	7 */
+/* Its PID in its own namespace; 0 if it has gone. */
 static pid_t inner_pid(pid_t pid) {
     CLEANUP(buffer_done) struct buffer status = {0};
-    if (file_read(proc_path(pid, "status").text, STATUS_BYTES_MAX, &status) < 0)
-        return 0;
-    char *line = strstr(status.data, "\nNSpid:\t");
-    if (!line)
-        return 0;
-    *strchrnul(line + 1, '\n') = '\0';
-    return (pid_t)strtol(strrchr(line, '\t'), NULL, 10);
+    return proc_read_whole(pid, "status", &status) < 0 ? 0
+                                                       : (pid_t)proc_status_last(status.data, "\nNSpid:", 10);
 }
 
 /* A process that may not be inspected is taken to share the agent's namespace. */
@@ -41,14 +28,14 @@ static uint64_t key_of(pid_t pid) {
     if (own_namespace == 0)
         own_namespace = page_own_key() >> PAGE_PID_BITS;
     struct stat status;
-    if (stat(proc_path(pid, "ns/pid").text, &status) < 0 || status.st_ino == own_namespace)
+    if (!stat_in_proc(pid, "ns/pid", &status) || status.st_ino == own_namespace)
         return page_key(own_namespace, pid);
     return page_key(status.st_ino, inner_pid(pid));
 }
 
 static void read_user(struct relative *relative) {
     struct stat status;
-    if (relative->process && stat(proc_path(relative->process->pid, "").text, &status) == 0)
+    if (relative->process && stat_in_proc(relative->process->pid, "", &status))
         relative->user = status.st_uid;
 }
 
@@ -62,9 +49,13 @@ static struct relative *enter(struct relative fields) {
 }
 
 struct relative *relative_new(struct claimant *claimant, struct process *process) {
-    uint64_t started_ns = process->start_ticks * (uint64_t)(NS_PER_S / sysconf(_SC_CLK_TCK));
-    struct relative *relative =
-        enter((struct relative){process, claimant, key_of(process->pid), started_ns, 0, process->predates});
+    struct relative *relative = enter((struct relative){
+        .process = process,
+        .claimant = claimant,
+        .key = key_of(process->pid),
+        .started_ns = (uint64_t)proc_ticks_to_ns((int64_t)process->start_ticks),
+        .predates = process->predates,
+    });
     read_user(relative);
     return relative;
 }
