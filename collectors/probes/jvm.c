@@ -1,6 +1,8 @@
 /* Gets the JVM probe loaded: through JAVA_TOOL_OPTIONS under `run`, and by attaching under `watch`. */
+#include <string.h>
 #include <uthash.h>
 
+#include "collectors/jvm/inspect.h"
 #include "collectors/probes/jvm_attach.h"
 #include "collectors/probes/jvm_file.h"
 #include "collectors/probes/probe.h"
@@ -8,7 +10,6 @@
 #include "core/base/cleanup.h"
 #include "core/base/clock.h"
 #include "core/base/offload.h"
-#include "core/base/text.h"
 
 /* A JVM that has started has more threads than this. */
 #define THREADS_MIN 8
@@ -80,10 +81,8 @@ static void try_collect(struct candidate *candidate) {
     if (!candidate->offload || !offload_wait(candidate->offload, 0))
         return;
     int r = candidate->result = candidate->attach->result;
-    /* Without the right to read its map, only its name tells a JVM from any other program. */
-    bool is_jvm =
-        r != -ENOEXEC && r != -ESRCH && (r != -EACCES || text_equal(candidate->process->name, "java"));
-    xreplace(&candidate->trouble, r < 0 && is_jvm ? candidate->attach->error.text : NULL);
+    xreplace(&candidate->trouble,
+             jvm_has_failed(candidate->process, r) ? candidate->attach->error.text : NULL);
     offload_release(TAKE_POINTER(candidate->offload));
 }
 
@@ -138,6 +137,7 @@ static void jvm_forget(void *state, const struct process *process) {
     struct candidate *candidate = candidate_of(candidates, process);
     if (!candidate)
         return;
+    try_collect(candidate);
     if (candidate->trouble)
         xreplace(&candidates->trouble, candidate->trouble);
     HASH_DEL(candidates->by_process, candidate);

@@ -10,6 +10,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -17,6 +18,7 @@
 #include <sys/wait.h>
 
 #include "collectors/inproc/jvm/options.h"
+#include "collectors/jvm/inspect.h"
 #include "collectors/probes/jvm_file.h"
 #include "collectors/procfs/parse.h"
 #include "collectors/procfs/reader.h"
@@ -60,24 +62,20 @@ static bool has_signal_thread(pid_t pid) {
 /* Returns 1 if it needs the probe. */
 static int inspect(struct jvm *jvm, struct error *error) {
     pid_t pid = jvm->target->pid;
-    CLEANUP(buffer_done) struct buffer maps = {0}, status = {0};
-    int r = proc_read_whole(pid, "maps", &maps);
-    if (r < 0 || (r = proc_read_whole(pid, "status", &status)) < 0)
+    CLEANUP(jvm_inspection_done) struct jvm_inspection found = {0};
+    int r = jvm_inspect(pid, &found);
+    if (r < 0)
         return error_set(error, r, "%m; run as its user, or as root");
-    if (maps.length == 0)
-        return -ESRCH;
-    if (!strstr(maps.data, "/libjvm.so"))
-        return -ENOEXEC;
-    if (strstr(maps.data, "/proctally/jvm.so") || strstr(maps.data, JVM_FILE_COPY_PREFIX))
+    if (strstr(found.maps.data, "/proctally/jvm.so") || strstr(found.maps.data, JVM_FILE_COPY_PREFIX))
         return 0;
-    if (strstr(status.data, "\nState:\tT"))
+    if (strstr(found.status.data, "\nState:\tT"))
         return error_set(error, -EAGAIN, "it is stopped");
 
-    jvm->inner_pid = (int)proc_status_last(status.data, "\nNSpid:", 10) ?: pid;
-    jvm->user = (uid_t)proc_status_last(status.data, "\nUid:", 10);
-    jvm->group = (gid_t)proc_status_last(status.data, "\nGid:", 10);
-    jvm->takes_signal =
-        proc_status_last(status.data, "\nSigCgt:", 16) & 1 << (SIGQUIT - 1) && has_signal_thread(pid);
+    jvm->inner_pid = found.inner_pid;
+    jvm->user = found.user;
+    jvm->group = found.group;
+    uint64_t caught = proc_status_last(found.status.data, "\nSigCgt:", 16);
+    jvm->takes_signal = (caught & 1 << (SIGQUIT - 1)) && has_signal_thread(pid);
     /* Such a JVM would answer the signal with a thread dump on its standard output. */
     jvm->forbids_attach = file_holds(pid, "cmdline", "+DisableAttachMechanism") ||
                           file_holds(pid, "environ", "+DisableAttachMechanism");
@@ -145,12 +143,13 @@ static int request_load(int fd, const char *path, bool skip_past, struct error *
                      complaint);
 }
 
+/* Keeps no capability, even where the user stays the same. */
 static int become_user_of(const struct jvm *jvm) {
-    if (jvm->user == geteuid() && jvm->group == getegid())
-        return 0;
-    if (setgroups(0, NULL) < 0 || setgid(jvm->group) < 0 || setuid(jvm->user) < 0)
+    bool same = jvm->user == geteuid() && jvm->group == getegid();
+    if (!same && (setgroups(0, NULL) < 0 || setgid(jvm->group) < 0 || setuid(jvm->user) < 0))
         return -errno;
-    /* setuid takes capabilities away from root alone. */
+    /* This process has a copy of the agent's memory, tokens included, which that user must not read. */
+    prctl(PR_SET_DUMPABLE, 0);
     struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
     return syscall(SYS_capset, &header, none) < 0 ? -errno : 0;

@@ -1,6 +1,7 @@
 /* The JVM probe: a JVMTI agent with one thread, which sleeps for good while there is nothing to poll. */
 #include <dlfcn.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "collectors/inproc/clock.h"
 #include "collectors/inproc/jvm/hadoop.h"
@@ -11,6 +12,10 @@
 
 /* Polling takes Hadoop's locks, which a thread that is running at exit might never let go. */
 #define LAST_POLL_MAX_MS 1000
+
+/* Less than the agent waits for the answer to an attach. */
+#define LIVE_WAIT_MS 25000
+#define LIVE_POLL_MS 10
 
 #define IGNORED __attribute__((unused))
 
@@ -116,6 +121,18 @@ static void JNICALL on_death(jvmtiEnv *jvmti, IGNORED JNIEnv *jni) {
     (*jvmti)->RawMonitorExit(jvmti, probe.monitor);
 }
 
+/* A JVM can be attached to before it has finished starting, and says "detached" until then. */
+static jvmtiEnv *await_environment(JavaVM *vm) {
+    jvmtiEnv *jvmti;
+    for (int waited_ms = 0; waited_ms < LIVE_WAIT_MS; waited_ms += LIVE_POLL_MS) {
+        jint r = (*vm)->GetEnv(vm, (void **)&jvmti, JVMTI_VERSION_1_0);
+        if (r != JNI_EDETACHED)
+            return r == JNI_OK ? jvmti : NULL;
+        usleep(LIVE_POLL_MS * 1000);
+    }
+    return NULL;
+}
+
 static jvmtiEnv *connect_to(JavaVM *vm) {
     static const jvmtiEventCallbacks callbacks = {
         .VMInit = on_init,
@@ -124,8 +141,8 @@ static jvmtiEnv *connect_to(JavaVM *vm) {
         .GarbageCollectionStart = heap_on_pause,
         .GarbageCollectionFinish = heap_on_resume,
     };
-    jvmtiEnv *jvmti;
-    bool ready = (*vm)->GetEnv(vm, (void **)&jvmti, JVMTI_VERSION_1_0) == JNI_OK &&
+    jvmtiEnv *jvmti = await_environment(vm);
+    bool ready = jvmti &&
                  (*jvmti)->CreateRawMonitor(jvmti, "proctally", &probe.monitor) == JVMTI_ERROR_NONE &&
                  (*jvmti)->SetEventCallbacks(jvmti, &callbacks, sizeof(callbacks)) == JVMTI_ERROR_NONE;
     return ready ? jvmti : NULL;
@@ -145,8 +162,7 @@ JNIEXPORT jint JNICALL Agent_OnAttach(JavaVM *vm, char *options, IGNORED void *r
     jvmtiEnv *jvmti = connect_to(vm);
     JNIEnv *jni;
     bool skip_past = options && strcmp(options, JVM_PROBE_SKIP_PAST) == 0;
-    return jvmti && (*vm)->GetEnv(vm, (void **)&jni, JNI_VERSION_1_6) == JNI_OK &&
-                   start(jvmti, jni, skip_past)
-               ? JNI_OK
-               : JNI_ERR;
+    if (!jvmti || (*vm)->GetEnv(vm, (void **)&jni, JNI_VERSION_1_6) != JNI_OK)
+        return JNI_ERR;
+    return start(jvmti, jni, skip_past) ? JNI_OK : JNI_ERR;
 }
