@@ -70,8 +70,7 @@ static void parse_comment(struct parser *parser, char *at) {
         text_map_set(&parser->result->help, own, text_make_utf8(at));
 }
 
-/* Reads from after '{' to after '}'. A label that reports keep for themselves is renamed as Prometheus does.
- */
+/* Reads from after '{' to after '}'. A reserved label is renamed as Prometheus does. */
 static int parse_labels(char **cursor, struct text_map *labels, struct error *error) {
     char *at = skip_blanks(*cursor);
     while (*at != '}') {

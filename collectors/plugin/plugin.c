@@ -268,13 +268,15 @@ static int check_entry(const void *member, struct error *error) {
 #define ENTRY(member) offsetof(struct entry, member)
 
 static const struct config_field entry_fields[] = {
-    {"name", CONFIG_TEXT, ENTRY(name), "NAME", "What messages call it; by default, its number."},
-    {"command", CONFIG_TEXT, ENTRY(command), "COMMAND", "A shell command that prints the text."},
-    {"file", CONFIG_TEXT, ENTRY(file), "FILE", "A file that holds it. May hold ${worker} and ${pid}."},
-    {"url", CONFIG_TEXT, ENTRY(url), "URL", "A URL that serves it. Likewise.", .check = url_check},
+    {"name", CONFIG_TEXT, ENTRY(name), "NAME", "What messages call it; by default, its number"},
+    {"command", CONFIG_TEXT, ENTRY(command), "COMMAND", "A shell command that prints the text"},
+    {"file", CONFIG_TEXT, ENTRY(file), "FILE",
+     "A file that holds the text; ${worker} and ${pid} are filled in"},
+    {"url", CONFIG_TEXT, ENTRY(url), "URL", "A URL that serves the text; ${worker} and ${pid} are filled in",
+     .check = url_check},
     {"interval", CONFIG_DURATION, ENTRY(interval_ns),
-     .help = "Between readings; by default, report_interval."},
-    {"timeout", CONFIG_DURATION, ENTRY(timeout_ns), .help = "How long a reading may take.", .fallback = "5s",
+     .help = "Between readings; by default, report_interval"},
+    {"timeout", CONFIG_DURATION, ENTRY(timeout_ns), .help = "How long a reading may take", .fallback = "5s",
      .minimum = NS_PER_MS},
     {"http", CONFIG_INCLUDE, ENTRY(http), .fields = http_receiver_fields},
     {0},
@@ -282,14 +284,14 @@ static const struct config_field entry_fields[] = {
 
 static const struct config_field fields[] = {
     {"plugins", CONFIG_RECORDS, offsetof(struct options, entries),
-     .help = "Commands, files and URLs that give Prometheus text.", .fields = entry_fields,
+     .help = "Commands, files and URLs that give Prometheus text", .fields = entry_fields,
      .size = sizeof(struct entry), .check = check_entry},
     {0},
 };
 
 const struct collector collector_plugin = {
-    .name = "plugin",
-    .help = "Prometheus text from the commands, files and URLs under `plugins`",
+    .name = "plugins",
+    .help = "Prometheus text from commands, files and URLs, with plugins: in the config",
     .series = (const char *const[]){"gc_pause_ns", "gc_pauses", "heap_used_bytes", "heap_committed_bytes",
                                     "heap_max_bytes", NULL},
     .options = fields,

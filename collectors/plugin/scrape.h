@@ -28,8 +28,7 @@ struct scrape;
 struct scrape *scrape_start(struct scrape_source source);
 
 /* Waits until the deadline at most; 0 only looks. Returns -EINPROGRESS, or the scrape's result, after which
- * it is only to be freed. -ETIME means that it is past its timeout but could not be stopped; ask again later.
- */
+ * it is only to be freed. -ETIME means that it is overdue but could not be stopped; ask again later. */
 int scrape_finish(struct scrape *scrape, int64_t deadline_ns, struct exposition *ret, struct error *error);
 
 /* Stops it if it still runs. Accepts NULL. */

@@ -153,13 +153,13 @@ static void probes_close(void *state) {
 
 static const struct config_field fields[] = {
     {"probe", CONFIG_LIST, offsetof(struct options, names), "jvm,python,node|all",
-     "Load probes into these runtimes, for GC pauses, heap and Hadoop's counters.", .check = check_names},
+     "Load probes into these runtimes, for GC pauses, heap and Hadoop's counters", .check = check_names},
     {0},
 };
 
 const struct collector collector_probes = {
     .name = "probes",
-    .help = "the probes that --probe names",
+    .help = "GC pauses, heap and Hadoop's counters from inside runtimes, with --probe",
     .series = (const char *const[]){NULL},
     .options = fields,
     .options_size = sizeof(struct options),
