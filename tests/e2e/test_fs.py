@@ -1,22 +1,17 @@
 """--trace-fs, on known traffic."""
 
-import os
-import re
 import shlex
-import signal
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from inproc_support import Watcher, Worker, run
-from support import AGENT, MIB, PYTHON, ROOT, WORKLOADS, needs_root, proctally, read_reports, wait_for
+from fs_support import BLOCKS, BOTH_WAYS, SIZE, TRAFFIC, traffic_of
+from inproc_support import run
+from support import MIB, PYTHON, WORKLOADS
+from workers import require_tracer
 
-TRAFFIC = WORKLOADS / "traffic"
-BLOCKS = 256
-SIZE = BLOCKS * 4096
 TYPES = {"disk": "ext4", "memory": "tmpfs", "layers": "overlay", "remote": "fuse.s3fs"}
-BOTH_WAYS = (SIZE, SIZE, BLOCKS, BLOCKS)
 
 MOUNT = """
 set -e
@@ -35,33 +30,10 @@ read -r _
 """
 
 
-def traffic_of(report):
-    """{scheme: (bytes read, bytes written, reads, writes)}"""
-    counters = report["counters"]
-    schemes = re.findall(r'fs_read_bytes\{scheme="([^"]*)",source="kernel"\}', " ".join(counters))
-    return {
-        scheme: tuple(
-            counters[f'fs_{name}{{scheme="{scheme}",source="kernel"}}']
-            for name in ("read_bytes", "write_bytes", "read_ops", "write_ops")
-        )
-        for scheme in schemes
-    }
-
-
 @pytest.fixture(scope="module")
-def tracing(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("tracing")
-    refusal = run(folder, "true", options=("--trace-fs", "--state-dir", folder))[0]["unavailable"].get("fs")
-    # A verifier's refusal is a failure, and the tests will show it.
-    if refusal and (
-        "CAP_BPF" in refusal or "no BPF programs" in refusal or not Path("/sys/kernel/btf").exists()
-    ):
-        pytest.skip(refusal)
-
-
-@pytest.fixture(scope="module")
-def mounts(tracing, tmp_path_factory):
+def mounts(tmp_path_factory):
     """A folder, and the words that run a command there in a namespace that has the four filesystems."""
+    require_tracer()
     folder = tmp_path_factory.mktemp("mounts")
     command = ["unshare", "--mount", "--pid", "--fork", "--kill-child", "sh", "-c", MOUNT, str(SIZE)]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
@@ -78,9 +50,8 @@ def trace(mounts, tmp_path):
     system = [f"--scheme={point}=system" for point in points if len(point) < 100]
 
     def traced(script, *options):
-        report, result = run(
-            tmp_path, *mounts[1], "sh", "-ec", script, options=("--trace-fs", *system, *options), status=None
-        )
+        options = ("--trace-fs", "--linger", "60s", *system, *options)
+        report, result = run(tmp_path, *mounts[1], "sh", "-ec", script, options=options, status=None)
         if result.returncode == 77:
             pytest.skip(result.stderr)
         assert result.returncode == 0, result.stderr
@@ -124,22 +95,13 @@ def test_a_program_is_exact_on_each_filesystem(trace, script, expected):
     assert "unattributed" not in traffic
 
 
+DIRECT = "positional vector positional_vector flagged_vector sendfile uring uring_workers uring_polled"
+
+
 @pytest.mark.parametrize(
     "method, others",
     [
-        *(
-            (method, {})
-            for method in (
-                "positional",
-                "vector",
-                "positional_vector",
-                "flagged_vector",
-                "sendfile",
-                "uring",
-                "uring_workers",
-                "uring_polled",
-            )
-        ),
+        *((method, {}) for method in DIRECT.split()),
         *((method, {"pipe": BOTH_WAYS}) for method in ("splice", "uring_splice", "thread")),
         *((method, {"socket": BOTH_WAYS}) for method in ("send", "sendmsg", "sendmmsg", "uring_send")),
         ("tee", {"pipe": tuple(2 * count for count in BOTH_WAYS)}),
@@ -170,11 +132,6 @@ def test_calls_that_cannot_be_followed_are_counted_and_flagged(trace, method, ca
     assert without_system(report) == {"tmpfs": seen}
     assert report["counters"][f'fs_untraced_calls{{cause="{cause}"}}'] == BLOCKS
     assert "not seen" in report["approximate"]['fs_read_bytes{scheme="tmpfs",source="kernel"}']
-
-
-def test_a_command_counts_from_its_first_call_to_its_last(tracing, tmp_path):
-    report, _ = run(tmp_path, TRAFFIC, "positional", "/dev/zero", "/dev/null", BLOCKS, options=["--trace-fs"])
-    assert traffic_of(report) == {"device": BOTH_WAYS}
 
 
 def test_orphans_and_children_that_race_are_all_counted(trace):
@@ -216,7 +173,7 @@ def test_a_named_mount_is_apart_from_the_rest_of_its_filesystem(trace, mounts, t
 
 def test_a_worker_with_hundreds_of_mount_namespaces_stays_exact(trace):
     report = trace(
-        f"i=0; while [ $((i += 1)) -le 150 ]; do unshare -m {TRAFFIC} plain disk/source memory/copy 1;" "done"
+        f"i=0; while [ $((i += 1)) -le 150 ]; do unshare -m {TRAFFIC} plain disk/source memory/copy 1; done"
     )
     assert traffic_of(report)["tmpfs"] == (0, 150 * 4096, 0, 150)
     assert "unattributed" not in traffic_of(report)
@@ -227,179 +184,3 @@ def test_a_strange_subtype_stays_text(trace):
     script = r"""bindfs -o "subtype=$(printf '<b>=1\n\377')" memory odd; echo hello >odd/file"""
     counters = trace(f"unshare --mount --pid --fork sh -ec {shlex.quote(script)}")["counters"]
     assert counters[r'fs_write_bytes{scheme="fuse.<b>=1\n?",source="kernel"}'] == 6
-
-
-# Copies once for each line that it is sent.
-COPIER = ("sh", "-c", f"echo ready; while read -r _; do {TRAFFIC} plain /dev/zero /dev/null {BLOCKS}; done")
-
-
-def device_bytes(report):
-    return traffic_of(report).get("device", (0,))[0]
-
-
-def test_agents_see_neither_neighbours_nor_each_other(tracing, spawn, tmp_path):
-    neighbour = Worker(spawn, *COPIER)
-    workers = {
-        rounds: Worker(
-            spawn, AGENT, "run", "--trace-fs", "--dump", tmp_path / f"{rounds}.json", "--", *COPIER
-        )
-        for rounds in (3, 5)
-    }
-    for _ in range(50):
-        neighbour.step()
-    for rounds, worker in workers.items():
-        for _ in range(rounds):
-            worker.step()
-    for rounds, worker in workers.items():
-        worker.finish()
-        report = read_reports(tmp_path / f"{rounds}.json")[0]
-        assert traffic_of(report)["device"] == tuple(rounds * count for count in BOTH_WAYS)
-    neighbour.finish()
-
-
-def test_two_agents_on_one_process_each_count_from_their_attach(tracing, spawn, tmp_path):
-    worker = Worker(spawn, *COPIER)
-    options = ("--trace-fs", "--pid", worker.process.pid)
-    first = Watcher(spawn, tmp_path, *options, "--worker", "first")
-    worker.step()
-    first.until(lambda report: device_bytes(report) == SIZE)
-    second = Watcher(spawn, tmp_path, *options, "--worker", "second")
-    worker.step()
-    worker.finish()
-    assert (device_bytes(first.last()), device_bytes(second.last())) == (2 * SIZE, SIZE)
-
-
-def test_watch_keeps_workers_apart_through_a_reload_and_a_restart(tracing, spawn, tmp_path):
-    workers = {name: Worker(spawn, *COPIER) for name in "ab"}
-    config = tmp_path / "agent.yaml"
-
-    def configure(names):
-        config.write_text(
-            "trace_fs: true\nworkers:\n"
-            + "".join(f"  - {{name: {name}, pid: {workers[name].process.pid}}}\n" for name in names)
-        )
-
-    def reach(**rounds):
-        wanted = {name: count * SIZE for name, count in rounds.items()}
-        wait_for(
-            lambda: {each["worker"]: device_bytes(each) for each in read_reports(watcher.dump)} == wanted
-        )
-
-    configure("a")
-    watcher = Watcher(spawn, tmp_path, "--config", config)
-    workers["a"].step()
-    reach(a=1)
-
-    configure("ab")
-    watcher.process.send_signal(signal.SIGHUP)
-    reach(a=1, b=0)
-    for name in "abb":
-        workers[name].step()
-    reach(a=2, b=2)
-
-    watcher.process.terminate()
-    watcher.last()
-    watcher = Watcher(spawn, tmp_path, "--config", config)
-    workers["a"].step()
-    reach(a=3, b=2)
-
-
-def test_what_a_worker_did_before_watch_found_it_is_unattributed(tracing, spawn, tmp_path):
-    pidfile = tmp_path / "pid"
-    idle = spawn("sleep", "600")
-    (tmp_path / "agent.yaml").write_text(
-        f"workers:\n  - {{name: idle, pid: {idle.pid}}}\n  - {{name: late, pidfile: {pidfile}}}\n"
-    )
-    watcher = Watcher(spawn, tmp_path, "--trace-fs", "--config", tmp_path / "agent.yaml")
-    worker = Worker(
-        spawn, "sh", "-c", f"{TRAFFIC} positional /dev/zero /dev/null {BLOCKS}; echo ready; read _"
-    )
-    pidfile.write_text(str(worker.process.pid))
-    report = watcher.until(lambda report: report["worker"] == "late")
-    assert traffic_of(report)["unattributed"][1::2] == (SIZE + len("ready\n"), BLOCKS + 1)
-
-
-def test_without_the_flag_the_report_says_to_add_it(tmp_path):
-    report, result = run(tmp_path, "true")
-    assert report["unavailable"]["fs"] == "kernel tracing is off; add --trace-fs"
-    assert result.stderr == ""
-
-
-@needs_root
-def test_without_the_privilege_the_worker_runs_with_total_io(tmp_path):
-    dump = tmp_path / "dump.json"
-    result = subprocess.run(
-        [
-            "setpriv",
-            "--bounding-set=-bpf,-perfmon,-sys_admin",
-            AGENT,
-            "run",
-            "--quiet",
-            "--trace-fs",
-            "--dump",
-            dump,
-            "--",
-            *map(str, (TRAFFIC, "positional", "/dev/zero", "/dev/null", BLOCKS)),
-        ],
-        capture_output=True,
-        text=True,
-        check=True,
-    )
-    report = read_reports(dump)[0]
-    assert re.search("grant CAP_BPF and CAP_PERFMON|install clang", report["unavailable"]["fs"])
-    assert report["counters"]["io_write_bytes"] == SIZE
-    assert traffic_of(report) == {}
-    assert result.stderr.count("not split by filesystem") == 1
-
-
-@needs_root
-def test_the_two_capabilities_are_enough(tracing, tmp_path):
-    dump = tmp_path / "dump.json"
-    subprocess.run(
-        [
-            "setpriv",
-            "--bounding-set=-all,+bpf,+perfmon",
-            AGENT,
-            "run",
-            "--trace-fs",
-            "--dump",
-            dump,
-            "--",
-            TRAFFIC,
-            "positional",
-            "/dev/zero",
-            "/dev/null",
-            str(BLOCKS),
-        ],
-        check=True,
-    )
-    assert traffic_of(read_reports(dump)[0]) == {"device": BOTH_WAYS}
-
-
-def test_a_name_for_what_is_not_a_mount_gets_a_warning(tracing, tmp_path):
-    _, result = run(tmp_path, "true", options=("--trace-fs", f"--scheme={tmp_path}=s3", "--scheme=/=root"))
-    assert f"{tmp_path} is not a mount point" in result.stderr
-
-
-@pytest.mark.parametrize(
-    "entry, complaint",
-    [
-        ("mnt/lake=s3", "must be an absolute path"),
-        ("/mnt/../lake=s3", 'without ".."'),
-        ("/mnt/lake=", "needs a scheme's name"),
-        ("/a" * 17 + "=s3", "16 folders deep"),
-    ],
-)
-def test_a_bad_name_for_a_mount_is_refused(entry, complaint):
-    assert complaint in proctally("check", "--scheme", entry, status=2).stderr
-
-
-@pytest.mark.parametrize("header, column", [("asm/unistd_64.h", 1), ("asm-generic/unistd.h", 2)])
-def test_the_call_numbers_are_those_of_the_kernel_headers(header, column):
-    if column == 1 and os.uname().machine != "x86_64":
-        pytest.skip("the header for x86-64 is not installed here")
-    source = f"""#include <{header}>
-        #include "collectors/bpf/fs_calls.h"
-        #define CHECK(name, column1, column2, role) _Static_assert(__NR_##name == column{column}, #name);
-        FS_CALLS(CHECK)"""
-    subprocess.run(["cc", "-fsyntax-only", "-I", ROOT, "-xc", "-"], input=source, text=True, check=True)

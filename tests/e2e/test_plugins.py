@@ -4,12 +4,12 @@ import http.server
 import json
 import os
 import threading
-from pathlib import Path
 
 import pytest
 
-from inproc_support import FAST, Watcher, run
+from inproc_support import follow, needs_namespaces, own_shm, run, started
 from support import PYTHON, ROOT, needs_root, proctally, wait_for
+from workers import FAST, PIPES, state_of
 
 
 def config(tmp_path, **settings):
@@ -18,13 +18,15 @@ def config(tmp_path, **settings):
     return "--config", tmp_path / "agent.yaml"
 
 
-def watch(tmp_path, spawn, *plugins):
-    return Watcher(spawn, tmp_path, "--pid", spawn("sleep", "600").pid, *config(tmp_path, plugins=plugins))
+@pytest.fixture
+def watching(spawn, watch):
+    """Watches an idle worker that has these plug-ins."""
+    return lambda *plugins: follow(watch, spawn("sleep", "600"), config={"plugins": plugins})
 
 
 def has_ended(pid):
     try:
-        return Path(f"/proc/{pid}/stat").read_text().rsplit(")")[-1].split()[0] == "Z"
+        return state_of(pid) == "Z"
     except (FileNotFoundError, ProcessLookupError):
         return True
 
@@ -51,25 +53,25 @@ def server():
         listener.shutdown()
 
 
-def test_a_command_is_told_the_workers_name_and_pids(tmp_path, spawn):
+def test_a_command_is_told_the_workers_name_and_pids(tmp_path, spawn, watch):
     plugins = [{"command": 'echo "told{name=\\"$PROCTALLY_WORKER\\"} $PROCTALLY_PIDS"'}]
     pids = {name: spawn("sleep", "600").pid for name in ("with", "without")}
     for name, pid in pids.items():
         (tmp_path / name).write_text(str(pid))
     workers = [{"name": name, "pidfile": str(tmp_path / name)} for name in pids]
     workers[0]["plugins"] = plugins
-    watcher = Watcher(spawn, tmp_path, *config(tmp_path, workers=workers))
-    report = watcher.until(lambda report: 'app:told{name="with"}' in report["gauges"])
+    watcher = watch(config={"workers": workers})
+    report = watcher.wait(lambda report: 'app:told{name="with"}' in report["gauges"])
     assert (report["worker"], report["gauges"]['app:told{name="with"}']) == ("with", pids["with"])
-    other = watcher.until(lambda other: other["worker"] == "without" and other["seq"] > report["seq"])
+    other = watcher.wait(lambda other: other["worker"] == "without" and other["seq"] > report["seq"])
     assert not [key for key in other["gauges"] if key.startswith("app:")]
 
 
-def test_the_example_command_counts_descriptors(tmp_path, spawn):
-    pid = spawn("sleep", "600").pid
-    options = config(tmp_path, plugins=[{"command": str(ROOT / "docs/examples/open-files")}])
-    watcher = Watcher(spawn, tmp_path, "--pid", pid, *options)
-    watcher.until(lambda report: report["gauges"].get("app:open_files") == len(os.listdir(f"/proc/{pid}/fd")))
+def test_the_example_command_counts_descriptors(spawn, watch):
+    worker = spawn("sleep", "600")
+    watcher = follow(watch, worker, config={"plugins": [{"command": str(ROOT / "docs/examples/open-files")}]})
+    descriptors = f"/proc/{worker.pid}/fd"
+    watcher.wait(lambda report: report["gauges"].get("app:open_files") == len(os.listdir(descriptors)))
 
 
 def test_a_file_written_at_the_very_end_is_in_the_last_report(tmp_path):
@@ -80,21 +82,21 @@ def test_a_file_written_at_the_very_end_is_in_the_last_report(tmp_path):
     assert "plugin:1" not in report["unavailable"] and result.stderr == ""
 
 
-def test_watch_counts_growth_since_the_attach_and_across_a_reset(tmp_path, spawn):
+def test_watch_counts_growth_since_the_attach_and_across_a_reset(tmp_path, watching):
     def publish(count):
         (tmp_path / "new").write_text(f"rows_total {count}\n")
         (tmp_path / "new").rename(tmp_path / "rows.prom")
 
     publish(100)
-    watcher = watch(tmp_path, spawn, {"file": str(tmp_path / "rows.prom")})
+    watcher = watching({"file": str(tmp_path / "rows.prom")})
     for count, total in [(100, 0), (130, 30), (4, 34)]:
         publish(count)
-        watcher.until(lambda report: report["counters"].get("app:rows_total") == total)
+        watcher.wait(lambda report: report["counters"].get("app:rows_total") == total)
 
 
-def test_a_url_gives_series_and_gos_heap(tmp_path, spawn, server):
-    watcher = watch(tmp_path, spawn, {"url": server + "/metrics"})
-    gauges = watcher.until(lambda report: 'app:asked{path="/metrics"}' in report["gauges"])["gauges"]
+def test_a_url_gives_series_and_gos_heap(watching, server):
+    watcher = watching({"url": server + "/metrics"})
+    gauges = watcher.wait(lambda report: 'app:asked{path="/metrics"}' in report["gauges"])["gauges"]
     assert gauges['heap_used_bytes{runtime="go"}'] == 2_000_000
     assert not gauges.get('heap_used_bytes{runtime="native"}')
 
@@ -117,17 +119,17 @@ def test_a_url_gives_series_and_gos_heap(tmp_path, spawn, server):
     ],
     ids=lambda value: next(iter(value.values())) if isinstance(value, dict) else "",
 )
-def test_a_failing_plugin_is_reported_and_the_rest_go_on(tmp_path, spawn, server, plugin, words):
+def test_a_failing_plugin_is_reported_and_the_rest_go_on(watching, server, plugin, words):
     plugin = {
         "name": "bad",
         "timeout": "60s",
         **plugin,
         **({"url": server + plugin["url"]} if "url" in plugin else {}),
     }
-    watcher = watch(tmp_path, spawn, plugin, {"command": "echo now $(date +%s%N)"})
-    report = watcher.until(lambda r: "plugin:bad" in r.get("unavailable", {}) and "app:now" in r["gauges"])
+    watcher = watching(plugin, {"command": "echo now $(date +%s%N)"})
+    report = watcher.wait(lambda r: "plugin:bad" in r.get("unavailable", {}) and "app:now" in r["gauges"])
     assert words in report["unavailable"]["plugin:bad"]
-    later = watcher.until(lambda later: later["gauges"].get("app:now", 0) > report["gauges"]["app:now"])
+    later = watcher.wait(lambda later: later["gauges"].get("app:now", 0) > report["gauges"]["app:now"])
     assert [key for key in later["gauges"] if key.startswith("app:")] == ["app:now"]
 
 
@@ -163,44 +165,63 @@ def test_a_plugin_needs_exactly_one_source(tmp_path, plugin):
 
 
 @pytest.mark.parametrize("command", ["run", "watch"])
-def test_the_file_of_an_earlier_worker_is_not_counted_again(tmp_path, spawn, command):
-    rows, dump, pidfile = tmp_path / "rows.prom", tmp_path / "run.json", tmp_path / "pid"
+def test_the_file_of_an_earlier_worker_is_not_counted_again(tmp_path, spawn, launch, watch, command):
+    rows, pidfile = tmp_path / "rows.prom", tmp_path / "pid"
     rows.write_text("rows_total 100\n")
     os.utime(rows, (0, rows.stat().st_mtime - 1))
     plugins = [{"file": str(rows)}]
-    script = f"until grep -qs 'older than' {dump}; do sleep 0.02; done; echo rows_total 7 >{rows}"
     if command == "run":
-        report, _ = run(tmp_path, "sh", "-c", script, options=(*FAST, *config(tmp_path, plugins=plugins)))
+        agent = launch("--worker", "w", *config(tmp_path, plugins=plugins), "--", "cat", **PIPES)
     else:
-        (tmp_path / "own").write_text(str(spawn("sleep", "600").pid))
-        workers = [{"name": "own", "pidfile": str(tmp_path / "own")}]
-        workers.append({"name": "w", "pidfile": str(pidfile), "plugins": plugins})
-        watcher = Watcher(spawn, tmp_path, *config(tmp_path, workers=workers))
-        dump.symlink_to(watcher.dump)
-        watcher.until(lambda report: report["seq"] > 2)
-        pidfile.write_text(str(spawn("sh", "-c", script).pid))
-        report = watcher.until(lambda report: report["state"] == "exited")
+        idle = {"name": "idle", "pid": spawn("sleep", "600").pid}
+        agent = watch(config={"workers": [idle, {"name": "w", "pidfile": str(pidfile), "plugins": plugins}]})
+        agent.wait()
+        pidfile.write_text(str(spawn("sleep", "600").pid))
+    agent.wait(lambda report: "older than" in report["unavailable"].get("plugin:1", ""), worker="w")
+    (tmp_path / "new").write_text("rows_total 7\n")
+    (tmp_path / "new").rename(rows)
+    report = agent.wait(lambda report: "app:rows_total" in report["counters"], worker="w")
     assert report["counters"]["app:rows_total"] == 7
 
 
-def test_a_counter_that_first_appears_after_the_attach_counts_from_zero(tmp_path, spawn):
+def test_a_counter_that_first_appears_after_the_attach_counts_from_zero(tmp_path, watching):
     (tmp_path / "a.prom").write_text("up 1\n")
-    watcher = watch(tmp_path, spawn, {"file": str(tmp_path / "a.prom")})
-    watcher.until(lambda report: "app:up" in report["gauges"])
+    watcher = watching({"file": str(tmp_path / "a.prom")})
+    watcher.wait(lambda report: "app:up" in report["gauges"])
     (tmp_path / "a.prom").write_text("errors_total 3\n")
-    report = watcher.until(lambda report: "app:errors_total" in report["counters"])
+    report = watcher.wait(lambda report: "app:errors_total" in report["counters"])
     assert report["counters"]["app:errors_total"] == 3
 
 
+def outcome(watcher):
+    """The fault of the one plug-in, or "answered" once it has given its gauge."""
+    report = watcher.wait(lambda each: "app:level" in each["gauges"] or "plugin:1" in each["unavailable"])
+    return report["unavailable"].get("plugin:1", "answered")
+
+
 @needs_root
-@pytest.mark.parametrize("linker, owner, followed", [(65534, 0, False), (65534, 65534, True), (0, 1, True)])
-def test_a_users_link_leads_only_to_that_users_file(tmp_path, spawn, linker, owner, followed):
-    target, link = tmp_path / "target", tmp_path / "a.prom"
-    target.write_text("level 1\n")
-    link.symlink_to(target)
-    os.chown(target, owner, -1)
-    os.lchown(link, linker, -1)
-    report = watch(tmp_path, spawn, {"file": str(link)}).until(
-        lambda report: "app:level" in report["gauges"] or "link" in report["unavailable"].get("plugin:1", "")
-    )
-    assert ("app:level" in report["gauges"]) == followed
+@pytest.mark.parametrize("path", ["file", "folder/a.prom", "chain"])
+@pytest.mark.parametrize(
+    "linker, owner, words", [(65534, 0, "one user's link"), (65534, 65534, "answered"), (0, 1, "answered")]
+)
+def test_a_users_link_leads_only_to_that_users_file(tmp_path, watching, path, linker, owner, words):
+    (tmp_path / "real").mkdir()
+    (tmp_path / "real/a.prom").write_text("level 1\n")
+    os.chown(tmp_path / "real/a.prom", owner, -1)
+    for name, target in {"file": tmp_path / "real/a.prom", "folder": "real"}.items():
+        (tmp_path / name).symlink_to(target)
+        os.lchown(tmp_path / name, linker, -1)
+    (tmp_path / "chain").symlink_to("file")
+    assert words in outcome(watching({"file": str(tmp_path / path)}))
+
+
+def test_a_loop_of_links_is_reported(tmp_path, watching):
+    (tmp_path / "loop").symlink_to("loop/a.prom")
+    assert "Too many levels" in outcome(watching({"file": str(tmp_path / "loop")}))
+
+
+@needs_namespaces
+def test_a_file_in_a_container_is_reached_through_proc(spawn, watch):
+    worker = started(spawn, *own_shm("sh", "-c", "echo level 1 >/dev/shm/a.prom; echo ready; read _"))
+    plugin = {"file": "/proc/${pid}/root/dev/shm/a.prom"}
+    assert outcome(follow(watch, worker, config={"plugins": [plugin]})) == "answered"

@@ -4,14 +4,17 @@ import json
 import re
 import shutil
 import subprocess
+import time
 
 import pytest
 
-from inproc_support import FAST, Watcher, Worker, run
-from support import AGENT, BUILD, MIB, PYTHON, proctally, read_reports, wait_for
+from inproc_support import finish, follow, run, started
+from support import AGENT, BUILD, MIB, PYTHON, proctally, read_reports
+from workers import PIPES, tell
 
 PYTHON_PROBE = ("--probe", "python")
 NODE_PROBE = ("--probe", "node")
+
 
 GARBAGE = """
 import gc, os, time
@@ -24,7 +27,9 @@ def tell(number):
     os.write(1, b"%d\\n" % number)
 """
 
+
 CHURN = "const kept = []; for (let i = 0; i < 6e6; i++) kept[i % 600000] = {i, list: [i]};"
+
 # With a smaller nursery, Node 18 collects several times before any --require has run. Pretenuring would then
 # leave it few collections.
 TRACE_GC = ("--trace-gc", "--min-semi-space-size=8", "--no-allocation-site-pretenuring")
@@ -44,10 +49,11 @@ tell(time.monotonic_ns() - started)
 gc.disable()
 tell(collections())
 {ending}"""
+    began_ns = time.monotonic_ns()
     report, result = run(tmp_path, PYTHON, "-c", script, options=PYTHON_PROBE, status=None)
     one_pause_ns, count = map(int, result.stdout.split())
     assert pauses(report, "python")[0] == count > 100
-    assert one_pause_ns / 2 < pauses(report, "python")[1] < (report["elapsed_ms"] + 1) * 1e6
+    assert one_pause_ns / 2 < pauses(report, "python")[1] < time.monotonic_ns() - began_ns
 
 
 def test_forked_and_spawned_pythons_are_counted_once_each(tmp_path):
@@ -115,30 +121,12 @@ tell(collections())"""
         ("node", ("node", "--expose-gc", "-e", "kept = Array(8 << 20).fill(0.5); gc(); fs.readFileSync(0)")),
     ],
 )
-def test_the_heap_is_reported_under_the_runtimes_name_alone(tmp_path, spawn, runtime, command):
-    def heaps():
-        gauges = [report["gauges"] for report in read_reports(tmp_path / "dump.json")]
-        return gauges and gauges[0].get(f'heap_used_bytes{{runtime="{runtime}"}}', 0) > 64 * MIB and gauges[0]
-
-    agent = spawn(
-        AGENT,
-        "run",
-        "--probe",
-        "all",
-        "--dump",
-        tmp_path / "dump.json",
-        *FAST,
-        "--",
-        *command,
-        stdin=subprocess.PIPE,
-    )
-    gauges = wait_for(heaps, "the heap")
-    agent.communicate(b"\n")
-    assert (
-        gauges[f'heap_used_bytes{{runtime="{runtime}"}}']
-        <= gauges[f'heap_committed_bytes{{runtime="{runtime}"}}']
-    )
-    assert gauges[f'heap_used_bytes{{runtime="{runtime}"}}'] < 96 * MIB
+def test_the_heap_is_reported_under_the_runtimes_name_alone(launch, runtime, command):
+    used, committed = (f'heap_{name}_bytes{{runtime="{runtime}"}}' for name in ("used", "committed"))
+    agent = launch("--probe", "all", "--", *command, **PIPES)
+    gauges = agent.wait(lambda report: report["gauges"].get(used, 0) > 64 * MIB)["gauges"]
+    agent.process.communicate(b"\n")
+    assert gauges[used] <= gauges[committed] and gauges[used] < 96 * MIB
     assert not gauges.get('heap_used_bytes{runtime="native"}')
 
 
@@ -158,12 +146,8 @@ def test_nodes_pauses_match_its_own_trace(tmp_path, script):
     with open(tmp_path / "trace", "w") as trace:
         output = {"capture_output": False, "stdout": trace, "status": None}
         report, _ = run(tmp_path, "node", *TRACE_GC, "-e", script, options=NODE_PROBE, **output)
-    traced_ms = [
-        float(ms)
-        for ms in re.findall(
-            r"MB, (?:pooled: .*? MB, )?([\d.]+) / [\d.]+ ms", (tmp_path / "trace").read_text()
-        )
-    ]
+    pattern = r"MB, (?:pooled: .*? MB, )?([\d.]+) / [\d.]+ ms"
+    traced_ms = [float(ms) for ms in re.findall(pattern, (tmp_path / "trace").read_text())]
     count, pause_ns = pauses(report, "node")
     # A collection can come before the probe has loaded.
     assert len(traced_ms) - 2 <= count <= len(traced_ms) and count > 10
@@ -186,21 +170,8 @@ def test_probes_are_found_from_any_prefix_and_missed_aloud(tmp_path):
     prefix = tmp_path / 'a "b" c'
     shutil.copytree(BUILD / "lib/proctally/node", prefix / "lib/proctally/node")
     (prefix / "bin").mkdir()
-    subprocess.run(
-        [
-            shutil.copy(AGENT, prefix / "bin"),
-            "run",
-            "--probe",
-            "python,node",
-            "--dump",
-            tmp_path / "dump.json",
-            "--",
-            "node",
-            "-e",
-            "0",
-        ],
-        check=True,
-    )
+    agent = (shutil.copy(AGENT, prefix / "bin"), "run", "--dump", tmp_path / "dump.json")
+    subprocess.run([*agent, "--probe", "python,node", "--", "node", "-e", "0"], check=True)
     (report,) = read_reports(tmp_path / "dump.json")
     assert 'gc_pauses{runtime="node"}' in report["counters"]
     assert "not installed" in report["unavailable"]["probe_python"]
@@ -210,19 +181,19 @@ def test_an_unknown_probe_is_refused():
     assert '"ruby"' in proctally("run", "--probe", "python,ruby", "--", "true", status=125).stderr
 
 
-def test_watch_says_that_it_cannot_load_the_python_probe(tmp_path, spawn):
-    watcher = Watcher(spawn, tmp_path, "--pid", spawn("sleep", "600").pid, *PYTHON_PROBE)
-    assert "`run`" in watcher.until(lambda report: True)["unavailable"]["probe_python"]
+def test_watch_says_that_it_cannot_load_the_python_probe(spawn, watch):
+    watcher = follow(watch, spawn("sleep", "600"), *PYTHON_PROBE)
+    assert "`run`" in watcher.wait()["unavailable"]["probe_python"]
 
 
-def test_watch_finds_a_probe_that_the_worker_loaded_itself(tmp_path, spawn, monkeypatch):
+def test_watch_finds_a_probe_that_the_worker_loaded_itself(spawn, watch, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(BUILD / "lib/proctally/python"))
     script = "import gc; gc.disable(); print('ready', flush=True); input(); gc.collect(); gc.collect()"
-    worker = Worker(spawn, PYTHON, "-c", script)
-    watcher = Watcher(spawn, tmp_path, "--pid", worker.process.pid)
-    worker.step()
-    worker.finish()
-    assert pauses(watcher.last(), "python")[0] == 2
+    worker = started(spawn, PYTHON, "-c", script)
+    watcher = follow(watch, worker)
+    tell(worker)
+    finish(worker)
+    assert pauses(watcher.finish()[0], "python")[0] == 2
 
 
 @pytest.mark.parametrize(

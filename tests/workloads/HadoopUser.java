@@ -8,6 +8,7 @@ import java.util.Arrays;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 
 /**
@@ -36,6 +37,16 @@ public final class HadoopUser {
         return CLASSES.get(loader);
     }
 
+    /** Was the class freed within a minute? The probe holds it for the moment of each poll. */
+    private static boolean unload(String loader) {
+        WeakReference<Class<?>> weak = new WeakReference<>(CLASSES.remove(loader));
+        long deadline = System.nanoTime() + TimeUnit.MINUTES.toNanos(1);
+        while (weak.get() != null && System.nanoTime() < deadline) {
+            System.gc();
+        }
+        return weak.get() == null;
+    }
+
     private static void hold(Class<?> lock) throws InterruptedException {
         CountDownLatch held = new CountDownLatch(1);
         Thread holder = new Thread(() -> {
@@ -62,9 +73,7 @@ public final class HadoopUser {
             case "link":
                 return link(words[1]);
             case "unload":
-                WeakReference<Class<?>> weak = new WeakReference<>(CLASSES.remove(words[1]));
-                System.gc();
-                return weak.get() == null;
+                return unload(words[1]);
             case "hold":
                 hold(link(words[1]));
                 return null;
