@@ -11,6 +11,7 @@
 #ifndef PROCTALLY_H
 #define PROCTALLY_H
 
+#include <stddef.h> /* NULL, which ends a list of labels */
 #include <stdint.h>
 
 #ifdef __cplusplus

@@ -1,6 +1,7 @@
 """What a worker's calls to the library become in its reports."""
 
 import random
+import subprocess
 
 import pytest
 
@@ -143,6 +144,12 @@ def test_a_runtimes_heap_takes_the_place_of_the_native_one_until_an_exec(spawn, 
     assert heaps(watcher.wait()) == {'heap_used_bytes{runtime="lua"}': 100}
     tell(worker)
     watcher.wait(lambda report: list(heaps(report)) == ['heap_used_bytes{runtime="native"}'])
+
+
+@pytest.mark.parametrize("amount, complaint", [(-1, "ValueError: an amount"), (1.5, "TypeError: 'float'")])
+def test_python_refuses_an_amount_that_is_not_a_count(amount, complaint):
+    result = subprocess.run(python(f"p.Counter('rows').add({amount})"), capture_output=True, text=True)
+    assert complaint in result.stderr
 
 
 def test_python_objects_can_be_pickled_into_another_process(tmp_path):

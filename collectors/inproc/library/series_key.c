@@ -36,7 +36,7 @@ static void put_label(struct series_key *key, const char *const *label) {
 
 static const char *check_label(const char *const *label) {
     if (!is_name(label[0], LETTERS) || strncmp(label[0], "__", 2) == 0)
-        return "a label's name takes letters, digits and _, and starts with a letter";
+        return "a label's name takes letters, digits and _, and no digit or __ first";
     for (const char *const *reserved = reserved_labels; *reserved; reserved++)
         if (strcmp(label[0], *reserved) == 0)
             return "the labels job, run_id, worker, sink and quantile are reserved";

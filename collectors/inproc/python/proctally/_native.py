@@ -1,6 +1,7 @@
 """libproctally's functions, with their C types."""
 
 import ctypes
+import operator
 from ctypes import POINTER, c_char_p, c_double, c_int64, c_uint64, c_void_p
 from pathlib import Path
 from typing import Any, Dict, List, Tuple
@@ -57,7 +58,7 @@ def text(value: object) -> bytes:
 
 
 def amount(value: int) -> int:
-    """ctypes would wrap a number that does not fit."""
-    if value < 0:
+    """ctypes would wrap a number that does not fit, and refuse a float without saying why."""
+    if operator.index(value) < 0:
         raise ValueError(f"an amount cannot be negative: {value}")
     return min(value, (1 << 63) - 1)
