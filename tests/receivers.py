@@ -79,6 +79,19 @@ class ScriptedHandler(BaseHTTPRequestHandler):
         pass
 
 
+def accept(request):
+    """Answers as a sink does."""
+    return 200, {"accepted": len(request.reports), "rejected": []}
+
+
+def make_certificate(folder, name):
+    """Returns the paths of a self-signed certificate for loopback, and of its key."""
+    command = (f"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name} "
+               f"-addext subjectAltName=IP:127.0.0.1 -out {name}.pem -keyout {name}.key")
+    subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+    return folder / f"{name}.pem", folder / f"{name}.key"
+
+
 def relay(request, url):
     """Passes a request on, and returns the answer; None if there is none."""
     connection = http.client.HTTPConnection(urllib.parse.urlsplit(url).netloc, timeout=30)

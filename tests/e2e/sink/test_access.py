@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 
+from receivers import make_certificate
 from sink_server import report
 from support import ROOT, SINK, needs_root, wait_for
 
@@ -75,10 +76,7 @@ def test_only_loopback_goes_without_a_token(spawn, tmp_path, tokens, options, sa
 
 
 def test_tls(start_sink, tmp_path):
-    cert, key = tmp_path / "cert.pem", tmp_path / "key.pem"
-    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=sink".split()
-    request += ["-addext", "subjectAltName=IP:127.0.0.1", "-out", cert, "-keyout", key]
-    subprocess.run(request, check=True, capture_output=True)
+    cert, key = make_certificate(tmp_path, "sink")
     sink = start_sink("--tls-cert", cert, "--tls-key", key, ca=cert)
     assert sink.url.startswith("https://")
     sink.push(*(report(f"w{number}", counters={"cpu_ns": 10**9}) for number in range(2000)))
