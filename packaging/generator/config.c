@@ -6,22 +6,6 @@
 #include "core/base/text.h"
 #include "packaging/generator/generator.h"
 
-void put_cell(const char *text) {
-    fputs("| ", stdout);
-    bool in_code = false;
-    for (const char *at = text ?: ""; *at; at++) {
-        in_code ^= *at == '`';
-        printf("%s%c", *at == '|' || (!in_code && strchr("*<$", *at)) ? "\\" : "", *at);
-    }
-    if (text)
-        putchar(' ');
-}
-
-void put_code_cell(const char *text) {
-    CLEANUP_FREE char *code = text ? xasprintf("`%s`", text) : NULL;
-    put_cell(code);
-}
-
 static void finish_row(const struct config_option *option) {
     CLEANUP_FREE char *meaning = describe_meaning(option->field);
     put_code_cell(option->value ?: option->field->type == CONFIG_BOOL ? "true|false" : NULL);
