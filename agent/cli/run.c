@@ -90,7 +90,7 @@ static void sample(struct launch *launch, void *context) {
     engine_sample(&engine);
 
     int64_t deadline_ns = saturating_add(clock_monotonic_ns(), run->options.output.flush_timeout_ns);
-    launch_promise_exit(launch, deadline_ns);
+    launch_promise_exit(launch, saturating_add(deadline_ns, OUTPUTS_LOCAL_WAIT_NS));
     if (!run->options.quiet && !status.exec_failed) {
         CLEANUP(buffer_done) struct buffer summary = {0};
         summary_write(engine.last_report, &summary);

@@ -14,9 +14,8 @@
 
 #define HOLD_MAX_NS (10 * NS_PER_S)
 
-/* The sampler has this long for its last sample, and then its promise, with some grace for local files. */
+/* The sampler has this long for its last sample, and then until a little after its promise. */
 #define LAST_SAMPLE_MAX_NS (10 * NS_PER_S)
-#define LOCAL_WRITES_MAX_NS NS_PER_S
 #define GRACE_NS (100 * NS_PER_MS)
 
 struct launcher {
@@ -207,7 +206,7 @@ static void dismiss_sampler(struct launcher *launcher, bool none_left) {
     for (bool promised = false; launcher->sampler; reap_ended(launcher)) {
         int64_t now_ns = clock_monotonic_ns();
         if (!promised && (promised = page->exit_promised_ns != 0))
-            deadline_ns = MAX(saturating_add(page->exit_promised_ns, GRACE_NS), now_ns + LOCAL_WRITES_MAX_NS);
+            deadline_ns = saturating_add(page->exit_promised_ns, GRACE_NS);
         if (now_ns >= deadline_ns) {
             kill(launcher->sampler, SIGKILL);
             if (may_warn())
