@@ -24,9 +24,34 @@ struct writing {
 struct checkpoint {
     char *path, *lock_path, *boot_id;
     int lock_fd;
-    bool foreign; /* the file is of a newer format, so it is left alone */
-    struct offload *offload;
+    bool foreign;            /* the file is of a newer format, so it is left alone */
+    struct offload *offload; /* the write that is under way */
+    struct writing *next;    /* the newest state, while it waits for that write to end */
 };
+
+static void writing_run(void *argument) {
+    const struct writing *writing = argument;
+    /* Resuming from a stale file would make counters fall; without one, the attempts start afresh. */
+    if (writing->text.length == 0 ||
+        file_replace(writing->path, writing->text.data, writing->text.length, 0600, FILE_CACHED) < 0)
+        unlink(writing->path);
+}
+
+static void writing_free(void *argument) {
+    struct writing *writing = argument;
+    buffer_done(&writing->text);
+    free(writing->path);
+    free(writing);
+}
+
+static void write_next(struct checkpoint *checkpoint, int64_t deadline_ns) {
+    while (!checkpoint->offload || offload_wait(checkpoint->offload, deadline_ns)) {
+        offload_release(TAKE_POINTER(checkpoint->offload));
+        if (!checkpoint->next)
+            return;
+        checkpoint->offload = offload_start(writing_run, writing_free, TAKE_POINTER(checkpoint->next));
+    }
+}
 
 struct checkpoint *checkpoint_open(const char *state_dir, const char *identity) {
     CLEANUP_FREE char *host_folder = NULL;
@@ -53,6 +78,9 @@ struct checkpoint *checkpoint_open(const char *state_dir, const char *identity) 
 void checkpoint_close(struct checkpoint *checkpoint) {
     if (!checkpoint)
         return;
+    write_next(checkpoint, clock_monotonic_ns() + OUTPUTS_LOCAL_WAIT_NS);
+    if (checkpoint->next)
+        writing_free(checkpoint->next);
     if (checkpoint->lock_fd >= 0)
         unlink(checkpoint->lock_path);
     offload_release(checkpoint->offload);
@@ -104,23 +132,8 @@ static void put_attempt(const struct attempt *attempt, struct buffer *out) {
     buffer_putc(out, '}');
 }
 
-static void writing_run(void *argument) {
-    const struct writing *writing = argument;
-    /* Resuming from a stale file would make counters fall; without one, the attempts start afresh. */
-    if (writing->text.length == 0 ||
-        file_replace(writing->path, writing->text.data, writing->text.length, 0600, FILE_CACHED) < 0)
-        unlink(writing->path);
-}
-
-static void writing_free(void *argument) {
-    struct writing *writing = argument;
-    buffer_done(&writing->text);
-    free(writing->path);
-    free(writing);
-}
-
 void checkpoint_save(struct checkpoint *checkpoint, const struct engine *engine) {
-    if (!checkpoint || checkpoint->foreign || (checkpoint->offload && !offload_wait(checkpoint->offload, 0)))
+    if (!checkpoint || checkpoint->foreign)
         return;
     struct writing *writing = NEW(struct writing);
     struct buffer *out = &writing->text;
@@ -138,10 +151,11 @@ void checkpoint_save(struct checkpoint *checkpoint, const struct engine *engine)
     else
         buffer_puts(out, "]}\n");
 
-    offload_release(checkpoint->offload);
-    checkpoint->offload = offload_start(writing_run, writing_free, writing);
-    if (offload_wait(checkpoint->offload, clock_monotonic_ns() + WRITE_WAIT_NS))
-        offload_release(TAKE_POINTER(checkpoint->offload));
+    if (checkpoint->next)
+        writing_free(checkpoint->next);
+    checkpoint->next = writing;
+    bool stuck = checkpoint->offload && !offload_wait(checkpoint->offload, 0);
+    write_next(checkpoint, stuck ? 0 : clock_monotonic_ns() + WRITE_WAIT_NS);
 }
 
 static int64_t number_at(const json_t *array, size_t index) {

@@ -13,10 +13,10 @@ struct checkpoint;
  * when there is no state directory, or an agent with the same identity is running. */
 struct checkpoint *checkpoint_open(const char *state_dir, const char *identity);
 
-/* Accepts NULL, as do the others. */
+/* Waits for the last save to be written. Accepts NULL, as do the others. */
 void checkpoint_close(struct checkpoint *checkpoint);
 
-/* Waits briefly for the disk; a slower write finishes by itself. */
+/* Waits briefly for the disk; a slower write finishes by itself, and only the newest save waits behind it. */
 void checkpoint_save(struct checkpoint *checkpoint, const struct engine *engine);
 
 /* Makes an attempt of a saved report, for a rule's key; or returns NULL, leaving the report, if there is no

@@ -181,3 +181,20 @@ def test_what_was_saved_long_ago_is_removed_once_its_processes_have_ended(tmp_pa
     assert {path for path in old | recent | alive | held if path.exists()} == (
         recent | held | {path for path in alive if path.suffix == ".json"}
     )
+
+
+def test_the_last_state_is_saved_on_a_slow_disk_too(tmp_path, spawn, watch):
+    slow = [
+        "strace",
+        "-fqq",
+        "-o/dev/null",
+        "--seccomp-bpf",
+        "-etrace=/^rename",
+        "-einject=/^rename:delay_enter=300ms",
+    ]
+    agent = watch("--no-bpf", "--pid", spawn(*load("hear"), **PIPES).pid, wrapper=slow)
+    agent.wait()
+    os.kill(children_of(agent.process.pid)[0], signal.SIGTERM)
+    (last,) = agent.finish()
+    (path,) = tmp_path.glob("state/**/watch/*.json")
+    assert json.loads(path.read_text())["attempts"][0]["report"]["seq"] == last["seq"]
