@@ -3,6 +3,7 @@
 
 #include "collectors/collector.h"
 #include "collectors/jvm/hsperf.h"
+#include "collectors/jvm/inspect.h"
 #include "collectors/jvm/locate.h"
 #include "core/base/clock.h"
 #include "core/base/file.h"
@@ -66,12 +67,9 @@ static void look_collect(struct candidate *candidate, int64_t deadline_ns) {
     if (!candidate->offload || !offload_wait(candidate->offload, deadline_ns))
         return;
     int r = candidate->look->result;
-    /* Without the right to read its map, only its name tells a JVM from any other program. */
-    bool is_jvm =
-        r != -ENOEXEC && r != -ESRCH && (r != -EACCES || text_equal(candidate->process->name, "java"));
     if (r >= 0)
         candidate->fd = TAKE_FD(candidate->look->result);
-    xreplace(&candidate->trouble, r < 0 && is_jvm ? candidate->look->error.text : NULL);
+    xreplace(&candidate->trouble, jvm_has_failed(candidate->process, r) ? candidate->look->error.text : NULL);
     offload_release(TAKE_POINTER(candidate->offload));
 }
 

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "collectors/procfs/reader.h"
+#include "collectors/jvm/inspect.h"
 #include "core/base/alloc.h"
 #include "core/base/cleanup.h"
 #include "core/base/text.h"
@@ -11,8 +11,8 @@
 /* Returns the path in the line of the JVM's own file, the only one that it maps shared and writable: a
  * monitoring JVM maps those of others too. Cuts `maps` into lines.
  *   7f1c2a9f8000-7f1c2aa00000 rw-s 00000000 fe:00 1835077    /tmp/hsperfdata_spark/412 */
-static const char *find_mapping(char *maps, int64_t inner_pid) {
-    CLEANUP_FREE char *name = xasprintf("/%lld", (long long)inner_pid);
+static const char *find_mapping(char *maps, pid_t inner_pid) {
+    CLEANUP_FREE char *name = xasprintf("/%d", inner_pid);
     CLEANUP_FREE char *deleted = xasprintf("%s (deleted)", name);
     for (char *line; (line = strsep(&maps, "\n"));)
         if (strstr(line, " rw-s ") && strstr(line, "/hsperfdata_") &&
@@ -43,26 +43,21 @@ static int open_below_root(pid_t pid, const char *path, uid_t owner) {
 }
 
 int jvm_open_counters(pid_t pid, struct error *error) {
-    CLEANUP(buffer_done) struct buffer maps = {0}, status = {0};
-    int r = proc_read_whole(pid, "maps", &maps);
-    if (r < 0 || (r = proc_read_whole(pid, "status", &status)) < 0)
+    CLEANUP(jvm_inspection_done) struct jvm_inspection jvm = {0};
+    int r = jvm_inspect(pid, &jvm);
+    if (r < 0)
         return error_set(error, r, "cannot look for a JVM's counter file: %m; run as its user, or as root");
-    if (maps.length == 0)
-        return -ESRCH;
-    if (!strstr(maps.data, "/libjvm.so"))
-        return -ENOEXEC;
 
-    const char *path = find_mapping(maps.data, (int64_t)proc_status_last(status.data, "\nNSpid:", 10) ?: pid);
+    const char *path = find_mapping(jvm.maps.data, jvm.inner_pid);
     if (!path)
         return error_set(error, -ENOENT,
                          "a JVM has no counter file; drop -XX:+PerfDisableSharedMem and -XX:-UsePerfData and "
                          "let it write to /tmp, or add --probe jvm");
-    uid_t owner = (uid_t)proc_status_last(status.data, "\nUid:", 10);
-    r = open_below_root(pid, path, owner);
+    r = open_below_root(pid, path, jvm.user);
     if (r == -ENOENT) {
         /* The map shows a chroot's files from outside it. */
         CLEANUP_FREE char *inside = xasprintf("/tmp%s", strstr(path, "/hsperfdata_"));
-        r = open_below_root(pid, inside, owner);
+        r = open_below_root(pid, inside, jvm.user);
     }
     return r >= 0 ? r : error_set(error, r, "cannot open a JVM's counter file: %m; add --probe jvm");
 }
