@@ -20,6 +20,8 @@ struct collector_context {
     const char *job, *run_id, *worker, *attempt; /* `worker` is NULL in `prepare` */
     bool launched;                               /* under `run`, not `watch` */
     int64_t interval_ns, report_interval_ns;
+    struct tracer *tracer; /* in `open`: the kernel tracer that will follow the tree, or NULL */
+    uint32_t tracer_slot;
     const void *options;        /* this collector's options; NULL if it has none */
     const void *worker_options; /* the same struct, from this worker's entry in the config; or NULL */
 };

@@ -62,8 +62,7 @@ struct snapshot {
     int64_t stopped_ns;       /* wall time with a process stopped */
     int64_t cpu_wait_ns;      /* time on run queues, from the kernel tracer; -1 without it */
 
-    const struct cgroup *cgroup; /* the cgroup that holds this worker and nothing else, or NULL */
-    struct tracer *tracer;       /* the kernel tracer that follows this tree, or NULL */
-    uint32_t tracer_slot;
-    const char *tracer_unavailable; /* why it is NULL, with the remedy */
+    const struct cgroup *cgroup;    /* the cgroup that holds this worker and nothing else, or NULL */
+    struct usage before_tracer;     /* the part of `usage` that came before the kernel tracer could see it */
+    const char *tracer_unavailable; /* why no kernel tracer follows this tree, with the remedy */
 };

@@ -78,6 +78,8 @@ struct attempt *attempt_new(const struct agent_options *options, const struct wo
         struct collector_context context = context_of(options, report, i);
         context.worker = report->worker;
         context.launched = tree->reaper != 0;
+        context.tracer = tree->tracer;
+        context.tracer_slot = tree->slot;
         context.worker_options = own ? own->collector_options[i] : NULL;
         if (options->collectors[i])
             open_collector(attempt, i, &context);

@@ -242,6 +242,8 @@ void tracker_finish(struct tracker *tracker, int64_t now_ns, bool reporting) {
         tree->relist = false;
         tree->unswept &= !swept;
         tree_summarize(tree, now_ns);
+        if (swept && tree->tracer)
+            tree_note_before_tracer(tree);
     }
 }
 

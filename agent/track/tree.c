@@ -196,12 +196,17 @@ void tree_summarize(struct tree *tree, int64_t now_ns) {
     snapshot->high_water_bytes =
         MAX(snapshot->high_water_bytes, MAX(tree->reaped.high_water_bytes, tree->traced.high_water_bytes));
     snapshot->cpu_wait_ns = tree->tracer ? tree->traced.cpu_wait_ns : -1;
-    snapshot->tracer = tree->tracer;
-    snapshot->tracer_slot = tree->slot;
     snapshot->cgroup = NULL;
     FOREACH (folder, tree->cgroup.folders, CGROUP_CONTROLLERS)
         if (folder->path)
             snapshot->cgroup = &tree->cgroup;
+}
+
+void tree_note_before_tracer(struct tree *tree) {
+    struct usage unwatched = tree->snapshot.usage;
+    for (int field = 0; field < USAGE_FIELDS; field++)
+        unwatched.of[field] -= tree->traced.usage.of[field] - tree->traced.unmarked.of[field];
+    raise_usage(&tree->snapshot.before_tracer, &unwatched);
 }
 
 bool tree_has_ended(const struct tree *tree) {

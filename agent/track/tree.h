@@ -80,6 +80,10 @@ void tree_credit(struct tree *tree, struct member *member, const struct account 
 /* Completes the snapshot, once the members have been read and `live` is current. */
 void tree_summarize(struct tree *tree, int64_t now_ns);
 
+/* Sets the snapshot's `before_tracer`. Call it only after a sweep and a summary: at other times the tracer's
+ * figures lag those from /proc. */
+void tree_note_before_tracer(struct tree *tree);
+
 /* No process is left, and all that they used has been counted. */
 bool tree_has_ended(const struct tree *tree);
 

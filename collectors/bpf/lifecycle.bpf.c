@@ -74,6 +74,11 @@ static __always_inline void close_task(struct task_struct *task, struct mark *ma
         __sync_fetch_and_add(&totals->open_tasks, -1);
 }
 
+static __always_inline void note_unmarked(const __u64 *counts, struct traced_totals *totals) {
+    for (int i = 0; i < TRACED_USAGE_FIELDS; i++)
+        totals->unmarked[i] += counts[i];
+}
+
 /* What a process's ended threads and reaped children used before it was marked. */
 static __always_inline void credit_the_past(struct signal_struct *signal, struct traced_totals *totals) {
     __u64 counts[TRACED_USAGE_FIELDS];
@@ -83,6 +88,7 @@ static __always_inline void credit_the_past(struct signal_struct *signal, struct
     READ_IO(counts, signal->ioac);
     for (int i = 0; i < TRACED_USAGE_FIELDS; i++)
         __sync_fetch_and_add(&totals->of[i], counts[i]);
+    note_unmarked(counts, totals);
 }
 
 SEC("tp_btf/task_newtask")
@@ -158,12 +164,15 @@ int sweep(struct bpf_iter__task *context) {
     int is_new = !mark->ready || mark->slot != leader->slot || (mark->muted && !leader->muted);
     mark->muted = leader->muted;
     if (is_new) {
-        __u64 counts[TRACED_FIELDS] = {0};
-        if (!leader->from_start)
-            read_counts(task, counts);
-        else if (task->group_leader == task && !mark->muted)
-            credit_the_past(task->signal, totals);
-        __builtin_memcpy(mark->credited, counts, sizeof(counts));
+        __u64 counts[TRACED_FIELDS];
+        read_counts(task, counts);
+        if (leader->from_start && !mark->muted) {
+            note_unmarked(counts, totals);
+            if (task->group_leader == task)
+                credit_the_past(task->signal, totals);
+        }
+        for (int i = 0; i < TRACED_FIELDS; i++)
+            mark->credited[i] = leader->from_start ? 0 : counts[i];
         mark->slot = leader->slot;
         mark->fenced = leader->fenced;
         mark->old_high_water_pages = leader->old_high_water_pages;

@@ -27,8 +27,9 @@ struct mark {
 
 struct traced_totals {
     __u64 of[TRACED_FIELDS];
-    __u64 high_water_pages; /* of the processes that have ended */
-    __u64 fenced_off;       /* 1 once a task has been muted for that */
-    __s64 running_tasks;    /* that have not begun to exit */
-    __s64 open_tasks;       /* that may still add to the totals */
+    __u64 unmarked[TRACED_USAGE_FIELDS]; /* the part of that which tasks used before they were marked */
+    __u64 high_water_pages;              /* of the processes that have ended */
+    __u64 fenced_off;                    /* 1 once a task has been muted for that */
+    __s64 running_tasks;                 /* that have not begun to exit */
+    __s64 open_tasks;                    /* that may still add to the totals */
 };

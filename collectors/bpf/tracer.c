@@ -117,7 +117,9 @@ int tracer_read(struct tracer *tracer, uint32_t slot, struct traced *ret) {
         .running_tasks = totals.running_tasks,
         .open_tasks = totals.open_tasks,
     };
-    for (int field = 0; field < USAGE_FIELDS; field++)
+    for (int field = 0; field < USAGE_FIELDS; field++) {
         ret->usage.of[field] = (int64_t)totals.of[field];
+        ret->unmarked.of[field] = (int64_t)totals.unmarked[field];
+    }
     return 0;
 }

@@ -15,11 +15,10 @@ struct fs_options {
 };
 
 struct fs {
-    bool enabled, launched, sampled;
     struct text_map names;
-    char *refusal;
-    uint32_t slot;       /* 0 unless it is being counted */
-    struct usage before; /* what the worker had done when the counting began */
+    uint32_t slot; /* 0 unless it is being counted */
+    char *refusal; /* why not */
+    bool enabled, launched, sampled;
 };
 
 /* In the order of enum usage_field. */
@@ -43,38 +42,35 @@ static bool fs_wants_tracer(const void *options) {
     return ((const struct fs_options *)options)->enabled;
 }
 
-static int fs_open(const struct collector_context *context, void **ret_state, UNUSED struct error *error) {
+/* The rows are ready before the tracer marks the worker's first task, so none of its calls falls between. */
+static int fs_open(const struct collector_context *context, void **ret_state, struct error *error) {
     const struct fs_options *options = context->options;
     struct fs *fs = *ret_state = NEW(struct fs);
     fs->enabled = options->enabled;
     fs->launched = context->launched;
-    if (fs->enabled) {
-        schemes_parse(&options->schemes, &fs->names, NULL);
-    } else {
+    if (!fs->enabled) {
         fs->refusal = xstrdup("kernel tracing is off; add --trace-fs");
         fs_rows_unload_if_idle();
+    } else if (context->tracer && fs_rows_start(context->tracer, context->tracer_slot, error) < 0) {
+        fs->refusal = xstrdup(error->text);
+    } else {
+        fs->slot = context->tracer_slot;
+        schemes_parse(&options->schemes, &fs->names, NULL);
     }
     return 0;
 }
 
-static void start(struct fs *fs, const struct snapshot *snapshot, struct emitter *out) {
-    struct error error;
-    if (!snapshot->tracer || fs_rows_start(snapshot->tracer, snapshot->tracer_slot, &error) < 0) {
-        fs->refusal = xstrdup(snapshot->tracer ? error.text : snapshot->tracer_unavailable);
-        CLEANUP_FREE char *warning = xasprintf("I/O is not split by filesystem: %s", fs->refusal);
-        out->warn(out, warning);
-        return;
-    }
-    fs->slot = snapshot->tracer_slot;
-    fs->before = snapshot->usage;
-
+static void warn_at_start(const struct fs *fs, const char *refusal, struct emitter *out) {
     /* The workers of `watch` may well have mounts of their own. */
     const char *unmounted = fs->launched ? schemes_find_unmounted(&fs->names) : NULL;
-    if (unmounted) {
-        CLEANUP_FREE char *warning =
+    CLEANUP_FREE char *warning = NULL;
+    if (refusal)
+        warning = xasprintf("I/O is not split by filesystem: %s", refusal);
+    else if (unmounted)
+        warning =
             xasprintf("%s is not a mount point, so its scheme is unused unless it becomes one", unmounted);
+    if (warning)
         out->warn(out, warning);
-    }
 }
 
 static void add_traffic(struct series_map *totals, const char *scheme, const int64_t *counts) {
@@ -113,9 +109,10 @@ static const char *emit_gaps(const struct fs *fs, const struct fs_row *first, st
     return reason;
 }
 
-static int emit_traffic(const struct fs *fs, struct emitter *out, struct error *error) {
+static int emit_traffic(const struct fs *fs, const struct snapshot *snapshot, struct emitter *out,
+                        struct error *error) {
     CLEANUP(series_map_done) struct series_map totals = {0};
-    add_traffic(&totals, SCHEME_UNATTRIBUTED, fs->before.of + USAGE_FIRST_IO);
+    add_traffic(&totals, SCHEME_UNATTRIBUTED, snapshot->before_tracer.of + USAGE_FIRST_IO);
 
     const char *gap = NULL;
     struct fs_row row = {.next = FS_UNATTRIBUTED};
@@ -140,11 +137,12 @@ static int emit_traffic(const struct fs *fs, struct emitter *out, struct error *
 
 static int fs_sample(void *state, const struct snapshot *snapshot, struct emitter *out, struct error *error) {
     struct fs *fs = state;
+    const char *refusal = fs->refusal ?: snapshot->tracer_unavailable;
     if (fs->enabled && !TAKE_VALUE(fs->sampled, true))
-        start(fs, snapshot, out);
-    if (fs->refusal)
-        out->unavailable(out, SUBJECT, fs->refusal);
-    return fs->slot && snapshot->reporting ? emit_traffic(fs, out, error) : 0;
+        warn_at_start(fs, refusal, out);
+    if (refusal)
+        out->unavailable(out, SUBJECT, refusal);
+    return fs->slot && snapshot->reporting ? emit_traffic(fs, snapshot, out, error) : 0;
 }
 
 static void fs_close(void *state) {

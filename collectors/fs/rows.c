@@ -3,7 +3,6 @@
 #include <linux/bpf.h>
 
 #include "collectors/bpf/loader.h"
-#include "collectors/bpf/tracer.h"
 #include "core/base/cleanup.h"
 
 LOADER_EMBED(fs);

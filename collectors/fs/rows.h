@@ -2,11 +2,10 @@
 #pragma once
 
 #include "collectors/bpf/fs_shared.h"
-#include "collectors/snapshot.h"
+#include "collectors/bpf/tracer.h"
 #include "core/base/error.h"
 
-/* Starts counting the tasks in a slot. The first call loads the programs, which takes tens of milliseconds.
- */
+/* Starts counting the tasks in a slot. The first call loads the programs, which takes about 0.1 s. */
 int fs_rows_start(const struct tracer *tracer, uint32_t slot, struct error *error);
 
 /* Stops counting them, and frees their rows. */
