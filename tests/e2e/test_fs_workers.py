@@ -1,6 +1,7 @@
 """Whose I/O --trace-fs counts, and from when."""
 
 import json
+import os
 import signal
 
 import pytest
@@ -92,3 +93,15 @@ def test_what_a_worker_did_before_watch_found_it_is_unattributed(spawn, watch, t
     (tmp_path / "new").rename(pidfile)
     report = watcher.wait(worker="late")
     assert traffic_of(report)["unattributed"][1::2] == (SIZE + len("ready\n"), BLOCKS + 1)
+
+
+def test_the_schemes_of_a_worker_that_is_busy_at_the_attach_add_up_to_its_total(spawn, watch):
+    worker = started(spawn, "sh", "-c", "trap exit TERM; echo ready; while :; do echo; done >/dev/null")
+    wait_for(lambda: os.readlink(f"/proc/{worker.pid}/fd/1") == "/dev/null")
+    watcher = follow(watch, worker, "--trace-fs")
+    watcher.wait(lambda report: "device" in traffic_of(report))
+    worker.terminate()
+    (report,) = watcher.finish()
+    written = sum(counts[1] for counts in traffic_of(report).values())
+    # The one byte that is being written as the worker is marked can count twice.
+    assert written - report["counters"]["io_write_bytes"] in (0, 1)
