@@ -4,7 +4,7 @@ from browser import Browser
 from sink_server import SinkServer
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def chromium():
     with Browser() as started:
         yield started
