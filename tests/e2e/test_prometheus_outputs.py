@@ -102,7 +102,10 @@ def test_prometheus_takes_the_final_report_after_lost_answers_and_restarts_add_n
 def test_the_pushgateway_gives_the_dumps_values_also_across_an_outage(tmp_path):
     with Pushgateway(tmp_path / "peer") as gateway:
         options = ("--pushgateway", gateway.url)
-        assert len(run(*options, "--worker", "..", "--dump", tmp_path / "0", "--flush-timeout", "0")) == 1
+        with Running(*options, "--worker", "..", "--dump", tmp_path / "0", "--flush-timeout", "0",
+                     *EVERY_50MS, command=WRITER) as agent:
+            wait_for(lambda: any(own["summaries"] for own in read_reports(tmp_path / "0")), "a summary")
+            assert len(agent.finish()) == 1
         gateway.start()
         flush()
         for _ in range(3):
@@ -112,8 +115,10 @@ def test_the_pushgateway_gives_the_dumps_values_also_across_an_outage(tmp_path):
     for worker, name in (("..", "0"), (ODD_NAME, "1")):
         samples = {as_key({"__name__": metric, **sample["labels"]}): float(sample["value"])
                    for metric, family in groups[worker].items() if metric.startswith("proctally_")
-                   for sample in family["metrics"]}
+                   for sample in family["metrics"] if family["type"] != "SUMMARY"}
         assert_holds(samples, read_reports(tmp_path / name)[0])
+    [cores] = groups[".."]["proctally_cpu_cores"]["metrics"]
+    assert int(cores["count"]) == read_reports(tmp_path / "0")[0]["summaries"]["cpu_cores"]["count"]
 
 
 def test_each_receiver_gets_its_own_credentials_and_headers_from_the_agent_and_from_flush(tmp_path):
