@@ -19,6 +19,7 @@ struct sheet {
     double elapsed_ns;
     struct text_map cited; /* the entries of `approximate` whose figures are on the sheet */
     struct block_list *blocks;
+    const struct report_list *run; /* for totals: the attempts behind them */
 };
 
 static void add_to_row(struct text_map *rows, const char *row, const char *text) {
@@ -211,6 +212,25 @@ static void put_reasons(const struct sheet *sheet, const char *title, const char
     put_rows(sheet, title, &rows);
 }
 
+/* Adds to each reason that holds for only some of the attempts how many those are. */
+static void count_absences(const struct report_list *run, struct text_map *absent) {
+    CLEANUP_FREE size_t *counts = xcalloc(absent->count, sizeof(*counts));
+    FOREACH (report, run->items, run->count) {
+        const struct text_map *own = &(*report)->measures.unavailable;
+        FOREACH (entry, own->items, own->count) {
+            const struct text_entry *shown = MAP_FIND(absent, entry->key);
+            if (shown)
+                counts[shown - absent->items]++;
+        }
+    }
+    for (size_t i = 0; i < absent->count; i++) {
+        if (counts[i] < run->count) {
+            CLEANUP_FREE char *reason = absent->items[i].value;
+            absent->items[i].value = xasprintf("in %zu of %zu attempts, %s", counts[i], run->count, reason);
+        }
+    }
+}
+
 static void put_request(const struct sheet *sheet, const struct series_map *request) {
     CLEANUP(text_map_done) struct text_map rows = {0};
     FOREACH (entry, request->items, request->count) {
@@ -230,6 +250,8 @@ static void put_absent(const struct sheet *sheet) {
         if (sheet->detail == BLOCKS_FULL || !part || !(part->flags & (UNLESS_ZERO | UNLESS_SHORT)))
             text_map_set(&absent, entry->key, entry->value);
     }
+    if (sheet->run)
+        count_absences(sheet->run, &absent);
     put_reasons(sheet, "Absent", "", &absent);
 }
 
@@ -256,8 +278,10 @@ void blocks_of_report(const struct report *report, enum block_detail detail, str
               &report->request);
 }
 
-void blocks_of_totals(const struct measures *totals, struct block_list *blocks) {
-    put_sheet(&(struct sheet){totals, BLOCKS_FULL, .blocks = blocks}, "Now", NAN, &(struct series_map){0});
+void blocks_of_totals(const struct measures *totals, const struct report_list *run,
+                      struct block_list *blocks) {
+    put_sheet(&(struct sheet){totals, BLOCKS_FULL, .blocks = blocks, .run = run}, "Now", NAN,
+              &(struct series_map){0});
 }
 
 void block_list_done(struct block_list *blocks) {

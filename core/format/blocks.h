@@ -22,4 +22,7 @@ struct block_list {
 void block_list_done(struct block_list *blocks);
 
 void blocks_of_report(const struct report *report, enum block_detail detail, struct block_list *blocks);
-void blocks_of_totals(const struct measures *totals, struct block_list *blocks);
+
+/* `run` is the reports that were totalled. */
+void blocks_of_totals(const struct measures *totals, const struct report_list *run,
+                      struct block_list *blocks);

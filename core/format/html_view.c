@@ -97,7 +97,7 @@ static void put_totals(const struct report_list *run, struct buffer *out) {
     put_row(&row, run->count, out);
 
     CLEANUP(block_list_done) struct block_list blocks = {0};
-    blocks_of_totals(&whole.measures, &blocks);
+    blocks_of_totals(&whole.measures, run, &blocks);
     put_blocks(&blocks, out);
     measures_done(&whole.measures);
 }

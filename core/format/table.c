@@ -71,7 +71,7 @@ static void write_totals(const struct report_list *run, struct buffer *out) {
     } else {
         CLEANUP(measures_done) struct measures totals = {0};
         totals_compute(run, &totals);
-        blocks_of_totals(&totals, &blocks);
+        blocks_of_totals(&totals, run, &blocks);
     }
     blocks_write(&blocks, out);
 }

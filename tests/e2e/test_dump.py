@@ -78,7 +78,7 @@ def test_the_table_shows_units_marks_and_reasons(job):
     assert rows[0] == ["w2", "exit 3", "1m 40s", "2.00 s", "0.02", "901 MiB", "-", "-", "-", "-"]
     assert rows[2][:6] == ["w10", "running", "1m 40s", "~500 ms", "~0.01", "-"]
     for line in ["CPU      ~5.50 s", "Now      RSS 10.0 MiB", "hdfs (hadoop): read 12 B",
-                 "io: not our process",
+                 "io: in 1 of 3 attempts, not our process",
                  "~cpu_ns: children were missed", "app:rows_total: 9,223,372,036,854,775,806",
                  "w2 failed with exit 3 (attempt 1 of 2)"]:
         assert line in text
