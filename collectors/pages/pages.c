@@ -7,6 +7,7 @@
 #include "collectors/collector.h"
 #include "collectors/number.h"
 #include "collectors/pages/census.h"
+#include "collectors/procfs/reader.h"
 #include "core/base/cleanup.h"
 #include "core/base/clock.h"
 #include "core/base/random.h"
@@ -151,7 +152,18 @@ static int describe_refusal(int r, struct error *error) {
     return error_set(error, r, "%m");
 }
 
-static void read_page(struct page *page, bool writer_is_here, struct emitter *out) {
+/* A process that leaves its page has executed another program, or is exiting and has no memory left. In that
+ * case it keeps its gauges until the tracker sees it gone, as this may be the sample that a last report
+ * shows. */
+static bool is_exiting(const struct process *process) {
+    char text[PROC_LINE_MAX];
+    struct proc_statm statm;
+    return proc_read(process->pid, "statm", NULL, text, sizeof(text)) < 0 ||
+           proc_statm_parse(text, &statm) < 0 || statm.virtual_pages == 0;
+}
+
+/* `writer` is NULL unless it is in the snapshot. */
+static void read_page(struct page *page, const struct process *writer, struct emitter *out) {
     struct error error;
     struct stat status;
     CLEANUP_CLOSE int fd = page_open(page->place->fd, page_name(page->id, true).text, &status);
@@ -159,9 +171,9 @@ static void read_page(struct page *page, bool writer_is_here, struct emitter *ou
         closep(&fd);
         fd = -ENOENT;
     }
-    /* Asked first: only what is read after the writer has gone is final. */
     bool passing = fd == -EMFILE || fd == -ENFILE || fd == -ENOMEM;
-    bool live = fd >= 0 ? page_is_live(fd) : writer_is_here || passing;
+    /* Asked first: only what is read after the writer has gone is final. */
+    bool live = fd >= 0 ? page_is_live(fd) || (writer && is_exiting(writer)) : writer || passing;
     int r = fd < 0 ? describe_refusal(fd, &error) : page_content_update(&page->use.content, fd, &error);
 
     free(TAKE_POINTER(page->use.fault));

@@ -5,10 +5,10 @@ import subprocess
 
 import pytest
 
-from inproc_support import PUBLISH, SELDOM, assert_quantiles, follow, python, run, started
+from inproc_support import PUBLISH, SELDOM, assert_quantiles, follow, needs_namespaces, python, run, started
 from sink_server import SinkServer
 from support import WORKLOADS, proctally
-from workers import FAST, PIPES, tell
+from workers import FAST, PIPES, heard, tell
 
 
 @pytest.mark.parametrize("pace", [FAST, SELDOM], ids=["often", "seldom"])
@@ -144,6 +144,36 @@ def test_a_runtimes_heap_takes_the_place_of_the_native_one_until_an_exec(spawn, 
     assert heaps(watcher.wait()) == {'heap_used_bytes{runtime="lua"}': 100}
     tell(worker)
     watcher.wait(lambda report: list(heaps(report)) == ['heap_used_bytes{runtime="native"}'])
+
+
+@needs_namespaces
+def test_a_process_keeps_its_heap_while_it_is_exiting(launch):
+    """The first process of a PID namespace gives up its memory, and then waits for the rest to be reaped."""
+    command = python("""
+        import ctypes, signal
+        assert ctypes.CDLL(None).unshare(0x20000000) == 0  # CLONE_NEWPID
+        reader, writer = os.pipe()
+        if (first := os.fork()) == 0:
+            p.Runtime("lua").heap(100)
+            os.read(reader, 1)
+            os._exit(0)
+        if (second := os.fork()) == 0:
+            signal.pause()
+        input()
+        os.write(writer, b".")
+        os.waitid(os.P_PID, second, os.WEXITED | os.WNOWAIT)
+        print("exiting", flush=True)
+        sys.stdin.read()
+        os.waitpid(second, 0), os.waitpid(first, 0)""")
+    heap = 'heap_used_bytes{runtime="lua"}'
+    agent = launch("--", *command, **PIPES)
+    agent.wait(lambda report: heap in report["gauges"])
+    tell(agent.process)
+    assert heard(agent.process) == "exiting"
+    gauges = agent.fresh()["gauges"]
+    agent.process.stdin.close()
+    agent.finish()
+    assert gauges.get(heap) == 100
 
 
 @pytest.mark.parametrize("amount, complaint", [(-1, "ValueError: an amount"), (1.5, "TypeError: 'float'")])
