@@ -80,13 +80,6 @@ static struct statistics *statistics_add(JNIEnv *jni, struct hadoop *hadoop, job
         if (!(added.getters[i] = find_method(jni, class, getters[i], i < READ_OPS ? "()J" : "()I")))
             return NULL;
 
-    jstring scheme = call_object(jni, object, "getScheme", "()Ljava/lang/String;");
-    const char *name = scheme ? (*jni)->GetStringUTFChars(jni, scheme, NULL) : NULL;
-    if (threw(jni) || !name)
-        return NULL;
-    added.scheme = proctally_scheme_get_from(name, "hadoop");
-    (*jni)->ReleaseStringUTFChars(jni, scheme, name);
-
     added.object = (*jni)->NewWeakGlobalRef(jni, object);
     struct statistics *kept = threw(jni) ? NULL : malloc(sizeof(*kept));
     if (kept) {
@@ -94,6 +87,16 @@ static struct statistics *statistics_add(JNIEnv *jni, struct hadoop *hadoop, job
         hadoop->statistics = kept;
     }
     return kept;
+}
+
+static proctally_scheme *scheme_of(JNIEnv *jni, jobject object) {
+    jstring text = call_object(jni, object, "getScheme", "()Ljava/lang/String;");
+    const char *name = text ? (*jni)->GetStringUTFChars(jni, text, NULL) : NULL;
+    if (threw(jni) || !name)
+        return NULL;
+    proctally_scheme *scheme = proctally_scheme_get_from(name, "hadoop");
+    (*jni)->ReleaseStringUTFChars(jni, text, name);
+    return scheme;
 }
 
 /* A reset takes the object's monitor too, so it cannot fall between two of the figures. */
@@ -138,6 +141,9 @@ static void poll_statistics(JNIEnv *jni, struct hadoop *hadoop, jobject object) 
         statistics = statistics_add(jni, hadoop, object);
     if (!statistics || !statistics_read(jni, statistics, object, now))
         return;
+    /* The series come after the first reading: once a report shows them, nothing more is left out. */
+    if (!statistics->scheme)
+        statistics->scheme = scheme_of(jni, object);
     if (!hadoop->skip_past)
         statistics_publish(statistics, now);
     memcpy(statistics->last, now, sizeof(now));
