@@ -70,8 +70,9 @@ def test_a_jvm_that_starts_under_watch_counts_from_its_start(spawn, watch):
 
 def held_at_start(spawn, *wrapper, classes=WORKLOADS):
     """A JVM that stays in the midst of its start until it is told a line."""
-    options = ("-Djava.system.class.loader=HeldLoader", "-XX:-PrintWarnings", "-Xlog:disable")
-    process = spawn(*wrapper, *hadoop_user(*options, classes=classes), cwd="/", **PIPES)
+    quiet = ("-XX:-PrintWarnings", "-Xlog:disable")  # or it warns of the loader on stdout
+    java = hadoop_user("-Djava.system.class.loader=HeldLoader", *quiet, classes=classes)
+    process = spawn(*wrapper, *java, cwd="/", **PIPES)
     assert heard(process) == "held"
     return process
 
@@ -106,11 +107,11 @@ def test_the_process_that_attaches_keeps_no_capability(spawn, public):
         masks = re.findall(r"Cap(?:Prm|Eff|Amb):\t(\w+)", Path(f"/proc/{pid}/status").read_text())
         return [int(mask, 16) != 0 for mask in masks]
 
-    lists = Path(f"/proc/{watcher.pid}/task").glob("*/children")
-    (attacher,) = [child for listed in lists for child in listed.read_text().split()]
+    attacher = int(subprocess.check_output(["pgrep", "-P", str(watcher.pid)]))
     assert (held_by(watcher.pid), held_by(attacher)) == ([True] * 3, [False] * 3)
     tell(process)
     Jvm(process).finish()
+    assert watcher.wait(60) == 0
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Prometheus text from commands, files and URLs."""
 
+import contextlib
 import http.server
 import json
 import os
@@ -36,6 +37,13 @@ def server():
     release = threading.Event()
 
     class Handler(http.server.BaseHTTPRequestHandler):
+        def log_message(self, *arguments):
+            pass
+
+        def handle(self):
+            with contextlib.suppress(ConnectionError):  # the agent cuts a flood off
+                super().handle()
+
         def do_GET(self):
             if self.path == "/hang":
                 release.wait()
