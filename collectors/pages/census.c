@@ -193,7 +193,7 @@ void census_keep(const struct page *page) {
         return;
     for (size_t i = 0; i < PAGE_LINEAGE && page->kin.lineage[i]; i++) {
         const struct relative *relative = relative_find(page->kin.lineage[i], UINT64_MAX);
-        if (relative && relative->anchored && relative->claimant == page->claimant)
+        if (relative && relative->anchored && !relative->gone && relative->claimant == page->claimant)
             return;
     }
     relative_anchor(writer);

@@ -19,6 +19,7 @@
 struct pages {
     struct claimant claimant;
     bool sampled;
+    bool anchor_gone; /* since the last sample; the pages that its lock kept need locks of their own */
     const char *view_fault;
     struct relative *relatives, *launcher;
     struct relative *gone; /* since the last sample; their pages may not have been listed yet */
@@ -200,8 +201,11 @@ static void sample_page(struct pages *pages, struct page *page, bool final, stru
     struct relative *writer = census_writer(page);
     struct process *process = writer ? writer->process : NULL;
     bool moved = process && writer->claimant != &pages->claimant;
-    if (!moved && !page->dead_ns && (!process || process->ran || !page->use.seen || page->vanished || final))
+    bool in_use = !moved && !page->dead_ns;
+    if (in_use && (!process || process->ran || !page->use.seen || page->vanished || final))
         read_page(page, process, out);
+    else if (in_use && pages->anchor_gone)
+        census_keep(page);
 
     if (page->use.fault)
         out->unavailable(out, SUBJECT, page->use.fault);
@@ -240,6 +244,7 @@ static int pages_sample(void *state, const struct snapshot *snapshot, struct emi
         out->unavailable(out, SUBJECT, pages->view_fault);
 
     free_relatives(TAKE_POINTER(pages->gone));
+    pages->anchor_gone = false;
     return 0;
 }
 
@@ -250,6 +255,8 @@ static void pages_forget(void *state, const struct process *process, UNUSED stru
         return;
     HASH_DELETE(by_process, pages->relatives, relative);
     relative->process = NULL;
+    relative->gone = true;
+    pages->anchor_gone |= relative->anchored;
     LL_PREPEND(pages->gone, relative);
 }
 

@@ -12,7 +12,7 @@ struct relative {
     uint64_t key;
     uint64_t started_ns; /* CLOCK_BOOTTIME */
     uid_t user;
-    bool predates;
+    bool predates, gone;
     bool anchored; /* the agent has said that it wants this process's pages, and its descendants' */
     struct view *view;
     int64_t virtual_bytes; /* when the view was last checked */

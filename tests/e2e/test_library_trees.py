@@ -1,5 +1,6 @@
 """Which worker a process's counts go to, and from when."""
 
+import signal
 import subprocess
 
 import pytest
@@ -8,7 +9,7 @@ from inproc_support import (
     PUBLISH, SELDOM, finish, follow, needs_namespaces, own_shm, python, run, run_unsampled, started,
 )
 from support import AGENT, WORKLOADS, needs_root, read_reports
-from workers import FAST, PIPES, heard, tell
+from workers import FAST, PIPES, heard, tell, wait_until_asleep
 
 
 def test_both_of_two_nested_runs_count_everything(tmp_path):
@@ -97,6 +98,30 @@ def test_a_child_that_had_counted_nothing_at_the_attach_loses_nothing(spawn, wat
     watcher = follow(watch, worker)
     finish(worker)
     assert watcher.finish()[0]["counters"]["app:adds"] == 5
+
+
+def test_orphans_keep_their_last_counts_once_the_root_has_gone(spawn, watch):
+    command = python("""
+        count = p.Counter("adds")
+        for _ in range(2):
+            if os.fork() == 0:
+                p.Gauge("waiting").set(1)
+                sys.stdin.read()
+                sys.exit(count.add(5))
+        print("ready", flush=True)
+        os.wait()""")
+    worker = started(spawn, *command)
+    watcher = follow(watch, worker)
+    watcher.wait(lambda report: report["gauges"].get("app:waiting") == 2)
+    wait_until_asleep(worker.pid)
+    watcher.fresh()
+    worker.kill()
+    watcher.wait(lambda report: report["gauges"]["processes"] == 2)
+    watcher.fresh()
+    watcher.process.send_signal(signal.SIGSTOP)
+    worker.communicate()
+    watcher.process.send_signal(signal.SIGCONT)
+    assert watcher.finish()[0]["counters"]["app:adds"] == 10
 
 
 @needs_namespaces
