@@ -15,7 +15,7 @@ struct pss_options {
 struct round {
     struct pid_list pids;
     int64_t bytes, cost_ns;
-    size_t read, refused;
+    size_t refused;
 };
 
 struct pss {
@@ -26,17 +26,23 @@ struct pss {
     bool refused;
 };
 
+static bool has_memory(pid_t pid) {
+    int64_t virtual_pages;
+    return proc_read_field(pid, "statm", "", &virtual_pages) == 0 && virtual_pages > 0;
+}
+
 static void round_run(void *argument) {
     struct round *round = argument;
     int64_t start_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-    FOREACH (pid, round->pids.items, round->pids.count) {
-        int64_t bytes;
-        int r = proc_read_field(*pid, "smaps_rollup", "Pss:", &bytes);
-        if (r == 0)
-            round->bytes += bytes;
-        round->read += r == 0;
+    CLEANUP_FREE int64_t *bytes = xcalloc(round->pids.count, sizeof(*bytes));
+    for (size_t i = 0; i < round->pids.count; i++) {
+        int r = proc_read_field(round->pids.items[i], "smaps_rollup", "Pss:", &bytes[i]);
         round->refused += r == -EACCES || r == -EPERM;
     }
+    /* One that ended meanwhile left its share of common pages to those that were read after it. */
+    for (size_t i = 0; i < round->pids.count; i++)
+        if (bytes[i] > 0 && has_memory(round->pids.items[i]))
+            round->bytes += bytes[i];
     round->cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
 }
 
@@ -60,7 +66,7 @@ static int pss_sample(void *state, const struct snapshot *snapshot, struct emitt
     struct pss *pss = state;
     if (pss->offload &&
         offload_wait(pss->offload, snapshot->final ? snapshot->now_ns + 100 * NS_PER_MS : 0)) {
-        if (pss->round->read > 0)
+        if (pss->round->bytes > 0)
             pss->bytes = pss->round->bytes;
         pss->refused = pss->round->refused > 0;
         pss->next_round_ns += pss->round->cost_ns * REST_FACTOR;

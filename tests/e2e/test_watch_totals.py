@@ -242,3 +242,23 @@ def test_a_child_is_not_doubled_by_a_root_that_reaps_it_and_stays_a_zombie(spawn
     wait_for(lambda: state_of(worker.pid) == "Z")
     agent.process.send_signal(signal.SIGCONT)
     assert agent.finish()[0]["counters"]["io_write_bytes"] == 1005
+
+
+def test_pss_does_not_count_twice_the_share_of_a_process_that_ends_as_it_is_read(spawn, watch):
+    worker = spawn(*load("touch 128 orphan say ready hear end sleep 999999"), **PIPES)
+    heard(worker)
+    (child,) = children_of(worker.pid)
+    slow = [
+        "strace",
+        "-fqq",
+        "-o/dev/null",
+        f"-P/proc/{child}/smaps_rollup",
+        "-einject=openat:delay_enter=500ms",
+    ]
+    agent = watch("--no-bpf", "--pss", "--pid", worker.pid, wrapper=slow)
+    agent.fresh()
+    worker.kill()
+    report = agent.wait(lambda report: report["gauges"].get("pss_bytes", 0) > 120 * MIB)
+    tell(worker)
+    assert report["peaks"]["pss_peak_bytes"] < 135 * MIB
+    agent.finish()
