@@ -32,6 +32,11 @@ struct run {
     bool named, exact;
 };
 
+static void run_done(struct run *run) {
+    agent_options_done(&run->options);
+    report_unref(run->report);
+}
+
 static struct attempt *begin(struct engine *engine, struct launch *launch, struct run *run) {
     const struct agent_options *options = &run->options;
     struct error error;
@@ -100,8 +105,8 @@ static void sample(struct launch *launch, void *context) {
 }
 
 static int run_main(int argc, char **argv) {
-    struct run run = {0};
-    struct text_list command = {0};
+    CLEANUP(run_done) struct run run = {0};
+    CLEANUP(text_list_done) struct text_list command = {0};
     struct error error;
     int r = agent_options_load(&syntax, argc, argv, &run.options, &command, &error);
     if (r == CONFIG_HELP_SHOWN)
