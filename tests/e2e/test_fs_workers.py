@@ -96,7 +96,9 @@ def test_what_a_worker_did_before_watch_found_it_is_unattributed(spawn, watch, t
 
 
 def test_the_schemes_of_a_worker_that_is_busy_at_the_attach_add_up_to_its_total(spawn, watch):
-    worker = started(spawn, "sh", "-c", "trap exit TERM; echo ready; while :; do echo; done >/dev/null")
+    # About a write a millisecond, which keeps them clear of the instant at which the tracer marks it.
+    step = "echo; i=0; while [ $((i += 1)) -lt 500 ]; do :; done"
+    worker = started(spawn, "sh", "-c", f"trap exit TERM; echo ready; while :; do {step}; done >/dev/null")
     wait_for(lambda: os.readlink(f"/proc/{worker.pid}/fd/1") == "/dev/null")
     watcher = follow(watch, worker, "--trace-fs")
     watcher.wait(lambda report: "device" in traffic_of(report))
