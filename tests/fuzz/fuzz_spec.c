@@ -1,5 +1,6 @@
 /* A resource spec that is accepted survives a report's `request`, and fits in its own worst case. */
 #include "core/base/cleanup.h"
+#include "core/model/resource_fit.h"
 #include "core/model/resource_spec.h"
 #include "tests/fuzz/fuzz.h"
 
