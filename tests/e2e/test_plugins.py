@@ -139,6 +139,7 @@ def test_a_failing_plugin_is_reported_and_the_rest_go_on(watching, server, plugi
     assert words in report["unavailable"]["plugin:bad"]
     later = watcher.wait(lambda later: later["gauges"].get("app:now", 0) > report["gauges"]["app:now"])
     assert [key for key in later["gauges"] if key.startswith("app:")] == ["app:now"]
+    watcher.stop()
 
 
 def test_a_hanging_command_neither_holds_up_run_nor_outlives_it(tmp_path):
