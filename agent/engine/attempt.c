@@ -98,6 +98,7 @@ void attempt_free(struct attempt *attempt) {
     claim_release(attempt->claim);
     tally_done(&attempt->tally);
     report_unref(attempt->report);
+    report_unref(attempt->floor);
     free(attempt->rule_key);
     free(attempt);
 }
@@ -204,6 +205,10 @@ struct report *attempt_report(struct attempt *attempt, const struct agent_cost *
     request_check(working);
 
     struct report *report = report_copy(working);
+    if (attempt->floor) {
+        series_map_merge(&report->measures.counters, &attempt->floor->measures.counters, series_map_raise);
+        series_map_merge(&report->measures.peaks, &attempt->floor->measures.peaks, series_map_raise);
+    }
     struct value unused;
     if (!series_map_sum(&report->measures.counters, "gc_pause_ns", &unused) &&
         !text_map_get(&report->measures.unavailable, "jvm"))

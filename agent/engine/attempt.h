@@ -14,6 +14,7 @@ struct agent_cost {
 
 struct attempt {
     struct report *report; /* the working copy; attempt_report makes the ones that are shared */
+    struct report *floor;  /* if resumed: the last agent's last report, which may be ahead of what it saved */
     struct tree *tree;
     struct tally tally;
     int64_t began_ns;

@@ -5,6 +5,7 @@
 #include <sys/file.h>
 
 #include "agent/engine/checkpoint_sweep.h"
+#include "agent/output/journal.h"
 #include "agent/output/state_dir.h"
 #include "agent/track/host.h"
 #include "core/base/clock.h"
@@ -22,7 +23,7 @@ struct writing {
 };
 
 struct checkpoint {
-    char *path, *lock_path, *boot_id;
+    char *host_folder, *path, *lock_path, *boot_id;
     int lock_fd;
     bool foreign;            /* the file is of a newer format, so it is left alone */
     struct offload *offload; /* the write that is under way */
@@ -62,6 +63,7 @@ struct checkpoint *checkpoint_open(const char *state_dir, const char *identity) 
     struct checkpoint *checkpoint = NEW(struct checkpoint);
     checkpoint->path = xasprintf("%s/%016" PRIx64 ".json", folder, hash);
     checkpoint->lock_path = xasprintf("%s/%016" PRIx64 ".lock", folder, hash);
+    checkpoint->host_folder = TAKE_POINTER(host_folder);
     checkpoint->boot_id = host_boot_id();
 
     file_make_directories(folder);
@@ -85,6 +87,7 @@ void checkpoint_close(struct checkpoint *checkpoint) {
         unlink(checkpoint->lock_path);
     offload_release(checkpoint->offload);
     closep(&checkpoint->lock_fd);
+    free(checkpoint->host_folder);
     free(checkpoint->path);
     free(checkpoint->lock_path);
     free(checkpoint->boot_id);
@@ -177,18 +180,26 @@ static void restore_origins(struct tally *tally, const json_t *origins) {
                                   &tally_origin(tally, i, (uint64_t)number_of(saved, "id"))->last, NULL);
 }
 
-static void restore_attempt(const json_t *saved, struct engine *engine, checkpoint_revive *revive,
-                            void *context) {
-    CLEANUP(report_unrefp) struct report *report = NULL;
+static void restore_attempt(const struct checkpoint *checkpoint, const json_t *saved, struct engine *engine,
+                            checkpoint_revive *revive, void *context) {
+    CLEANUP(report_unrefp) struct report *report = NULL, *sent = NULL;
     const char *rule_key = json_string_value(json_object_get(saved, "rule"));
     if (!rule_key || json_read_report(json_object_get(saved, "report"), &report, NULL) < 0)
         return;
+    /* Reports do not wait for a slow save, so the journal may know of later ones. */
+    struct journal_name name = journal_name_of(report);
+    if (journal_read_latest(checkpoint->host_folder, &name, &sent) == 0) {
+        if (sent->state == REPORT_EXITED)
+            return;
+        report->seq = MAX(report->seq, sent->seq);
+    }
     report->state = REPORT_RUNNING;
     struct attempt *attempt = revive(context, rule_key, report, (uint64_t)number_of(saved, "since_ticks"));
     if (!attempt)
         return;
     report_ref(report);
 
+    attempt->floor = TAKE_POINTER(sent);
     attempt->began_ns = number_of(saved, "began_ns");
     attempt->root = (pid_t)number_at(json_object_get(saved, "root"), 0);
     attempt->root_start_ticks = (uint64_t)number_at(json_object_get(saved, "root"), 1);
@@ -232,7 +243,7 @@ void checkpoint_resume(struct checkpoint *checkpoint, struct engine *engine, che
     size_t index;
     const json_t *attempt;
     json_array_foreach (json_object_get(saved, "attempts"), index, attempt)
-        restore_attempt(attempt, engine, revive, context);
+        restore_attempt(checkpoint, attempt, engine, revive, context);
     CLEANUP(pid_list_done) struct pid_list all = {0};
     host_list_processes(&all);
     tracker_adopt_descendants(&engine->tracker, &all, true);

@@ -6,6 +6,8 @@ import signal
 
 import pytest
 
+from agents import PATIENTLY, dump, journaled
+from sink_server import SinkServer
 from support import ROOT, proctally, wait_for
 from workers import CPU_WAIT, JAVA, PIPES, Agent, children_of, cpu_ns_of, heard, load, state_of, tagged, tell
 
@@ -31,7 +33,7 @@ def test_sighup_reloads_and_a_bad_config_leaves_the_old_one(tmp_path, spawn, wat
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
-def test_a_restarted_agent_neither_loses_nor_doubles(spawn, watch, tag, source, number):
+def test_a_restarted_agent_neither_loses_nor_doubles(tmp_path, spawn, watch, tag, source, number):
     worker = tagged(
         spawn,
         tag,
@@ -51,9 +53,10 @@ def test_a_restarted_agent_neither_loses_nor_doubles(spawn, watch, tag, source, 
     before_ns = cpu_ns_of(worker.pid)
     step()
     first = agent.fresh()
+    wait_for(lambda: journaled(tmp_path) and list(tmp_path.glob("state/**/watch/*.json")))
     agent.process.send_signal(number)
     agent.process.wait()
-    (last,) = agent.reports()
+    last = journaled(tmp_path)[-1]
     step()
 
     agent = start()
@@ -198,3 +201,31 @@ def test_the_last_state_is_saved_on_a_slow_disk_too(tmp_path, spawn, watch):
     (last,) = agent.finish()
     (path,) = tmp_path.glob("state/**/watch/*.json")
     assert json.loads(path.read_text())["attempts"][0]["report"]["seq"] == last["seq"]
+
+
+@pytest.mark.parametrize("saw_the_end", [False, True])
+def test_a_checkpoint_that_lags_the_reports_takes_nothing_back(tmp_path, spawn, watch, tag, saw_the_end):
+    worker = tagged(spawn, tag, "hear write 1000 say a hear")
+    with SinkServer(tmp_path) as sink:
+        arguments = ["--no-bpf", "--match", tag, "--job=etl", "--sink", sink.url, *PATIENTLY]
+        agent = watch(*arguments)
+        path = wait_for(lambda: next(tmp_path.glob("state/**/watch/*.json"), None))
+        early = path.read_bytes()
+        agent.fresh(20)
+        tell(worker)
+        heard(worker)
+        agent.fresh()
+        if saw_the_end:
+            worker.kill()
+            agent.wait(state="exited")
+        (last,) = agent.stop()
+        worker.kill()
+        worker.wait()
+        path.write_bytes(early)  # as if the agent had been killed while a slow disk held up its saves
+
+        agent = watch(*arguments)
+        wait_for(path.with_suffix(".lock").exists, "the agent to start")
+        agent.stop()
+        for (final,) in (sink.reports(), dump()["reports"]):
+            assert (final["state"], final["counters"]["io_write_bytes"]) == ("exited", 1000 + len("a\n"))
+            assert final == last if saw_the_end else final["seq"] > last["seq"]
