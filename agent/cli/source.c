@@ -14,8 +14,11 @@ const struct config_field source_fields[] = {
     {0},
 };
 
-/* A path with a colon may be a URL whose scheme is missing or mistyped, and so hold a password or a token. */
+/* A bare word may be meant as a job. A path with a colon may be a URL whose scheme is missing or mistyped,
+ * and so hold a password or a token. */
 static int refuse_path(const char *path, int code, struct error *error) {
+    if (!strpbrk(path, ":/.?"))
+        return error_set(error, code, "cannot read %s: %m; if that is a job, write --job %s", path, path);
     if (!strchr(path, ':'))
         return error_set(error, code, "cannot read %s: %m", path);
     const char *at = strrchr(path, '@'), *shown = at ?: path;

@@ -75,6 +75,10 @@ const char *memory_basis_name(enum memory_basis basis) {
     return (const char *[]){[MEMORY_PSS] = "PSS", [MEMORY_CGROUP] = "cgroup", [MEMORY_RSS] = "RSS"}[basis];
 }
 
+const char *figure_worker_prefix(const struct report *report) {
+    return report->worker[strspn(report->worker, "0123456789")] ? "" : "worker ";
+}
+
 struct outcome_text figure_outcome(const struct report *report) {
     struct outcome_text outcome;
     int number = report->exit.number;

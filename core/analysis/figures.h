@@ -41,6 +41,9 @@ struct memory_peak {
 
 const char *memory_basis_name(enum memory_basis basis);
 
+/* What goes before a worker's name in a sentence: "worker " for a rank, which would read as a count. */
+const char *figure_worker_prefix(const struct report *report);
+
 /* "running", "exit 0", "SIGKILL", "lost", ... Returned by value, as in units.h. */
 struct outcome_text {
     char text[24];

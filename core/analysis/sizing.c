@@ -104,13 +104,13 @@ static void size_memory(const struct report_list *attempts, struct sizing *sizin
         add_doubt(sizing, "memory was not measured; `proctally dump` says why");
         return;
     }
-    sizing->memory.basis =
-        xasprintf("the highest %s peak, of %s", memory_basis_name(highest.basis), hungriest->worker);
+    sizing->memory.basis = xasprintf("the highest %s peak, of %s%s", memory_basis_name(highest.basis),
+                                     figure_worker_prefix(hungriest), hungriest->worker);
     note_memory_basis(hungriest, highest, sizing);
     double median = figure_median(peaks, attempts->count);
     if (highest.bytes > median * UNEVEN_RATIO)
-        add_note(sizing, "%s needs over twice the median of %s; --worker PATTERN sizes one kind of worker",
-                 hungriest->worker, units_bytes(median).text);
+        add_note(sizing, "%s%s needs over twice the median of %s; --worker PATTERN sizes one kind of worker",
+                 figure_worker_prefix(hungriest), hungriest->worker, units_bytes(median).text);
 }
 
 /* A JVM spreads over whatever heap it is given, so the memory must hold all of that, and the rest of the
@@ -176,7 +176,7 @@ static double weigh_findings(const struct report_list *attempts, struct sizing *
         const char *text;
     } doubts[] = {
         {killed, "killed, so the peaks may be a limit and not the need"},
-        {failed, "failed or lost, perhaps before the peak"},
+        {failed, "cut short by a failure or lost, perhaps before the peak"},
         {unfinished, "not seen to the end, so the peak may be still to come"},
         {growing, "gaining memory steadily, so a longer run needs more"},
         {starved, "often kept waiting for a CPU, and could have used more cores"},

@@ -88,7 +88,8 @@ static void write_findings(const struct report *of_run, const struct finding_lis
         if (*next == first)
             buffer_puts(out, "\nFindings\n");
         of_kind = *next > first && finding[-1].kind == finding->kind ? of_kind + 1 : 0;
-        CLEANUP_FREE char *line = xasprintf("%s %s", finding->report->worker, finding->text);
+        CLEANUP_FREE char *line = xasprintf("%s%s %s", figure_worker_prefix(finding->report),
+                                            finding->report->worker, finding->text);
         if (of_kind < FINDINGS_OF_A_KIND_MAX)
             buffer_printf(out, "  %s\n", text_make_printable(line));
         else
