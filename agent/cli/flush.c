@@ -74,14 +74,19 @@ static int64_t restart_timer(const struct flush *flush) {
     return deadline_ns;
 }
 
+static int64_t count_handled(const struct courier *courier) {
+    struct courier_counts counts = courier_count(courier);
+    return counts.delivered + counts.dropped + counts.set_aside;
+}
+
 static int deliver(struct flush *flush, struct courier *courier, struct error *error) {
     struct backoff backoff = {0};
     for (int64_t deadline_ns = restart_timer(flush);;) {
-        int64_t delivered = courier_count(courier).delivered;
+        int64_t handled = count_handled(courier);
         enum push_outcome outcome = courier_deliver(courier, &backoff, error);
         if (outcome != PUSH_FAILED)
             return outcome == PUSH_ACCEPTED ? 0 : -EIO;
-        if (courier_count(courier).delivered > delivered) {
+        if (count_handled(courier) > handled) {
             backoff_hurry(&backoff);
             deadline_ns = restart_timer(flush);
         }

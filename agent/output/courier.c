@@ -87,8 +87,7 @@ static void conclude(struct courier *courier, const struct push *push, size_t re
         trouble_ease(&courier->refusing);
     if (set_aside > 0)
         trouble_warn(&courier->setting_aside,
-                     "%s refused an attempt's last report: %s; it stays in the spool for the next agent or "
-                     "`proctally flush`",
+                     "%s refused an attempt's last report: %s; it stays in the spool for `proctally flush`",
                      courier->shown_url, push->error.text);
     else
         trouble_ease(&courier->setting_aside);
@@ -98,8 +97,9 @@ static void conclude(struct courier *courier, const struct push *push, size_t re
 static enum push_outcome send_parcels(struct batch *batch) {
     struct courier *courier = batch->courier;
     const struct receiver *receiver = courier->destination->receiver;
+    bool singly = false;
     for (size_t done = 0; done < batch->count;) {
-        size_t count = MIN(batch->count - done, courier->reports_max);
+        size_t count = singly ? 1 : MIN(batch->count - done, courier->reports_max);
         struct push push = {courier->client, courier->destination->url, batch->items + done, count,
                             &courier->notes};
         enum push_outcome outcome = receiver->send(&push);
@@ -110,8 +110,11 @@ static enum push_outcome send_parcels(struct batch *batch) {
             courier->reports_max = (count + 1) / 2;
             continue;
         }
-        if (outcome == PUSH_TOO_LARGE)
-            courier->reports_max = receiver->reports_max; /* one report was at fault, not their number */
+        if (outcome == PUSH_TOO_LARGE) {
+            /* One report was at fault, not their number. Its neighbours may be as large. */
+            courier->reports_max = receiver->reports_max;
+            singly = true;
+        }
         courier->debts.tally->push_failures += outcome != PUSH_ACCEPTED;
         if (outcome == PUSH_FAILED || outcome == PUSH_DENIED) {
             error_format(batch->error, 0, "cannot push to %s: %s", courier->shown_url, push.error.text);

@@ -143,8 +143,11 @@ static bool is_last(const struct parcel *parcel) {
 bool debts_set_aside(struct debts *debts, const struct parcel *parcel) {
     if (!is_last(parcel) || !parcel->debt->journaled)
         return false;
-    spool_sync_journal(debts->spool, &parcel->debt->name);
-    spool_sync(debts->spool);
+    spool_mark_refused(debts->spool, &parcel->debt->name);
+    if (!parcel->debt->orphan) {
+        spool_sync_journal(debts->spool, &parcel->debt->name);
+        spool_sync(debts->spool);
+    }
     forget(debts, parcel->debt);
     return true;
 }

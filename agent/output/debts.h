@@ -45,8 +45,8 @@ void debts_shed(struct debts *debts);
  * cannot be read now, in which case its cursor stays for another agent or `flush`. */
 int debts_collect(struct debts *debts, struct debt *debt, struct report_list *reports);
 
-/* If this is an attempt's last report and the spool has it, leaves it there, frees its debt, and returns
- * true. */
+/* If this is an attempt's last report and the spool has it, leaves it there for `flush`, frees its debt, and
+ * returns true. */
 bool debts_set_aside(struct debts *debts, const struct parcel *parcel);
 
 /* Notes that a report needs no more sending. With an attempt's last report, its debt is freed. */

@@ -16,6 +16,7 @@
 #define DESTINATION_FILE "destination"
 #define DESTINATION_BYTES_MAX (1 << 20)
 #define HASH_DIGITS 16
+#define REFUSED_MARK "!"
 #define CURSOR_BYTES 21 /* fixed, so that moving a cursor needs no new block of a full disk */
 #define CREATE_TRIES 5
 
@@ -115,8 +116,10 @@ void spool_read_cursors(const struct spool *spool, struct cursor_list *cursors) 
         if (!journal_name_parse(*file, &cursor.name))
             continue;
         CLEANUP(buffer_done) struct buffer text = {0};
-        if (file_read_at(spool->fd, *file, CURSOR_BYTES, &text) == 0 && text.length == CURSOR_BYTES)
+        if (file_read_at(spool->fd, *file, CURSOR_BYTES, &text) == 0 && text.length == CURSOR_BYTES) {
             cursor.seq = strtoll(text.data, NULL, 10);
+            cursor.refused = text_ends_with(text.data, REFUSED_MARK);
+        }
         CLEANUP_FREE char *journal = journal_path(spool->folder, &cursor.name);
         struct stat status;
         if (stat(journal, &status) == 0)
@@ -140,7 +143,7 @@ bool spool_adopt(struct spool *spool, struct cursor_list *adopted) {
         if (spool_open(&other, spool->folder, *name) == 0 && other.locked)
             spool_read_cursors(&other, &cursors);
         FOREACH (cursor, cursors.items, cursors.count)
-            if (renameat(other.fd, cursor->name.text, spool->fd, cursor->name.text) == 0)
+            if (!cursor->refused && renameat(other.fd, cursor->name.text, spool->fd, cursor->name.text) == 0)
                 APPEND(adopted, *cursor);
     }
     return true;
@@ -180,6 +183,12 @@ int spool_add_cursor(struct spool *spool, const struct journal_name *name, int64
 
 void spool_move_cursor(struct spool *spool, const struct journal_name *name, int64_t seq) {
     write_cursor(spool, name, seq, 0);
+}
+
+void spool_mark_refused(struct spool *spool, const struct journal_name *name) {
+    CLEANUP_CLOSE int fd = openat(spool->fd, name->text, O_WRONLY | O_CLOEXEC | O_NOFOLLOW);
+    if (fd >= 0 && lseek(fd, CURSOR_BYTES - 1, SEEK_SET) >= 0)
+        file_write_all(fd, REFUSED_MARK, 1);
 }
 
 void spool_remove_cursor(struct spool *spool, const struct journal_name *name) {

@@ -1,7 +1,8 @@
 /* A spool says what one agent owes one destination. It is a folder, locked while that agent lives:
  *
  *   spool/DESTINATION_HASH-RANDOM/destination   where the reports go
- *   spool/DESTINATION_HASH-RANDOM/JOURNAL       a cursor: the last seq that needs no sending
+ *   spool/DESTINATION_HASH-RANDOM/JOURNAL       a cursor: the last seq that needs no sending; then a newline,
+ *                                               or "!" once the destination has refused the rest
  *
  * The reports themselves are in the journals. A cursor is made before a report is written, and moved after
  * one is acknowledged, so a kill at any point can only cause a repeat. */
@@ -38,6 +39,7 @@ struct cursor_list {
         struct journal_name name;
         int64_t seq;
         int64_t written_ns; /* when its journal last changed; -1 if that is gone */
+        bool refused;
     } * items;
     size_t count, capacity;
 };
@@ -60,4 +62,8 @@ int spool_sync_journal(const struct spool *spool, const struct journal_name *nam
 /* Makes a cursor unless there is one. */
 int spool_add_cursor(struct spool *spool, const struct journal_name *name, int64_t seq);
 void spool_move_cursor(struct spool *spool, const struct journal_name *name, int64_t seq);
+
+/* Leaves a cursor to `flush`: if each new agent tried it again, its own reports would wait behind. */
+void spool_mark_refused(struct spool *spool, const struct journal_name *name);
+
 void spool_remove_cursor(struct spool *spool, const struct journal_name *name);

@@ -245,7 +245,7 @@ def test_a_last_report_that_is_too_large_waits_for_a_sink_that_takes_it(tmp_path
         labels = [f"--label=l{number}={'x' * 1000}" for number in range(9)]
         warning = run("--sink", sink.url, "--worker", "large", *labels, *PATIENTLY)[-1]
         assert "max_body" in warning and "stays in the spool" in warning
-        run("--sink", sink.url, "--worker", "small", *PATIENTLY)
+        assert run("--sink", sink.url, "--worker", "small", *PATIENTLY) == [], "only `flush` tries it again"
         assert [(found["worker"], found["state"]) for found in sink.reports()] == [("small", "exited")]
         assert "left 1 report in the spool" in flush(status=1)
         sink.options = ()
@@ -253,6 +253,15 @@ def test_a_last_report_that_is_too_large_waits_for_a_sink_that_takes_it(tmp_path
         flush()
         assert sink.reports() == dump()["reports"]
     assert spooled(tmp_path) == []
+
+
+def test_a_backlog_that_is_all_too_large_is_not_split_anew_for_each_report(watch_twelve, tmp_path):
+    with HeldPort() as dead, watch_twelve(dead.url):
+        wait_for(lambda: len({own["worker"] for own in journaled(tmp_path)}) == 12)
+    with ScriptedServer(lambda request: (413, b"")) as server:
+        assert "left 12 reports" in flush("--sink", server.url, status=1)
+    sizes = [len(request.reports) for request in server.requests]
+    assert sizes == sorted(sizes, reverse=True)
 
 
 def test_a_last_report_is_dropped_only_on_the_sinks_own_verdict(tmp_path):
