@@ -131,8 +131,9 @@ static void on_retire(struct emitter *out, struct origin from) {
 
 static void on_gauge(struct emitter *out, const char *key, struct value value) {
     struct tally *tally = tally_of(out);
-    if (!tally->keeping_gauges && has_room(tally, key, MAP_FIND(&tally->measures->gauges, key)))
-        series_map_add(&tally->measures->gauges, key, value);
+    const struct series *present = MAP_FIND(&tally->measures->gauges, key);
+    if (!(present && tally->keeping_gauges) && has_room(tally, key, present))
+        series_map_add(tally->keeping_gauges ? &tally->new_gauges : &tally->measures->gauges, key, value);
 }
 
 static void on_peak(struct emitter *out, const char *key, struct value value) {
@@ -176,6 +177,10 @@ void tally_begin(struct tally *tally, bool renew) {
 void tally_end(struct tally *tally) {
     const struct series_map *gauges = &tally->measures->gauges;
     struct value used;
+    FOREACH (gauge, tally->new_gauges.items, tally->new_gauges.count)
+        if (has_room(tally, gauge->key, NULL))
+            series_map_set(&tally->measures->gauges, gauge->key, gauge->value);
+    series_map_done(&tally->new_gauges);
     if (tally->keeping_gauges || !series_map_sum(gauges, "heap_used_bytes", &used))
         return;
     on_peak(&tally->emitter, "heap_peak_bytes", used);

@@ -26,13 +26,15 @@ struct tally {
     struct tally_origin *origins;
     uint64_t sample;
     bool keeping_gauges;
+    struct series_map new_gauges; /* of a sample that keeps the others */
     struct text_list warned;
 };
 
 void tally_init(struct tally *tally, struct measures *measures, const char *worker);
 void tally_done(struct tally *tally);
 
-/* Starts a sample. Unless it is to `renew` them, the gauges and reasons of the last one are kept. */
+/* Starts a sample. Unless it is to `renew` them, the gauges and reasons of the last one are kept, and only
+ * gauges that it lacked are added. */
 void tally_begin(struct tally *tally, bool renew);
 
 /* Ends it, by raising the peaks that follow gauges. */

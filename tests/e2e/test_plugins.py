@@ -234,3 +234,12 @@ def test_a_file_in_a_container_is_reached_through_proc(spawn, watch):
     worker = started(spawn, *own_shm("sh", "-c", "echo level 1 >/dev/shm/a.prom; echo ready; read _"))
     plugin = {"file": "/proc/${pid}/root/dev/shm/a.prom"}
     assert outcome(follow(watch, worker, config={"plugins": [plugin]})) == "answered"
+
+
+def test_a_gauge_that_arrives_while_the_worker_is_idle_is_in_the_last_report(tmp_path, launch):
+    # The second reading begins only once a sample has taken in the first.
+    plugin = {"command": f"cd {tmp_path}; sleep 0.2; echo level 7; echo >>readings", "interval": "100ms"}
+    agent = launch("--report-interval=1h", *config(tmp_path, plugins=[plugin]), "--", "cat", **PIPES)
+    wait_for(lambda: (tmp_path / "readings").exists() and (tmp_path / "readings").stat().st_size > 1)
+    agent.process.stdin.close()
+    assert agent.finish()[0]["gauges"]["app:level"] == 7
