@@ -276,12 +276,13 @@ def test_a_last_report_is_dropped_only_on_the_sinks_own_verdict(tmp_path):
 
 @pytest.fixture
 def watch_twelve(spawn, tmp_path):
-    """Starts an agent on twelve workers, named w0 to w11."""
+    """Starts an agent on twelve workers, named w0 to w11. Their run is this test's own, or a parallel test
+    could hold those names."""
     mark = f"proctally-test-{os.getpid()}"
     for i in range(12):
         spawn(f"{mark}-{i}", "600", executable="sleep")
     config = tmp_path / "agent.yaml"
-    config.write_text(f"workers:\n  - name: w${{n}}\n    match: '^{mark}-(?<n>\\d+) '\n")
+    config.write_text(f"run_id: {mark}\nworkers:\n  - name: w${{n}}\n    match: '^{mark}-(?<n>\\d+) '\n")
     return lambda url: Running("--config", config, "--sink", url, *EVERY_50MS, *PATIENTLY, verb="watch")
 
 
