@@ -67,6 +67,12 @@ def reap_orphans():
         pass
 
 
+def count_threads():
+    """Those of the processes to be watched."""
+    names = (path for path in Path("/proc").glob("[0-9]*/comm") if path.read_text() == f"{MARK}\n")
+    return sum(len(os.listdir(path.with_name("task"))) for path in names)
+
+
 def measure(title, agents, count, threads=1, period_ms=0, others=0, separate=False):
     """Runs the agents side by side over one crowd. Returns each one's CPU us a sample and peak MiB."""
     print(f"\n{title}\n  {'agent':<26}{'CPU us/sample':>14}{'us/process':>12}{'peak MiB':>10}")
@@ -78,6 +84,8 @@ def measure(title, agents, count, threads=1, period_ms=0, others=0, separate=Fal
             crowds, count = [(MARK, f"crowd {count} {threads} {period_ms}")], count + 1
         for name, steps in [*crowds, ("bystander", f"crowd {others} 1 0")]:
             stack.enter_context(worker(name, f"{steps} say ready hear")).stdout.readline()
+
+        wait_for(lambda: count_threads() >= (count - 1) * threads + 1, "the crowd to start its threads")
 
         running = {name: make(new_folder()) for name, make in agents.items()}
         for name, agent in running.items():
@@ -209,10 +217,14 @@ def case_start():
     judge("ms more than time(1)", medians["run"] - medians["time"], 10, False)
 
 
-def slowdown(title, command, limit, rounds, names=None, **options):
+def slowdown(title, command, limit, rounds, names=None, prefix=(), **options):
     print(f"\n{title}: time against time(1), median and quartiles of {rounds} rounds")
     figures = interleave(
-        {name: [*words, *command] for name, words in launchers().items() if not names or name in names},
+        {
+            name: [*prefix, *words, *command]
+            for name, words in launchers().items()
+            if not names or name in names
+        },
         rounds,
         **options,
     )
@@ -232,7 +244,9 @@ def case_cpu_bound():
 
 
 def case_fork_heavy():
-    slowdown("A fork-heavy worker", [LOAD, "waited", 5000, 0], 3, SECONDS)
+    """Wake-ups across CPUs double its time and vary widely. On one CPU it also pays for the agent's work."""
+    one_cpu = ["taskset", "-c", min(os.sched_getaffinity(0))]
+    slowdown("A fork-heavy worker", [LOAD, "waited", 5000, 0], 3, 2 * SECONDS, prefix=one_cpu)
 
 
 def case_mmap():
