@@ -32,6 +32,14 @@ void exchange_refuse(struct exchange *exchange, unsigned status, const char *for
     buffer_puts(&exchange->reply, "}\n");
 }
 
+bool exchange_drop_abandoned(struct exchange *exchange) {
+    if (!exchange->abandoned)
+        return false;
+    exchange_refuse(exchange, MHD_HTTP_SERVICE_UNAVAILABLE,
+                    "the client closed its connection while the request waited its turn");
+    return true;
+}
+
 static unsigned status_of(int code) {
     switch (-code) {
     case EINVAL:

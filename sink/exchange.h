@@ -19,6 +19,7 @@ struct exchange {
     unsigned status; /* 0 until it has been answered */
     struct buffer reply;
     struct reply_stream *stream; /* in place of `reply` */
+    _Atomic bool abandoned;      /* set by the server's thread: the client left while this waited its turn */
 };
 
 void exchange_done(struct exchange *exchange);
@@ -26,5 +27,9 @@ void exchange_done(struct exchange *exchange);
 /* Answers with {"error": ...}, in place of any reply so far. */
 void exchange_refuse(struct exchange *exchange, unsigned status, const char *format, ...) PRINTF_LIKE(3, 4);
 
-/* Likewise, with the status that suits a negative errno. */
+/* Refuses an exchange that is `abandoned`, and returns whether it did. A backlog of requests that nobody
+ * waits for then costs nothing. */
+bool exchange_drop_abandoned(struct exchange *exchange);
+
+/* As exchange_refuse, with the status that suits a negative errno. */
 void exchange_fail(struct exchange *exchange, int code, const struct error *error);

@@ -111,7 +111,8 @@ static void commit(struct ingest *ingest, struct exchange *pushes) {
         .wall_ms = clock_wall_ms(),
     };
     for (struct exchange *push = pushes; push; push = push->next)
-        put_push(ingest, &group, push);
+        if (!exchange_drop_abandoned(push))
+            put_push(ingest, &group, push);
 
     _Atomic int64_t *stats = ingest->sink->stats.values;
     stats[STAT_REJECTED_REPORTS] += group.rejected;

@@ -20,7 +20,7 @@ static void *answer_reads(void *argument) {
     while (!queue_is_finished(thread->queue)) {
         queue_wait(thread->queue, INT64_MAX);
         struct exchange *exchange = queue_take(thread->queue, 1);
-        if (exchange)
+        if (exchange && !exchange_drop_abandoned(exchange))
             route_answer(thread->sink, thread->database, exchange);
         queue_put(&thread->sink->answered, exchange);
     }

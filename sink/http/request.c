@@ -24,6 +24,7 @@ struct request {
     struct MHD_Connection *connection;
     int64_t began_ns;
     size_t received_bytes, held_bytes;
+    bool surplus; /* its connection is past the limit */
 };
 
 static const char *header(const struct request *request, const char *name) {
@@ -80,18 +81,15 @@ static void check_push_headers(const struct server *server, struct request *requ
         exchange_refuse(&request->exchange, MHD_HTTP_FORBIDDEN, "a push from a web page needs a token");
 }
 
-static bool is_surplus(const struct request *request) {
-    return MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
-}
-
 /* Refuses what can be refused from the headers. */
 static void admit(struct server *server, struct request *request, const char *path, const char *method) {
     struct exchange *exchange = &request->exchange;
     const struct route *route = exchange->route = route_find(path);
-    if (is_surplus(request))
+    request->surplus = !connections_admit(&server->connections, request->connection);
+    if (request->surplus)
         exchange_refuse(exchange, MHD_HTTP_TOO_MANY_REQUESTS,
                         "open connections are at the limit of %" PRId64 " (max_connections)",
-                        server->connections_max);
+                        server->connections.limit);
     else if (!route)
         exchange_refuse(exchange, MHD_HTTP_NOT_FOUND, "there is no route %.200s", path);
     else if (!text_equal(route->method, text_equal(method, "HEAD") ? "GET" : method))
@@ -120,7 +118,7 @@ static enum MHD_Result answer(struct server *server, struct request *request) {
     stats[STAT_PUSH_BYTES] += push ? (int64_t)request->received_bytes : 0;
     stats[STAT_SCRAPES] += is_in_lane(request, LANE_SCRAPE);
     stats[STAT_REJECTED_REQUESTS] += exchange->status != MHD_HTTP_OK;
-    return reply_send(request->connection, exchange, server->stopping || is_surplus(request));
+    return reply_send(request->connection, exchange, server->stopping || request->surplus);
 }
 
 static enum MHD_Result begin(struct server *server, struct request *request, const char *path,
@@ -163,6 +161,7 @@ static bool dispatch(struct server *server, struct request *request) {
                         WAITING_READS_MAX);
     } else {
         server->sink->stats.values[STAT_QUEUE_DEPTH] += lane == LANE_PUSH;
+        connection_set_waiting(request->connection, exchange);
         MHD_suspend_connection(request->connection);
         queue_put(&server->sink->lanes[lane], exchange);
         return true;
@@ -193,11 +192,12 @@ void request_resume(struct server *server, struct exchange *chain) {
     for (; chain; chain = chain->next) {
         struct request *request = CONTAINER_OF(chain, struct request, exchange);
         server->sink->stats.values[STAT_QUEUE_DEPTH] -= is_in_lane(request, LANE_PUSH);
+        connection_set_waiting(request->connection, NULL);
         MHD_resume_connection(request->connection);
     }
 }
 
-void request_end(void *context, UNUSED struct MHD_Connection *connection, void **state,
+void request_end(void *context, struct MHD_Connection *connection, void **state,
                  enum MHD_RequestTerminationCode reason) {
     struct server *server = context;
     struct request *request = TAKE_POINTER(*state);
@@ -208,6 +208,7 @@ void request_end(void *context, UNUSED struct MHD_Connection *connection, void *
         stats_observe(&server->sink->stats, push ? LATENCY_PUSH : LATENCY_SCRAPE,
                       clock_monotonic_ns() - request->began_ns);
     hold(server, request, 0);
+    connection_note_served(connection);
     server->requests--;
     exchange_done(&request->exchange);
     free(request);

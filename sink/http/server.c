@@ -1,10 +1,7 @@
 #include "sink/http/server.h"
 
-#include <inttypes.h>
-#include <poll.h>
 #include <signal.h>
 #include <sys/eventfd.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 
 #include "core/base/clock.h"
@@ -16,36 +13,9 @@
  * request's line and headers must fit in it, and libmicrohttpd keeps cookies twice. */
 #define CONNECTION_BYTES (7 << 10)
 
-/* Connections past the limit are still accepted, up to this many, so that they can be told why not. */
-#define SPARE_CONNECTIONS 64
-#define OTHER_DESCRIPTORS 64
-
 #define PEM_BYTES_MAX (1 << 20)
 #define TLS_PRIORITIES "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"
 #define LAST_ANSWERS_NS NS_PER_S
-
-static int64_t allow_connections(int64_t wanted) {
-    struct rlimit limit = {0};
-    getrlimit(RLIMIT_NOFILE, &limit);
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
-    int64_t possible =
-        MAX((int64_t)MIN(limit.rlim_cur, INT32_MAX) - SPARE_CONNECTIONS - OTHER_DESCRIPTORS, 1);
-    if (possible < wanted)
-        log_warning("the limit on open files allows %" PRId64 " connections; raise it for more", possible);
-    return MIN(possible, wanted);
-}
-
-/* Marks a connection that is past the limit, with any pointer. */
-static void count_connection(void *context, UNUSED struct MHD_Connection *connection, void **surplus,
-                             enum MHD_ConnectionNotificationCode event) {
-    struct server *server = context;
-    _Atomic int64_t *connections = &server->sink->stats.values[STAT_CONNECTIONS];
-    if (event == MHD_CONNECTION_NOTIFY_STARTED && *connections >= server->connections_max)
-        *surplus = server;
-    else if (!*surplus)
-        *connections += event == MHD_CONNECTION_NOTIFY_STARTED ? 1 : -1;
-}
 
 static int read_pem(const char *path, struct buffer *into, struct error *error) {
     int r = path ? file_read(path, PEM_BYTES_MAX, into) : 0;
@@ -53,25 +23,26 @@ static int read_pem(const char *path, struct buffer *into, struct error *error) 
 }
 
 /* The library's own thread is not used: this way a whole group of pushes is resumed on one wake-up. */
-static int start_daemon(struct server *server, int listen_fd, struct error *error) {
+static int start_daemon(struct server *server, struct error *error) {
     const struct sink_options *options = server->sink->options;
     CLEANUP(buffer_done) struct buffer certificate = {0}, key = {0};
     int r = read_pem(options->tls_cert, &certificate, error) ?: read_pem(options->tls_key, &key, error);
     if (r < 0)
         return r;
     struct MHD_OptionItem settings[] = {
-        {MHD_OPTION_LISTEN_SOCKET, listen_fd},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_BYTES},
-        {MHD_OPTION_CONNECTION_LIMIT, server->connections_max + SPARE_CONNECTIONS},
+        /* Never reached: connections.h keeps the limit. */
+        {MHD_OPTION_CONNECTION_LIMIT, INT32_MAX},
         {MHD_OPTION_CONNECTION_TIMEOUT, options->idle_timeout_ns / NS_PER_S},
-        {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)count_connection, server},
+        {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)connections_notify, &server->connections},
         {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)request_end, server},
         {options->tls_cert ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, 0, certificate.data},
         {MHD_OPTION_HTTPS_MEM_KEY, 0, key.data},
         {MHD_OPTION_HTTPS_PRIORITIES, 0, TLS_PRIORITIES},
         {MHD_OPTION_END},
     };
-    unsigned flags = MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | (options->tls_cert ? MHD_USE_TLS : 0);
+    unsigned flags = MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME |
+                     (options->tls_cert ? MHD_USE_TLS : 0);
     server->daemon = MHD_start_daemon(flags, 0, NULL, NULL, request_step, server, MHD_OPTION_ARRAY, settings,
                                       MHD_OPTION_END);
     if (server->daemon)
@@ -83,24 +54,33 @@ static int start_daemon(struct server *server, int listen_fd, struct error *erro
     return error_set(error, -EIO, "cannot start the HTTP server");
 }
 
-/* Returns true if a signal is waiting. */
-static bool serve_once(struct server *server, int signal_fd, int wait_ms) {
-    MHD_UNSIGNED_LONG_LONG due_ms;
-    if (MHD_get_timeout(server->daemon, &due_ms) == MHD_YES && due_ms < (unsigned)wait_ms)
-        wait_ms = (int)due_ms;
+/* Waits for an event, until `due_ns` at most. Returns true if a signal is waiting. */
+static bool serve_once(struct server *server, int signal_fd, int64_t due_ns) {
     struct queue *answered = &server->sink->answered;
-    struct pollfd sources[] = {
+    struct pollfd sources[3 + CONNECTIONS_SOURCES] = {
         {answered->event_fd, POLLIN},
         {signal_fd, POLLIN},
         {MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd, POLLIN},
     };
-    poll(sources, ELEMENTSOF(sources), wait_ms);
+    int64_t connections_due_ns = connections_prepare(&server->connections, sources + 3);
+    due_ns = MIN(due_ns, connections_due_ns);
+    MHD_UNSIGNED_LONG_LONG wait_ms;
+    if (MHD_get_timeout(server->daemon, &wait_ms) == MHD_YES)
+        due_ns = MIN(due_ns, clock_monotonic_ns() + (int64_t)wait_ms * NS_PER_MS);
+    struct timespec wait = clock_until(due_ns);
+    ppoll(sources, ELEMENTSOF(sources), &wait, NULL);
     if (sources[0].revents) {
         eventfd_read(answered->event_fd, &(eventfd_t){0});
         request_resume(server, queue_take(answered, SIZE_MAX));
     }
-    MHD_run(server->daemon);
+    connections_run(&server->connections, sources + 3, server->daemon);
     return sources[1].revents;
+}
+
+static void server_done(struct server *server) {
+    if (server->daemon)
+        MHD_stop_daemon(server->daemon);
+    connections_done(&server->connections);
 }
 
 int server_run(struct sink *sink, const struct access *access, const struct listener *listener,
@@ -115,21 +95,22 @@ int server_run(struct sink *sink, const struct access *access, const struct list
         return error_set(error, -errno, "cannot make a signalfd: %m");
 
     const struct sink_options *options = sink->options;
-    struct server server = {sink, access, .connections_max = allow_connections(options->max_connections)};
-    int r = start_daemon(&server, listener->fd, error);
+    CLEANUP(server_done) struct server server = {sink, access};
+    int r = connections_init(&server.connections, listener->fd, options->max_connections,
+                             options->idle_timeout_ns, &sink->stats.values[STAT_CONNECTIONS], error);
+    r = r ?: start_daemon(&server, error);
     if (r < 0)
         return r;
     log_info("listening on %s://%s with data in %s", options->tls_cert ? "https" : "http", listener->address,
              options->data);
-    while (!serve_once(&server, signal_fd, INT32_MAX))
+    while (!serve_once(&server, signal_fd, INT64_MAX))
         continue;
 
     server.stopping = true;
     sink_stop(sink);
     int64_t deadline_ns = clock_monotonic_ns() + LAST_ANSWERS_NS;
     do
-        serve_once(&server, -1, 10);
+        serve_once(&server, -1, clock_monotonic_ns() + 10 * NS_PER_MS);
     while (server.requests > 0 && clock_monotonic_ns() < deadline_ns);
-    MHD_stop_daemon(server.daemon);
     return 0;
 }

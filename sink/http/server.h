@@ -4,6 +4,7 @@
 #include <microhttpd.h>
 
 #include "sink/http/access.h"
+#include "sink/http/connections.h"
 #include "sink/http/listener.h"
 #include "sink/sink.h"
 
@@ -12,7 +13,7 @@ struct server {
     struct sink *sink;
     const struct access *access;
     struct MHD_Daemon *daemon;
-    int64_t connections_max;
+    struct connections connections;
     size_t pushes_bytes, reads_bytes; /* held by large requests in progress */
     size_t requests;                  /* begun and not ended */
     bool stopping;
