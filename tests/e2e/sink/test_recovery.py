@@ -98,7 +98,7 @@ def test_pushes_whose_clients_have_left_are_not_worked_off(sink):
     with ExitStack() as clients:
         for number in range(60):
             clients.enter_context(dial(sink, head + body.replace(b"RUN", b"%03d" % number)))
-        wait_for(lambda: unread_bytes(sink) == 0)
+        wait_for(lambda: unread_bytes(sink) < 20000)  # the first answers stay unread
     sink.push(report())
     attempts = [run["attempts"] for run in sink.jobs()]
     assert attempts[0] == 1 and set(attempts[1:]) == {10000} and len(attempts) < 60
