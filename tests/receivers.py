@@ -4,6 +4,7 @@ import http.client
 import json
 import os
 import socket
+import socketserver
 import subprocess
 import threading
 import urllib.parse
@@ -67,8 +68,9 @@ class ScriptedHandler(BaseHTTPRequestHandler):
             return
         status, body, *headers = answer
         body = body if isinstance(body, bytes) else json.dumps(body).encode()
-        self.send_response(status)
-        for name, value in {"Content-Length": len(body), **dict(*headers)}.items():
+        self.send_response_only(status)
+        usual = {"Content-Length": len(body), "Date": self.date_time_string()}
+        for name, value in (usual | dict(*headers)).items():
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(body)
@@ -77,6 +79,24 @@ class ScriptedHandler(BaseHTTPRequestHandler):
 
     def log_message(self, *arguments):
         pass
+
+
+class RawServer(socketserver.ThreadingTCPServer):
+    """Hands each connection's socket to `serve`, for answers that no HTTP server would give."""
+
+    daemon_threads = True
+
+    def __init__(self, serve):
+        super().__init__(("127.0.0.1", 0), lambda connection, *_: serve(connection))
+        self.url = f"http://127.0.0.1:{self.server_address[1]}"
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def __exit__(self, *exception):
+        self.shutdown()
+        self.server_close()
+
+    def handle_error(self, request, client_address):
+        """Clients hang up on it."""
 
 
 def accept(request):

@@ -10,15 +10,17 @@
 #include "core/base/clock.h"
 #include "core/base/library.h"
 #include "core/base/text.h"
+#include "core/http/reply.h"
 
 #define CONNECT_TIMEOUT_S 10L
 #define SILENCE_TIMEOUT_S 15L
+#define REQUEST_TIMEOUT_S 1800L
 #define REPLY_BYTES_DEFAULT (4 << 20)
 #define RETRY_AFTER_MAX_S 3600
 
 // clang-format off
 #define CURL_FUNCTIONS(X) \
-    X(global_init) X(slist_append) X(slist_free_all) \
+    X(global_init) X(getdate) X(slist_append) X(slist_free_all) \
     X(easy_init) X(easy_reset) X(easy_setopt) X(easy_getinfo) X(easy_strerror) X(easy_cleanup) \
     X(multi_init) X(multi_add_handle) X(multi_perform) X(multi_poll) X(multi_info_read) \
     X(multi_remove_handle) X(multi_cleanup)
@@ -37,11 +39,6 @@ struct http_client {
     struct buffer token, password;
     CURL *easy;
     CURLM *multi; /* holds the kept connection, and lets a request wait on cancel_fd too */
-};
-
-struct reply {
-    struct buffer *body;
-    size_t bytes_max;
 };
 
 void http_response_done(struct http_response *response) {
@@ -107,14 +104,6 @@ static int refresh_secret(const char *path, struct buffer *secret, struct error 
     return http_read_secret(path, secret, error);
 }
 
-static size_t receive(char *bytes, size_t size, size_t count, void *argument) {
-    struct reply *reply = argument;
-    if (reply->body->length + size * count > reply->bytes_max)
-        return 0;
-    buffer_append(reply->body, bytes, size * count);
-    return size * count;
-}
-
 static void add_header(struct curl_slist **headers, const char *line) {
     *headers = xcheck(curl.slist_append(*headers, line));
 }
@@ -144,6 +133,7 @@ static void set_connection(struct http_client *client) {
     curl.easy_setopt(easy, CURLOPT_CONNECTTIMEOUT, CONNECT_TIMEOUT_S);
     curl.easy_setopt(easy, CURLOPT_LOW_SPEED_LIMIT, 1L);
     curl.easy_setopt(easy, CURLOPT_LOW_SPEED_TIME, SILENCE_TIMEOUT_S);
+    curl.easy_setopt(easy, CURLOPT_TIMEOUT, REQUEST_TIMEOUT_S);
 #if CURL_AT_LEAST_VERSION(7, 87, 0)
     curl.easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L); /* giving up does not wait for a stuck name lookup */
 #endif
@@ -161,29 +151,54 @@ static void set_connection(struct http_client *client) {
     curl.easy_setopt(easy, CURLOPT_KEYPASSWD, "");
 }
 
+static void set_reply(CURL *easy, struct reply *reply) {
+    curl.easy_setopt(easy, CURLOPT_HEADERFUNCTION, reply_take_header);
+    curl.easy_setopt(easy, CURLOPT_HEADERDATA, reply);
+    curl.easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L); /* a proxy's are not the reply's */
+    curl.easy_setopt(easy, CURLOPT_WRITEFUNCTION, reply_take_body);
+    curl.easy_setopt(easy, CURLOPT_WRITEDATA, reply);
+    curl.easy_setopt(easy, CURLOPT_MAXFILESIZE_LARGE, (curl_off_t)reply->bytes_max);
+}
+
 static bool is_cancelled(const struct http_client *client) {
     return poll(&(struct pollfd){client->cancel_fd, POLLIN}, 1, 0) > 0;
 }
 
-/* Returns CURLE_ABORTED_BY_CALLBACK when given up. */
-static CURLcode transfer(struct http_client *client) {
+/* Returns CURLE_ABORTED_BY_CALLBACK when it is cancelled, or when the reply is late. */
+static CURLcode transfer(struct http_client *client, struct reply *reply) {
     struct curl_waitfd cancel = {client->cancel_fd, CURL_WAIT_POLLIN};
     int running = 1, queued;
+    curl_off_t sent_bytes = 0;
     curl.multi_add_handle(client->multi, client->easy);
-    while (!is_cancelled(client) && curl.multi_perform(client->multi, &running) == CURLM_OK && running)
+    while (!is_cancelled(client) && curl.multi_perform(client->multi, &running) == CURLM_OK && running) {
+        curl_off_t before_bytes = sent_bytes;
+        curl.easy_getinfo(client->easy, CURLINFO_SIZE_UPLOAD_T, &sent_bytes);
+        if (sent_bytes > before_bytes)
+            reply_note_upload(reply);
+        if (reply_is_late(reply))
+            break;
         curl.multi_poll(client->multi, &cancel, client->cancel_fd >= 0, 1000, NULL);
+    }
     const CURLMsg *message = curl.multi_info_read(client->multi, &queued);
     CURLcode code = message ? message->data.result : CURLE_ABORTED_BY_CALLBACK;
     curl.multi_remove_handle(client->multi, client->easy);
     return code;
 }
 
-static void read_status(CURL *easy, struct http_response *response) {
+/* A date is measured from the server's own Date, because our clock may be wrong by any amount. */
+static int64_t read_retry_after_s(const char *value, time_t date_s) {
+    if (*value >= '0' && *value <= '9')
+        return strtoll(value, NULL, 10);
+    return date_s > 0 ? curl.getdate(value, NULL) - date_s : 0;
+}
+
+static void read_status(CURL *easy, const struct reply *reply, struct http_response *response) {
     long status = 0;
-    curl_off_t retry_after_s = 0;
     curl.easy_getinfo(easy, CURLINFO_RESPONSE_CODE, &status);
-    curl.easy_getinfo(easy, CURLINFO_RETRY_AFTER, &retry_after_s);
+    time_t date_s = curl.getdate(reply->date, NULL);
+    int64_t retry_after_s = read_retry_after_s(reply->retry_after, date_s);
     response->status = (int)status;
+    response->date_ms = date_s > 0 ? (int64_t)date_s * 1000 : 0;
     response->retry_after_ns = MIN(MAX(retry_after_s, 0), RETRY_AFTER_MAX_S) * NS_PER_S;
     buffer_append(&response->body, "", 0);
 }
@@ -200,31 +215,34 @@ int http_client_send(struct http_client *client, const struct http_request *requ
 
     CURL *easy = client->easy;
     char reason[CURL_ERROR_SIZE] = "";
-    struct reply reply = {&response->body, request->reply_bytes_max ?: REPLY_BYTES_DEFAULT};
+    size_t bytes_max = request->reply_bytes_max ?: REPLY_BYTES_DEFAULT;
+    struct reply reply = {&response->body, MIN(bytes_max, HTTP_REPLY_BYTES_MAX)};
     struct curl_slist *headers = list_headers(client, request);
     set_connection(client);
+    set_reply(easy, &reply);
     curl.easy_setopt(easy, CURLOPT_URL, request->url);
     curl.easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request->method);
     curl.easy_setopt(easy, CURLOPT_HTTPHEADER, headers);
     curl.easy_setopt(easy, CURLOPT_ERRORBUFFER, reason);
-    curl.easy_setopt(easy, CURLOPT_WRITEFUNCTION, receive);
-    curl.easy_setopt(easy, CURLOPT_WRITEDATA, &reply);
     if (request->body) {
         curl.easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body->length);
         curl.easy_setopt(easy, CURLOPT_POSTFIELDS, request->body->data ?: "");
     }
-    CURLcode code = transfer(client);
-    read_status(easy, response);
+    CURLcode code = transfer(client, &reply);
+    read_status(easy, &reply, response);
     curl.easy_reset(easy);
     curl.slist_free_all(headers);
 
     /* A server may refuse a body that is still being sent, and hang up. Its answer stands. */
     if (code == CURLE_OK || response->status >= 400)
         return 0;
+    if (code == CURLE_ABORTED_BY_CALLBACK && reply_is_late(&reply))
+        return reply_explain_delay(&reply, error);
     if (code == CURLE_ABORTED_BY_CALLBACK)
         return error_set(error, -ECANCELED, "no answer in time");
-    if (code == CURLE_WRITE_ERROR)
-        return error_set(error, -EFBIG, "the answer is over %zu MiB", reply.bytes_max >> 20);
-    return error_set(error, -EIO, "%s%s", *reason ? reason : curl.easy_strerror(code),
+    if (code == CURLE_WRITE_ERROR || code == CURLE_FILESIZE_EXCEEDED)
+        return reply_explain_size(&reply, error);
+    return error_set(error, code == CURLE_OPERATION_TIMEDOUT ? -ETIMEDOUT : -EIO, "%s%s",
+                     *reason ? reason : curl.easy_strerror(code),
                      code == CURLE_PEER_FAILED_VERIFICATION ? " (for a private authority, set ca_file)" : "");
 }

@@ -5,6 +5,9 @@
 #include "core/base/cleanup.h"
 #include "core/http/options.h"
 
+/* No request may allow a larger reply. It is eight times a full page of a sink. */
+#define HTTP_REPLY_BYTES_MAX ((size_t)128 << 20)
+
 struct http_request {
     const char *method; /* NULL for GET */
     const char *url;
@@ -17,6 +20,7 @@ struct http_request {
 struct http_response {
     int status;
     int64_t retry_after_ns; /* 0 when the server named no time */
+    int64_t date_ms;        /* the server's clock, to a second; 0 when it gave none */
     struct buffer body;     /* `data` is never NULL once the server has answered */
 };
 
@@ -33,7 +37,9 @@ struct http_client *http_client_new(const struct http_options *options, int canc
 void http_client_free(struct http_client *client);
 DEFINE_CLEANUP(struct http_client *, http_client_free)
 
-/* Returns 0 once the server has answered, whatever the status, and -ECANCELED when given up. Secrets are
- * read for each request, so they can be rotated. Redirects are not followed. */
+/* Returns 0 once the server has answered, whatever the status. Otherwise returns -ECANCELED when `cancel_fd`
+ * ended the request, -ETIMEDOUT when the server was silent or too slow (see reply.h), -EFBIG when its reply
+ * was too large, or another negative errno. Secrets are read for each request, so they can be rotated.
+ * Redirects are not followed. */
 int http_client_send(struct http_client *client, const struct http_request *request,
                      struct http_response *response, struct error *error);

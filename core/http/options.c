@@ -1,5 +1,7 @@
 #include "core/http/options.h"
 
+#include <strings.h>
+
 #include "core/base/cleanup.h"
 #include "core/base/file.h"
 #include "core/base/path.h"
@@ -38,17 +40,47 @@ static int check_readable(const void *member, struct error *error) {
     return 0;
 }
 
-static int check_headers(const void *member, struct error *error) {
+const char *const http_remote_write_reserved[] = {"Content-Encoding", "Content-Type", "User-Agent",
+                                                  "X-Prometheus-Remote-Write-Version", NULL};
+const char *const http_pushgateway_reserved[] = {"Content-Encoding", "Content-Type", NULL};
+
+static bool is_reserved(const char *name, const char *const *reserved) {
+    for (; reserved && *reserved; reserved++)
+        if (strcasecmp(name, *reserved) == 0)
+            return true;
+    return strcasecmp(name, "Content-Length") == 0 || strcasecmp(name, "Transfer-Encoding") == 0;
+}
+
+void http_options_remove_headers(struct http_options *options, const char *const *reserved) {
+    for (size_t i = options->headers.count; i-- > 0;)
+        if (is_reserved(options->headers.items[i].key, reserved))
+            text_map_remove(&options->headers, options->headers.items[i].key);
+}
+
+static int check_headers(const struct text_map *headers, const char *const *reserved, struct error *error) {
     static const char name_characters[] =
         "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789!#$%&'*+-.^_`|~";
-    const struct text_map *headers = member;
     FOREACH (header, headers->items, headers->count) {
         if (!*header->key || header->key[strspn(header->key, name_characters)])
             return error_set(error, -EINVAL, "\"%s\" cannot be the name of an HTTP header", header->key);
+        if (is_reserved(header->key, reserved))
+            return error_set(error, -EINVAL, "the protocol reserves the header %s; remove it", header->key);
         if (has_control(header->value, strlen(header->value)))
             return error_set(error, -EINVAL, "the value of %s holds a control character", header->key);
     }
     return 0;
+}
+
+static int check_any_headers(const void *member, struct error *error) {
+    return check_headers(member, NULL, error);
+}
+
+static int check_remote_write_headers(const void *member, struct error *error) {
+    return check_headers(member, http_remote_write_reserved, error);
+}
+
+static int check_pushgateway_headers(const void *member, struct error *error) {
+    return check_headers(member, http_pushgateway_reserved, error);
 }
 
 #define FILE_FIELD(member, text) \
@@ -62,15 +94,19 @@ const struct config_field http_sink_fields[] = {
     {0},
 };
 
-const struct config_field http_receiver_fields[] = {
-    {"tls", CONFIG_INCLUDE, 0, .fields = http_sink_fields},
-    {"username", CONFIG_TEXT, offsetof(struct http_options, username), "NAME",
-     "The user for basic authentication"},
-    FILE_FIELD(password_file, "The password for basic authentication is in this file"),
-    {"headers", CONFIG_MAP, offsetof(struct http_options, headers), "NAME=VALUE",
-     "Extra request headers, such as a tenant's", .check = check_headers},
-    {0},
-};
+// clang-format off
+#define RECEIVER_FIELDS(check_function) \
+    {"tls", CONFIG_INCLUDE, 0, .fields = http_sink_fields}, \
+    {"username", CONFIG_TEXT, offsetof(struct http_options, username), "NAME", \
+     "The user for basic authentication"}, \
+    FILE_FIELD(password_file, "The password for basic authentication is in this file"), \
+    {"headers", CONFIG_MAP, offsetof(struct http_options, headers), "NAME=VALUE", \
+     "Extra request headers, such as a tenant's", .check = (check_function)}
+// clang-format on
+
+const struct config_field http_receiver_fields[] = {RECEIVER_FIELDS(check_any_headers), {0}};
+const struct config_field http_remote_write_fields[] = {RECEIVER_FIELDS(check_remote_write_headers), {0}};
+const struct config_field http_pushgateway_fields[] = {RECEIVER_FIELDS(check_pushgateway_headers), {0}};
 
 bool http_options_are_empty(const struct http_options *options) {
     return !options->token_file && !options->ca_file && !options->cert_file && !options->key_file &&

@@ -14,8 +14,16 @@ struct http_options {
 /* For CONFIG_INCLUDE: --token-file, --ca-file, --cert-file and --key-file. */
 extern const struct config_field http_sink_fields[];
 
-/* For CONFIG_SECTION: every member. */
-extern const struct config_field http_receiver_fields[];
+/* For CONFIG_SECTION: every member. The three differ in the headers that they refuse: the first only those
+ * that frame a request, the others also those that their protocol sets. */
+extern const struct config_field http_receiver_fields[], http_remote_write_fields[],
+    http_pushgateway_fields[];
+
+/* The names that the last two refuse. Each list ends with NULL. */
+extern const char *const http_remote_write_reserved[], *const http_pushgateway_reserved[];
+
+/* Removes the headers that have one of these names, or that frame a request. */
+void http_options_remove_headers(struct http_options *options, const char *const *reserved);
 
 bool http_options_are_empty(const struct http_options *options);
 
