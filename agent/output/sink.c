@@ -3,23 +3,44 @@
 #include "core/format/json_parts.h"
 #include "core/http/url.h"
 
-/* A report leaves the spool only on the sink's own word. A proxy's or another server's 200 or 400 says
- * nothing about it. */
+/* Does each entry give a reason, and name a different one of the reports? */
+static bool rejections_are_sound(const json_t *rejected, size_t count) {
+    CLEANUP_FREE bool *named = xcalloc(count, sizeof(*named));
+    for (size_t i = 0; i < json_array_size(rejected); i++) {
+        const json_t *entry = json_array_get(rejected, i), *index = json_object_get(entry, "index");
+        size_t at = json_is_integer(index) ? (size_t)json_integer_value(index) : count;
+        if (at >= count || named[at] || !json_is_string(json_object_get(entry, "error")))
+            return false;
+        named[at] = true;
+    }
+    return !rejected || json_is_array(rejected);
+}
+
+/* A report leaves the spool only on the sink's own word, which accounts for every report of the request. A
+ * proxy's or another server's 200 or 400 says nothing about it. */
 static enum push_outcome read_verdict(struct push *push, enum push_outcome outcome) {
     const struct buffer *body = &push->response.body;
     json_auto_t *verdict = json_loadb(body->data, body->length, 0, NULL);
-    const json_t *rejected = json_object_get(verdict, "rejected");
-    const char *reason = json_string_value(json_object_get(json_array_get(rejected, 0), "error"));
-    if (reason) {
-        push->refused = json_array_size(rejected);
-        error_format(&push->error, 0, "%s", reason);
-        return outcome;
+    const json_t *accepted = json_object_get(verdict, "accepted"),
+                 *rejected = json_object_get(verdict, "rejected");
+    if (!json_is_integer(accepted)) {
+        http_response_explain(&push->response, &push->error);
+        error_prefix(&push->error, "the answer is not a proctally sink's verdict (check the URL): ");
+        return PUSH_DENIED;
     }
-    if (outcome == PUSH_ACCEPTED && json_object_get(verdict, "accepted"))
-        return outcome;
-    http_response_explain(&push->response, &push->error);
-    error_prefix(&push->error, "the answer is not a proctally sink's verdict (check the URL): ");
-    return PUSH_DENIED;
+    size_t taken = (size_t)json_integer_value(accepted), refused = json_array_size(rejected);
+    if (!rejections_are_sound(rejected, push->count) || taken != push->count - refused ||
+        (outcome != PUSH_ACCEPTED && taken > 0)) {
+        http_response_explain(&push->response, &push->error);
+        error_prefix(&push->error, "the verdict does not account for the %zu report%s sent: ", push->count,
+                     push->count == 1 ? "" : "s");
+        return PUSH_DENIED;
+    }
+    push->refused = refused;
+    if (refused > 0)
+        error_format(&push->error, 0, "%s",
+                     json_string_value(json_object_get(json_array_get(rejected, 0), "error")));
+    return outcome;
 }
 
 static enum push_outcome sink_send(struct push *push) {

@@ -55,7 +55,11 @@ def test_one_spools_stale_token_holds_up_no_other_spool(tmp_path):
 
 def test_a_sinks_token_goes_to_no_other_server(tmp_path):
     (tmp_path / "token").write_text("secret")
-    with HeldPort() as dead, ScriptedServer(lambda request: (200, {"accepted": 1})) as other:
+
+    def answer(request):
+        return accept(request) if request.path == "/v1/push" else (200, b"")
+
+    with HeldPort() as dead, ScriptedServer(answer) as other:
         options = ("--token-file", tmp_path / "token", "--remote-write", other.url)
         with Running("--sink", dead.url, *options):
             wait_for(lambda: other.requests)
