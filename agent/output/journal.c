@@ -2,25 +2,28 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include "agent/output/journal_line.h"
 #include "core/base/file.h"
+#include "core/base/log.h"
 #include "core/base/text.h"
-#include "core/format/json.h"
 
 #define HASH_DIGITS 16
 #define TAIL_BYTES 16384
 #define JOURNAL_BYTES_MAX (1 << 30)
+#define WARNINGS_MAX 100
 
-/* A journal's text, cut into lines. */
+/* The end of a journal's text, cut into its sound lines. */
 struct lines {
+    const char *folder;
+    const struct journal_name *name;
+    off_t offset; /* of the text in the file */
     struct buffer text;
-    struct line {
-        int64_t seq;
-        const char *start, *json, *end; /* `end` follows the line break */
-    } * items;
+    struct journal_line *items;
     size_t count, capacity;
 };
 
@@ -63,30 +66,75 @@ static void lines_done(struct lines *lines) {
     free(lines->items);
 }
 
+/* `top` and a pusher read the same journal again and again, hence the memory of what was said. */
+static void warn_of_damage(const struct lines *lines, const char *line) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static struct text_list named;
+    CLEANUP_FREE char *path = journal_path(lines->folder, lines->name);
+    pthread_mutex_lock(&lock);
+    size_t number = 0;
+    if (named.count <= WARNINGS_MAX && !text_list_contains(&named, path)) {
+        text_list_add(&named, path);
+        number = named.count;
+    }
+    pthread_mutex_unlock(&lock);
+    if (number > WARNINGS_MAX)
+        log_warning("more journals in %s are damaged, and are not named", lines->folder);
+    else if (number > 0)
+        log_warning("%s: the report at byte %jd is damaged, and is left out", path,
+                    (intmax_t)(lines->offset + (line - lines->text.data)));
+}
+
+static void lines_add(struct lines *lines, const char *start, const char *end, int64_t after_seq) {
+    struct journal_line line;
+    int r = journal_line_check(start, end, &line);
+    if (r == -EBADMSG)
+        warn_of_damage(lines, start);
+    if (r < 0 || line.seq <= after_seq)
+        return;
+    /* An agent that resumes from a saved state may repeat a seq. */
+    while (lines->count > 0 && lines->items[lines->count - 1].seq >= line.seq)
+        lines->count--;
+    APPEND(lines, line);
+}
+
 /* Reads the whole lines in the last `tail_bytes` of a journal whose seq is above `after_seq`. */
-static int lines_read(const char *folder, const struct journal_name *name, off_t tail_bytes,
-                      int64_t after_seq, struct lines *ret) {
-    CLEANUP_FREE char *path = journal_path(folder, name);
+static int lines_read(struct lines *lines, off_t tail_bytes, int64_t after_seq) {
+    CLEANUP_FREE char *path = journal_path(lines->folder, lines->name);
     CLEANUP_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
     if (fd < 0)
         return -errno;
-    bool partial = lseek(fd, -tail_bytes, SEEK_END) > 0;
-    int r = file_read_fd(fd, JOURNAL_BYTES_MAX, &ret->text);
+    off_t offset = lseek(fd, -tail_bytes, SEEK_END);
+    lines->offset = MAX(offset, 0);
+    int r = file_read_fd(fd, JOURNAL_BYTES_MAX, &lines->text);
     if (r < 0)
         return r;
-    const char *limit = ret->text.data + ret->text.length;
-    for (const char *start = ret->text.data, *end; (end = memchr(start, '\n', (size_t)(limit - start)));
-         start = end + 1, partial = false) {
-        char *after;
-        int64_t seq = strtoll(start, &after, 10);
-        if (partial || after == start || after >= end || *after != ' ' || end[-1] != '}' || seq <= after_seq)
-            continue;
-        /* An agent that resumes from a saved state may repeat a seq. */
-        while (ret->count > 0 && ret->items[ret->count - 1].seq >= seq)
-            ret->count--;
-        APPEND(ret, (struct line){seq, start, after + 1, end + 1});
+    const char *limit = lines->text.data + lines->text.length;
+    for (const char *start = lines->text.data, *end; start < limit; start = end) {
+        end = memchr(start, '\n', (size_t)(limit - start));
+        end = end ? end + 1 : limit;
+        if (start > lines->text.data || lines->offset == 0)
+            lines_add(lines, start, end, after_seq);
     }
     return 0;
+}
+
+static struct report *lines_parse(const struct lines *lines, const struct journal_line *line) {
+    CLEANUP(report_unrefp) struct report *report = journal_line_parse(line);
+    if (report && text_equal(journal_name_of(report).text, lines->name->text))
+        return TAKE_POINTER(report);
+    warn_of_damage(lines, line->start);
+    return NULL;
+}
+
+/* Returns the last report, or NULL. Drops the lines after it, which proved to be damaged. */
+static struct report *lines_find_latest(struct lines *lines) {
+    for (; lines->count > 0; lines->count--) {
+        struct report *report = lines_parse(lines, &lines->items[lines->count - 1]);
+        if (report)
+            return report;
+    }
+    return NULL;
 }
 
 /* Keeps about `count` lines: the newest quarter, for current rates, and an even spread of the rest. */
@@ -106,23 +154,19 @@ static void lines_thin(struct lines *lines, size_t count) {
     lines->count = kept;
 }
 
-static struct report *line_parse(const struct line *line) {
-    json_auto_t *object = json_loadb(line->json, (size_t)(line->end - line->json), 0, NULL);
-    struct report *report = NULL;
-    return object && json_read_report(object, &report, NULL) == 0 ? report : NULL;
-}
-
 int journal_thin(const char *folder, const struct journal_name *name, int64_t bytes) {
-    CLEANUP(lines_done) struct lines lines = {0};
-    int r = lines_read(folder, name, JOURNAL_BYTES_MAX, -1, &lines);
-    if (r < 0 || lines.count == 0)
+    CLEANUP(lines_done) struct lines lines = {folder, name};
+    int r = lines_read(&lines, JOURNAL_BYTES_MAX, -1);
+    CLEANUP(report_unrefp) struct report *latest = lines_find_latest(&lines);
+    if (r < 0 || !latest)
         return r;
     lines_thin(&lines, (size_t)bytes / (lines.text.length / lines.count));
     CLEANUP(buffer_done) struct buffer text = {0};
     FOREACH (line, lines.items, lines.count)
         buffer_append(&text, line->start, (size_t)(line->end - line->start));
     CLEANUP_FREE char *path = journal_path(folder, name);
-    return file_replace(path, text.data, text.length, 0600, FILE_CACHED);
+    /* Pruning thins to nothing but a last report, which may have been synced and must stay so. */
+    return file_replace(path, text.data, text.length, 0600, bytes == 0 ? FILE_DURABLE : FILE_CACHED);
 }
 
 static int open_to_append(const char *folder, const struct journal_name *name) {
@@ -147,12 +191,9 @@ int journal_append(const char *folder, const struct report *report, int64_t byte
     CLEANUP(buffer_done) struct buffer line = {0};
     char last = '\n';
     off_t size = lseek(fd, 0, SEEK_END);
-    /* A kill or a full disk left half a line. The mark that ends it tells readers to pass over it. */
     if (size > 0 && pread(fd, &last, 1, size - 1) == 1 && last != '\n')
-        buffer_puts(&line, "#\n");
-    buffer_printf(&line, "%" PRId64 " ", report->seq);
-    json_write_report(report, &line);
-    buffer_putc(&line, '\n');
+        buffer_puts(&line, JOURNAL_LINE_ABANDONED);
+    journal_line_write(report, &line);
     int r = file_write_all(fd, line.data, line.length);
     if (close(fd) < 0 && r == 0)
         r = -errno;
@@ -162,32 +203,31 @@ int journal_append(const char *folder, const struct report *report, int64_t byte
     return r == 0 && ret->after_bytes > bytes_max ? journal_thin(folder, &name, bytes_max / 2) : r;
 }
 
-static int read_latest_in(const char *folder, const struct journal_name *name, off_t tail_bytes,
-                          struct report **ret) {
-    CLEANUP(lines_done) struct lines lines = {0};
-    int r = lines_read(folder, name, tail_bytes, -1, &lines);
-    if (r < 0)
-        return r;
-    for (size_t i = lines.count; i-- > 0;)
-        if ((*ret = line_parse(&lines.items[i])))
-            return 0;
-    return -ENOENT;
-}
-
 int journal_read_latest(const char *folder, const struct journal_name *name, struct report **ret) {
-    int r = read_latest_in(folder, name, TAIL_BYTES, ret);
-    return r == -ENOENT ? read_latest_in(folder, name, JOURNAL_BYTES_MAX, ret) : r;
+    for (off_t tail_bytes = TAIL_BYTES;; tail_bytes *= 4) {
+        CLEANUP(lines_done) struct lines lines = {folder, name};
+        int r = lines_read(&lines, tail_bytes, -1);
+        if (r < 0)
+            return r;
+        *ret = lines_find_latest(&lines);
+        if (*ret || lines.offset == 0)
+            return *ret ? 0 : -ENOENT;
+    }
 }
 
 int journal_read(const char *folder, const struct journal_name *name, int64_t after_seq, size_t count_max,
                  struct report_list *reports) {
-    CLEANUP(lines_done) struct lines lines = {0};
-    int r = lines_read(folder, name, JOURNAL_BYTES_MAX, after_seq, &lines);
+    CLEANUP(lines_done) struct lines lines = {folder, name};
+    int r = lines_read(&lines, JOURNAL_BYTES_MAX, after_seq);
+    struct report *latest = lines_find_latest(&lines);
+    if (!latest)
+        return r;
     lines_thin(&lines, count_max);
-    FOREACH (line, lines.items, lines.count) {
-        struct report *report = line_parse(line);
+    FOREACH (line, lines.items, lines.count - 1) {
+        struct report *report = lines_parse(&lines, line);
         if (report)
             APPEND(reports, report);
     }
-    return r;
+    APPEND(reports, latest);
+    return 0;
 }

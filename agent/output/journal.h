@@ -1,6 +1,7 @@
-/* A journal holds the reports of one attempt, oldest first, one a line: its seq, a space, and its JSON.
+/* A journal holds the reports of one attempt, oldest first, one a line (journal_line.h).
  * It is the latest report, the history and the content of the spool all at once, so one append updates all
- * three and a kill cannot leave them at odds. Readers ignore a line that is unfinished or damaged.
+ * three and a kill cannot leave them at odds. Readers pass over a line that is unfinished. They pass over a
+ * damaged one too, and name its journal in a warning, once in each process.
  *
  * `folder` is a host's folder in the state directory. Each function returns 0 or a negative errno. */
 #pragma once

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
+#include "agent/output/journal.h"
 #include "core/base/file.h"
 #include "core/base/path.h"
 
@@ -65,13 +66,16 @@ bool state_dir_is_this_host(const char *folder) {
     return text_equal(slash ? slash + 1 : folder, host);
 }
 
-/* Returns -ENOENT when the folder is no host's, or not yet. */
+/* Returns -ENOENT when there is no format file, and -ENODATA when a crash has left it empty or zero-filled.
+ */
 static int check_format(const char *folder, struct error *error) {
     CLEANUP_FREE char *path = xasprintf("%s/" STATE_DIR_FORMAT_FILE, folder);
     CLEANUP(buffer_done) struct buffer text = {0};
     int r = file_read(path, 64, &text);
-    if (r == -ENOENT || r == -ENOTDIR || (r == 0 && text.length == 0))
+    if (r == -ENOENT || r == -ENOTDIR)
         return -ENOENT;
+    if (r == 0 && !*text.data)
+        return -ENODATA;
     if (r < 0)
         return error_set(error, r, "cannot read %s: %m", path);
     long format = strtol(text.data, NULL, 10);
@@ -79,7 +83,10 @@ static int check_format(const char *folder, struct error *error) {
         return error_set(error, -EPROTO,
                          "%s has format %ld, from a newer proctally; upgrade, or set --state-dir", folder,
                          format);
-    return format < 1 ? error_set(error, -EPROTO, "%s is not a file of proctally's", path) : 0;
+    if (format < 1)
+        return error_set(error, -EPROTO, "%s is not a file of proctally's; if it is damaged, remove it",
+                         path);
+    return 0;
 }
 
 static int make_host_folder(const char *folder, struct error *error) {
@@ -98,7 +105,7 @@ int state_dir_open(const char *configured, char **ret_path, struct error *error)
         return r;
     CLEANUP_FREE char *host = name_this_host(), *folder = xasprintf("%s/%s", path, host);
     r = check_format(folder, error);
-    if (r == -ENOENT)
+    if (r == -ENOENT || r == -ENODATA)
         r = make_host_folder(folder, error);
     if (r < 0)
         return r;
@@ -106,22 +113,33 @@ int state_dir_open(const char *configured, char **ret_path, struct error *error)
     return 0;
 }
 
+/* Returns -ENOENT for a folder that is no host's. One whose format file was lost still has its journals. */
+static int check_host(const char *folder, struct error *error) {
+    int r = check_format(folder, error);
+    if (r != -ENOENT && r != -ENODATA)
+        return r;
+    CLEANUP_FREE char *journals = xasprintf("%s/" JOURNAL_FOLDER "/", folder);
+    return access(journals, F_OK) == 0 ? 0 : -ENOENT;
+}
+
 int state_dir_hosts(const char *path, struct text_list *folders, struct error *error) {
-    if (check_format(path, NULL) == 0) {
+    /* Here the format file must exist, or a host named "reports" would hide the others. */
+    int r = check_format(path, NULL);
+    if (r == 0 || r == -ENODATA) {
         text_list_add(folders, path);
         return 0;
     }
     CLEANUP(text_list_done) struct text_list names = {0};
-    int r = path_list(path, &names);
+    r = path_list(path, &names);
     if (r < 0)
         return error_set(error, r, "cannot read %s: %m", path);
     FOREACH (name, names.items, names.count) {
         CLEANUP_FREE char *folder = xasprintf("%s/%s", path, *name);
-        r = text_equal(*name, "lost+found") ? -ENOENT : check_format(folder, error);
-        if (r == 0)
+        int checked = text_equal(*name, "lost+found") ? -ENOENT : check_host(folder, r == 0 ? error : NULL);
+        if (checked == 0)
             text_list_add(folders, folder);
-        else if (r != -ENOENT)
-            return r;
+        else if (checked != -ENOENT)
+            r = r ?: checked;
     }
-    return 0;
+    return r;
 }

@@ -20,7 +20,8 @@ int state_dir_find(const char *configured, char **ret_path, struct error *error)
 /* Returns this host's folder in that directory, for the caller to free, and makes it if need be. */
 int state_dir_open(const char *configured, char **ret_path, struct error *error);
 
-/* Adds the path of each host's folder, or `path` if it is one. A directory that does not exist has none. */
+/* Adds the path of each host's folder, or `path` if it is one. A directory that does not exist has none.
+ * A host's folder that cannot be used gives the error, and the others are still added. */
 int state_dir_hosts(const char *path, struct text_list *folders, struct error *error);
 
 bool state_dir_is_this_host(const char *folder);
