@@ -97,6 +97,24 @@ static int deliver(struct flush *flush, struct courier *courier, struct error *e
     }
 }
 
+/* A damaged record is never followed, as it could name a stranger's URL. --sink takes its place if the spool
+ * is known to be a sink's: by what is left of the record, or because the spool is named after that URL. */
+static int read_destination(const struct flush *flush, const struct spool *spool, struct destination *ret,
+                            struct error *error) {
+    int r = spool_read_destination(spool, ret, error);
+    if (r != -EBADMSG)
+        return r;
+    struct destination given = {&receiver_sink, flush->options->sink};
+    if (text_is_empty(given.url) || (ret->receiver != &receiver_sink && !spool_is_for(spool, &given)))
+        return error_set(error, r,
+                         "%s/destination is damaged; give the sink's URL with --sink, or run an agent that "
+                         "has the same destination",
+                         spool->path);
+    destination_done(ret);
+    *ret = (struct destination){&receiver_sink, xstrdup(given.url)};
+    return 0;
+}
+
 static int flush_spool(struct flush *flush, const char *folder, const char *name, struct error *error) {
     CLEANUP(spool_close) struct spool spool = {.fd = -1};
     int r = spool_open(&spool, folder, name);
@@ -107,9 +125,9 @@ static int flush_spool(struct flush *flush, const char *folder, const char *name
     if (cursors.count == 0)
         return 0;
     CLEANUP(destination_done) struct destination destination = {0};
-    r = spool_read_destination(&spool, &destination, error);
+    r = read_destination(flush, &spool, &destination, error);
     if (r < 0)
-        return r == -ENOENT && access(spool.path, F_OK) < 0 ? 0 : r;
+        return access(spool.path, F_OK) < 0 ? 0 : r;
     apply_options(flush->options, &destination);
     CLEANUP(buffer_done) struct buffer described = {0};
     destination_write(&destination, &described);
@@ -154,13 +172,16 @@ static int flush_all(const struct flush_options *options) {
     struct error error;
     CLEANUP_FREE char *path = NULL;
     CLEANUP(text_list_done) struct text_list folders = {0};
-    if (state_dir_find(options->state_dir, &path, &error) < 0 ||
-        state_dir_hosts(path, &folders, &error) < 0) {
+    if (state_dir_find(options->state_dir, &path, &error) < 0) {
         log_error("%s", error.text);
         return EXIT_FAILURE;
     }
     CLEANUP_CLOSE int timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
     struct flush flush = {options, timer_fd};
+    if (state_dir_hosts(path, &folders, &error) < 0) {
+        log_error("%s", error.text);
+        flush.failed = true;
+    }
     FOREACH (folder, folders.items, folders.count)
         flush_host(&flush, *folder);
     text_list_done(&flush.given_up);

@@ -8,12 +8,29 @@
 /* One request to an ordered receiver holds reports no further apart in time than this. */
 #define ORDERED_SPAN_MS 300000
 
+/* How many attempts an agent takes over at a time from those that have ended. Its exit waits for no more. */
+#define BACKLOG_PART 16
+
+/* A request that is answered within this time could have been twice as large. */
+#define PROMPT_ANSWER_NS (5 * NS_PER_S)
+
+/* The wait for another agent's pruning, during which no cursor can be taken over. */
+#define PRUNING_WAIT_NS (100 * NS_PER_MS)
+
+/* What is known of the attempts that ended agents have left for this destination. */
+enum backlog {
+    BACKLOG_UNSEEN, /* not looked for yet */
+    BACKLOG_MORE,   /* a part is taken over, and more may be left */
+    BACKLOG_TAKEN,
+};
+
 struct courier {
     const struct destination *destination;
     struct debts debts;
     struct http_client *client;
     char *shown_url;
     size_t reports_max; /* lowered when a request proves too large */
+    size_t timely_max;  /* lowered when a request runs out of time, and raised by prompt answers */
     struct series_map notes;
     struct courier_counts counts;
     struct trouble refusing, setting_aside, unreadable;
@@ -21,7 +38,8 @@ struct courier {
     /* For a lane. */
     struct trouble failing;
     struct backoff backoff;
-    bool adopted, closing;
+    enum backlog backlog;
+    bool closing;
 };
 
 /* The reports for one request. */
@@ -40,7 +58,7 @@ struct courier *courier_new(const struct destination *destination, struct spool 
     courier->debts = (struct debts){destination->receiver, spool, tally};
     courier->client = http_client_new(&destination->http, cancel_fd);
     courier->shown_url = url_redact(destination->url);
-    courier->reports_max = destination->receiver->reports_max;
+    courier->reports_max = courier->timely_max = destination->receiver->reports_max;
     return courier;
 }
 
@@ -52,7 +70,7 @@ void courier_free(struct courier *courier) {
     free(courier);
 }
 
-void courier_take_over(struct courier *courier, struct cursor_list *cursors) {
+void courier_take_over(struct courier *courier, const struct cursor_list *cursors) {
     debts_add_cursors(&courier->debts, cursors);
 }
 
@@ -93,17 +111,32 @@ static void conclude(struct courier *courier, const struct push *push, size_t re
         trouble_ease(&courier->setting_aside);
 }
 
+/* Without this, a request that is too large for a slow link would be tried unchanged for ever. */
+static void adjust_to_pace(struct courier *courier, const struct push *push, int64_t took_ns) {
+    if (push->timed_out)
+        courier->timely_max = (push->count + 1) / 2;
+    else if (push->response.status != 0 && took_ns < PROMPT_ANSWER_NS)
+        courier->timely_max = MIN(2 * courier->timely_max, courier->destination->receiver->reports_max);
+}
+
+static void note_failure(struct batch *batch, const struct push *push) {
+    error_format(batch->error, 0, "cannot push to %s: %s", batch->courier->shown_url, push->error.text);
+    backoff_fail(batch->backoff, push->response.retry_after_ns, clock_monotonic_ns());
+}
+
 /* Takes several requests if one proves too large. */
 static enum push_outcome send_parcels(struct batch *batch) {
     struct courier *courier = batch->courier;
     const struct receiver *receiver = courier->destination->receiver;
     bool singly = false;
     for (size_t done = 0; done < batch->count;) {
-        size_t count = singly ? 1 : MIN(batch->count - done, courier->reports_max);
+        size_t count_max = singly ? 1 : MIN(courier->reports_max, courier->timely_max);
+        size_t count = MIN(batch->count - done, count_max);
         struct push push = {courier->client, courier->destination->url, batch->items + done, count,
                             &courier->notes};
+        int64_t sent_ns = clock_monotonic_ns();
         enum push_outcome outcome = receiver->send(&push);
-        int64_t retry_after_ns = push.response.retry_after_ns;
+        adjust_to_pace(courier, &push, clock_monotonic_ns() - sent_ns);
         http_response_done(&push.response);
 
         if (outcome == PUSH_TOO_LARGE && count > 1) {
@@ -117,8 +150,7 @@ static enum push_outcome send_parcels(struct batch *batch) {
         }
         courier->debts.tally->push_failures += outcome != PUSH_ACCEPTED;
         if (outcome == PUSH_FAILED || outcome == PUSH_DENIED) {
-            error_format(batch->error, 0, "cannot push to %s: %s", courier->shown_url, push.error.text);
-            backoff_fail(batch->backoff, retry_after_ns, clock_monotonic_ns());
+            note_failure(batch, &push);
             return outcome;
         }
         conclude(courier, &push, outcome == PUSH_ACCEPTED ? MIN(push.refused, count) : count);
@@ -197,7 +229,7 @@ enum push_outcome courier_deliver(struct courier *courier, struct backoff *backo
     enum push_outcome outcome = PUSH_ACCEPTED;
     for (struct debt *debt = courier->debts.table, *next; debt && outcome == PUSH_ACCEPTED; debt = next) {
         next = debt->hh.next;
-        if (debt->pending)
+        if (debt->pending && (debt->latest || spool_is_usable(courier->debts.spool)))
             outcome = batch_add(&batch, debt);
     }
     if (outcome == PUSH_ACCEPTED)
@@ -206,19 +238,44 @@ enum push_outcome courier_deliver(struct courier *courier, struct backoff *backo
     return outcome;
 }
 
-static void adopt(struct courier *courier) {
-    if (courier->debts.spool->fd < 0)
-        return;
+static void take_backlog(struct courier *courier, size_t count_max) {
     CLEANUP(cursor_list_done) struct cursor_list cursors = {0};
-    courier->adopted = spool_adopt(courier->debts.spool, &cursors);
+    if (!spool_is_usable(courier->debts.spool) || !spool_adopt(courier->debts.spool, count_max, &cursors))
+        return;
+    courier->backlog = cursors.count < count_max ? BACKLOG_TAKEN : BACKLOG_MORE;
     courier_take_over(courier, &cursors);
+}
+
+static bool lacks_ordered_backlog(const struct courier *courier) {
+    return courier->backlog == BACKLOG_MORE && courier->destination->receiver->probe &&
+           spool_is_usable(courier->debts.spool);
+}
+
+/* Some receivers need the whole backlog first. Reading it is put off until the receiver is seen to be up. */
+static enum push_outcome take_ordered_backlog(struct courier *courier, struct error *error) {
+    struct push push = {courier->client, courier->destination->url, .notes = &courier->notes};
+    enum push_outcome outcome = courier->destination->receiver->probe(&push);
+    http_response_done(&push.response);
+    if (outcome == PUSH_FAILED) {
+        courier->debts.tally->push_failures++;
+        note_failure(&(struct batch){courier, &courier->backoff, error}, &push);
+        return outcome;
+    }
+    take_backlog(courier, SIZE_MAX);
+    return PUSH_ACCEPTED;
 }
 
 /* Returns when to go on, or 0 for no need. */
 static int64_t try_to_deliver(struct courier *courier) {
     struct error error;
     bool recovering = courier->backoff.failures > 0;
-    enum push_outcome outcome = courier_deliver(courier, &courier->backoff, &error);
+    enum push_outcome outcome = PUSH_ACCEPTED;
+    if (lacks_ordered_backlog(courier))
+        outcome = take_ordered_backlog(courier, &error);
+    if (outcome == PUSH_ACCEPTED && lacks_ordered_backlog(courier))
+        return clock_monotonic_ns() + PRUNING_WAIT_NS;
+    if (outcome == PUSH_ACCEPTED)
+        outcome = courier_deliver(courier, &courier->backoff, &error);
     if (outcome != PUSH_ACCEPTED) {
         trouble_warn(&courier->failing, "%s; %s", error.text,
                      debts_are_spooled(&courier->debts)
@@ -229,16 +286,25 @@ static int64_t try_to_deliver(struct courier *courier) {
     }
     trouble_ease(&courier->failing);
     courier->backoff = (struct backoff){0};
-    if (recovering)
-        adopt(courier); /* other agents may have ended during the outage */
-    return recovering ? clock_monotonic_ns() : 0;
+    /* Other agents may have ended during an outage. */
+    if (!recovering && (courier->backlog != BACKLOG_MORE || courier->closing))
+        return 0;
+    take_backlog(courier, BACKLOG_PART);
+    return clock_monotonic_ns();
+}
+
+static bool has_resumed_attempt(const struct update *updates) {
+    for (const struct update *update = updates; update; update = update->hh.next)
+        if (update->first_seq > 1)
+            return true;
+    return false;
 }
 
 static int64_t courier_work(void *output, struct update *updates, bool closing) {
     struct courier *courier = output;
-    /* What earlier agents left goes first: a worker's samples must arrive in order. */
-    if (!courier->adopted)
-        adopt(courier);
+    /* A resumed attempt's earlier reports must go before its new ones, and may be anywhere in the backlog. */
+    if (courier->backlog == BACKLOG_UNSEEN)
+        take_backlog(courier, has_resumed_attempt(updates) ? SIZE_MAX : BACKLOG_PART);
     for (const struct update *update = updates; update; update = update->hh.next)
         if (!nesting_hides(courier->destination, update->report))
             debts_add_update(&courier->debts, update);

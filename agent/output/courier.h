@@ -16,7 +16,7 @@ struct courier *courier_new(const struct destination *destination, struct spool 
 void courier_free(struct courier *courier);
 
 /* Takes on what these cursors of its spool say is owed. */
-void courier_take_over(struct courier *courier, struct cursor_list *cursors);
+void courier_take_over(struct courier *courier, const struct cursor_list *cursors);
 
 /* Sends all that is owed, up to the first failure. Returns PUSH_ACCEPTED, PUSH_FAILED or PUSH_DENIED; a
  * failure is described in `error` and added to `backoff`. */

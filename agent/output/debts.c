@@ -4,7 +4,7 @@
 #define DEBTS_MAX 20000
 
 static bool has_spool(const struct debts *debts) {
-    return debts->spool->fd >= 0;
+    return spool_is_usable(debts->spool);
 }
 
 static void forget(struct debts *debts, struct debt *debt) {
@@ -38,7 +38,7 @@ static struct debt *find(const struct debts *debts, const struct journal_name *n
 
 static struct debt *add(struct debts *debts, const struct journal_name *name, int64_t settled_seq) {
     struct debt *debt = NEW(struct debt);
-    *debt = (struct debt){*name, settled_seq, .pending = true, .journaled = true};
+    *debt = (struct debt){*name, settled_seq, .written_ns = INT64_MAX, .pending = true, .journaled = true};
     HASH_ADD_STR(debts->table, name.text, debt);
     return debt;
 }
@@ -61,20 +61,26 @@ void debts_add_update(struct debts *debts, const struct update *update) {
     debt->settled_seq = MIN(debt->settled_seq, update->first_seq - 1);
     debt->journaled = update->journaled;
     debt->pending = true;
-    debt->orphan = false;
+    debt->orphan = debt->unchecked = false;
 }
 
-static int compare_ages(const void *a, const void *b) {
-    const struct cursor *left = a, *right = b;
+/* This agent's own attempts come last, in the order in which they were added. */
+static int compare_ages(const struct debt *left, const struct debt *right) {
     return (left->written_ns > right->written_ns) - (left->written_ns < right->written_ns);
 }
 
-void debts_add_cursors(struct debts *debts, struct cursor_list *cursors) {
-    if (cursors->count > 0)
-        qsort(cursors->items, cursors->count, sizeof(*cursors->items), compare_ages);
-    FOREACH (cursor, cursors->items, cursors->count)
-        if (!find(debts, &cursor->name))
-            add(debts, &cursor->name, cursor->seq)->orphan = debts->spool->locked;
+void debts_add_cursors(struct debts *debts, const struct cursor_list *cursors) {
+    if (cursors->count == 0)
+        return;
+    FOREACH (cursor, cursors->items, cursors->count) {
+        if (find(debts, &cursor->name))
+            continue;
+        struct debt *debt = add(debts, &cursor->name, cursor->seq);
+        debt->orphan = debts->spool->locked;
+        debt->unchecked = cursor->unchecked;
+        debt->written_ns = cursor->written_ns;
+    }
+    HASH_SORT(debts->table, compare_ages);
 }
 
 bool debts_are_pending(const struct debts *debts) {
@@ -92,6 +98,8 @@ bool debts_are_spooled(const struct debts *debts) {
 }
 
 void debts_shed(struct debts *debts) {
+    if (!has_spool(debts))
+        return;
     bool synced = false;
     for (struct debt *debt = debts->table; debt; debt = debt->hh.next) {
         if (debt->journaled && debt->latest && debt->latest->state != REPORT_RUNNING &&
@@ -120,6 +128,11 @@ int debts_collect(struct debts *debts, struct debt *debt, struct report_list *re
             report_unref(reports->items[--reports->count]);
         APPEND(reports, report_ref(debt->latest));
     }
+    /* A cursor that cannot be checked may save the repeat of history, but never that of the last report. */
+    if (reports->count == 0 && r == 0 && debt->unchecked) {
+        debt->settled_seq = -1;
+        r = journal_read(debts->spool->folder, &debt->name, -1, 1, reports);
+    }
     if (reports->count > 0)
         return 0;
     if (r < 0 && r != -ENOENT) {
@@ -141,7 +154,7 @@ static bool is_last(const struct parcel *parcel) {
 }
 
 bool debts_set_aside(struct debts *debts, const struct parcel *parcel) {
-    if (!is_last(parcel) || !parcel->debt->journaled)
+    if (!is_last(parcel) || !parcel->debt->journaled || !has_spool(debts))
         return false;
     spool_mark_refused(debts->spool, &parcel->debt->name);
     if (!parcel->debt->orphan) {

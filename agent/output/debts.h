@@ -9,11 +9,13 @@
 struct debt {
     struct journal_name name;
     int64_t settled_seq;     /* nothing up to this needs sending; -1 if not known */
+    int64_t written_ns;      /* as in its cursor, if another agent made that; else INT64_MAX */
     struct report *latest;   /* NULL when it has been sent, or is only in the journal */
     struct report *previous; /* the last one sent to an ordered receiver */
     bool pending;
     bool journaled;
-    bool orphan; /* its agent has gone, so its latest report is its last */
+    bool unchecked; /* `settled_seq` came from a cursor without a checksum */
+    bool orphan;    /* its agent has gone, so its latest report is its last */
     UT_hash_handle hh;
 };
 
@@ -29,8 +31,8 @@ void debts_done(struct debts *debts);
 
 void debts_add_update(struct debts *debts, const struct update *update);
 
-/* Sorts the cursors, and adds them. */
-void debts_add_cursors(struct debts *debts, struct cursor_list *cursors);
+/* Adds the cursors, and puts the table in the order of their journals' age. */
+void debts_add_cursors(struct debts *debts, const struct cursor_list *cursors);
 
 bool debts_are_pending(const struct debts *debts);
 

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <sys/stat.h>
 
+#include "agent/output/nesting.h"
 #include "agent/output/roster.h"
 #include "agent/output/trouble.h"
 #include "core/base/file.h"
@@ -11,10 +12,13 @@
 #include "core/format/json.h"
 #include "core/format/prometheus.h"
 
+#define NESTED_COMMENT "# A run that encloses this one counts its usage, in a textfile of this folder.\n"
+
 struct dump {
     char *path;
     struct roster roster;
-    bool stale; /* the file lacks something that the roster holds */
+    bool stale;  /* the file lacks something that the roster holds */
+    bool nested; /* a report was left out, because another textfile counts it */
     struct trouble failing;
 };
 
@@ -57,18 +61,28 @@ static int write_stream(const char *path, const struct buffer *text) {
     return fd < 0 ? -errno : file_write_all(fd, text->data, text->length);
 }
 
+bool dump_is_textfile(const char *path) {
+    return text_ends_with(path, ".prom");
+}
+
 static int64_t dump_work(void *output, struct update *updates, bool closing) {
     struct dump *dump = output;
-    for (const struct update *update = updates; update; update = update->hh.next)
-        roster_put(&dump->roster, update->report);
+    bool stream = is_stream(dump->path), textfile = dump_is_textfile(dump->path);
+    for (const struct update *update = updates; update; update = update->hh.next) {
+        if (textfile && nesting_hides_from_textfile(dump->path, update->report))
+            dump->nested = true;
+        else
+            roster_put(&dump->roster, update->report);
+    }
     dump->stale |= updates != NULL;
     CLEANUP(report_list_done) struct report_list reports = {0};
     roster_collect(&dump->roster, &reports);
-    bool stream = is_stream(dump->path), textfile = text_ends_with(dump->path, ".prom");
     if (!dump->stale || (stream && !closing))
         return 0;
 
     CLEANUP(buffer_done) struct buffer text = {0};
+    if (dump->nested)
+        buffer_puts(&text, NESTED_COMMENT);
     if (textfile)
         prometheus_write(&reports, PROMETHEUS_LAST_GAUGES, &text);
     else

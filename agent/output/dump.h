@@ -6,3 +6,6 @@
 extern const struct output_type dump_output;
 
 void *dump_new(const char *path);
+
+/* Does a dump of this name get Prometheus text, and not JSON? */
+bool dump_is_textfile(const char *path);

@@ -15,17 +15,16 @@
 struct keeper {
     char *state_dir;
     int64_t limit_bytes;
-    struct route *routes;
-    size_t route_count;
+    struct handoff *handoff;
     struct output_tally *tally;
     char *folder; /* this host's */
     struct trouble failing, overflowing;
 };
 
-void *keeper_new(const char *state_dir, int64_t limit_bytes, struct route *routes, size_t route_count,
+void *keeper_new(const char *state_dir, int64_t limit_bytes, struct handoff *handoff,
                  struct output_tally *tally) {
     struct keeper *keeper = NEW(struct keeper);
-    *keeper = (struct keeper){path_absolute(state_dir), limit_bytes, routes, route_count, tally};
+    *keeper = (struct keeper){path_absolute(state_dir), limit_bytes, handoff, tally};
     return keeper;
 }
 
@@ -48,7 +47,7 @@ static int add_cursor(const struct keeper *keeper, struct route *route, const st
 static int keep(const struct keeper *keeper, const struct update *update, int64_t journal_bytes,
                 int64_t *blocks) {
     int failure = 0;
-    FOREACH (route, keeper->routes, keeper->route_count)
+    FOREACH (route, keeper->handoff->routes, keeper->handoff->route_count)
         if (!nesting_hides(&route->destination, update->report))
             failure = add_cursor(keeper, route, update) ?: failure;
     struct journal_growth growth;
@@ -91,15 +90,14 @@ static int64_t keeper_work(void *output, struct update *updates, UNUSED bool clo
     struct error error;
     int64_t blocks = 0;
     int r = keep_all(keeper, updates, &blocks, &error);
-    if (r < 0) {
+    if (r < 0)
         trouble_warn(&keeper->failing, "%s; reports are not kept locally", error.text);
-    } else {
+    else
         trouble_ease(&keeper->failing);
+    if (blocks > 0)
         prune(keeper, blocks);
-    }
     /* Only now, or a courier that adopts cursors and the pruning would shut each other out. */
-    FOREACH (route, keeper->routes, keeper->route_count)
-        lane_submit(route->lane, updates);
+    handoff_release(keeper->handoff, updates);
     return 0;
 }
 

@@ -40,6 +40,11 @@ static void update_free(struct update *update) {
     free(update);
 }
 
+void updates_remove(struct update **table, struct update *update) {
+    HASH_DEL(*table, update);
+    update_free(update);
+}
+
 void updates_free(struct update *table) {
     struct update *first = table;
     HASH_CLEAR(hh, table);
@@ -100,10 +105,8 @@ void lane_submit(struct lane *lane, const struct update *updates) {
     pthread_mutex_lock(&lane->lock);
     for (const struct update *update = updates; update; update = update->hh.next) {
         updates_put(&lane->queue, update);
-        struct update *oldest = lane->queue;
         if (HASH_COUNT(lane->queue) > QUEUE_MAX) {
-            HASH_DEL(lane->queue, oldest);
-            update_free(oldest);
+            updates_remove(&lane->queue, lane->queue);
             lane->tally->dropped_reports++;
         }
     }

@@ -46,4 +46,5 @@ bool lane_join(struct lane *lane, int64_t deadline_ns);
 
 /* Puts a copy of `update` in a table, over any of the same attempt. A table starts as NULL. */
 void updates_put(struct update **table, const struct update *update);
+void updates_remove(struct update **table, struct update *update);
 void updates_free(struct update *table);

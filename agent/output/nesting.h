@@ -10,3 +10,7 @@ void nesting_announce(const struct destination *destination, const struct report
 
 /* Is the report within an attempt of its own run that was announced for that destination? */
 bool nesting_hides(const struct destination *destination, const struct report *report);
+
+/* The same two for a Prometheus textfile. All the textfiles of one folder are one destination. */
+void nesting_announce_textfile(const char *path, const struct report *report);
+bool nesting_hides_from_textfile(const char *path, const struct report *report);

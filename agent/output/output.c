@@ -12,6 +12,9 @@
 #include "core/base/text.h"
 #include "core/http/url.h"
 
+/* A shorter wait would take a disk that is merely busy for one that hangs. */
+#define DRAIN_WAIT_MIN_NS (750 * NS_PER_MS)
+
 #define MEMBER(name) offsetof(struct output_options, name)
 
 const struct config_field output_fields[] = {
@@ -22,11 +25,11 @@ const struct config_field output_fields[] = {
     {"remote_write", CONFIG_TEXT, MEMBER(remote_write.url), "URL", "Push by Prometheus remote write",
      .check = url_check},
     {"remote_write_http", CONFIG_SECTION, MEMBER(remote_write.http),
-     .help = "Credentials, certificates and headers for remote write", .fields = http_receiver_fields},
+     .help = "Credentials, certificates and headers for remote write", .fields = http_remote_write_fields},
     {"pushgateway", CONFIG_TEXT, MEMBER(pushgateway.url), "URL", "Push to a Prometheus Pushgateway",
      .check = url_check},
     {"pushgateway_http", CONFIG_SECTION, MEMBER(pushgateway.http),
-     .help = "Credentials, certificates and headers for the Pushgateway", .fields = http_receiver_fields},
+     .help = "Credentials, certificates and headers for the Pushgateway", .fields = http_pushgateway_fields},
     {"flush_timeout", CONFIG_DURATION, MEMBER(flush_timeout_ns), "DURATION",
      "How long the exit may wait for receivers; what is left stays spooled", "2s",
      .maximum = 86400 * NS_PER_S},
@@ -50,6 +53,7 @@ struct outputs {
     struct lane *keeper, *dump;
     struct route routes[ELEMENTSOF(push_outputs)];
     size_t route_count;
+    struct handoff handoff;
     int deadline_fd; /* readable once the deadline of outputs_close has passed */
 };
 
@@ -72,6 +76,8 @@ void outputs_announce(const struct output_options *options, const struct report 
         if (find_destination(options, output, &destination))
             nesting_announce(&destination, report);
     }
+    if (!text_is_empty(options->dump) && dump_is_textfile(options->dump))
+        nesting_announce_textfile(options->dump, report);
 }
 
 static void add_route(struct outputs *outputs, const struct output_options *options,
@@ -93,8 +99,9 @@ struct outputs *outputs_open(const struct output_options *options) {
     outputs->deadline_fd = -1;
     FOREACH (output, push_outputs, ELEMENTSOF(push_outputs))
         add_route(outputs, options, output);
-    void *keeper = keeper_new(options->state_dir, options->state_limit_bytes, outputs->routes,
-                              outputs->route_count, &outputs->tally);
+    handoff_init(&outputs->handoff, outputs->routes, outputs->route_count);
+    void *keeper =
+        keeper_new(options->state_dir, options->state_limit_bytes, &outputs->handoff, &outputs->tally);
     outputs->keeper = lane_start(&keeper_output, keeper, &outputs->tally);
     if (!text_is_empty(options->dump))
         outputs->dump = lane_start(&dump_output, dump_new(options->dump), &outputs->tally);
@@ -107,6 +114,7 @@ void outputs_submit(struct outputs *outputs, const struct report_list *reports) 
         updates_put(&updates, &(struct update){journal_name_of(*report), *report, (*report)->seq});
     if (!updates)
         return;
+    handoff_hold(&outputs->handoff, updates);
     lane_submit(outputs->keeper, updates);
     if (outputs->dump)
         lane_submit(outputs->dump, updates);
@@ -142,6 +150,11 @@ void outputs_close(struct outputs *outputs, int64_t deadline_ns) {
     if (outputs->dump)
         lane_close(outputs->dump, deadline_ns);
 
+    /* If the state directory hangs, the receivers get the second half of the time that is left. */
+    int64_t now_ns = clock_monotonic_ns(), half_ns = (deadline_ns - now_ns) / 2;
+    if (half_ns >= DRAIN_WAIT_MIN_NS)
+        handoff_drain(&outputs->handoff, now_ns + MIN(half_ns, HANDOFF_PATIENCE_NS));
+
     /* A stuck thread may wake at any time, so whatever it uses is never freed. */
     bool finished = lane_join(outputs->keeper, local_deadline_ns);
     if (finished)
@@ -153,6 +166,7 @@ void outputs_close(struct outputs *outputs, int64_t deadline_ns) {
         finished = false;
     }
     if (finished) {
+        handoff_done(&outputs->handoff);
         closep(&outputs->deadline_fd);
         free(outputs);
     }

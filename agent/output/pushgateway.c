@@ -30,10 +30,17 @@ static enum push_outcome pushgateway_send(struct push *push) {
     return push_request(push, &(struct http_request){"PUT", url, headers, &body});
 }
 
+static enum push_outcome pushgateway_probe(struct push *push) {
+    CLEANUP_FREE char *url = url_join(push->url, "/-/ready");
+    return push_request(push, &(struct http_request){.url = url});
+}
+
 const struct receiver receiver_pushgateway = {
     .name = "pushgateway",
     .reports_max = 1,
     .series_max = REPORT_SERIES_MAX,
     .backlog_max = 1,
+    .reserved_headers = http_pushgateway_reserved,
     .send = pushgateway_send,
+    .probe = pushgateway_probe,
 };

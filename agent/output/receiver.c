@@ -21,7 +21,9 @@ static const struct text_member {
 };
 
 enum push_outcome push_request(struct push *push, const struct http_request *request) {
-    if (http_client_send(push->client, request, &push->response, &push->error) < 0)
+    int r = http_client_send(push->client, request, &push->response, &push->error);
+    push->timed_out = r == -ETIMEDOUT;
+    if (r < 0)
         return PUSH_FAILED;
     enum push_outcome outcome = push_outcome_of(push->response.status);
     if (outcome != PUSH_ACCEPTED)

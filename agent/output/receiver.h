@@ -23,6 +23,7 @@ struct push {
 
     struct http_response response;
     size_t refused;     /* reports that were refused within a push that was accepted */
+    bool timed_out;     /* it failed for want of time, so a smaller one may pass */
     bool unjudged;      /* the refusal is no verdict on the reports, so they may pass another day */
     struct error error; /* why, unless all was accepted */
 };
@@ -33,7 +34,12 @@ struct receiver {
     size_t backlog_max;             /* how many of an attempt's reports are worth sending after an outage */
     bool ordered;        /* a report that is older than one it holds makes it refuse the whole request */
     bool skips_enclosed; /* its totals leave out a report that is `within` another */
+    const char *const *reserved_headers;
     enum push_outcome (*send)(struct push *push);
+
+    /* Makes a request that changes nothing, to learn whether the receiver is up. Set for a receiver at which
+     * an old attempt's report would spoil a newer one's, so that a backlog must go first, and in order. */
+    enum push_outcome (*probe)(struct push *push);
 };
 
 extern const struct receiver receiver_sink, receiver_remote_write, receiver_pushgateway;

@@ -6,32 +6,68 @@
 
 #define STAMP_KEPT_MS 600000
 
-/* A series takes one sample a millisecond, in order. Two reports can share one, as when a worker is replaced
- * within a tick, and the clock can step back. So the notes hold each worker's last timestamp. */
-static int64_t stamp(const struct report *report, const struct series_map *notes, struct series_map *stamps) {
-    CLEANUP_FREE char *worker = worker_key_of(report);
+/* A clock that is further ahead than this is taken to be wrong. */
+#define AHEAD_MAX_MS 60000
+
+/* The notes hold each worker's last timestamp, and under this key how far the receiver's wall clock is ahead
+ * of our monotonic one. */
+#define RECEIVER_CLOCK_KEY ""
+
+/* Returns -1 until the receiver has sent a Date header. */
+static int64_t receiver_now_ms(const struct series_map *notes) {
+    const struct value *offset = series_map_get(notes, RECEIVER_CLOCK_KEY);
+    return offset ? offset->integer + clock_monotonic_ns() / NS_PER_MS : -1;
+}
+
+/* A series takes one sample a millisecond, in order, so one sample from the future shuts out all that follow
+ * it. When our clock has stepped, a sample is therefore dated by the time that has really passed since the
+ * last one. The receiver's clock tells a wrong step from a correction. */
+static int64_t choose_time_ms(const struct parcel *parcel, int64_t last_ms, int64_t receiver_ms) {
+    const struct report *report = parcel->report, *previous = parcel->previous;
+    if (receiver_ms < 0)
+        return MAX(report->time_ms, last_ms + 1);
+    bool ahead = report->time_ms - receiver_ms > AHEAD_MAX_MS;
+    if (!ahead && last_ms - receiver_ms > STAMP_KEPT_MS)
+        return report->time_ms; /* the earlier timestamps were the wrong ones */
+
+    int64_t passed_ms = previous ? report->elapsed_ms - previous->elapsed_ms : 0;
+    int64_t expected_ms = saturating_add(last_ms, MAX(passed_ms, 0));
+    bool stepped_ahead = ahead && previous && report->time_ms - expected_ms > AHEAD_MAX_MS;
+    if (report->time_ms > last_ms && !stepped_ahead)
+        return report->time_ms;
+    return MAX(last_ms + 1, MIN(expected_ms, receiver_ms));
+}
+
+static int64_t stamp(const struct parcel *parcel, const struct series_map *notes, struct series_map *stamps) {
+    CLEANUP_FREE char *worker = worker_key_of(parcel->report);
     const struct value *last = series_map_get(stamps, worker) ?: series_map_get(notes, worker);
-    int64_t time_ms = last ? MAX(report->time_ms, last->integer + 1) : report->time_ms;
+    int64_t time_ms =
+        last ? choose_time_ms(parcel, last->integer, receiver_now_ms(notes)) : parcel->report->time_ms;
     series_map_set(stamps, worker, value_integer(time_ms));
     return time_ms;
 }
 
-static void note_stamps(struct series_map *notes, const struct series_map *stamps) {
-    int64_t oldest_ms = clock_wall_ms() - STAMP_KEPT_MS;
+static void note_stamps(struct push *push, const struct series_map *stamps) {
+    struct series_map *notes = push->notes;
+    int64_t date_ms = push->response.date_ms, oldest_ms = (date_ms ?: clock_wall_ms()) - STAMP_KEPT_MS;
     for (size_t i = notes->count; i-- > 0;)
         if (notes->items[i].value.integer < oldest_ms)
             MAP_ERASE(notes, &notes->items[i]);
     series_map_merge(notes, stamps, series_map_set);
+    if (date_ms > 0)
+        series_map_set(notes, RECEIVER_CLOCK_KEY, value_integer(date_ms - clock_monotonic_ns() / NS_PER_MS));
 }
 
+/* With no parcels this sends a request without samples, which serves as the probe. */
 static enum push_outcome remote_write_send(struct push *push) {
     CLEANUP(series_map_done) struct series_map stamps = {0};
     CLEANUP(buffer_done) struct buffer message = {0}, body = {0};
+    buffer_puts(&message, "");
     FOREACH (parcel, push->parcels, push->count) {
         struct report *report = parcel->report, *previous = parcel->previous ?: report;
         struct remote_write_step step = {&(struct report_list){&report, 1},
                                          &(struct report_list){&previous, 1},
-                                         .time_ms = stamp(report, push->notes, &stamps)};
+                                         .time_ms = stamp(parcel, push->notes, &stamps)};
         remote_write_add(&step, &message);
     }
     if (remote_write_compress(&message, &body, &push->error) < 0)
@@ -40,7 +76,7 @@ static enum push_outcome remote_write_send(struct push *push) {
     enum push_outcome outcome =
         push_request(push, &(struct http_request){"POST", push->url, remote_write_headers, &body});
     if (outcome == PUSH_ACCEPTED)
-        note_stamps(push->notes, &stamps);
+        note_stamps(push, &stamps);
     return push->response.status >= 400 ? push_outcome_of_remote_write(push->response.status) : outcome;
 }
 
@@ -50,5 +86,7 @@ const struct receiver receiver_remote_write = {
     .series_max = 5000,
     .backlog_max = 1000,
     .ordered = true,
+    .reserved_headers = http_remote_write_reserved,
     .send = remote_write_send,
+    .probe = remote_write_send,
 };

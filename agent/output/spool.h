@@ -1,11 +1,13 @@
 /* A spool says what one agent owes one destination. It is a folder, locked while that agent lives:
  *
  *   spool/DESTINATION_HASH-RANDOM/destination   where the reports go
- *   spool/DESTINATION_HASH-RANDOM/JOURNAL       a cursor: the last seq that needs no sending; then a newline,
- *                                               or "!" once the destination has refused the rest
+ *   spool/DESTINATION_HASH-RANDOM/JOURNAL       a cursor: the last seq that needs no sending and a checksum;
+ *                                               then a newline, or "!" once the destination has refused the
+ * rest
  *
  * The reports themselves are in the journals. A cursor is made before a report is written, and moved after
- * one is acknowledged, so a kill at any point can only cause a repeat. */
+ * one is acknowledged, so a kill at any point can only cause a repeat. A folder that is left with only
+ * refused cursors gets "-refused" after its name, so that agents pass over it unread. */
 #pragma once
 
 #include "agent/output/journal.h"
@@ -16,8 +18,13 @@ struct spool {
     char *folder; /* the host's */
     char *path;
     _Atomic int fd;
-    bool locked; /* no other agent owns it */
+    _Atomic bool hung; /* the state directory does not respond, so a pusher must not touch it */
+    bool locked;       /* no other agent owns it */
 };
+
+static inline bool spool_is_usable(const struct spool *spool) {
+    return spool->fd >= 0 && !spool->hung;
+}
 
 /* Makes and locks a new spool. Called again, it makes the same one anew after someone has deleted it. */
 int spool_create(struct spool *spool, const char *folder, const struct destination *destination);
@@ -28,6 +35,10 @@ int spool_list(const char *folder, struct text_list *names);
 /* Opens a spool that exists, and locks it unless its agent lives or may live on another host. */
 int spool_open(struct spool *spool, const char *folder, const char *name);
 
+/* Is the spool named after this destination? */
+bool spool_is_for(const struct spool *spool, const struct destination *destination);
+
+/* Returns -EBADMSG if the record is missing or damaged; `ret` then holds whatever could be read. */
 int spool_read_destination(const struct spool *spool, struct destination *ret, struct error *error);
 
 /* Removes the spool too, if it is locked and holds no cursor. */
@@ -40,6 +51,7 @@ struct cursor_list {
         int64_t seq;
         int64_t written_ns; /* when its journal last changed; -1 if that is gone */
         bool refused;
+        bool unchecked; /* it has no checksum, as release 0.1.0 wrote none, so `seq` may be too high */
     } * items;
     size_t count, capacity;
 };
@@ -50,9 +62,13 @@ static inline void cursor_list_done(struct cursor_list *cursors) {
 
 void spool_read_cursors(const struct spool *spool, struct cursor_list *cursors);
 
-/* Moves into this spool the cursors that agents which have ended left for the same destination. Returns
- * false, and moves none, while the folder is being pruned. */
-bool spool_adopt(struct spool *spool, struct cursor_list *adopted);
+/* Adds the cursors' names, without opening a file for each. */
+void spool_list_cursors(const struct spool *spool, struct cursor_list *cursors);
+
+/* Moves into this spool up to `count_max` of the cursors that agents which have ended left for the same
+ * destination. The work follows that count, not the size of the backlog. Returns false, and moves none, while
+ * the folder is being pruned. */
+bool spool_adopt(struct spool *spool, size_t count_max, struct cursor_list *adopted);
 
 /* Makes the spool, and the names of its cursors and journals, survive a power cut. A cursor's content need
  * not: without it more is repeated. */

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import shutil
 import socket
 import subprocess
 import time
@@ -13,7 +14,7 @@ import pytest
 from agents import EVERY_50MS, PATIENTLY, Running, dump, flush, journaled, run, spooled, sum_counters
 from receivers import HeldPort, ScriptedServer, accept, relay
 from sink_server import SinkServer, report
-from support import AGENT, proctally, read_reports, wait_for
+from support import AGENT, ROOT, proctally, read_reports, wait_for
 
 BRIEFLY = ("--flush-timeout", "300ms")
 
@@ -99,7 +100,8 @@ def troubled_sink(trouble):
 @pytest.mark.parametrize("trouble", [
     "dead", "hung", None, (401, {"error": "no"}), (403, b""), (404, b"<html>"), (422, {"error": "newer"}),
     (503, b"", {"Retry-After": 600}), (301, b"", {"Location": "/"}), (200, b"welcome"), (400, b"<html>"),
-    (400, {"error": "a gateway wants an API key"}),
+    (400, {"error": "a gateway wants an API key"}), (200, {"accepted": 0}),
+    (200, {"accepted": 0, "rejected": []}),
 ], ids=str)
 def test_a_sink_in_trouble_costs_one_warning_and_no_report(trouble, sink, tmp_path):
     with troubled_sink(trouble) as url:
@@ -229,7 +231,8 @@ def test_503_and_429_are_retried_and_409_is_dropped_and_counted(option, tmp_path
                      *PATIENTLY) as agent:
             wait_for(lambda: not script)
             [first] = read_reports(tmp_path / "dump")
-            wait_for(lambda: any(int(path.read_text()) == first["seq"] for path in spooled(tmp_path)))
+            wait_for(lambda: any(path.read_text().split()[0] == str(first["seq"])
+                                 for path in spooled(tmp_path)))
             warnings = agent.finish()
     bodies = [request.body for request in server.requests]
     assert len(bodies) == 4 and bodies[0] == bodies[1] == bodies[2] != bodies[3]
@@ -272,6 +275,20 @@ def test_a_last_report_is_dropped_only_on_the_sinks_own_verdict(tmp_path):
         said = flush()
     assert "too odd" in said and "dropped 1 report" in said and "nothing waits" not in said
     assert spooled(tmp_path) == []
+
+
+@pytest.mark.parametrize("status, accepted, indices", [
+    (200, 1, []), (200, 3, []), (200, -1, [0, 1, 2]), (200, "2", []), (200, None, [0]), (200, 0, [0]),
+    (200, 2, [0]), (200, 0, [1, 1]), (200, 1, [2]), (200, 1, [-1]), (200, 1, [None]),
+    (400, 2, []), (400, 0, [0]),
+], ids=str)
+def test_a_verdict_that_does_not_account_for_both_reports_drops_neither(status, accepted, indices, tmp_path):
+    shutil.copytree(ROOT / "tests/data/state-1", tmp_path / "state/proctally")
+    verdict = {"accepted": accepted, "rejected": [{"index": index, "error": "odd"} for index in indices]}
+    with ScriptedServer(lambda request: (status, verdict)) as server:
+        assert "verdict" in flush("--sink", server.url, status=1)
+        server.answer = accept
+        assert "delivered 2 reports" in flush("--sink", server.url)
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import re
 import socket
 import subprocess
@@ -12,7 +13,8 @@ import pytest
 from agents import EVERY_50MS, PATIENTLY, WORK, Running, flush, journaled, run, spooled, sum_counters
 from receivers import Prometheus, Pushgateway, ScriptedServer, VictoriaMetrics, relay
 from sink_server import SinkServer, report
-from support import AGENT, ROOT, read_reports, wait_for
+from stepped_clock import DAY, SteppedClock
+from support import AGENT, ROOT, proctally, read_reports, wait_for
 
 WRITER = ("sh", "-c", "echo >/dev/null; exec cat")
 ODD_NAME = 'a/../b) "q"\n<script>=1+1 é\\'
@@ -176,6 +178,60 @@ def test_a_run_inside_another_is_exported_only_where_that_one_does_not_count_it(
         assert {group["labels"]["worker"] for group in gateway.groups()} == {
             "outer", "in the gateway", "of another run"}
         assert "hidden" in {found["worker"] for found in sink.reports(run_id="")}
+
+
+def test_the_textfiles_of_one_folder_count_a_nested_run_once(tmp_path):
+    for folder in ("scraped", "elsewhere"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "link").symlink_to("scraped")
+
+    def nested(worker, path, *options):
+        return (AGENT, "run", "--quiet", "--job", "etl", "--worker", worker, "--dump", path, *options, "--")
+
+    command = (*nested("inner", "link/inner.prom"), *nested("deeper", "scraped/deeper.prom"),
+               *nested("apart", "elsewhere/a.prom"), *nested("json", "scraped/a.json"),
+               *nested("other", "scraped/other.prom", "--run-id", "other"), *WORK)
+    run("--worker", "outer", "--dump", tmp_path / "scraped/outer.prom", command=command, cwd=tmp_path)
+
+    def workers(pattern):
+        text = "".join(path.read_text() for path in tmp_path.glob(pattern))
+        return sorted(re.findall(r'^proctally_cpu_seconds_total{.*worker="(\w+)"', text, re.M))
+
+    assert workers("scraped/*.prom") == ["other", "outer"]
+    assert workers("elsewhere/*.prom") == ["apart"] and read_reports(tmp_path / "scraped/a.json")
+    assert "encloses" in (tmp_path / "scraped/inner.prom").read_text()
+
+
+@pytest.mark.parametrize("section, name", [
+    *(("remote_write_http", name) for name in (
+        "Content-Encoding", "content-type", "User-Agent", "X-Prometheus-Remote-Write-Version",
+        "Content-Length")),
+    *(("pushgateway_http", name) for name in ("Content-Type", "Content-Encoding", "Transfer-Encoding")),
+])
+def test_a_reserved_header_is_refused_by_name(section, name, tmp_path):
+    (tmp_path / "agent.yaml").write_text(f"{section}: {{headers: {{{name}: x}}}}")
+    result = proctally("run", "--config", "agent.yaml", "--", "touch", "ran", cwd=tmp_path, status=None)
+    assert f"reserves the header {name}" in result.stderr and not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("steps_s", [[-3600], [40 * DAY, 0]], ids=["back", "ahead and back"])
+def test_samples_keep_true_times_when_the_agents_clock_steps(steps_s, tmp_path):
+    clock = SteppedClock(tmp_path / "clock")
+    with Prometheus(tmp_path / "peer") as prometheus:
+        prometheus.start()
+        with ScriptedServer(lambda request: relay(request, prometheus.url)) as proxy, Running(
+                "--remote-write", proxy.url + "/api/v1/write", "--worker", "w", "--dump", tmp_path / "dump",
+                *EVERY_50MS, *PATIENTLY, command=WRITER, env=os.environ | clock.environment) as agent:
+            wait_for(lambda: len(proxy.requests) >= 2)
+            for step_s in steps_s:
+                clock.set(step_s)
+                before = len(proxy.requests)
+                wait_for(lambda: len(proxy.requests) >= before + 60 // len(steps_s))
+            ending_s = time.time()
+            assert agent.finish() == []
+        assert_holds(read_finished(prometheus, "w"), read_reports(tmp_path / "dump")[0])
+        # The receiver's Date header gives its clock only to the second.
+        assert prometheus.value("timestamp(proctally_cpu_seconds_total)") > ending_s - 2
 
 
 def test_promtool_passes_the_textfile_and_the_rules(tmp_path):

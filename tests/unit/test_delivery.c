@@ -16,6 +16,7 @@
 #include "core/base/clock.h"
 #include "core/base/file.h"
 #include "core/base/path.h"
+#include "core/format/json.h"
 #include "core/http/url.h"
 #include "tests/unit/unit.h"
 
@@ -93,10 +94,11 @@ static int64_t total_cpu(const struct report_list *reports) {
 }
 
 TEST(a_long_journal_stays_small_and_covers_the_whole_attempt) {
+    const int64_t bytes_max = 40960; /* some 220 lines */
     struct journal_name name;
     for (int64_t seq = 1; seq <= 5000; seq++) {
-        name = append(0, seq, REPORT_RUNNING, 32768);
-        assert_in_range(journal_bytes(&name), 1, 32768);
+        name = append(0, seq, REPORT_RUNNING, bytes_max);
+        assert_in_range(journal_bytes(&name), 1, bytes_max);
     }
     CLEANUP(report_list_done) struct report_list reports = {0};
     assert_int_equal(journal_read(folder, &name, -1, SIZE_MAX, &reports), 0);
@@ -118,6 +120,38 @@ TEST(a_journal_cut_at_any_byte_keeps_its_whole_reports_and_takes_more) {
         assert_int_equal(latest_seq(&name), 1);
         append(0, 3, REPORT_EXITED, LIMIT_BYTES);
         assert_int_equal(latest_seq(&name), 3);
+    }
+}
+
+TEST(no_garbled_byte_of_a_journal_is_believed_or_hides_another_report) {
+    append(0, 1, REPORT_RUNNING, LIMIT_BYTES);
+    struct journal_name name = append(0, 2, REPORT_RUNNING, LIMIT_BYTES);
+    size_t start = (size_t)journal_bytes(&name);
+    append(0, 3, REPORT_RUNNING, LIMIT_BYTES);
+    size_t end = (size_t)journal_bytes(&name);
+    append(0, 4, REPORT_EXITED, LIMIT_BYTES);
+    CLEANUP_FREE char *path = journal_path(folder, &name);
+    CLEANUP(buffer_done) struct buffer text = {0};
+    assert_int_equal(file_read(path, LIMIT_BYTES, &text), 0);
+    CLEANUP(report_list_done) struct report_list sound = {0};
+    journal_read(folder, &name, -1, SIZE_MAX, &sound);
+    CLEANUP(buffer_done) struct buffer truth = {0};
+    json_write_document(&sound, &truth);
+
+    CLEANUP_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
+    for (size_t at = start; at < end - 1; at++) {
+        FOREACH (byte, "0179 \n", sizeof("0179 \n")) {
+            assert_int_equal(pwrite(fd, byte, 1, (off_t)at), 1);
+            CLEANUP(report_list_done) struct report_list reports = {0};
+            assert_int_equal(journal_read(folder, &name, -1, SIZE_MAX, &reports), 0);
+            assert_in_range(reports.count, 3, 4);
+            FOREACH (report, reports.items, reports.count) {
+                CLEANUP(buffer_done) struct buffer json = {0};
+                json_write_report(*report, &json);
+                assert_non_null(strstr(truth.data, json.data));
+            }
+        }
+        assert_int_equal(pwrite(fd, text.data + at, 1, (off_t)at), 1);
     }
 }
 
@@ -161,6 +195,38 @@ TEST(pruning_takes_delivered_journals_then_superseded_reports_then_final_ones) {
     assert_int_equal(latest_seq(&names[59]), 2000);
 }
 
+TEST(pruning_after_a_step_back_of_the_clock_keeps_what_was_written_since) {
+    struct journal_name names[40];
+    for (int i = 0; i < 40; i++) {
+        names[i] = append(i, 1, REPORT_EXITED, LIMIT_BYTES);
+        set_age(&names[i], time(NULL) - 1000 + 10 * (time_t)i + (i < 30 ? 86400 : 0));
+    }
+    assert_int_equal(prune_after_growth(folder, LIMIT_BLOCKS, LIMIT_BYTES), 0);
+    for (int i = 0; i < 40; i++)
+        assert_int_equal(latest_seq(&names[i]), i < 12 ? -1 : 1);
+}
+
+TEST(pruning_counts_the_last_report_of_a_killed_agent_however_recent_it_looks) {
+    struct spool ended = {.fd = -1};
+    create_spool(&ended, "http://one.invalid");
+    struct journal_name name = append(0, 8, REPORT_RUNNING, LIMIT_BYTES);
+    spool_add_cursor(&ended, &name, 7);
+    spool_close(&ended);
+    assert_int_equal(prune_after_growth(folder, 1, 0), 1);
+}
+
+TEST(the_limit_holds_when_growth_cannot_be_noted) {
+    CLEANUP_FREE char *growth = xasprintf("%s/growth", folder);
+    assert_int_equal(mkdir(growth, 0700), 0);
+    for (int i = 0; i < 40; i++)
+        append(i, 1, REPORT_EXITED, LIMIT_BYTES);
+    prune_after_growth(folder, 1, LIMIT_BYTES);
+    CLEANUP_FREE char *path = xasprintf("%s/" JOURNAL_FOLDER, folder);
+    CLEANUP(text_list_done) struct text_list files = {0};
+    path_list(path, &files);
+    assert_int_equal(files.count, LIMIT_BLOCKS * 7 / 8);
+}
+
 TEST(a_spool_is_adopted_only_for_its_destination_and_after_its_agent) {
     struct spool first = {.fd = -1};
     CLEANUP(spool_close) struct spool same = {.fd = -1}, other = {.fd = -1};
@@ -171,11 +237,11 @@ TEST(a_spool_is_adopted_only_for_its_destination_and_after_its_agent) {
     spool_add_cursor(&first, &name, 7);
 
     CLEANUP(cursor_list_done) struct cursor_list adopted = {0};
-    spool_adopt(&same, &adopted);
+    spool_adopt(&same, SIZE_MAX, &adopted);
     spool_close(&first);
-    spool_adopt(&other, &adopted);
+    spool_adopt(&other, SIZE_MAX, &adopted);
     assert_int_equal(adopted.count, 0);
-    spool_adopt(&same, &adopted);
+    spool_adopt(&same, SIZE_MAX, &adopted);
     assert_int_equal(adopted.count, 1);
     FOREACH (cursor, adopted.items, adopted.count)
         assert_int_equal(cursor->seq, 7);
@@ -193,10 +259,10 @@ TEST(no_cursor_moves_while_the_folder_is_pruned) {
 
     CLEANUP(cursor_list_done) struct cursor_list adopted = {0};
     int pruning = journal_lock_all(folder, LOCK_EX);
-    assert_false(spool_adopt(&next, &adopted));
+    assert_false(spool_adopt(&next, SIZE_MAX, &adopted));
     assert_int_equal(adopted.count, 0);
     close(pruning);
-    assert_true(spool_adopt(&next, &adopted));
+    assert_true(spool_adopt(&next, SIZE_MAX, &adopted));
     assert_int_equal(adopted.count, 1);
 
     int adopting = journal_lock_all(folder, LOCK_SH);
@@ -324,6 +390,10 @@ int main(void) {
         ON_DISK(a_long_journal_stays_small_and_covers_the_whole_attempt),
         ON_DISK(a_journal_cut_at_any_byte_keeps_its_whole_reports_and_takes_more),
         ON_DISK(pruning_takes_delivered_journals_then_superseded_reports_then_final_ones),
+        ON_DISK(no_garbled_byte_of_a_journal_is_believed_or_hides_another_report),
+        ON_DISK(pruning_after_a_step_back_of_the_clock_keeps_what_was_written_since),
+        ON_DISK(pruning_counts_the_last_report_of_a_killed_agent_however_recent_it_looks),
+        ON_DISK(the_limit_holds_when_growth_cannot_be_noted),
         ON_DISK(a_spool_is_adopted_only_for_its_destination_and_after_its_agent),
         ON_DISK(no_cursor_moves_while_the_folder_is_pruned),
         ON_DISK(a_thousand_workers_reach_the_state_directory_and_the_dump),
