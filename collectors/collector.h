@@ -56,8 +56,13 @@ struct collector {
     int (*open)(const struct collector_context *context, void **ret_state, struct error *error);
 
     /* Emits every gauge that it has, and the counters that may have moved. It must not block: slow reads go
-     * through core/base/offload.h. Only when the snapshot is final may it wait, briefly, for last values. */
+     * through core/base/offload.h. When the snapshot is final it may wait for last values, until shortly
+     * after `now_ns`: the workers that end together then share one wait. */
     int (*sample)(void *state, const struct snapshot *snapshot, struct emitter *out, struct error *error);
+
+    /* Optional. Under `watch`, the tree was found ended at `ended_ns`. Starts or collects slow last reads
+     * without waiting, and returns true to put off the final sample until the next interval. */
+    bool (*finish)(void *state, const struct snapshot *snapshot, int64_t ended_ns, struct emitter *out);
 
     /* Optional. A process has gone. Called before the next `sample`; it may emit the last counts. */
     void (*forget)(void *state, const struct process *process, struct emitter *out);

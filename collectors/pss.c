@@ -75,7 +75,7 @@ static int pss_sample(void *state, const struct snapshot *snapshot, struct emitt
     if (!pss->offload && snapshot->count > 0 && snapshot->now_ns >= pss->next_round_ns) {
         pss->round = NEW(struct round);
         FOREACH (process, snapshot->processes, snapshot->count)
-            APPEND(&pss->round->pids, (*process)->pid);
+            APPEND(&pss->round->pids, (*process)->thread);
         pss->offload = offload_start(round_run, round_free, pss->round);
         pss->next_round_ns = snapshot->now_ns;
     }
@@ -85,8 +85,10 @@ static int pss_sample(void *state, const struct snapshot *snapshot, struct emitt
         out->unavailable(out, "pss_bytes", pss->refused ? refusal : "not read yet; it comes a sample late");
         return 0;
     }
-    if (pss->refused)
+    if (pss->refused) {
         out->approximate(out, "pss_bytes", refusal);
+        out->approximate(out, "pss_peak_bytes", refusal);
+    }
     out->gauge(out, "pss_bytes", value_integer(pss->bytes));
     out->peak(out, "pss_peak_bytes", value_integer(pss->bytes));
     return 0;

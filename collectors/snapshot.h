@@ -27,6 +27,7 @@ struct usage {
 
 struct process {
     pid_t pid;            /* in the agent's PID namespace */
+    pid_t thread;         /* where /proc shows its memory and files: `pid`, until the first thread ends */
     uint64_t start_ticks; /* since boot. With the PID, it identifies the process. */
     char name[16];
     char state; /* as ps shows it */

@@ -1,6 +1,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "agent/cli/check_rules.h"
 #include "agent/cli/commands.h"
 #include "agent/engine/options.h"
 #include "agent/output/state_dir.h"
@@ -130,6 +131,7 @@ static int check_main(int argc, char **argv) {
     }
     describe_setup(&options);
     describe_sources(&options);
+    check_rules(&options);
     return options.selector.pid ? describe_process((pid_t)options.selector.pid) : EXIT_SUCCESS;
 }
 

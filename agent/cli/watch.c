@@ -50,10 +50,9 @@ static void reload(int argc, char **argv, struct agent_options **options, struct
                    struct watcher *watcher) {
     struct agent_options *other = NEW(struct agent_options);
     struct error error;
-    if (load_options(argc, argv, other, &error) < 0) {
+    if (load_options(argc, argv, other, &error) < 0 || watcher_reconfigure(watcher, other, &error) < 0) {
         log_warning("%s; the old config stays in force", error.text);
     } else {
-        watcher_reconfigure(watcher, other);
         engine_reconfigure(engine, other,
                            clock_monotonic_ns() +
                                MIN((*options)->output.flush_timeout_ns, other->interval_ns));
@@ -105,7 +104,13 @@ static int watch(int argc, char **argv, struct agent_options **options) {
     CLEANUP_CLOSE int signal_fd = take_signals();
     struct engine engine;
     engine_init(&engine, *options, 0, agent_options_refuse_tracer(*options));
-    struct watcher *watcher = watcher_new(&engine, *options);
+    struct watcher *watcher;
+    struct error error;
+    if (watcher_new(&engine, *options, &watcher, &error) < 0) {
+        log_error("%s", error.text);
+        engine_done(&engine, 0);
+        return EXIT_FAILURE;
+    }
 
     for (engine_sample(&engine); engine.attempts || watcher_expects_more(watcher); engine_sample(&engine)) {
         int number =
@@ -120,7 +125,7 @@ static int watch(int argc, char **argv, struct agent_options **options) {
     }
 
     bool found = engine.last_report || watcher_expects_more(watcher);
-    if (!found)
+    if (!found && !watcher_has_found_any(watcher))
         log_error(
             "no such process is running; give the id of a process, not of a thread, in this PID namespace");
     watcher_free(watcher);

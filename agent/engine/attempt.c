@@ -6,6 +6,7 @@
 #include "core/analysis/request.h"
 #include "core/base/clock.h"
 #include "core/base/log.h"
+#include "core/base/text.h"
 #include "core/model/key.h"
 
 #define REST_MAX 64
@@ -56,6 +57,23 @@ static void apply_entry(struct report *report, const struct worker_settings *ent
         log_warning("%s: %s", report->worker, error.text);
 }
 
+void attempt_apply_settings(struct attempt *attempt, const struct agent_options *options,
+                            const struct worker_settings *entry) {
+    struct report *report = attempt->report;
+    const struct worker_settings *named = agent_options_find_worker(options, report->worker);
+    /* A tree that is found ended after a restart has no cgroup to give its limits again. */
+    if (attempt->tree->live.count > 0 || attempt->tree->relist)
+        series_map_done(&report->request);
+    attempt->cgroup_tries = 0;
+    if (options->settings.request)
+        request_parse(options->settings.request, &report->request, NULL);
+    apply_entry(report, entry);
+    apply_entry(report, named);
+    FOREACH (label, named ? named->labels.items : NULL, named->labels.count)
+        if (report->labels.count < REPORT_LABELS_MAX)
+            text_map_set(&report->labels, label->key, label->value);
+}
+
 struct attempt *attempt_new(const struct agent_options *options, const struct worker_settings *entry,
                             struct report *report, struct tree *tree) {
     struct attempt *attempt = NEW(struct attempt);
@@ -64,16 +82,9 @@ struct attempt *attempt_new(const struct agent_options *options, const struct wo
     attempt->began_ns = clock_monotonic_ns();
     tally_init(&attempt->tally, &report->measures, report->worker);
 
-    const struct worker_settings *named = agent_options_find_worker(options, report->worker);
-    if (options->settings.request)
-        request_parse(options->settings.request, &report->request, NULL);
-    apply_entry(report, entry);
-    apply_entry(report, named);
-    FOREACH (label, named ? named->labels.items : NULL, named->labels.count)
-        if (report->labels.count < REPORT_LABELS_MAX)
-            text_map_set(&report->labels, label->key, label->value);
+    attempt_apply_settings(attempt, options, entry);
 
-    const struct worker_settings *own = named ?: entry;
+    const struct worker_settings *own = agent_options_find_worker(options, report->worker) ?: entry;
     for (size_t i = 0; collector_registry[i]; i++) {
         struct collector_context context = context_of(options, report, i);
         context.worker = report->worker;
@@ -96,6 +107,7 @@ void attempt_free(struct attempt *attempt) {
         free(attempt->collectors[i].trouble);
     }
     claim_release(attempt->claim);
+    host_locks_done(&attempt->root_locks);
     tally_done(&attempt->tally);
     report_unref(attempt->report);
     report_unref(attempt->floor);
@@ -159,20 +171,29 @@ void attempt_sample(struct attempt *attempt, const struct tracker *tracker) {
     tally_end(&attempt->tally);
 }
 
+bool attempt_is_finishing(struct attempt *attempt) {
+    bool busy = false;
+    for (size_t i = 0; collector_registry[i]; i++) {
+        attempt->tally.collector = i;
+        if (attempt->collectors[i].open && collector_registry[i]->finish)
+            busy |= collector_registry[i]->finish(attempt->collectors[i].state, &attempt->tree->snapshot,
+                                                  attempt->ended_ns, &attempt->tally.emitter);
+    }
+    return busy;
+}
+
+/* The engine adds the agent's failures to one attempt of each run. The others show 0. */
 static void add_cost(struct attempt *attempt, const struct agent_cost *cost) {
     struct measures *measures = &attempt->report->measures;
-    const struct agent_cost *before = &attempt->cost;
     series_map_add(&measures->counters, "agent_cpu_ns",
-                   value_integer(cost->cpu_share_ns - before->cpu_share_ns));
-    series_map_add(&measures->counters, "agent_overruns", value_integer(cost->overruns - before->overruns));
+                   value_integer(cost->cpu_share_ns - attempt->cpu_share_ns));
+    series_map_add(&measures->counters, "agent_overruns", value_integer(0));
     series_map_raise(&measures->peaks, "agent_rss_peak_bytes", value_integer(cost->rss_peak_bytes));
-    if (cost->outputs.pushing) {
-        series_map_add(&measures->counters, "agent_push_failures",
-                       value_integer(cost->outputs.push_failures - before->outputs.push_failures));
-        series_map_add(&measures->counters, "agent_dropped_reports",
-                       value_integer(cost->outputs.dropped_reports - before->outputs.dropped_reports));
+    if (cost->pushing) {
+        series_map_add(&measures->counters, "agent_push_failures", value_integer(0));
+        series_map_add(&measures->counters, "agent_dropped_reports", value_integer(0));
     }
-    attempt->cost = *cost;
+    attempt->cpu_share_ns = cost->cpu_share_ns;
 }
 
 /* Gives the report the help of each series that a collector describes itself, once that series exists. */
@@ -194,21 +215,70 @@ static void add_help(struct measures *measures) {
     }
 }
 
+static void raise_measures(struct measures *measures, const struct measures *floor) {
+    series_map_merge(&measures->counters, &floor->counters, series_map_raise);
+    series_map_merge(&measures->peaks, &floor->peaks, series_map_raise);
+    FOREACH (summary, floor->summaries.items, floor->summaries.count)
+        sketch_raise(&MAP_ENSURE(&measures->summaries, summary->key)->sketch, &summary->sketch);
+    FOREACH (reason, floor->approximate.items, floor->approximate.count)
+        if (!text_map_get(&measures->approximate, reason->key))
+            text_map_set(&measures->approximate, reason->key, reason->value);
+}
+
+/* What is summed over the processes lacks those that /proc hides. Their CPU time and I/O do arrive, from the
+ * kernel tracer, or once `run` has reaped them all. */
+static void mark_hidden(const struct attempt *attempt, struct measures *measures) {
+    static const char *const sums[] = {"rss_", "pss_", "virtual_", "heap_", "processes", "threads"};
+    static const char *const usage[] = {"cpu_ns", "io_", "disk_"};
+    const char *reason = "/proc hides some of the worker's processes (hidepid); run the agent as root, or in "
+                         "the group that the mount's gid= names";
+    const struct tree *tree = attempt->tree;
+    bool usage_known = tree->tracer || tree->reaped.none_left;
+    for (const struct series_desc *desc = series_catalog; desc->name; desc++) {
+        bool partial = false;
+        FOREACH (prefix, sums, ELEMENTSOF(sums))
+            partial |= text_after(desc->name, *prefix) != NULL;
+        FOREACH (prefix, usage, usage_known ? 0 : ELEMENTSOF(usage))
+            partial |= text_after(desc->name, *prefix) != NULL;
+        struct value unused;
+        if (partial && series_map_sum(measures_map(measures, desc->kind), desc->name, &unused))
+            text_map_set(&measures->approximate, desc->name, reason);
+    }
+}
+
+static void mark_gap_in(struct emitter *out, const char *key) {
+    CLEANUP_FREE char *name = key_name(key);
+    if (!text_after(name, "agent_"))
+        out->approximate(out, name, TREE_RESUMED_REASON);
+}
+
+/* A process that ended while no agent watched took its last counts with it. */
+static void mark_gap(struct attempt *attempt) {
+    const struct measures *measures = &attempt->report->measures;
+    FOREACH (counter, measures->counters.items, measures->counters.count)
+        mark_gap_in(&attempt->tally.emitter, counter->key);
+    FOREACH (summary, measures->summaries.items, measures->summaries.count)
+        mark_gap_in(&attempt->tally.emitter, summary->key);
+}
+
 struct report *attempt_report(struct attempt *attempt, const struct agent_cost *cost) {
     struct report *working = attempt->report;
     working->seq++;
     working->time_ms = clock_wall_ms();
-    working->elapsed_ms = MAX((attempt->tree->snapshot.now_ns - attempt->began_ns) / NS_PER_MS, 0);
+    int64_t until_ns = attempt->ended_ns ?: attempt->tree->snapshot.now_ns;
+    working->elapsed_ms = MAX((until_ns - attempt->began_ns) / NS_PER_MS, 0);
     attempt->reports++;
     add_cost(attempt, cost);
     add_help(&working->measures);
     request_check(working);
+    if (attempt->tree->resumed)
+        mark_gap(attempt);
 
     struct report *report = report_copy(working);
-    if (attempt->floor) {
-        series_map_merge(&report->measures.counters, &attempt->floor->measures.counters, series_map_raise);
-        series_map_merge(&report->measures.peaks, &attempt->floor->measures.peaks, series_map_raise);
-    }
+    if (attempt->floor)
+        raise_measures(&report->measures, &attempt->floor->measures);
+    if (attempt->tree->hidden)
+        mark_hidden(attempt, &report->measures);
     struct value unused;
     if (!series_map_sum(&report->measures.counters, "gc_pause_ns", &unused) &&
         !text_map_get(&report->measures.unavailable, "jvm"))

@@ -1,6 +1,7 @@
 /* One start of one worker: its tree, its collectors and its running totals. */
 #pragma once
 
+#include "agent/engine/host_lock.h"
 #include "agent/engine/options.h"
 #include "agent/engine/tally.h"
 #include "agent/track/tracker.h"
@@ -8,8 +9,8 @@
 /* What the agent itself has cost since it started. */
 struct agent_cost {
     int64_t cpu_share_ns; /* at each moment, divided among the attempts that there were */
-    int64_t overruns, rss_peak_bytes;
-    struct output_counts outputs;
+    int64_t rss_peak_bytes;
+    bool pushing;
 };
 
 struct attempt {
@@ -23,7 +24,9 @@ struct attempt {
     char *rule_key; /* under `watch`: what selected it, and its first process */
     pid_t root;
     uint64_t root_start_ticks;
-    bool leaving; /* the next report is the last, though the worker goes on */
+    struct host_locks root_locks;
+    int64_t ended_ns; /* when a sample first found its tree ended; else 0 */
+    bool leaving;     /* the next report is the last, though the worker goes on */
 
     struct collecting {
         bool open;
@@ -32,7 +35,7 @@ struct attempt {
         unsigned rest, skipping; /* the samples to skip after the next failure, and those still to skip */
     } collectors[COLLECTORS_MAX];
     unsigned reports, cgroup_tries;
-    struct agent_cost cost; /* at its last report */
+    int64_t cpu_share_ns; /* the agent's, at its last report */
 
     struct attempt *prev, *next;
 };
@@ -45,11 +48,18 @@ void attempt_prepare(const struct agent_options *options, const struct report *r
 struct attempt *attempt_new(const struct agent_options *options, const struct worker_settings *entry,
                             struct report *report, struct tree *tree);
 
+/* Sets the request from the options, and adds the labels of the entry that has the worker's name. */
+void attempt_apply_settings(struct attempt *attempt, const struct agent_options *options,
+                            const struct worker_settings *entry);
+
 /* Leaves the tree to the tracker. */
 void attempt_free(struct attempt *attempt);
 
 /* Runs the collectors over the tree's snapshot. */
 void attempt_sample(struct attempt *attempt, const struct tracker *tracker);
+
+/* Its tree has ended. Has a collector yet to get its last values? */
+bool attempt_is_finishing(struct attempt *attempt);
 
 /* The next report, as of the last sample. */
 struct report *attempt_report(struct attempt *attempt, const struct agent_cost *cost);

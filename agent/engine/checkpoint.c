@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <sys/file.h>
 
-#include "agent/engine/checkpoint_sweep.h"
+#include "agent/engine/checkpoint_file.h"
 #include "agent/output/journal.h"
 #include "agent/output/state_dir.h"
 #include "agent/track/host.h"
@@ -16,6 +16,7 @@
 #include "core/format/json_parts.h"
 
 #define WRITE_WAIT_NS (100 * NS_PER_MS)
+#define LOCK_RETRY_NS (20 * NS_PER_MS)
 
 struct writing {
     char *path;
@@ -54,10 +55,25 @@ static void write_next(struct checkpoint *checkpoint, int64_t deadline_ns) {
     }
 }
 
-struct checkpoint *checkpoint_open(const char *state_dir, const char *identity) {
+/* The file is opened anew for each try, since its holder removes it on the way out. */
+static int lock_file(const char *path, int64_t deadline_ns) {
+    for (;; nanosleep(&(struct timespec){.tv_nsec = LOCK_RETRY_NS}, NULL)) {
+        CLEANUP_CLOSE int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+        if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
+            return TAKE_FD(fd);
+        if (errno != EWOULDBLOCK)
+            return -errno;
+        if (clock_monotonic_ns() >= deadline_ns)
+            return -EBUSY;
+    }
+}
+
+int checkpoint_open(const char *state_dir, const char *identity, int64_t deadline_ns,
+                    struct checkpoint **ret) {
     CLEANUP_FREE char *host_folder = NULL;
-    if (state_dir_open(state_dir, &host_folder, NULL) < 0)
-        return NULL; /* the outputs warn of that */
+    int r = state_dir_open(state_dir, &host_folder, NULL);
+    if (r < 0)
+        return r;
     CLEANUP_FREE char *folder = xasprintf("%s/watch", host_folder);
     uint64_t hash = text_hash(TEXT_HASH_SEED, identity, strlen(identity));
     struct checkpoint *checkpoint = NEW(struct checkpoint);
@@ -67,14 +83,14 @@ struct checkpoint *checkpoint_open(const char *state_dir, const char *identity) 
     checkpoint->boot_id = host_boot_id();
 
     file_make_directories(folder);
-    checkpoint->lock_fd = open(checkpoint->lock_path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (checkpoint->lock_fd >= 0 && flock(checkpoint->lock_fd, LOCK_EX | LOCK_NB) == 0) {
-        checkpoint_sweep(folder, checkpoint->boot_id);
-        return checkpoint;
+    r = checkpoint->lock_fd = lock_file(checkpoint->lock_path, deadline_ns);
+    if (r < 0) {
+        checkpoint_close(checkpoint);
+        return r;
     }
-    closep(&checkpoint->lock_fd);
-    checkpoint_close(checkpoint);
-    return NULL;
+    checkpoint_file_sweep(folder, checkpoint->boot_id);
+    *ret = checkpoint;
+    return 0;
 }
 
 void checkpoint_close(struct checkpoint *checkpoint) {
@@ -125,9 +141,9 @@ static void put_attempt(const struct attempt *attempt, struct buffer *out) {
         buffer_printf(out, "[%d,%" PRIu64 "]", (*process)->pid, (*process)->start_ticks);
     }
     buffer_puts(out, "],\"level\":[");
-
+    struct usage level = tree_level_to_save(tree);
     for (int field = 0; field < USAGE_FIELDS; field++)
-        buffer_printf(out, "%s%" PRId64, field ? "," : "", tree->level.of[field]);
+        buffer_printf(out, "%s%" PRId64, field ? "," : "", level.of[field]);
     buffer_putc(out, ']');
     put_origins(&attempt->tally, out);
     json_put_name("report", out);
@@ -141,9 +157,7 @@ void checkpoint_save(struct checkpoint *checkpoint, const struct engine *engine)
     struct writing *writing = NEW(struct writing);
     struct buffer *out = &writing->text;
     writing->path = xstrdup(checkpoint->path);
-    buffer_printf(out, "{\"format\":%d", CHECKPOINT_FORMAT);
-    json_put_text_member("boot_id", checkpoint->boot_id, out);
-    buffer_puts(out, ",\"attempts\":[");
+    checkpoint_file_begin(checkpoint->boot_id, out);
     size_t empty_length = out->length;
     tracker_sum_levels(&engine->tracker);
     for (const struct attempt *attempt = engine->attempts; attempt; attempt = attempt->next)
@@ -152,17 +166,13 @@ void checkpoint_save(struct checkpoint *checkpoint, const struct engine *engine)
     if (out->length == empty_length)
         buffer_truncate(out, 0);
     else
-        buffer_puts(out, "]}\n");
+        checkpoint_file_end(out);
 
     if (checkpoint->next)
         writing_free(checkpoint->next);
     checkpoint->next = writing;
     bool stuck = checkpoint->offload && !offload_wait(checkpoint->offload, 0);
     write_next(checkpoint, stuck ? 0 : clock_monotonic_ns() + WRITE_WAIT_NS);
-}
-
-static int64_t number_at(const json_t *array, size_t index) {
-    return json_integer_value(json_array_get(array, index));
 }
 
 static int64_t number_of(const json_t *object, const char *name) {
@@ -180,72 +190,73 @@ static void restore_origins(struct tally *tally, const json_t *origins) {
                                   &tally_origin(tally, i, (uint64_t)number_of(saved, "id"))->last, NULL);
 }
 
-static void restore_attempt(const struct checkpoint *checkpoint, const json_t *saved, struct engine *engine,
-                            checkpoint_revive *revive, void *context) {
+/* Returns NULL if the attempt is not to go on. */
+static struct attempt *restore_attempt(const struct checkpoint *checkpoint, const json_t *saved,
+                                       struct engine *engine, checkpoint_revive *revive, void *context) {
     CLEANUP(report_unrefp) struct report *report = NULL, *sent = NULL;
     const char *rule_key = json_string_value(json_object_get(saved, "rule"));
     if (!rule_key || json_read_report(json_object_get(saved, "report"), &report, NULL) < 0)
-        return;
+        return NULL;
     /* Reports do not wait for a slow save, so the journal may know of later ones. */
     struct journal_name name = journal_name_of(report);
     if (journal_read_latest(checkpoint->host_folder, &name, &sent) == 0) {
         if (sent->state == REPORT_EXITED)
-            return;
+            return NULL;
         report->seq = MAX(report->seq, sent->seq);
     }
     report->state = REPORT_RUNNING;
-    struct attempt *attempt = revive(context, rule_key, report, (uint64_t)number_of(saved, "since_ticks"));
+    struct saved_process root = checkpoint_file_process(json_object_get(saved, "root"));
+    struct attempt *attempt = revive(context, rule_key, report, (uint64_t)number_of(saved, "since_ticks"),
+                                     root.pid, root.start_ticks);
     if (!attempt)
-        return;
+        return NULL;
     report_ref(report);
 
     attempt->floor = TAKE_POINTER(sent);
     attempt->began_ns = number_of(saved, "began_ns");
-    attempt->root = (pid_t)number_at(json_object_get(saved, "root"), 0);
-    attempt->root_start_ticks = (uint64_t)number_at(json_object_get(saved, "root"), 1);
     restore_origins(&attempt->tally, json_object_get(saved, "origins"));
 
-    struct tree *tree = attempt->tree;
     size_t index;
-    const json_t *process;
-    tree->resumed = true;
-    json_array_foreach (json_object_get(saved, "processes"), index, process)
-        tracker_adopt(&engine->tracker, tree, (pid_t)number_at(process, 0), (uint64_t)number_at(process, 1),
-                      true);
-    for (size_t field = 0; field < USAGE_FIELDS; field++)
-        tree->carried.of[field] = -MAX(number_at(json_object_get(saved, "level"), field), 0);
+    const json_t *pair;
+    json_array_foreach (json_object_get(saved, "processes"), index, pair) {
+        struct saved_process process = checkpoint_file_process(pair);
+        tracker_adopt(&engine->tracker, attempt->tree, process.pid, process.start_ticks, true);
+    }
+    return attempt;
 }
 
-/* How far a tree's kernel counters have moved since they were saved was used while no agent looked. */
-static void carry_the_gap(const struct tracker *tracker) {
-    tracker_sum_levels(tracker);
-    for (struct tree *tree = tracker->trees; tree; tree = tree->next)
-        for (int field = 0; field < USAGE_FIELDS; field++)
-            tree->carried.of[field] = MAX(tree->carried.of[field] + tree->level.of[field], 0);
+static struct usage level_of(const json_t *saved) {
+    struct usage level;
+    for (size_t field = 0; field < USAGE_FIELDS; field++)
+        level.of[field] = json_integer_value(json_array_get(json_object_get(saved, "level"), field));
+    return level;
 }
 
 void checkpoint_resume(struct checkpoint *checkpoint, struct engine *engine, checkpoint_revive *revive,
                        void *context) {
-    CLEANUP(buffer_done) struct buffer text = {0};
-    if (!checkpoint || file_read(checkpoint->path, CHECKPOINT_BYTES_MAX, &text) < 0)
+    if (!checkpoint)
         return;
-    json_auto_t *saved = json_loadb(text.data, text.length, 0, NULL);
-    int64_t format = number_of(saved, "format");
-    checkpoint->foreign = format > CHECKPOINT_FORMAT;
-    if (format != CHECKPOINT_FORMAT) {
+    json_auto_t *saved = NULL;
+    int r = checkpoint_file_read(checkpoint->path, checkpoint->boot_id, &saved);
+    checkpoint->foreign = r == -EPROTONOSUPPORT;
+    if (checkpoint->foreign || r == -EBADMSG)
         log_warning("%s is %s, so its workers begin new attempts", checkpoint->path,
                     checkpoint->foreign ? "from a newer release" : "damaged");
-        return;
-    }
-    if (!text_equal(json_string_value(json_object_get(saved, "boot_id")), checkpoint->boot_id))
+    if (r < 0)
         return;
 
-    size_t index;
-    const json_t *attempt;
-    json_array_foreach (json_object_get(saved, "attempts"), index, attempt)
-        restore_attempt(checkpoint, attempt, engine, revive, context);
+    size_t count = json_array_size(saved);
+    CLEANUP_FREE struct attempt **attempts = xcalloc(count, sizeof(*attempts));
+    for (size_t i = 0; i < count; i++)
+        attempts[i] = restore_attempt(checkpoint, json_array_get(saved, i), engine, revive, context);
     CLEANUP(pid_list_done) struct pid_list all = {0};
     host_list_processes(&all);
     tracker_adopt_descendants(&engine->tracker, &all, true);
-    carry_the_gap(&engine->tracker);
+
+    tracker_sum_levels(&engine->tracker);
+    for (size_t i = 0; i < count; i++) {
+        struct usage level = level_of(json_array_get(saved, i));
+        if (attempts[i])
+            tree_resume_from(attempts[i]->tree, &level);
+    }
 }

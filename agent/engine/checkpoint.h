@@ -4,14 +4,12 @@
 
 #include "agent/engine/engine.h"
 
-#define CHECKPOINT_FORMAT 1
-#define CHECKPOINT_BYTES_MAX (256 << 20)
-
 struct checkpoint;
 
-/* `identity` tells this agent's file from those of other agents in the same state directory. Returns NULL
- * when there is no state directory, or an agent with the same identity is running. */
-struct checkpoint *checkpoint_open(const char *state_dir, const char *identity);
+/* `identity` tells this agent's file from those of other agents in the same state directory. Returns -EBUSY
+ * if an agent with the same identity is still running at the deadline. Leaves *ret alone on any failure. */
+int checkpoint_open(const char *state_dir, const char *identity, int64_t deadline_ns,
+                    struct checkpoint **ret);
 
 /* Waits for the last save to be written. Accepts NULL, as do the others. */
 void checkpoint_close(struct checkpoint *checkpoint);
@@ -20,9 +18,9 @@ void checkpoint_close(struct checkpoint *checkpoint);
 void checkpoint_save(struct checkpoint *checkpoint, const struct engine *engine);
 
 /* Makes an attempt of a saved report, for a rule's key; or returns NULL, leaving the report, if there is no
- * such rule any more. */
+ * such rule any more, or another agent has taken the worker over. */
 typedef struct attempt *checkpoint_revive(void *context, const char *rule_key, struct report *report,
-                                          uint64_t since_ticks);
+                                          uint64_t since_ticks, pid_t root, uint64_t root_start_ticks);
 
 /* Brings the saved attempts back, with their surviving processes. One with none ends at the next sample. */
 void checkpoint_resume(struct checkpoint *checkpoint, struct engine *engine, checkpoint_revive *revive,

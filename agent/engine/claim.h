@@ -4,8 +4,8 @@
 #include "core/model/report.h"
 
 /* Marks the report's worker as live, until claim_release or the agent's end. With `unique`, a name that is
- * taken gets the lowest free -N. Returns the claim's offset, which is never 0. */
+ * taken gets the lowest free -N. Returns the key of the lock, or 0 if another agent holds it. */
 int64_t claim_name(struct report *report, bool unique);
 
 /* Accepts 0. */
-void claim_release(int64_t offset);
+void claim_release(int64_t key);

@@ -16,13 +16,16 @@ struct engine {
     void (*select)(void *context, const struct pid_list *strangers);
     void (*save)(void *context);
     void *context;
+    struct text_list unmatched_rules; /* those that have found no worker for too long */
 
     struct report *last_report; /* the final one of the attempt that ended last */
 
     int64_t step_ns; /* grows to the interval */
+    int64_t next_listing_ns;
     int64_t cpu_ns;
     struct agent_cost cost;
-    struct output_counts earlier_outputs; /* those closed by a reload */
+    struct series_map failures;   /* the agent's own, since they were last given to the attempts */
+    struct output_counts counted; /* of the present outputs, at the last sample */
 };
 
 /* `after` is as for newcomers_init. With a `tracer_refusal`, the kernel tracer is not tried. */

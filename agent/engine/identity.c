@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "agent/track/host.h"
+#include "core/base/buffer.h"
 #include "core/base/clock.h"
 #include "core/base/random.h"
 #include "core/base/text.h"
@@ -60,13 +61,31 @@ static char *default_worker(const struct identity_sources *sources) {
     return name ? tidy(xstrdup(name), REPORT_NAME_MAX) : host_name();
 }
 
+/* `earlier` stands in for the templates that cannot be filled in without evidence. */
 static void add_labels(const struct identity_sources *sources, const struct text_map *templates,
-                       struct text_map *labels) {
+                       const struct text_map *earlier, struct text_map *labels) {
     FOREACH (label, templates->items, templates->count) {
-        CLEANUP_FREE char *value = fill(sources, label->value, REPORT_TEXT_MAX);
+        bool unknown = sources->rule && !sources->evidence && strstr(label->value, "${");
+        const char *kept = unknown ? text_map_get(earlier, label->key) : NULL;
+        CLEANUP_FREE char *value = kept ? xstrdup(kept) : fill(sources, label->value, REPORT_TEXT_MAX);
         if (value)
             text_map_set(labels, label->key, value);
     }
+}
+
+void identity_set_labels(const struct identity_sources *sources, struct report *report) {
+    CLEANUP(text_map_done) struct text_map earlier = TAKE_VALUE(report->labels, (struct text_map){0});
+    add_labels(sources, &sources->defaults->labels, &earlier, &report->labels);
+    if (sources->entry)
+        add_labels(sources, &sources->entry->labels, &earlier, &report->labels);
+}
+
+char *identity_describe_task(void) {
+    static const char *const variables[] = {"RANK", "SLURM_PROCID", "SLURM_JOB_ID", "CONTAINER_ID"};
+    struct buffer text = {0};
+    FOREACH (name, variables, ELEMENTSOF(variables))
+        buffer_printf(&text, "%s\n", getenv(*name) ?: "");
+    return buffer_take(&text);
 }
 
 struct report *identity_new(const struct identity_sources *sources, bool *ret_named) {
@@ -92,7 +111,6 @@ struct report *identity_new(const struct identity_sources *sources, bool *ret_na
     *ret_named = report->worker;
     if (!report->worker)
         report->worker = default_worker(sources);
-    add_labels(sources, &defaults->labels, &report->labels);
-    add_labels(sources, &entry->labels, &report->labels);
+    identity_set_labels(sources, report);
     return report;
 }

@@ -17,3 +17,9 @@ struct identity_sources {
 /* Returns a report that holds the names and labels of a new attempt, and nothing else yet. Sets
  * *ret_named unless the worker's name is a default. */
 struct report *identity_new(const struct identity_sources *sources, bool *ret_named);
+
+/* Replaces the report's labels. Without evidence, a label that is filled in from it keeps its value. */
+void identity_set_labels(const struct identity_sources *sources, struct report *report);
+
+/* The scheduler's variables in the agent's own environment, as text for the caller to free. */
+char *identity_describe_task(void);

@@ -1,6 +1,8 @@
 /* Decides which processes join a tree. */
 #include "agent/track/tracker.h"
 
+#include <signal.h>
+
 #include "core/base/cleanup.h"
 
 struct walk {
@@ -38,8 +40,15 @@ static void visit(struct walk *walk, pid_t pid) {
     if (!listed || TAKE_VALUE(walk->visited[listed - walk->pids->items], true))
         return;
     struct member *known = tracker_find(walk->tracker, pid);
+    if (known && !take_over(walk, known))
+        return;
     struct proc_stat stat;
-    if ((known && !take_over(walk, known)) || proc_read_stat(pid, NULL, &stat) < 0 || stat.kernel_thread)
+    int r = proc_read_stat(pid, NULL, &stat);
+    if (r == -EPERM && walk->home)
+        walk->home->hidden = true;
+    else if (r == -EPERM)
+        walk->tracker->hidden_newcomer |= kill(pid, 0) == 0;
+    if (r < 0 || stat.kernel_thread)
         return;
     visit(walk, stat.parent);
 
@@ -87,7 +96,33 @@ void tracker_lose_cgroup(struct tracker *tracker, struct tree *tree) {
             tracker_mute(tracker, tree_member(*process));
 }
 
-void tracker_discover(struct tracker *tracker, int64_t now_ns, struct pid_list *strangers) {
-    newcomers_find(&tracker->newcomers, now_ns, strangers);
+void tracker_discover(struct tracker *tracker, int64_t now_ns, bool thorough, struct pid_list *strangers) {
+    newcomers_find(&tracker->newcomers, now_ns, thorough, strangers);
     tracker_adopt_descendants(tracker, strangers, false);
+}
+
+static bool has_hidden_child(const struct tracker *tracker, pid_t parent) {
+    CLEANUP(pid_list_done) struct pid_list children = {0};
+    proc_list_children(parent, &children);
+    struct proc_stat stat;
+    FOREACH (child, children.items, children.count)
+        if (!tracker_find(tracker, *child) && !pid_list_contains(&tracker->excluded, *child) &&
+            proc_read_stat(*child, NULL, &stat) == -EPERM)
+            return true;
+    return false;
+}
+
+void tracker_find_hidden(struct tracker *tracker, bool thorough) {
+    bool likely = TAKE_VALUE(tracker->hidden_newcomer, false);
+    if (!tracker->hidepid || tracker->blind)
+        return;
+    FOREACH (each, tracker->items, tracker->count) {
+        const struct member *member = *each;
+        bool asked = thorough || member->process.fresh || (likely && member->process.ran);
+        if (asked && member_is_alive(member) && !member->muted && !member->tree->hidden)
+            member->tree->hidden = has_hidden_child(tracker, member->process.pid);
+    }
+    struct tree *first = tracker->trees;
+    if (first && first->reaper && !first->hidden && (thorough || likely))
+        first->hidden = has_hidden_child(tracker, first->reaper);
 }

@@ -19,6 +19,11 @@ int host_check_proc(struct error *error) {
     return 0;
 }
 
+bool host_hides_processes(void) {
+    CLEANUP(buffer_done) struct buffer mounts = {0};
+    return file_read("/proc/self/mountinfo", 64 << 20, &mounts) == 0 && strstr(mounts.data, ",hidepid=");
+}
+
 int host_list_processes(struct pid_list *into) {
     struct pids_info *info = NULL;
     int r = procps_pids_new(&info, (enum pids_item[]){PIDS_ID_PID}, 1);

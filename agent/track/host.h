@@ -8,6 +8,9 @@
 /* Fails when /proc is missing, or belongs to another PID namespace than the agent's. */
 int host_check_proc(struct error *error);
 
+/* Is a /proc mounted with hidepid? */
+bool host_hides_processes(void);
+
 /* Adds every process in the agent's PID namespace. */
 int host_list_processes(struct pid_list *into);
 

@@ -20,6 +20,10 @@ static void inquiry_run(void *argument) {
 
     buffer_puts(line, "");
     proc_read_whole(inquiry->pid, "cmdline", line);
+    if (line->length == 0) {
+        inquiry->pid = proc_last_thread(inquiry->pid);
+        proc_read_whole(inquiry->pid, "cmdline", line);
+    }
     while (line->length > 0 && !line->data[line->length - 1])
         line->length--;
     FOREACH (byte, line->data, line->length)

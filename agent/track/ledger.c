@@ -12,7 +12,13 @@ void ledger_hand_over(struct ledger *ledger, const struct account *last) {
         ledger->balance.of[field] -= last->own.of[field] + last->gathered.of[field];
 }
 
+void ledger_allow_for_rounding(struct ledger *ledger, int64_t rounding_ns) {
+    ledger->balance.of[USAGE_CPU_NS] -= rounding_ns;
+    ledger->allowance_ns += rounding_ns;
+}
+
 void ledger_close(struct ledger *ledger, bool settled, int64_t rounding_ns) {
+    rounding_ns += ledger->allowance_ns;
     for (int field = 0; field < USAGE_FIELDS; field++) {
         int64_t *balance = &ledger->balance.of[field], *unseen = &ledger->unseen.of[field];
         *unseen = MAX(*unseen, *balance);
@@ -29,4 +35,11 @@ struct usage ledger_total(const struct ledger *ledger) {
     for (int field = 0; field < USAGE_FIELDS; field++)
         total.of[field] = ledger->seen.of[field] + ledger->unseen.of[field];
     return total;
+}
+
+struct usage ledger_movement(const struct ledger *ledger) {
+    struct usage movement;
+    for (int field = 0; field < USAGE_FIELDS; field++)
+        movement.of[field] = ledger->seen.of[field] + ledger->balance.of[field];
+    return movement;
 }

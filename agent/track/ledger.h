@@ -10,6 +10,9 @@
 
 #include "collectors/snapshot.h"
 
+/* The kernel shows the user time and the system time of reaped children in whole ticks, each rounded down. */
+#define ROUNDING_TICKS 2
+
 struct account {
     struct usage own, gathered;
 };
@@ -18,6 +21,7 @@ struct account {
 struct ledger {
     struct usage seen, balance, unseen;
     struct usage missing; /* left with a child and never arrived: evidence that the totals are too low */
+    int64_t allowance_ns; /* what ledger_allow_for_rounding has taken off the balance */
 };
 
 /* An account has grown. */
@@ -26,9 +30,16 @@ void ledger_credit(struct ledger *ledger, const struct account *before, const st
 /* A process has gone, and its account is expected to arrive in another of the tree's. */
 void ledger_hand_over(struct ledger *ledger, const struct account *last);
 
+/* An account's past is left out of the totals, but the kernel may hide up to `rounding_ns` of that past and
+ * show it later. So much of what arrives is not counted. */
+void ledger_allow_for_rounding(struct ledger *ledger, int64_t rounding_ns);
+
 /* Ends a sample. `settled` says that nothing can be on its way between accounts, so a balance that is still
  * short is written off, or it would hide later usage. The kernel rounds children's CPU time down, by up to
  * `rounding_ns` over the tree. */
 void ledger_close(struct ledger *ledger, bool settled, int64_t rounding_ns);
 
 struct usage ledger_total(const struct ledger *ledger);
+
+/* How far the accounts have moved. Unlike the total, this dips and rises in step with their sum. */
+struct usage ledger_movement(const struct ledger *ledger);

@@ -8,9 +8,12 @@ static void take_stat(struct member *member, const struct proc_stat *stat) {
     memcpy(member->process.name, stat->name, sizeof(stat->name));
     member->process.state = stat->state;
     member->process.threads = stat->threads;
+    bool first_thread_ended = stat->state == 'Z' && stat->threads > 1;
+    member->process.thread = first_thread_ended ? proc_last_thread(member->process.pid) : member->process.pid;
     member->parent_pid = stat->parent;
     member->faults = stat->faults;
     member->ignores_children = stat->ignores_children;
+    member->had_children |= stat->has_reaped;
 }
 
 struct member *member_from_stat(pid_t pid, const struct proc_stat *stat) {
@@ -37,20 +40,17 @@ bool member_is_alive(const struct member *member) {
     return !member->gone && (member->process.state != 'Z' || member->process.threads > 1);
 }
 
-/* Once the first thread has ended, only the others lead to the process's memory. */
-static int read_statm_of_last_thread(pid_t pid, char *text, size_t size) {
-    CLEANUP(pid_list_done) struct pid_list threads = {0};
-    proc_list_threads(pid, &threads);
-    return threads.count > 0 ? proc_read(threads.items[threads.count - 1], "statm", NULL, text, size)
-                             : -ESRCH;
+static int read_file(const struct member *member, const char *name, int *kept, char text[PROC_LINE_MAX]) {
+    const struct process *process = &member->process;
+    return proc_read(process->thread, name, process->thread == process->pid ? kept : NULL, text,
+                     PROC_LINE_MAX);
 }
 
 static void read_memory(struct member *member) {
     struct process *process = &member->process;
     char text[PROC_LINE_MAX];
     struct proc_statm statm;
-    int r = process->state == 'Z' ? read_statm_of_last_thread(process->pid, text, sizeof(text))
-                                  : proc_read(process->pid, "statm", &member->statm_fd, text, sizeof(text));
+    int r = read_file(member, "statm", &member->statm_fd, text);
     /* An exiting process gives up its memory first. Its last live figures say more than zeros. */
     if (r < 0 || proc_statm_parse(text, &statm) < 0 || statm.virtual_pages == 0)
         return;
@@ -63,7 +63,7 @@ static void read_memory(struct member *member) {
 
 static void read_io(struct member *member) {
     char text[PROC_LINE_MAX];
-    int r = proc_read(member->process.pid, "io", &member->io_fd, text, sizeof(text));
+    int r = read_file(member, "io", &member->io_fd, text);
     member->io_error = r < 0 ? r : proc_io_parse(text, &member->account.gathered);
 }
 
@@ -96,5 +96,5 @@ void member_read_high_water(struct member *member, int64_t faults) {
     if (member->faults - member->faults_at_high_water < faults)
         return;
     member->faults_at_high_water = member->faults;
-    proc_read_field(member->process.pid, "status", "VmHWM:", &member->high_water_bytes);
+    proc_read_field(member->process.thread, "status", "VmHWM:", &member->high_water_bytes);
 }

@@ -21,7 +21,7 @@ struct member {
     bool listed; /* collectors have been shown it, and not yet told to forget it */
     bool muted;  /* it belongs to a `proctally run`, and is followed only to keep its usage out */
 
-    bool had_children; /* some member has been below it, and may have been reaped by it */
+    bool had_children; /* it has reaped a child, or may be about to */
     bool ignores_children;
     bool discards_children; /* it ignored them at the sample before too, so it cannot have reaped one since */
     bool io_baseline_due;   /* its first I/O reading is not to be counted */

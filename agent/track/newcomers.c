@@ -5,7 +5,6 @@
 #include <string.h>
 #include <sys/statfs.h>
 
-#include "agent/track/host.h"
 #include "core/base/cleanup.h"
 #include "core/base/clock.h"
 #include "core/base/file.h"
@@ -38,6 +37,7 @@ void newcomers_init(struct newcomers *newcomers, pid_t after) {
 
 void newcomers_done(struct newcomers *newcomers) {
     closep(&newcomers->loadavg_fd);
+    free(newcomers->listed.items);
 }
 
 /*   0.08 0.03 0.01 2/148 20517
@@ -62,14 +62,32 @@ static bool may_have_lapped(struct newcomers *newcomers, int64_t now_ns) {
     return before >= 0 && newcomers->forks - before >= newcomers->pid_max / 4;
 }
 
-void newcomers_find(struct newcomers *newcomers, int64_t now_ns, struct pid_list *into) {
+static void list_folders(struct newcomers *newcomers, bool all, struct pid_list *into) {
+    CLEANUP(closedirp) DIR *directory = opendir("/proc");
+    struct listing before = TAKE_VALUE(newcomers->listed, (struct listing){0});
+    size_t at = 0;
+    for (const struct dirent *entry; directory && (entry = readdir(directory));) {
+        struct listed_process process = {(pid_t)strtol(entry->d_name, NULL, 10), (uint32_t)entry->d_ino};
+        if (process.pid <= 0)
+            continue;
+        APPEND(&newcomers->listed, process);
+        while (at < before.count && before.items[at].pid < process.pid)
+            at++;
+        if (all || at == before.count || before.items[at].pid != process.pid ||
+            before.items[at].inode != process.inode)
+            APPEND(into, process.pid);
+    }
+    free(before.items);
+}
+
+void newcomers_find(struct newcomers *newcomers, int64_t now_ns, bool thorough, struct pid_list *into) {
     pid_t latest = read_latest(newcomers);
     newcomers->pid_max = MAX(newcomers->pid_max, latest + 1);
     pid_t tries = (latest - newcomers->older + newcomers->pid_max) % newcomers->pid_max;
     bool lapped = latest != newcomers->newer && may_have_lapped(newcomers, now_ns);
 
     if (newcomers->list_all || latest == 0 || lapped || tries > TRIES_MAX) {
-        host_list_processes(into);
+        list_folders(newcomers, true, into);
         if (newcomers->newer == 0)
             newcomers->newer = MAX(latest - 64, 1); /* the youngest deserve their second look too */
     } else {
@@ -78,6 +96,8 @@ void newcomers_find(struct newcomers *newcomers, int64_t now_ns, struct pid_list
             if (pid > 0 && proc_cpu_ns(pid) >= 0)
                 APPEND(into, pid);
         }
+        if (thorough)
+            list_folders(newcomers, false, into);
     }
     newcomers->list_all = false;
     newcomers->older = newcomers->newer;

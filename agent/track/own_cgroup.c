@@ -9,7 +9,7 @@ static bool is_ours(const struct tree *tree, const struct tracker *tracker, pid_
     const struct member *member = tracker_find(tracker, pid);
     if (member)
         return member->tree == tree;
-    if (pid == tree->reaper || pid == getpid())
+    if (pid == tree->reaper || pid == tree->witness || pid == getpid())
         return true;
     /* It may have been born, or have gone, since the sample. */
     struct proc_stat stat;

@@ -25,6 +25,10 @@ bool selector_is_empty(const struct selector *selector) {
            !selector->env;
 }
 
+bool selector_scans(const struct selector *selector) {
+    return selector->match || selector->user || selector->env;
+}
+
 const char *evidence_variable(const struct evidence *evidence, const char *name) {
     for (size_t at = 0; at < evidence->environment_length; at += strlen(evidence->environment + at) + 1) {
         const char *rest = text_after(evidence->environment + at, name);
@@ -89,9 +93,7 @@ static char *describe(const struct selector *selector) {
 }
 
 int rule_new(const struct selector *selector, struct rule **ret, struct error *error) {
-    if (!!selector->pid + !!selector->pidfile + !!selector->cgroup +
-            (selector->match || selector->user || selector->env) >
-        1)
+    if (!!selector->pid + !!selector->pidfile + !!selector->cgroup + selector_scans(selector) > 1)
         return error_set(error, -EINVAL,
                          "pid, pidfile and cgroup each select a worker alone; keep one selector");
 

@@ -13,6 +13,9 @@ struct selector {
 
 bool selector_is_empty(const struct selector *selector);
 
+/* Does it have `match`, `user` or `env`, and so need every process examined? */
+bool selector_scans(const struct selector *selector);
+
 /* What is known of a process. */
 struct evidence {
     const char *command_line; /* with its arguments parted by blanks */

@@ -4,6 +4,7 @@
 #include <utlist.h>
 
 #include "agent/track/ancestry.h"
+#include "agent/track/host.h"
 #include "collectors/collector.h"
 #include "core/base/cleanup.h"
 #include "core/base/text.h"
@@ -15,7 +16,7 @@
 #define SPIKE_FAULTS 32
 
 void tracker_init(struct tracker *tracker, pid_t after) {
-    *tracker = (struct tracker){0};
+    *tracker = (struct tracker){.hidepid = host_hides_processes()};
     proc_budget_init();
     newcomers_init(&tracker->newcomers, after);
     APPEND(&tracker->excluded, getpid());
@@ -143,6 +144,9 @@ struct member *tracker_adopt(struct tracker *tracker, struct tree *tree, pid_t p
     apply_fence(tracker, member);
     note_high_water(member, SPIKE_FAULTS);
     tree_credit(tree, member, baseline ? &member->account : &(struct account){0});
+    if (baseline && stat.has_reaped && !member->muted)
+        ledger_allow_for_rounding(&tree->ledger, proc_ticks_to_ns(ROUNDING_TICKS));
+    tree->reapers += stat.has_reaped;
     return member;
 }
 
@@ -154,6 +158,7 @@ static void read_member(struct tracker *tracker, struct member *member, int64_t 
     if (r == -ESRCH)
         mark_gone(tracker, member);
     member->stale = r < 0;
+    tree->hidden |= r == -EPERM && !member->muted;
     tree->snapshot.changed = true;
     tree->unsettled |= r < 0 || member->io_error < 0;
     if (r < 0)
@@ -186,8 +191,7 @@ static void refresh_member(struct tracker *tracker, struct member *member, bool 
     }
     member->discards_children = ignored_children && member->ignores_children;
     tree->unsettled |= !member_is_alive(member);
-    tree->reapers +=
-        member->had_children || member->account.gathered.of[USAGE_CPU_NS] > 0 || member->process.ran;
+    tree->reapers += member->had_children || member->process.ran;
 }
 
 void tracker_refresh(struct tracker *tracker, bool reporting) {

@@ -18,8 +18,10 @@ struct tracker {
     struct pid_list excluded; /* never adopted: the agent, and the children that `run` was started with */
     struct tracer *tracer;    /* NULL without one */
     char *tracer_unavailable;
-    bool blind; /* /proc shows other PIDs than ours, so nothing is adopted */
+    bool blind;   /* /proc shows other PIDs than ours, so nothing is adopted */
+    bool hidepid; /* /proc may hide processes */
     unsigned samples;
+    bool hidden_newcomer; /* in this sample, /proc has hidden a new process of the agent's own user */
     bool sweep_due, any_gone, new_root;
 };
 
@@ -62,8 +64,13 @@ void tracker_follow_list(struct tracker *tracker, struct tree *tree, const struc
 /* A worker's cgroup has been removed, so its tree is to end. */
 void tracker_lose_cgroup(struct tracker *tracker, struct tree *tree);
 
-/* Adopts the members' new descendants, and adds the other new processes to `strangers`. */
-void tracker_discover(struct tracker *tracker, int64_t now_ns, struct pid_list *strangers);
+/* Adopts the members' new descendants, and adds the other new processes to `strangers`. `thorough` is as for
+ * newcomers_find. */
+void tracker_discover(struct tracker *tracker, int64_t now_ns, bool thorough, struct pid_list *strangers);
+
+/* Sets `hidden` in each tree with a child that /proc does not show. Unless it is `thorough`, it asks only the
+ * members that are likely to have a new one. */
+void tracker_find_hidden(struct tracker *tracker, bool thorough);
 
 /* Completes every tree's snapshot. */
 void tracker_finish(struct tracker *tracker, int64_t now_ns, bool reporting);

@@ -13,8 +13,9 @@
 #define SHORT_PATIENCE_NS (150 * NS_PER_MS)
 #define LONG_PATIENCE_NS (2 * NS_PER_S)
 
-static const char *const resumed_reason =
-    "the agent was down for a while, and children that came and went then may be missing";
+/* Saved when a rise of the level could be someone else's usage, so that no rise is counted. */
+#define LEVEL_NEVER (INT64_MAX / 4)
+
 static const char *const sampled_reason =
     "a process's last interval is missed unless its parent in the tree waits for it; " LOADER_REMEDY;
 static const char *const leaky_reason =
@@ -108,7 +109,7 @@ static void explain(struct tree *tree, bool unwaited) {
     bool traced = tree->tracer && !tree->untraced;
     const char *cpu = NULL, *io = NULL;
     if (tree->resumed) {
-        cpu = io = resumed_reason;
+        cpu = io = TREE_RESUMED_REASON;
     } else if (!traced && !tree->reaper) {
         io = tree->leaky ? leaky_reason : sampled_reason;
         cpu = tree->cgroup_folder && !tree->cgroup_lost ? NULL : io;
@@ -145,19 +146,37 @@ static void take_cgroup_cpu(struct tree *tree, struct usage *usage) {
         usage->of[field] += tree->in_cgroup.of[field] - tree->beside_cgroup.of[field];
 }
 
+/* Can the usage of another worker, or of a `run` inside this one, arrive in the members' accounts? */
+static bool counts_strangers(const struct tree *tree) {
+    return tree->leaky || tree->traced.fenced_off;
+}
+
+static int64_t rounding_ns(const struct tree *tree) {
+    return proc_ticks_to_ns(ROUNDING_TICKS * (int64_t)(tree->reapers + 1));
+}
+
+static void add_gap(const struct tree *tree, bool by_ledger, struct usage *usage) {
+    struct usage movement = ledger_movement(&tree->ledger);
+    for (int field = 0; field < USAGE_FIELDS; field++) {
+        usage->of[field] += MAX(tree->gap.of[field], 0);
+        if (by_ledger)
+            usage->of[field] = MAX(usage->of[field], tree->offset.of[field] + movement.of[field]);
+    }
+}
+
 /* Every source gives a lower bound, so the highest is the best. */
 static void choose_usage(struct tree *tree) {
-    struct usage usage = {0};
-    if (!tree->tracer || tree->untraced || !(tree->leaky || tree->traced.fenced_off))
-        usage = ledger_total(&tree->ledger);
+    bool by_ledger = !tree->tracer || tree->untraced || !counts_strangers(tree);
+    struct usage usage = by_ledger ? ledger_total(&tree->ledger) : (struct usage){0};
     bool unwaited = tree->saw_ignorer || tree->ledger.missing.of[USAGE_CPU_NS] > 0;
     if (tree->meters.count > 0)
         unwaited |= add_metered(tree, &usage);
     raise_usage(&usage, &tree->traced.usage);
     if (tree->cgroup_folder)
         take_cgroup_cpu(tree, &usage);
-    for (int field = 0; field < USAGE_FIELDS; field++)
-        usage.of[field] += tree->carried.of[field];
+    if (tree->resumed)
+        add_gap(tree, by_ledger && !tree->cgroup_folder, &usage);
+    tree->previous = tree->snapshot.usage;
     raise_usage(&tree->snapshot.usage, &usage);
     explain(tree, unwaited);
 }
@@ -171,7 +190,7 @@ void tree_summarize(struct tree *tree, int64_t now_ns) {
         tree->saw_ignorer |= tree->reaped.saw_ignorer;
         tree->unsettled = !tree->reaped.none_left && (tree->unsettled || tree->reaped.busy);
     }
-    ledger_close(&tree->ledger, !tree->unsettled, proc_ticks_to_ns(2 * (int64_t)(tree->reapers + 1)));
+    ledger_close(&tree->ledger, !tree->unsettled, rounding_ns(tree));
 
     int64_t traced_before_ns = tree->traced.usage.of[USAGE_CPU_NS];
     if (tree->tracer)
@@ -207,6 +226,30 @@ void tree_note_before_tracer(struct tree *tree) {
     for (int field = 0; field < USAGE_FIELDS; field++)
         unwatched.of[field] -= tree->traced.usage.of[field] - tree->traced.unmarked.of[field];
     raise_usage(&tree->snapshot.before_tracer, &unwatched);
+}
+
+struct usage tree_level_to_save(const struct tree *tree) {
+    struct usage saved, total = ledger_total(&tree->ledger), movement = ledger_movement(&tree->ledger);
+    for (int field = 0; field < USAGE_FIELDS; field++) {
+        bool io = field >= USAGE_FIRST_IO;
+        /* Other sources count children that reach no account. They were read after the accounts, so only
+         * their figure of the sample before can be set against the ledger. */
+        int64_t beyond_ledger = tree->previous.of[field] - total.of[field] - (io ? 0 : rounding_ns(tree));
+        int64_t bound = MAX(tree->offset.of[field], beyond_ledger) + movement.of[field];
+        bool unsafe = counts_strangers(tree) || (io && (tree->io_error || !tree->io_seen));
+        saved.of[field] =
+            unsafe ? LEVEL_NEVER : tree->level.of[field] + tree->snapshot.usage.of[field] - bound;
+    }
+    return saved;
+}
+
+void tree_resume_from(struct tree *tree, const struct usage *saved_level) {
+    struct usage movement = ledger_movement(&tree->ledger);
+    tree->resumed = true;
+    for (int field = 0; field < USAGE_FIELDS; field++) {
+        tree->gap.of[field] = tree->level.of[field] - MIN(MAX(saved_level->of[field], 0), LEVEL_NEVER);
+        tree->offset.of[field] = tree->gap.of[field] - movement.of[field];
+    }
 }
 
 bool tree_has_ended(const struct tree *tree) {

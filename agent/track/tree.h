@@ -6,6 +6,8 @@
 #include "collectors/bpf/tracer.h"
 #include "collectors/procfs/cgroup.h"
 
+#define TREE_RESUMED_REASON "the agent was down for a while, and processes that ended then may be missing"
+
 /* What the subreaper of `run` has collected so far. */
 struct reaped {
     struct usage usage;
@@ -26,6 +28,7 @@ struct tree {
     unsigned needs;       /* enum collector_needs */
     uint64_t since_ticks; /* a process that began before this predates the attempt */
     pid_t reaper;         /* the subreaper above the tree, under `run`; else 0 */
+    pid_t witness;        /* the process that tells `run` of signals to its group; else 0 */
     bool fenced;          /* leaves out any `proctally run` that starts inside it */
     bool resumed;         /* an earlier agent counted it until a while ago */
     char *cgroup_folder;  /* set for a worker that is a cgroup, whose CPU time that cgroup then gives */
@@ -40,12 +43,15 @@ struct tree {
     /* The rest belongs to the tracker. */
     struct ledger ledger;
     struct account reaper_account;
-    struct usage carried; /* used while no agent watched a resumed tree */
-    struct usage level;   /* how far its members' kernel counters stand, from their own start */
+    struct usage level;    /* the sum of its members' kernel counters, each from its own start */
+    struct usage gap;      /* what a resumed tree used while no agent watched, at least; may be negative */
+    struct usage offset;   /* added to the ledger's movement, this gives a lower bound of the usage */
+    struct usage previous; /* the usage at the sample before */
     bool leaky;     /* others' usage can arrive in its members' accounts, so the ledger may be too high */
     bool relist;    /* `live` is out of date */
     bool unsettled; /* usage may be on its way from one account to another */
     bool unswept;   /* a member has run since the tracer's last sweep */
+    bool hidden;    /* /proc has hidden one of its processes */
     bool saw_ignorer, io_seen;
     int io_error;
     size_t reapers; /* members that may have reaped a child */
@@ -83,6 +89,16 @@ void tree_summarize(struct tree *tree, int64_t now_ns);
 /* Sets the snapshot's `before_tracer`. Call it only after a sweep and a summary: at other times the tracer's
  * figures lag those from /proc. */
 void tree_note_before_tracer(struct tree *tree);
+
+/* These two carry the totals across a restart of the agent. Each needs `level` to be current.
+ *
+ * The saved level is the level at which the tree is sure to have used what has been reported. The next agent
+ * adds what the level has risen beyond that. Say that a shell's children have used 108 ms, which the kernel
+ * tracer has reported, and which /proc shows as 90. The saved level is then 108, not 90. If /proc shows 120
+ * after the restart, 12 ms are added. Since every saved level goes back to the same start, the rounding of
+ * one restart does not add to that of the next. */
+struct usage tree_level_to_save(const struct tree *tree);
+void tree_resume_from(struct tree *tree, const struct usage *saved_level);
 
 /* No process is left, and all that they used has been counted. */
 bool tree_has_ended(const struct tree *tree);

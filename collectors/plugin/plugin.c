@@ -1,4 +1,6 @@
 /* Collectors that need no rebuild: Prometheus text from a command, a file or a URL. */
+#include <math.h>
+
 #include "collectors/collector.h"
 #include "collectors/plugin/scrape.h"
 #include "collectors/procfs/parse.h"
@@ -12,9 +14,13 @@
 /* How long a worker is given to open its file or port before the lack of it is worth a warning. */
 #define STARTING_NS (30 * NS_PER_S)
 
-/* How long the last sample waits for last values. Under `watch`, other workers wait with it. */
+/* How long last values are waited for. Under `watch` that is over several samples, unless it is leaving. */
 #define FINAL_RUN_NS NS_PER_S
-#define FINAL_WATCH_NS (250 * NS_PER_MS)
+#define FINAL_WATCH_NS (2 * NS_PER_S)
+#define FINAL_LEAVING_NS (250 * NS_PER_MS)
+
+/* A process with a Go runtime holds about this much, however small its heap. */
+#define RUNTIME_MIN_BYTES (2 << 20)
 
 struct entry {
     char *name, *command, *file, *url;
@@ -33,9 +39,11 @@ struct plugin {
     int64_t interval_ns, started_ns, due_ns, backoff_ns;
     struct scrape *scrape;
     struct series_map gauges;
-    bool answered; /* at least once */
+    pid_t heap_owner; /* the process that its heap figures are taken to describe */
+    bool answered;    /* at least once */
     char *fault;
     bool warned;
+    char *reading_key; /* its entry in `readers`, if it made one */
 };
 
 struct plugins {
@@ -43,12 +51,16 @@ struct plugins {
     size_t count, capacity;
     char *job, *run_id, *worker;
     bool launched;
-    int64_t opened_ns;
+    int64_t opened_ns, opened_ms, ended_ns;
     pid_t root;
     int64_t since_ms; /* when the worker started; 0 if that was before the attach */
 };
 
 static int64_t launched_ms;
+
+/* A file or a URL that is the same for all workers would be in a run's totals once for each. So one worker of
+ * the run reads it: this maps the run and the target to that worker. */
+static struct text_map readers;
 
 static int plugin_prepare(UNUSED const struct collector_context *context, UNUSED struct error *error) {
     launched_ms = clock_wall_ms();
@@ -74,6 +86,22 @@ static void add_plugins(struct plugins *plugins, const struct options *options, 
     }
 }
 
+static void choose_reader(const struct plugins *plugins, struct plugin *plugin) {
+    if (plugin->source.kind == SCRAPE_COMMAND || strstr(plugin->source.target, "${"))
+        return;
+    CLEANUP_FREE char *key = xasprintf("%s@%s\n%s", plugins->job, plugins->run_id, plugin->source.target);
+    const char *reader = text_map_get(&readers, key);
+    if (!reader) {
+        text_map_set(&readers, key, plugins->worker);
+        plugin->reading_key = TAKE_POINTER(key);
+    } else if (!text_equal(reader, plugins->worker)) {
+        plugin->fault = xasprintf("the worker %s reads the same file or URL, and counts it for the run; put "
+                                  "${worker} or ${pid} in it",
+                                  reader);
+        plugin->due_ns = plugin->started_ns = INT64_MAX;
+    }
+}
+
 static int plugin_open(const struct collector_context *context, void **ret_state,
                        UNUSED struct error *error) {
     CLEANUP_FREE struct plugins *plugins = NEW(struct plugins);
@@ -87,6 +115,9 @@ static int plugin_open(const struct collector_context *context, void **ret_state
     plugins->launched = context->launched;
     plugins->since_ms = launched_ms;
     plugins->opened_ns = clock_monotonic_ns();
+    plugins->opened_ms = clock_wall_ms();
+    FOREACH (plugin, plugins->items, plugins->count)
+        choose_reader(plugins, plugin);
     *ret_state = TAKE_POINTER(plugins);
     return 0;
 }
@@ -107,6 +138,13 @@ static char *fill_in(const struct plugins *plugins, const char *pattern) {
     return buffer_take(&filled);
 }
 
+/* If the wall clock has been set back since the worker started, its files bear earlier times. */
+static int64_t earliest_start_ms(const struct plugins *plugins) {
+    int64_t step_ms =
+        clock_wall_ms() - plugins->opened_ms - (clock_monotonic_ns() - plugins->opened_ns) / NS_PER_MS;
+    return plugins->since_ms + MIN(step_ms, 0);
+}
+
 static void start(const struct plugins *plugins, struct plugin *plugin, const struct snapshot *snapshot) {
     struct scrape_source source = {plugin->source.kind, .timeout_ns = plugin->source.timeout_ns};
     if (source.kind == SCRAPE_COMMAND) {
@@ -120,7 +158,7 @@ static void start(const struct plugins *plugins, struct plugin *plugin, const st
         source.target = xstrdup(plugin->source.target);
     } else {
         source.target = fill_in(plugins, plugin->source.target);
-        source.since_ms = plugin->answered ? 0 : plugins->since_ms;
+        source.since_ms = plugin->answered || !plugins->since_ms ? 0 : earliest_start_ms(plugins);
         http_options_copy(&source.http, &plugin->source.http);
     }
     plugin->scrape = scrape_start(source);
@@ -171,32 +209,66 @@ static void collect(struct plugin *plugin, const struct snapshot *snapshot, int6
     }
 }
 
-/* A scrape that began before the worker's end may have missed its last values. */
-static void collect_last(struct plugins *plugins, const struct snapshot *snapshot, struct emitter *out) {
-    int64_t deadline_ns = clock_monotonic_ns() + (plugins->launched ? FINAL_RUN_NS : FINAL_WATCH_NS);
-    FOREACH (plugin, plugins->items, plugins->count)
-        if (!plugin->scrape)
-            start(plugins, plugin, snapshot);
-    FOREACH (plugin, plugins->items, plugins->count) {
-        bool stale = plugin->started_ns < snapshot->now_ns;
-        collect(plugin, snapshot, deadline_ns, out);
-        if (stale && !plugin->scrape)
-            start(plugins, plugin, snapshot);
+/* A scrape that began before the worker's end may have missed its last values. Returns whether one that began
+ * after it is still to come. */
+static bool collect_last(struct plugins *plugins, const struct snapshot *snapshot, int64_t ended_ns,
+                         int64_t deadline_ns, struct emitter *out) {
+    bool busy = false;
+    for (int round = 0; round < 3; round++) {
+        busy = false;
+        FOREACH (plugin, plugins->items, plugins->count) {
+            collect(plugin, snapshot, round > 0 ? deadline_ns : 0, out);
+            if (!plugin->scrape && plugin->started_ns < ended_ns)
+                start(plugins, plugin, snapshot);
+            busy |= plugin->scrape != NULL;
+        }
     }
-    FOREACH (plugin, plugins->items, plugins->count) {
-        collect(plugin, snapshot, deadline_ns, out);
-        if (plugin->scrape && !plugin->answered && !plugin->fault)
-            xreplace(&plugin->fault, "it had not answered when the worker ended, and was cut off");
-    }
+    return busy;
 }
 
-static void emit_gauges(const struct plugin *plugin, const struct snapshot *snapshot, struct emitter *out) {
-    FOREACH (gauge, plugin->gauges.items, plugin->gauges.count) {
-        out->gauge(out, gauge->key, gauge->value);
-        /* In a larger tree there is no telling which process is the Go program. */
-        if (snapshot->count == 1 && text_after(gauge->key, "heap_used_bytes"))
-            snapshot->processes[0]->managed_heap = true;
+static bool plugin_finish(void *state, const struct snapshot *snapshot, int64_t ended_ns,
+                          struct emitter *out) {
+    struct plugins *plugins = state;
+    plugins->ended_ns = ended_ns;
+    return collect_last(plugins, snapshot, ended_ns, 0, out) && snapshot->now_ns - ended_ns < FINAL_WATCH_NS;
+}
+
+static void end_plugins(struct plugins *plugins, const struct snapshot *snapshot, struct emitter *out) {
+    if (!plugins->ended_ns)
+        collect_last(plugins, snapshot, snapshot->now_ns,
+                     snapshot->now_ns + (plugins->launched ? FINAL_RUN_NS : FINAL_LEAVING_NS), out);
+    FOREACH (plugin, plugins->items, plugins->count)
+        if (plugin->scrape && !plugin->answered && !plugin->fault)
+            xreplace(&plugin->fault, "it had not answered when the worker ended, and was cut off");
+}
+
+/* The text does not say which process it describes, so it is taken to be the one whose anonymous memory is
+ * nearest to the heap, as a ratio. A shell or a launcher above that process is far smaller. */
+static void choose_heap_owner(struct plugin *plugin, const struct snapshot *snapshot, double heap_bytes) {
+    double least = INFINITY;
+    struct process *owner = NULL;
+    FOREACH (each, snapshot->processes, snapshot->count) {
+        struct process *process = *each;
+        if (process->pid == plugin->heap_owner)
+            process->managed_heap = false;
+        double distance =
+            fabs(log(((double)process->anonymous_bytes + 1) / MAX(heap_bytes, RUNTIME_MIN_BYTES)));
+        if (!process->managed_heap && distance < least) {
+            least = distance;
+            owner = process;
+        }
     }
+    plugin->heap_owner = owner ? owner->pid : 0;
+    if (owner)
+        owner->managed_heap = true;
+}
+
+static void emit_gauges(struct plugin *plugin, const struct snapshot *snapshot, struct emitter *out) {
+    struct value heap;
+    FOREACH (gauge, plugin->gauges.items, plugin->gauges.count)
+        out->gauge(out, gauge->key, gauge->value);
+    if (series_map_sum(&plugin->gauges, "heap_used_bytes", &heap))
+        choose_heap_owner(plugin, snapshot, value_to_double(heap));
 }
 
 static void emit_fault(struct plugin *plugin, bool starting, struct emitter *out) {
@@ -226,13 +298,15 @@ static int plugin_sample(void *state, const struct snapshot *snapshot, struct em
     struct plugins *plugins = state;
     if (plugins->root == 0 && snapshot->count > 0)
         meet_root(plugins, snapshot->processes[0]);
+    if (snapshot->count > 0)
+        plugins->ended_ns = 0;
     FOREACH (plugin, plugins->items, plugins->count) {
         collect(plugin, snapshot, 0, out);
-        if (!plugin->scrape && !snapshot->final && snapshot->now_ns >= plugin->due_ns)
+        if (!plugin->scrape && !snapshot->final && !plugins->ended_ns && snapshot->now_ns >= plugin->due_ns)
             start(plugins, plugin, snapshot);
     }
     if (snapshot->final && (plugins->launched || snapshot->count == 0))
-        collect_last(plugins, snapshot, out);
+        end_plugins(plugins, snapshot, out);
     bool starting = !snapshot->final && snapshot->now_ns - plugins->opened_ns < STARTING_NS;
     FOREACH (plugin, plugins->items, plugins->count) {
         emit_gauges(plugin, snapshot, out);
@@ -247,6 +321,9 @@ static void plugin_close(void *state) {
         scrape_free(plugin->scrape);
         scrape_source_done(&plugin->source);
         series_map_done(&plugin->gauges);
+        if (plugin->reading_key)
+            text_map_remove(&readers, plugin->reading_key);
+        free(plugin->reading_key);
         free(plugin->subject);
         free(plugin->fault);
     }
@@ -300,5 +377,6 @@ const struct collector collector_plugin = {
     .prepare = plugin_prepare,
     .open = plugin_open,
     .sample = plugin_sample,
+    .finish = plugin_finish,
     .close = plugin_close,
 };

@@ -11,6 +11,7 @@ struct proc_stat {
     pid_t parent;
     bool kernel_thread;
     bool ignores_children; /* SIGCHLD is ignored, so the kernel discards what its children used */
+    bool has_reaped;       /* it has waited for a child, even if their time shows as 0 ticks */
     int threads;
     int64_t faults;
     int64_t user_ticks, system_ticks, children_user_ticks, children_system_ticks;

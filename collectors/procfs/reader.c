@@ -38,7 +38,11 @@ static int proc_open(pid_t pid, const char *name) {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd >= 0)
         return fd;
-    return errno == ENOENT ? -ESRCH : -errno;
+    if (errno != ENOENT)
+        return -errno;
+    /* With hidepid=2, the folder of a living process can be missing too. */
+    snprintf(path, sizeof(path), "/proc/%d", pid);
+    return access(path, F_OK) < 0 && proc_cpu_ns(pid) >= 0 ? -EPERM : -ESRCH;
 }
 
 int proc_read(pid_t pid, const char *name, int *kept, char *text, size_t size) {
@@ -96,4 +100,21 @@ int proc_list_threads(pid_t pid, struct pid_list *into) {
     for (struct dirent *entry; (entry = readdir(directory));)
         pid_list_parse(into, entry->d_name);
     return 0;
+}
+
+pid_t proc_last_thread(pid_t pid) {
+    CLEANUP(pid_list_done) struct pid_list threads = {0};
+    proc_list_threads(pid, &threads);
+    return threads.count > 0 ? threads.items[threads.count - 1] : pid;
+}
+
+void proc_list_children(pid_t pid, struct pid_list *into) {
+    CLEANUP(pid_list_done) struct pid_list threads = {0};
+    proc_list_threads(pid, &threads);
+    FOREACH (thread, threads.items, threads.count) {
+        CLEANUP_FREE char *name = xasprintf("task/%d/children", *thread);
+        CLEANUP(buffer_done) struct buffer text = {0};
+        if (proc_read_whole(pid, name, &text) == 0)
+            pid_list_parse(into, text.data);
+    }
 }

@@ -1,4 +1,5 @@
-/* Reads of /proc/PID. A process that has gone gives -ESRCH. Only proc_read_whole may block. */
+/* Reads of /proc/PID. A process that has gone gives -ESRCH, and one that the mount hides gives -EPERM. Only
+ * proc_read_whole may block. */
 #pragma once
 
 #include "collectors/procfs/parse.h"
@@ -32,3 +33,10 @@ int proc_read_whole(pid_t pid, const char *name, struct buffer *into);
 int64_t proc_cpu_ns(pid_t pid);
 
 int proc_list_threads(pid_t pid, struct pid_list *into);
+
+/* Once a process's first thread has ended, /proc shows its memory and its files only under the id of another
+ * thread. Returns such an id, or `pid` if there is none. */
+pid_t proc_last_thread(pid_t pid);
+
+/* Adds the children of all its threads, those that /proc hides included. */
+void proc_list_children(pid_t pid, struct pid_list *into);

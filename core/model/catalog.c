@@ -44,6 +44,8 @@ const struct series_desc series_catalog[] = {
     {"agent_overruns", SERIES_COUNTER, UNIT_COUNT, "", "Samples that the agent was too late to take."},
     {"agent_push_failures", SERIES_COUNTER, UNIT_COUNT, "", "Pushes that no receiver acknowledged."},
     {"agent_dropped_reports", SERIES_COUNTER, UNIT_COUNT, "", "Reports refused, or cut from a full spool."},
+    {"agent_unmatched_rules", SERIES_GAUGE, UNIT_COUNT, "rule",
+     "1 for a rule of watch that has found no worker."},
     {0},
 };
 

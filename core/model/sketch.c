@@ -70,6 +70,20 @@ void sketch_subtract(struct sketch *sketch, const struct sketch *earlier) {
     combine(sketch, earlier, -1);
 }
 
+void sketch_raise(struct sketch *sketch, const struct sketch *floor) {
+    struct sketch extra = {0};
+    sketch_merge(&extra, floor);
+    sketch_subtract(&extra, sketch);
+    int64_t total = sketch->total;
+    FOREACH (item, extra.items, extra.count)
+        total = saturating_add(total, item->count);
+    double sum = fabs(floor->sum) > fabs(sketch->sum) ? floor->sum : sketch->sum;
+    sketch_merge(sketch, &extra);
+    sketch->total = MAX(total, floor->total);
+    sketch->sum = sum;
+    sketch_done(&extra);
+}
+
 bool sketch_quantile(const struct sketch *sketch, double rank, double *ret) {
     double held = 0, passed = 0;
     FOREACH (item, sketch->items, sketch->count)

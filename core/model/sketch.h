@@ -35,6 +35,9 @@ void sketch_merge(struct sketch *sketch, const struct sketch *from);
 /* Takes an earlier state of the same distribution out of `sketch`. No count goes below zero. */
 void sketch_subtract(struct sketch *sketch, const struct sketch *earlier);
 
+/* Both are parts of one distribution. Makes `sketch` the smallest part that holds them both. */
+void sketch_raise(struct sketch *sketch, const struct sketch *floor);
+
 /* The nearest-rank quantile. Returns false when the buckets are empty. */
 bool sketch_quantile(const struct sketch *sketch, double rank, double *ret);
 

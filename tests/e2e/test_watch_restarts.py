@@ -8,8 +8,9 @@ import pytest
 
 from agents import PATIENTLY, dump, journaled
 from sink_server import SinkServer
-from support import ROOT, proctally, wait_for
-from workers import CPU_WAIT, JAVA, PIPES, Agent, children_of, cpu_ns_of, heard, load, state_of, tagged, tell
+from support import AGENT, ROOT, proctally, wait_for
+from workers import (CPU_WAIT, JAVA, LOAD, MS, PIPES, TRUTH, Agent, children_of, cpu_ns_of, heard, load,
+                     state_of, tagged, tell, wait_until_asleep)
 
 
 def test_sighup_reloads_and_a_bad_config_leaves_the_old_one(tmp_path, spawn, watch, tag):
@@ -229,3 +230,90 @@ def test_a_checkpoint_that_lags_the_reports_takes_nothing_back(tmp_path, spawn, 
         for (final,) in (sink.reports(), dump()["reports"]):
             assert (final["state"], final["counters"]["io_write_bytes"]) == ("exited", 1000 + len("a\n"))
             assert final == last if saw_the_end else final["seq"] > last["seq"]
+
+
+def test_many_restarts_keep_the_cpu_of_brief_children_just_below_the_truth(tmp_path, spawn, watch, source):
+    """The kernel shows reaped children's time in ticks, and each restart meets that rounding again."""
+    restarts = 40
+    steps = "hear waited 2 3 say a " * (2 * restarts)
+    worker = spawn(TRUTH, tmp_path / "truth", *load(f"say ready {steps} hear"), **PIPES)
+    heard(worker)
+    wait_until_asleep(worker.pid)
+    (shell,) = children_of(worker.pid)
+    before_ns = cpu_ns_of(shell) + cpu_ns_of(worker.pid)
+
+    for _ in range(restarts):
+        agent = watch(*source, "--pid", shell)
+        agent.wait()
+        tell(worker)
+        heard(worker)
+        agent.fresh(2)
+        agent.process.kill()
+        agent.process.wait()
+        tell(worker)
+        heard(worker)
+    report = watch(*source, "--pid", shell).fresh()
+    tell(worker)
+    worker.wait()
+
+    truth_ns = int((tmp_path / "truth").read_text()) - before_ns
+    assert len(dump()["reports"]) == 1
+    assert truth_ns - 30 * MS <= report["counters"]["cpu_ns"] <= truth_ns
+
+
+def test_time_that_the_kernel_had_rounded_away_before_an_attach_is_not_counted(spawn, watch):
+    worker = tagged(spawn, "x", "hear waited 1 9 say a hear waited 1 1 say b hear waited 1 1 say c hear")
+    tell(worker)
+    heard(worker)
+    agent = watch("--no-bpf", "--pid", worker.pid)
+    agent.wait()
+    for _ in range(2):
+        tell(worker)
+        heard(worker)
+    assert agent.fresh()["counters"]["cpu_ns"] < 9 * MS
+
+
+def test_a_run_that_ends_inside_a_worker_while_the_agent_is_down_stays_out_of_it(spawn, watch, source):
+    inner = f"{AGENT} run --quiet --job inner -- {LOAD} write 100000 say a hear"
+    worker = spawn("sh", "-c", f"read go; {inner}; echo b; read end", **PIPES)
+    agent = watch(*source, "--pid", worker.pid)
+    agent.wait()
+    tell(worker)
+    heard(worker)
+    agent.fresh()
+    agent.stop()
+    tell(worker)
+    heard(worker)
+    assert watch(*source, "--pid", worker.pid).fresh()["counters"]["io_write_bytes"] < 100000
+
+
+def test_no_summary_falls_after_a_resume_from_a_stale_checkpoint(tmp_path, spawn, watch):
+    worker = tagged(spawn, "x", "hear burn 100 say a hear")
+    agent = watch("--no-bpf", "--pid", worker.pid)
+    agent.wait(lambda report: report.get("summaries"))
+    path = wait_for(lambda: next(tmp_path.glob("state/**/watch/*.json"), None))
+    early = path.read_bytes()
+    tell(worker)
+    heard(worker)
+    agent.fresh(30)
+    before = agent.stop()[0]["summaries"]["cpu_cores"]
+    path.write_bytes(early)
+
+    after = watch("--no-bpf", "--pid", worker.pid).wait()["summaries"]["cpu_cores"]
+    buckets = dict(after["sketch"])
+    assert after["count"] == sum(buckets.values()) >= before["count"] and after["sum"] >= before["sum"]
+    assert all(buckets.get(bucket, 0) >= count for bucket, count in before["sketch"])
+
+
+def test_a_checkpoint_with_a_changed_digit_is_not_believed(tmp_path, spawn, watch):
+    worker = tagged(spawn, "x")
+    agent = watch("--no-bpf", "--pid", worker.pid)
+    attempt = agent.wait()["attempt"]
+    agent.stop()
+    (path,) = tmp_path.glob("state/**/watch/*.json")
+    path.write_text(path.read_text().replace('"io_write_bytes":0', '"io_write_bytes":9'))
+
+    agent = watch("--no-bpf", "--pid", worker.pid)
+    report = agent.wait()
+    assert report["attempt"] != attempt and report["counters"]["io_write_bytes"] == 0
+    assert "damaged" in agent.log.read_text()

@@ -15,17 +15,22 @@
  *                      or never if that is 0
  *   child              the steps up to `end` run in a child, which is waited for
  *   orphan             the same in a child that is left running
+ *   chosen PID         the same as `orphan`, with this PID; it needs CAP_SYS_ADMIN
+ *   hide               makes this process undumpable, so that a /proc with hidepid hides it
  *   sleep MS; say TEXT; hear (waits for a line on stdin, or its end); leave (ends the first thread alone) */
 #include <fcntl.h>
+#include <linux/sched.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -128,8 +133,14 @@ static long number(void) {
     return strtol(*words++, NULL, 10);
 }
 
-static void branch(bool waited) {
-    pid_t pid = checked_fork();
+static pid_t fork_as(pid_t wanted) {
+    struct clone_args arguments = {.exit_signal = SIGCHLD, .set_tid = (uintptr_t)&wanted, .set_tid_size = 1};
+    pid_t pid = (pid_t)syscall(SYS_clone3, &arguments, sizeof(arguments));
+    require(pid >= 0, "clone3");
+    return pid;
+}
+
+static void branch(pid_t pid, bool waited) {
     if (pid == 0)
         return;
     while (*words && !step_is("end"))
@@ -174,9 +185,13 @@ static void *run_steps(void *unused) {
             long count = number(), threads = number();
             crowd(count, threads, number());
         } else if (step_is("child")) {
-            branch(true);
+            branch(checked_fork(), true);
         } else if (step_is("orphan")) {
-            branch(false);
+            branch(checked_fork(), false);
+        } else if (step_is("chosen")) {
+            branch(fork_as((pid_t)number()), false);
+        } else if (step_is("hide")) {
+            prctl(PR_SET_DUMPABLE, 0);
         } else if (step_is("sleep")) {
             nap(number());
         } else if (step_is("say")) {
