@@ -5,9 +5,9 @@
 #include "agent/track/host.h"
 #include "agent/track/launcher.h"
 #include "core/base/clock.h"
-#include "core/base/file.h"
 #include "core/base/log.h"
 #include "core/base/text.h"
+#include "core/config/texts.h"
 #include "core/format/summary.h"
 
 #define FREEING_POLL_NS (4 * NS_PER_MS)
@@ -29,12 +29,23 @@ __attribute__((constructor)) static void complete_syntax(void) {
 struct run {
     struct agent_options options;
     struct report *report;
+    struct inherited_needs needs;
     bool named, exact;
 };
 
 static void run_done(struct run *run) {
     agent_options_done(&run->options);
     report_unref(run->report);
+    inherited_needs_done(&run->needs);
+}
+
+/* The config file has been read by now. The sampler opens every other path, and runs the plug-ins. */
+static void note_need(const struct config_field *field, const char *value, void *context) {
+    struct inherited_needs *needs = context;
+    bool is_path = text_equal(field->placeholder, "FILE") || text_equal(field->placeholder, "DIR");
+    if (is_path && !(field->flags & CONFIG_IS_FILE))
+        inherited_needs_add_path(needs, value);
+    needs->directory |= text_equal(field->placeholder, "COMMAND");
 }
 
 static struct attempt *begin(struct engine *engine, struct launch *launch, struct run *run) {
@@ -48,11 +59,14 @@ static struct attempt *begin(struct engine *engine, struct launch *launch, struc
                                        : "the kernel tracer is not in use; add --exact";
     engine_init(engine, options, launch->command - 1, refusal);
     engine->tracker.blind = blind;
+    if (launch->witness)
+        APPEND(&engine->tracker.excluded, launch->witness);
     FOREACH (pid, launch->foreign.items, launch->foreign.count)
         APPEND(&engine->tracker.excluded, *pid);
 
     struct tree *tree = tracker_add_tree(&engine->tracker, agent_options_needs(options), 0);
     tree->reaper = launch->reaper;
+    tree->witness = launch->witness;
     struct member *root = tracker_adopt(&engine->tracker, tree, launch->command, 0, false);
     if (root && run->exact && !tree->tracer) {
         tree_meter(tree, root);
@@ -68,6 +82,17 @@ static struct attempt *begin(struct engine *engine, struct launch *launch, struc
     return attempt;
 }
 
+/* The totals may lack children that nobody waited for, and the time before the sampler was ready. */
+static void mark_late_start(struct attempt *attempt, const struct launch *launch) {
+    static const char *const totals[] = {"cpu_ns",       "io_read_bytes",   "io_write_bytes",  "io_read_ops",
+                                         "io_write_ops", "disk_read_bytes", "disk_write_bytes"};
+    struct emitter *out = &attempt->tally.emitter;
+    FOREACH (total, totals, ELEMENTSOF(totals))
+        out->approximate(out, *total,
+                         "the command started before the kernel tracer was ready, so this is a lower bound");
+    attempt->began_ns = MIN(attempt->began_ns, launch->forked_ns + LAUNCH_HOLD_MAX_NS);
+}
+
 static void sample(struct launch *launch, void *context) {
     struct run *run = context;
     struct engine engine;
@@ -75,7 +100,8 @@ static void sample(struct launch *launch, void *context) {
     struct attempt *attempt = begin(&engine, launch, run);
     if (run->exact) {
         engine_sample(&engine);
-        launch_release(launch);
+        if (!launch_release(launch))
+            mark_late_start(attempt, launch);
         launch_wait(launch, engine.next_sample_ns);
     }
 
@@ -99,7 +125,7 @@ static void sample(struct launch *launch, void *context) {
     if (!run->options.quiet && !status.exec_failed) {
         CLEANUP(buffer_done) struct buffer summary = {0};
         summary_write(engine.last_report, &summary);
-        file_write_all(STDERR_FILENO, summary.data, summary.length);
+        log_write(summary.data, summary.length);
     }
     engine_done(&engine, deadline_ns);
 }
@@ -121,8 +147,10 @@ static int run_main(int argc, char **argv) {
         run.report = identity_new(
             &(struct identity_sources){&run.options.settings, .command = command.items[0]}, &run.named);
         attempt_prepare(&run.options, run.report);
-        launcher_run(&(struct launch_plan){command.items, run.exact, run.options.linger_ns, sample, &run},
-                     &error);
+        config_visit_texts(syntax.fields, &run.options, note_need, &run.needs);
+        launcher_run(
+            &(struct launch_plan){command.items, run.exact, run.options.linger_ns, &run.needs, sample, &run},
+            &error);
     }
     log_error("%s", error.text);
     return EXIT_AGENT_FAILED;

@@ -7,8 +7,8 @@
 
 #define READ_TRIES 20
 
-void launch_release(struct launch *launch) {
-    sem_post(&launch->page->gate);
+bool launch_release(struct launch *launch) {
+    return launch_page_release(launch->page);
 }
 
 void launch_wait(struct launch *launch, int64_t deadline_ns) {

@@ -1,18 +1,21 @@
 #include "agent/track/launcher.h"
 
-#include <fcntl.h>
-#include <poll.h>
-#include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "agent/track/job_control.h"
 #include "agent/track/launch_page.h"
 #include "agent/track/reaper.h"
+#include "agent/track/signal_relay.h"
+#include "agent/track/signals.h"
 #include "core/base/clock.h"
 #include "core/base/log.h"
+#include "core/base/units.h"
 
-#define HOLD_MAX_NS (10 * NS_PER_S)
+/* A descendant that ends as soon as this after the command is not worth a message. */
+#define LINGER_SILENT_NS (250 * NS_PER_MS)
+#define LINGER_NAMES_MAX 3
 
 /* The sampler has this long for its last sample, and then until a little after its promise. */
 #define LAST_SAMPLE_MAX_NS (10 * NS_PER_S)
@@ -20,35 +23,41 @@
 
 struct launcher {
     struct launch launch;
+    struct witness witness;
     pid_t sampler; /* 0 once it has gone */
     bool ended;
-    int status;      /* the command's, once it has ended */
-    int stop_signal; /* a job-control stop that was sent to us, and that we have not obeyed yet */
-    bool command_stopped;
+    int status;       /* the command's, once it has ended */
+    bool interrupted; /* Ctrl-C was typed after that */
 };
 
-/* Everything that the command inherits is as we found it. */
-static _Noreturn void become_command(const struct launch_plan *plan, struct launch_page *page,
-                                     const sigset_t *mask, const struct sigaction *child_action) {
-    struct timespec until = clock_timespec(clock_monotonic_ns() + HOLD_MAX_NS);
-    while (plan->hold && sem_clockwait(&page->gate, CLOCK_MONOTONIC, &until) < 0 && errno == EINTR)
+/* What the launcher changes in itself, or a fork clears, and the command must have as it was. */
+struct signal_state {
+    sigset_t mask;
+    struct sigaction child_action;
+    int parent_death_signal;
+};
+
+/* The time limit matters only if the launcher has been killed. */
+static void wait_at(sem_t *gate) {
+    struct timespec until = clock_timespec(clock_monotonic_ns() + 2 * LAUNCH_HOLD_MAX_NS);
+    while (sem_clockwait(gate, CLOCK_MONOTONIC, &until) < 0 && errno == EINTR)
         continue;
-    sigaction(SIGCHLD, child_action, NULL);
-    sigprocmask(SIG_SETMASK, mask, NULL);
+}
+
+static _Noreturn void become_command(const struct launch_plan *plan, struct launch_page *page,
+                                     const struct signal_state *signals) {
+    /* Any other signal for our parent's death reaches the launcher, which forwards it. */
+    if (signals->parent_death_signal == SIGKILL)
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+    wait_at(&page->prepared);
+    sigaction(SIGCHLD, &signals->child_action, NULL);
+    sigprocmask(SIG_SETMASK, &signals->mask, NULL);
+    if (plan->hold)
+        wait_at(&page->gate);
     execvp(plan->argv[0], plan->argv);
     page->exec_failed = true;
     log_error("cannot run %s: %m", plan->argv[0]);
     _exit(errno == ENOENT ? 127 : 126);
-}
-
-/* A pipe must see its end when the command closes it, and a closed stderr must not become our file. */
-static void leave_standard_streams(void) {
-    int null = open("/dev/null", O_RDWR);
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        if (fd != STDERR_FILENO || fcntl(fd, F_GETFD) < 0)
-            dup2(null, fd);
-    if (null > STDERR_FILENO)
-        close(null);
 }
 
 static void start_sampler(struct launcher *launcher, const struct launch_plan *plan) {
@@ -57,6 +66,9 @@ static void start_sampler(struct launcher *launcher, const struct launch_plan *p
         /* It dies with the launcher, and its helpers' orphans must not pass for the worker's. */
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         prctl(PR_SET_CHILD_SUBREAPER, 1);
+        witness_disconnect(&launcher->witness);
+        if (inherited_stderr_is_releasable(plan->needs))
+            log_release_pipe();
         if (getppid() == launcher->launch.reaper)
             plan->sample(&launcher->launch, plan->context);
         _exit(EXIT_SUCCESS);
@@ -65,12 +77,12 @@ static void start_sampler(struct launcher *launcher, const struct launch_plan *p
         log_warning("cannot start the sampler: %m; the command runs unmeasured");
         launcher->sampler = 0;
         launch_release(&launcher->launch);
+        return;
     }
-}
-
-/* stderr is the command's too, and may be a full pipe. This process must never wait for it. */
-static bool may_warn(void) {
-    return poll(&(struct pollfd){STDERR_FILENO, POLLOUT}, 1, 0) > 0;
+    /* In a group of its own, it goes on while the job is stopped, and the job's signals do not pile up in its
+     * queue. A SIGSTOP that came just before the move would never be undone. */
+    setpgid(launcher->sampler, launcher->sampler);
+    kill(launcher->sampler, SIGCONT);
 }
 
 static void reap(struct launcher *launcher, pid_t pid) {
@@ -80,9 +92,13 @@ static void reap(struct launcher *launcher, pid_t pid) {
         waitpid(pid, &status, 0);
         launcher->sampler = 0;
         launch_release(launch);
-        if (WIFSIGNALED(status) && may_warn())
+        if (WIFSIGNALED(status))
             log_warning("the sampler died of SIG%s; the command goes on unmeasured",
                         sigabbrev_np(WTERMSIG(status)));
+        return;
+    }
+    if (pid == launcher->witness.pid) {
+        witness_reap(&launcher->witness);
         return;
     }
     FOREACH (foreign, launch->foreign.items, launch->foreign.count) {
@@ -109,90 +125,93 @@ static void reap_ended(struct launcher *launcher) {
         reap(launcher, child.si_pid);
 }
 
-/* Returns the signal, or -1 at the deadline. */
-static int next_signal(int64_t deadline_ns, siginfo_t *ret) {
-    sigset_t all;
-    sigfillset(&all);
-    for (;;) {
-        struct timespec left = clock_until(deadline_ns);
-        int number = sigtimedwait(&all, ret, deadline_ns == INT64_MAX ? NULL : &left);
-        if (number > 0 || errno != EINTR)
-            return number;
-    }
+/* Returns when to look again. */
+static int64_t limit_hold(struct launcher *launcher) {
+    struct launch *launch = &launcher->launch;
+    int64_t deadline_ns = launch->forked_ns + LAUNCH_HOLD_MAX_NS;
+    if (launch->page->held && clock_monotonic_ns() >= deadline_ns && launch_release(launch))
+        log_warning("the kernel tracer is not ready after %s, so the command starts without it; what runs "
+                    "before it is ready is not counted exactly",
+                    units_duration(LAUNCH_HOLD_MAX_NS).text);
+    return launch->page->held ? deadline_ns : INT64_MAX;
 }
 
-static void obey(int number) {
-    sigset_t one;
-    sigemptyset(&one);
-    sigaddset(&one, number);
-    signal(number, SIG_DFL);
-    raise(number);
-    sigprocmask(SIG_UNBLOCK, &one, NULL);
-    sigprocmask(SIG_BLOCK, &one, NULL);
-}
+static void attend_command(struct launcher *launcher, const struct launch_plan *plan) {
+    struct job job = {.command = launcher->launch.command, .witness = &launcher->witness};
+    CLEANUP(signal_relay_done) struct signal_relay relay;
+    signal_relay_init(&relay, &job);
+    struct stderr_watch watch = {.active = inherited_stderr_is_releasable(plan->needs)};
 
-static bool is_stop(int number) {
-    return number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
-}
-
-/* A terminal signals its whole foreground group, except that a hang-up goes to the session's leader alone. */
-static bool has_reached(pid_t command, const siginfo_t *info) {
-    int number = info->si_signo;
-    if (info->si_code != SI_KERNEL)
-        return info->si_code <= 0 && (info->si_pid == command || info->si_pid == getpid());
-    bool to_group = number == SIGINT || number == SIGQUIT || number == SIGWINCH || is_stop(number) ||
-                    ((number == SIGHUP || number == SIGCONT) && getsid(0) != getpid());
-    return to_group && getpgid(command) == getpgrp();
-}
-
-/* The shell waits for us, so we stop when job control has stopped the command. A stop aimed at the command
- * alone is not copied: whoever continues it would not know to continue us. */
-static void follow_stop(struct launcher *launcher) {
-    siginfo_t change = {0};
-    if (waitid(P_PID, (id_t)launcher->launch.command, &change, WSTOPPED | WCONTINUED | WNOHANG) == 0 &&
-        change.si_pid)
-        launcher->command_stopped = change.si_code == CLD_STOPPED;
-    if (launcher->command_stopped && launcher->stop_signal)
-        obey(TAKE_VALUE(launcher->stop_signal, 0));
-}
-
-static void attend_command(struct launcher *launcher) {
     while (!launcher->ended) {
-        siginfo_t info;
-        int number = next_signal(INT64_MAX, &info);
-        if (number == SIGCHLD)
-            reap_ended(launcher);
-        else if (number > 0 && !has_reached(launcher->launch.command, &info))
-            kill(launcher->launch.command, number);
-        if (is_stop(number) || number == SIGCONT)
-            launcher->stop_signal = number == SIGCONT ? 0 : number;
-        if (!launcher->ended)
-            follow_stop(launcher);
+        int64_t hold_ns = limit_hold(launcher), stderr_ns = stderr_watch_step(&watch, job.command);
+        int64_t terminal_ns = job_check_terminal(&job), deadline_ns = MIN(hold_ns, stderr_ns);
+        bool settled = signal_relay_step(&relay, MIN(deadline_ns, terminal_ns));
+        reap_ended(launcher);
+        if (settled && !launcher->ended)
+            job_follow_stop(&job);
     }
+    witness_end(&launcher->witness);
+    job_take_back_terminal(&job);
+
+    /* A Ctrl-C that came before the end was the command's to answer. */
+    signals_await_broadcasts();
+    signals_discard(SIGINT);
 }
 
-static bool has_descendants(const struct launcher *launcher) {
+static size_t count_descendants(const struct launcher *launcher) {
     CLEANUP(pid_list_done) struct pid_list children = {0};
     reaper_list_children(&children);
     /* By number, since a /proc of another namespace would list them under other PIDs. */
-    return children.count > launcher->launch.foreign.count + (launcher->sampler != 0);
+    size_t others = launcher->launch.foreign.count + (launcher->sampler != 0) + (launcher->witness.pid != 0);
+    return children.count > others ? children.count - others : 0;
 }
 
-/* Returns whether none is left. */
-static bool linger(struct launcher *launcher, int64_t deadline_ns) {
-    while (has_descendants(launcher)) {
-        siginfo_t info;
-        int number = next_signal(deadline_ns, &info);
-        bool harmless = number == SIGCHLD || number == SIGWINCH || number == SIGCONT || number == SIGURG;
+static void explain_linger(const struct launcher *launcher, int64_t linger_ns) {
+    CLEANUP(pid_list_done) struct pid_list children = {0};
+    CLEANUP(buffer_done) struct buffer names = {0};
+    reaper_list_children(&children);
+    size_t named = 0, count = count_descendants(launcher);
+    FOREACH (pid, children.items, children.count) {
+        struct proc_stat stat;
+        if (named < LINGER_NAMES_MAX && *pid != launcher->sampler && *pid != launcher->witness.pid &&
+            !pid_list_contains(&launcher->launch.foreign, *pid) && reaper_read_child(*pid, &stat))
+            buffer_printf(&names, "%s%s (pid %d)", named++ ? ", " : "", stat.name, *pid);
+    }
+    if (named > 0 && count > named)
+        buffer_printf(&names, " and %zu more", count - named);
+    log_info("waiting up to %s for %s, which the command left running; Ctrl-C or --linger=0 skips this wait",
+             units_duration((double)linger_ns).text, named > 0 ? names.data : "processes");
+}
+
+static bool is_ctrl_c(const siginfo_t *info) {
+    return info->si_signo == SIGINT && info->si_code == SI_KERNEL;
+}
+
+/* Waits for the command's descendants. Returns false if a signal cut that short. */
+static bool linger_until(struct launcher *launcher, int64_t deadline_ns, siginfo_t *ret_signal) {
+    while (count_descendants(launcher) > 0 && launcher->sampler && clock_monotonic_ns() < deadline_ns) {
+        int number = signals_next(deadline_ns, ret_signal);
         reap_ended(launcher);
-        if (!harmless || !launcher->sampler || clock_monotonic_ns() >= deadline_ns)
-            return !has_descendants(launcher);
+        if (number > 0 && number != SIGCHLD && number != SIGWINCH && number != SIGCONT && number != SIGURG)
+            return false;
     }
     return true;
 }
 
-static void dismiss_sampler(struct launcher *launcher, bool none_left) {
+static void linger(struct launcher *launcher, int64_t linger_ns) {
+    int64_t now_ns = clock_monotonic_ns();
+    siginfo_t info;
+    if (!linger_until(launcher, now_ns + MIN(linger_ns, LINGER_SILENT_NS), &info)) {
+        launcher->interrupted = is_ctrl_c(&info);
+    } else if (linger_ns > LINGER_SILENT_NS && launcher->sampler && count_descendants(launcher) > 0) {
+        explain_linger(launcher, linger_ns);
+        linger_until(launcher, saturating_add(now_ns, linger_ns), &info);
+    }
+}
+
+static void dismiss_sampler(struct launcher *launcher) {
     struct launch_page *page = launcher->launch.page;
+    bool none_left = count_descendants(launcher) == 0;
     launch_page_turn(page);
     page->status.over = true;
     page->status.reaped.none_left = none_left;
@@ -203,57 +222,74 @@ static void dismiss_sampler(struct launcher *launcher, bool none_left) {
     sem_post(&page->over);
 
     int64_t deadline_ns = clock_monotonic_ns() + LAST_SAMPLE_MAX_NS;
-    for (bool promised = false; launcher->sampler; reap_ended(launcher)) {
+    for (bool promised = false; launcher->sampler || launcher->witness.pid; reap_ended(launcher)) {
         int64_t now_ns = clock_monotonic_ns();
         if (!promised && (promised = page->exit_promised_ns != 0))
             deadline_ns = saturating_add(page->exit_promised_ns, GRACE_NS);
         if (now_ns >= deadline_ns) {
-            kill(launcher->sampler, SIGKILL);
-            if (may_warn())
+            if (launcher->sampler && kill(launcher->sampler, SIGKILL) == 0)
                 log_warning("gave up waiting for the last report to be written");
             return;
         }
         siginfo_t info;
-        next_signal(MIN(deadline_ns, now_ns + GRACE_NS), &info);
+        if (signals_next(MIN(deadline_ns, now_ns + GRACE_NS), &info) > 0)
+            launcher->interrupted |= is_ctrl_c(&info);
     }
 }
 
-static _Noreturn void end_as(int status) {
+static _Noreturn void end_as_command(const struct launcher *launcher, const struct signal_state *signals) {
+    int status = launcher->status;
     if (WIFSIGNALED(status)) {
+        /* Our core dump could replace the command's. */
         prctl(PR_SET_DUMPABLE, 0);
-        obey(WTERMSIG(status));
+        signals_obey(WTERMSIG(status));
+        _exit(128 + WTERMSIG(status)); /* PID 1 cannot die of its own signal */
     }
-    /* PID 1 cannot die of its own signal. */
-    _exit(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
+    /* Without `run`, a late Ctrl-C would have hit the shell's next command, and so broken its loop. An
+     * ignored or blocked SIGINT stays so. */
+    siginfo_t info;
+    bool interrupted = launcher->interrupted || (signals_next(0, &info) > 0 && is_ctrl_c(&info));
+    if (interrupted && !sigismember(&signals->mask, SIGINT) && signal(SIGINT, SIG_DFL) != SIG_IGN)
+        signals_obey(SIGINT);
+    _exit(WEXITSTATUS(status));
 }
 
 int launcher_run(const struct launch_plan *plan, struct error *error) {
     struct launch_page *page =
         mmap(NULL, sizeof(*page), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (page == MAP_FAILED || sem_init(&page->gate, 1, 0) < 0 || sem_init(&page->over, 1, 0) < 0 ||
-        prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
+    if (page == MAP_FAILED || sem_init(&page->prepared, 1, 0) < 0 || sem_init(&page->gate, 1, 0) < 0 ||
+        sem_init(&page->over, 1, 0) < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
         return error_set(error, -errno, "cannot prepare to run %s: %m", plan->argv[0]);
+    page->held = plan->hold;
     /* `watch` knows a tree that is counted already by this name above it. */
     prctl(PR_SET_NAME, AGENT_PROCESS_NAME);
     struct launcher launcher = {.launch = {.reaper = getpid(), .page = page}};
     reaper_list_children(&launcher.launch.foreign);
 
-    sigset_t all, mask;
-    struct sigaction child_action;
+    sigset_t all;
+    struct signal_state signals = {0};
     sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, &mask);
-    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &child_action);
+    sigprocmask(SIG_SETMASK, &all, &signals.mask);
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &signals.child_action);
+    prctl(PR_GET_PDEATHSIG, &signals.parent_death_signal);
 
     launcher.launch.forked_ns = clock_monotonic_ns();
     launcher.launch.command = fork();
     if (launcher.launch.command == 0)
-        become_command(plan, page, &mask, &child_action);
+        become_command(plan, page, &signals);
     if (launcher.launch.command < 0)
         return error_set(error, -errno, "cannot fork to run %s: %m", plan->argv[0]);
 
-    leave_standard_streams();
+    inherited_release(plan->needs);
+    witness_start(&launcher.witness, launcher.launch.command);
+    launcher.launch.witness = launcher.witness.pid;
+    sem_post(&page->prepared);
     start_sampler(&launcher, plan);
-    attend_command(&launcher);
-    dismiss_sampler(&launcher, linger(&launcher, saturating_add(clock_monotonic_ns(), plan->linger_ns)));
-    end_as(launcher.status);
+    inherited_release_needed(plan->needs);
+    log_never_wait(); /* stderr is the command's too, and may be a full pipe */
+
+    attend_command(&launcher, plan);
+    linger(&launcher, plan->linger_ns);
+    dismiss_sampler(&launcher);
+    end_as_command(&launcher, &signals);
 }

@@ -3,16 +3,22 @@
  * no failure there can change the command's fate. The two share one page of memory. */
 #pragma once
 
+#include "agent/track/inherited.h"
 #include "agent/track/tree.h"
+#include "core/base/clock.h"
 #include "core/model/report.h"
 
 #define EXIT_AGENT_FAILED 125
+
+/* A held command starts after this long, even if the sampler has not released it. */
+#define LAUNCH_HOLD_MAX_NS (10 * NS_PER_S)
 
 struct launch_page;
 
 /* What the sampler is given. */
 struct launch {
     pid_t command, reaper;
+    pid_t witness;           /* 0 without one */
     int64_t forked_ns;       /* monotonic */
     struct pid_list foreign; /* children that the agent was started with */
     struct launch_page *page;
@@ -20,8 +26,9 @@ struct launch {
 
 struct launch_plan {
     char *const *argv;
-    bool hold;         /* the command waits for launch_release */
-    int64_t linger_ns; /* how long to wait for descendants after the command has ended */
+    bool hold;                           /* the command waits for launch_release */
+    int64_t linger_ns;                   /* how long to wait for descendants after the command has ended */
+    const struct inherited_needs *needs; /* the sampler's */
 
     /* Runs in the sampler, with every signal blocked. */
     void (*sample)(struct launch *launch, void *context);
@@ -40,7 +47,8 @@ struct launch_status {
     struct report_exit exit;
 };
 
-void launch_release(struct launch *launch);
+/* Lets a held command start. Returns false if that took too long, and the command has started already. */
+bool launch_release(struct launch *launch);
 
 /* Sleeps until the deadline, or until the launch is over. */
 void launch_wait(struct launch *launch, int64_t deadline_ns);

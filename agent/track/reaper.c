@@ -52,3 +52,7 @@ void reaper_list_children(struct pid_list *into) {
     if (file_read("/proc/thread-self/children", 64 << 20, &text) == 0)
         pid_list_parse(into, text.data);
 }
+
+bool reaper_read_child(pid_t pid, struct proc_stat *ret) {
+    return proc_read_stat(pid, NULL, ret) == 0 && ret->parent == getpid();
+}

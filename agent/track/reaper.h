@@ -8,3 +8,6 @@ int reaper_collect(pid_t pid, struct reaped *total);
 
 /* Adds this process's children, zombies included. */
 void reaper_list_children(struct pid_list *into);
+
+/* Reads a child's stat file. False if /proc hides the child, or shows the PIDs of another namespace. */
+bool reaper_read_child(pid_t pid, struct proc_stat *ret);

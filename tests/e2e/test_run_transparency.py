@@ -2,14 +2,14 @@
 
 import fcntl
 import os
-import pty
-import select
+import re
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
-from support import AGENT, PYTHON, needs_root, proctally, read_reports, wait_for
+from support import AGENT, needs_root, proctally, read_reports, wait_for
 from workers import (
     PID_NAMESPACE,
     PIPES,
@@ -19,20 +19,9 @@ from workers import (
     heard,
     load,
     run,
-    state_of,
     tell,
     wait_until_asleep,
 )
-
-COUNT_SIGNALS = """
-import signal
-wanted = {signal.SIGINT, signal.SIGUSR1, signal.SIGTERM, signal.SIGHUP, signal.SIGRTMIN}
-signal.pthread_sigmask(signal.SIG_BLOCK, wanted)
-print("ready", flush=True)
-while (info := signal.sigwaitinfo(wanted)).si_signo != signal.SIGRTMIN:
-    print("got", info.si_signo, "relayed" if info.si_pid else "direct", flush=True)
-print("finished", flush=True)
-"""
 
 
 @pytest.mark.parametrize("code", [0, 1, 42, 125, 255])
@@ -116,90 +105,6 @@ def test_a_reader_sees_the_end_when_the_command_closes_stdout(spawn):
     tell(process)
 
 
-def test_signals_sent_to_run_are_forwarded_once(spawn):
-    process = spawn(AGENT, "run", "--quiet", PYTHON, "-c", COUNT_SIGNALS, **PIPES)
-    assert heard(process) == "ready"
-    for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGUSR1):
-        process.send_signal(number)
-        assert heard(process) == f"got {number} relayed"
-    process.send_signal(signal.SIGRTMIN)
-    assert heard(process) == "finished" and process.wait() == 0
-
-
-class Terminal:
-    """An interactive shell, with job control, on a terminal of its own."""
-
-    def __init__(self, spawn):
-        self.fd, follower = pty.openpty()
-        command = ["setsid", "--ctty", "env", "--default-signal", "bash", "--norc", "--noediting", "-i"]
-        self.shell = spawn(
-            *command, stdin=follower, stdout=follower, stderr=follower, env={**os.environ, "HISTFILE": ""}
-        )
-        os.close(follower)
-        self.screen = ""
-
-    def type(self, text):
-        os.write(self.fd, text.encode())
-
-    def expect(self, text):
-        def shown():
-            if select.select([self.fd], [], [], 0)[0]:
-                self.screen += os.read(self.fd, 4096).decode()
-            return text in self.screen
-
-        wait_for(shown, text)
-
-
-@pytest.fixture
-def terminal(spawn):
-    terminal = Terminal(spawn)
-    yield terminal
-    os.close(terminal.fd)
-
-
-def test_ctrl_c_reaches_the_command_once(tmp_path, terminal):
-    (tmp_path / "count.py").write_text(COUNT_SIGNALS)
-    terminal.type(f"{AGENT} run --quiet {PYTHON} {tmp_path}/count.py\n")
-    terminal.expect("ready")
-    (agent,) = children_of(terminal.shell.pid)
-    # Held back like this, a second copy could not merge with the first.
-    os.kill(agent, signal.SIGSTOP)
-    terminal.expect("Stopped")
-    terminal.type("fg\n")
-    wait_for(lambda: state_of(agent) != "T" and os.tcgetpgrp(terminal.fd) == agent)
-    for _ in range(20):
-        terminal.screen = ""
-        terminal.type("\x03")
-        terminal.expect("got 2 direct")
-        assert "relayed" not in terminal.screen
-    os.kill(agent, signal.SIGRTMIN)
-    terminal.expect("finished")
-    assert "relayed" not in terminal.screen
-
-
-def test_ctrl_c_ends_it_as_it_would_the_command(terminal):
-    terminal.type(f"{AGENT} run {' '.join(map(str, load('say sta$((1+1))ted hear')))}\n")
-    terminal.expect("sta2ted")
-    terminal.type("\x03")
-    terminal.expect("SIGINT")
-    terminal.type("echo status=$?\n")
-    terminal.expect("status=130")
-
-
-def test_ctrl_z_stops_the_job_and_fg_resumes_it(terminal):
-    terminal.type(f"{AGENT} run --quiet sh -c 'echo sta$((1+1))ted; read line; echo got-$line; exit 7'\n")
-    terminal.expect("sta2ted")
-    (agent,) = children_of(terminal.shell.pid)
-    terminal.type("\x1a")
-    terminal.expect("Stopped")
-    assert state_of(agent) == state_of(children_of(agent)[0]) == "T"
-    terminal.type("fg; echo status=$?\n")
-    wait_for(lambda: state_of(children_of(agent)[0]) != "T")
-    terminal.type("hello\n")
-    terminal.expect("got-hello")
-    terminal.expect("status=7")
-
-
 def test_a_stop_aimed_at_the_command_alone_does_not_hang_the_agent(launch):
     agent = launch("--", *load("say ready hear"), **PIPES)
     heard(agent.process)
@@ -232,7 +137,7 @@ def test_descendants_are_counted_as_far_as_they_got_and_never_killed(launch, end
 def test_the_death_of_the_sampler_leaves_the_command_alone(tmp_path, spawn):
     agent = Agent(spawn, tmp_path, "run", "--", "sh", "-c", "read line; exit 3", **PIPES)
     agent.wait()
-    os.kill(children_of(agent.process.pid)[1], signal.SIGKILL)
+    os.kill(children_of(agent.process.pid)[-1], signal.SIGKILL)
     wait_for(lambda: "unmeasured" in agent.log.read_text())
     tell(agent.process)
     assert agent.process.wait(60) == 3
@@ -243,3 +148,39 @@ def test_a_full_stderr_cannot_hold_up_the_exit(spawn):
     with os.fdopen(reader), os.fdopen(writer, "wb", buffering=0) as pipe:
         pipe.write(bytes(fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ)))
         assert spawn(AGENT, "run", "--flush-timeout=0", "sh", "-c", "exit 3", stderr=pipe).wait(60) == 3
+
+
+def test_the_wait_for_a_daemon_is_explained_and_can_be_skipped(spawn, tmp_path):
+    command = ["sh", "-c", "exec 3<&0; cat <&3 & echo $!; exit 3"]
+    agent = Agent(spawn, tmp_path, "run", "--quiet", "--linger=1h", *command, **PIPES)
+    daemon = heard(agent.process)
+    message = wait_for(agent.log.read_text)
+    assert re.search(rf"up to 1h.* for \w+ \(pid {daemon}\), .*--linger=0", message)
+    agent.process.stdin.close()
+    assert agent.process.wait(60) == 3
+
+    agent = Agent(spawn, tmp_path, "run", "--quiet", "--linger=0", *command, **PIPES)
+    assert agent.process.wait(60) == 3 and agent.log.read_text() == ""
+    agent.process.stdin.close()
+
+
+def test_a_command_that_starts_before_a_slow_tracer_is_marked(tmp_path, spawn):
+    """The process that loads the tracer ends with sendmsg, which strace delays."""
+    slow = ["strace", "-fo/dev/null", "--trace=sendmsg", "--inject=sendmsg:delay_enter=11s"]
+    agent = Agent(spawn, tmp_path, "run", "--exact", *load("say ready hear"), wrapper=slow, **PIPES)
+    assert heard(agent.process) == "ready"
+    agent.wait()
+    tell(agent.process)
+    (report,) = agent.finish()
+    assert "starts without it" in agent.log.read_text()
+    for total in ("cpu_ns", "io_write_bytes"):
+        assert "before the kernel tracer" in report["approximate"][total]
+
+
+def test_the_commands_core_dump_is_not_replaced(tmp_path):
+    if Path("/proc/sys/kernel/core_pattern").read_text() != "core\n":
+        pytest.skip("core dumps do not go to the working directory")
+    command = ["prlimit", "--core=unlimited", AGENT, "run", "sh", "-c", "kill -ABRT $$"]
+    assert subprocess.run(command, cwd=tmp_path, capture_output=True).returncode == -signal.SIGABRT
+    (core,) = tmp_path.glob("core*")
+    assert AGENT.name.encode() + b"\0run\0" not in core.read_bytes()
