@@ -15,7 +15,14 @@
 #define UIO_MAXIOV 1024
 #define X86_TS_COMPAT 0x2
 #define ARM64_PSR_MODE32 0x10
+#define IOSQE_BUFFER_SELECT 0x20 /* a request's flags start with those of its submission */
+#define IOSQE_CQE_SKIP_SUCCESS 0x40
+#define IORING_RECV_MULTISHOT 0x2
+#define IORING_RECVSEND_BUNDLE 0x10
 #define IORING_CQE_F_BUFFER 0x1
+#define IORING_CQE_F_MORE 0x2
+#define IORING_CQE_F_NOTIF 0x8
+#define RECVMSG_HEADER_BYTES 16 /* struct io_uring_recvmsg_out */
 #define SPLICE_F_FD_IN_FIXED (1U << 31)
 
 enum {
@@ -34,13 +41,20 @@ enum {
     IORING_OP_SEND_ZC = 47,
     IORING_OP_SENDMSG_ZC = 48,
     IORING_OP_READ_MULTISHOT = 49,
+    IORING_OP_RECV_ZC = 58,
     IORING_OP_READV_FIXED = 60,
     IORING_OP_WRITEV_FIXED = 61,
 };
 
-/* These two are shared with programs, so their layout is fixed. */
+/* These three are shared with programs, so their layout is fixed. */
+struct user_message {
+    __u64 name;
+    __u32 name_length, padding;
+    __u64 vector, vector_length, control, control_length, flags;
+};
+
 struct user_mmsghdr {
-    __u64 header[7];
+    struct user_message header;
     __u32 length, padding;
 };
 
@@ -49,6 +63,10 @@ struct user_cqe {
     __s32 result;
     __u32 flags;
 };
+
+/* The tracepoint's arguments up to Linux 6.12. libbpf finds this type only if they are the same. */
+typedef void (*btf_trace_io_uring_complete___fields)(void *, void *, void *, __u64, int, unsigned, __u64,
+                                                     __u64);
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -134,7 +152,9 @@ struct task_struct___fs {
 };
 
 struct io_cqe {
+    __u64 user_data;
     __s32 res;
+    __u32 flags;
 };
 
 struct io_cmd_data {
@@ -144,6 +164,8 @@ struct io_cmd_data {
 struct io_kiocb {
     struct io_cmd_data cmd;
     __u8 opcode;
+    unsigned int flags; /* wider in later kernels, where these are the low bits */
+    struct io_ring_ctx *ctx;
     struct io_cqe cqe;
 };
 
@@ -154,11 +176,9 @@ struct io_splice {
 };
 
 struct io_sr_msg {
+    struct user_msghdr *umsg;
     unsigned int msg_flags;
-};
-
-struct io_ring_ctx {
-    struct io_uring_cqe *cqe_cached;
+    __u16 flags;
 };
 
 #pragma clang attribute pop

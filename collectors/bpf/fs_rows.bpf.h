@@ -19,6 +19,21 @@ struct {
 /* Too large for the stack. */
 static const struct fs_row empty_row;
 
+/* 0 for a task that is not counted. */
+static __always_inline __u32 slot_of(struct task_struct___fs *task) {
+    struct mark *mark = mark_of((void *)task);
+    return mark && mark->ready && !mark->muted ? mark->slot : 0;
+}
+
+/* 0 if another thread has closed the descriptor since the call began. */
+static __always_inline __u64 file_at(struct task_struct___fs *task, __u32 fd) {
+    struct fdtable *table = task->files->fdt;
+    __u64 file = 0;
+    if (fd < table->max_fds)
+        bpf_probe_read_kernel(&file, sizeof(file), table->fd + fd);
+    return file;
+}
+
 static __always_inline struct fs_row *row_find(__u64 slot, __u64 place) {
     struct fs_key key = {slot, place};
     return bpf_map_lookup_elem(&fs_rows, &key);
@@ -78,8 +93,12 @@ static __always_inline struct fs_row *row_add(__u64 slot, __u64 place, struct mo
     int added =
         first->rows < FS_WORKER_ROWS_MAX && bpf_map_update_elem(&fs_rows, &key, &empty_row, BPF_NOEXIST) == 0;
     struct fs_row *row = row_find(slot, place);
-    if (!row || !added)
-        return row ? row : first;
+    if (!row) {
+        first->incomplete = 1;
+        return first;
+    }
+    if (!added)
+        return row;
 
     bpf_probe_read_kernel_str(row->type, sizeof(row->type), BPF_CORE_READ(block, s_type, name));
     bpf_probe_read_kernel_str(row->subtype, sizeof(row->subtype), BPF_CORE_READ(block, s_subtype));
@@ -89,8 +108,9 @@ static __always_inline struct fs_row *row_add(__u64 slot, __u64 place, struct mo
     for (int try = 0; try < LINK_TRIES; try++) {
         __u64 next = row->next = first->next;
         if (__sync_val_compare_and_swap(&first->next, next, place) == next)
-            break;
+            return row;
     }
+    first->incomplete = 1;
     return row;
 }
 
@@ -130,8 +150,9 @@ __noinline int count(__u64 slot, __u64 file_address, __u64 direction, __u64 byte
     struct target target = target_of((void *)file_address);
     __u64 place = target.mount ? place_of_mount(target.mount) : target.place;
     struct fs_row *row = row_find(slot, place) ?: row_add(slot, place, target.mount);
-    if (!row || direction >= FS_DIRECTIONS)
+    if (!row)
         return 0;
+    direction %= FS_DIRECTIONS; /* older verifiers forget a bound that comes from a comparison */
     struct fs_stripe *stripe = &row->stripes[bpf_get_smp_processor_id() % FS_STRIPES];
     __sync_fetch_and_add(&stripe->bytes[direction], bytes);
     __sync_fetch_and_add(&stripe->ops[direction], 1);

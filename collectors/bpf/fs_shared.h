@@ -20,7 +20,12 @@ enum fs_direction {
 enum fs_blind_spot {
     FS_BLIND_AIO,
     FS_BLIND_32_BIT,
+    FS_BLIND_MESSAGES,
     FS_BLIND_OLD_URING,
+    FS_BLIND_URING_SKIPPED,
+    FS_BLIND_URING_OVERFLOW,
+    FS_BLIND_URING_MULTISHOT,
+    FS_BLIND_URING_ZERO_COPY,
     FS_BLIND_SPOTS
 };
 
@@ -44,6 +49,7 @@ struct fs_key {
 struct fs_row {
     __u64 next;                        /* a place */
     __u64 rows, blind[FS_BLIND_SPOTS]; /* in the first row only */
+    __u64 incomplete;                  /* likewise: 1 once a row could not be added to the ring */
 
     char type[32], subtype[64];
 

@@ -3,6 +3,8 @@
 #include "collectors/bpf/kernel.bpf.h"
 
 #define CLONE_VM 0x100
+#define EXITED_MAX 32768
+#define RAISE_TRIES 8
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
@@ -11,6 +13,16 @@ struct {
     __type(key, __u32);
     __type(value, struct traced_totals);
 } slots SEC(".maps");
+
+/* Where lookups can be refused, that befalls on_free, which runs in an interrupt. So the mark of each task
+ * that has exited is also kept here, by the task's address, until the task is freed. */
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __uint(max_entries, EXITED_MAX);
+    __type(key, __u64);
+    __type(value, struct mark);
+} exited SEC(".maps");
 
 #define READ_IO(counts, accounting) \
     do { \
@@ -27,6 +39,20 @@ static __always_inline struct traced_totals *totals_of(const struct mark *mark) 
         return 0;
     __u32 slot = mark->slot;
     return bpf_map_lookup_elem(&slots, &slot);
+}
+
+/* A birth and a sweep can both add the mark, and the one that comes second then fails and must look again. */
+static __always_inline struct mark *add_mark(struct task_struct *task, struct traced_totals *totals) {
+    struct mark *mark = bpf_task_storage_get(&marks, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    if (!mark)
+        mark = bpf_task_storage_get(&marks, task, 0, 0);
+    if (!mark)
+        __sync_fetch_and_add(&totals->lost_tasks, 1);
+    return mark;
+}
+
+static __always_inline struct mark *copy_of_mark(struct task_struct *task) {
+    return LOOKUPS_ARE_RELIABLE ? 0 : bpf_map_lookup_elem(&exited, &(__u64){(__u64)task});
 }
 
 static __always_inline void read_counts(struct task_struct *task, __u64 *counts) {
@@ -64,11 +90,17 @@ static __always_inline void end_task(struct mark *mark, struct traced_totals *to
         __sync_fetch_and_add(&totals->running_tasks, -1);
 }
 
+/* Tasks are freed on several CPUs at once. If the exchange takes out a higher value, that one goes back. */
+static __always_inline void raise_high_water(struct traced_totals *totals, __u64 pages) {
+    for (int try = 0; try < RAISE_TRIES && pages > totals->high_water_pages; try++)
+        pages = __sync_lock_test_and_set(&totals->high_water_pages, pages);
+}
+
 static __always_inline void close_task(struct task_struct *task, struct mark *mark,
                                        struct traced_totals *totals) {
     __u64 pages = task->signal->maxrss;
-    if (!mark->muted && pages > mark->old_high_water_pages && pages > totals->high_water_pages)
-        totals->high_water_pages = pages;
+    if (!mark->muted && pages > mark->old_high_water_pages)
+        raise_high_water(totals, pages);
     end_task(mark, totals);
     if (__sync_lock_test_and_set(&mark->open, 0))
         __sync_fetch_and_add(&totals->open_tasks, -1);
@@ -93,11 +125,11 @@ static __always_inline void credit_the_past(struct signal_struct *signal, struct
 
 SEC("tp_btf/task_newtask")
 int BPF_PROG(on_birth, struct task_struct *task, unsigned long clone_flags) {
-    struct mark *maker = bpf_task_storage_get(&marks, bpf_get_current_task_btf()->group_leader, 0, 0);
+    struct mark *maker = mark_of(bpf_get_current_task_btf()->group_leader);
     struct traced_totals *totals = totals_of(maker);
     if (!totals || !maker->ready || maker->muted)
         return 0;
-    struct mark *mark = bpf_task_storage_get(&marks, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    struct mark *mark = add_mark(task, totals);
     if (!mark || mark->ready)
         return 0;
     mark->slot = maker->slot;
@@ -112,7 +144,7 @@ int BPF_PROG(on_birth, struct task_struct *task, unsigned long clone_flags) {
 SEC("tp_btf/sched_process_exec")
 int BPF_PROG(on_exec, struct task_struct *task) {
     const char agent[] = AGENT_PROCESS_NAME;
-    struct mark *mark = bpf_task_storage_get(&marks, task, 0, 0);
+    struct mark *mark = mark_of(task);
     struct traced_totals *totals = totals_of(mark);
     if (!totals || !mark->fenced)
         return 0;
@@ -128,24 +160,32 @@ int BPF_PROG(on_exec, struct task_struct *task) {
 
 SEC("tp_btf/sched_process_exit")
 int BPF_PROG(on_exit, struct task_struct *task) {
-    struct mark *mark = bpf_task_storage_get(&marks, task, 0, 0);
+    struct mark *mark = mark_of(task);
     struct traced_totals *totals = totals_of(mark);
     if (!totals)
         return 0;
     credit(task, mark, totals);
     end_task(mark, totals);
+    if (!LOOKUPS_ARE_RELIABLE && bpf_map_update_elem(&exited, &(__u64){(__u64)task}, mark, BPF_ANY) < 0)
+        __sync_fetch_and_add(&totals->lost_tasks, 1);
     return 0;
 }
 
 /* Tearing down its memory and files comes after the exit event, and is most of a short task's time. */
 SEC("tp_btf/sched_process_free")
 int BPF_PROG(on_free, struct task_struct *task) {
-    struct mark *mark = bpf_task_storage_get(&marks, task, 0, 0);
-    struct traced_totals *totals = totals_of(mark);
-    if (!totals)
+    if (!task->bpf_storage)
         return 0;
-    credit(task, mark, totals);
-    close_task(task, mark, totals);
+    struct mark *copy = copy_of_mark(task), *mark = bpf_task_storage_get(&marks, task, 0, 0);
+    if (!mark)
+        mark = copy;
+    struct traced_totals *totals = totals_of(mark);
+    if (totals) {
+        credit(task, mark, totals);
+        close_task(task, mark, totals);
+    }
+    if (copy)
+        bpf_map_delete_elem(&exited, &(__u64){(__u64)task});
     return 0;
 }
 
@@ -155,9 +195,9 @@ int sweep(struct bpf_iter__task *context) {
     struct task_struct *task = context->task;
     if (!task)
         return 0;
-    struct mark *leader = bpf_task_storage_get(&marks, task->group_leader, 0, 0);
+    struct mark *leader = mark_of(task->group_leader);
     struct traced_totals *totals = totals_of(leader);
-    struct mark *mark = totals ? bpf_task_storage_get(&marks, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE) : 0;
+    struct mark *mark = totals ? add_mark(task, totals) : 0;
     if (!mark)
         return 0;
 
@@ -181,5 +221,8 @@ int sweep(struct bpf_iter__task *context) {
     credit(task, mark, totals);
     if (task->exit_state || mark->muted)
         close_task(task, mark, totals);
+    struct mark *copy = copy_of_mark(task);
+    if (copy)
+        *copy = *mark;
     return 0;
 }

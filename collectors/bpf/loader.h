@@ -1,16 +1,21 @@
 /* Loads kernel programs and talks to their maps. */
 #pragma once
 
+#include <stdbool.h>
+#include <stdint.h>
+
 #include "core/base/error.h"
 
 #define LOADER_HANDLES_MAX 16
 #define LOADER_REMEDY "run as root, or grant CAP_BPF and CAP_PERFMON"
 
 /* A map, or a program's link, by its name in the object. A map whose `fd` is not negative on entry is
- * shared with an object that was loaded before. */
+ * shared with an object that was loaded before, and stays that one's to close. */
 struct loader_handle {
     const char *name;
     int fd;
+    bool optional;  /* a program whose tracepoint may be absent. Its `fd` then stays negative. */
+    int program_fd; /* filled in: the program behind the link, or -1 */
 };
 
 /* Loads an object, attaches the programs that are named, and fills in the descriptors; closing them
@@ -18,6 +23,12 @@ struct loader_handle {
  * that then ends. Call it before the process has a second thread. */
 int loader_load(const void *object, size_t size, struct loader_handle *handles, size_t count,
                 struct error *error);
+
+void loader_close(struct loader_handle *handles, size_t count);
+
+/* How many events the kernel has withheld from these programs because they were already running on that CPU.
+ */
+uint64_t loader_skipped_events(const struct loader_handle *handles, size_t count);
 
 /* Defines NAME_object and NAME_object_end around the compiled NAME.bpf.c. */
 #if HAVE_BPF

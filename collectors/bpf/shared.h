@@ -32,4 +32,6 @@ struct traced_totals {
     __u64 fenced_off;                    /* 1 once a task has been muted for that */
     __s64 running_tasks;                 /* that have not begun to exit */
     __s64 open_tasks;                    /* that may still add to the totals */
+    __u64 lost_tasks;                    /* that the kernel refused to mark */
+    __u64 missed_before;                 /* the host's count of missed events when the slot was added */
 };

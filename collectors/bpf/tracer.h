@@ -12,8 +12,9 @@ struct tracer;
 int tracer_open(struct tracer **ret, struct error *error);
 void tracer_close(struct tracer *tracer);
 
-/* The map of marks, for other kernel programs to share. It stays the tracer's. */
+/* The maps of marks and of missed events, for other kernel programs to share. They stay the tracer's. */
 int tracer_marks_fd(const struct tracer *tracer);
+int tracer_missed_fd(const struct tracer *tracer);
 
 /* Returns 0 when there is no room. A slot's number is never used again. */
 uint32_t tracer_add_slot(struct tracer *tracer);
@@ -45,6 +46,8 @@ struct traced {
     bool fenced_off; /* a process has been muted for executing the agent */
     int64_t running_tasks;
     int64_t open_tasks; /* running, or not yet counted to their very end */
+    const char *gap;    /* why the figures may be short, or NULL */
 };
 
+/* A failure leaves the figures in `ret` as they were, and sets its `gap`. */
 int tracer_read(struct tracer *tracer, uint32_t slot, struct traced *ret);

@@ -16,6 +16,8 @@ struct fs_options {
 
 struct fs {
     struct text_map names;
+    struct tracer *tracer;
+    uint64_t skipped_before;
     uint32_t slot; /* 0 unless it is being counted */
     char *refusal; /* why not */
     bool enabled, launched, sampled;
@@ -31,6 +33,18 @@ static const struct {
     [FS_BLIND_AIO] = {"aio", "the worker uses Linux AIO (io_submit), whose bytes are not seen"},
     [FS_BLIND_32_BIT] = {"32-bit", "the worker runs a 32-bit program, whose bytes are not seen"},
     [FS_BLIND_OLD_URING] = {"io_uring", "the worker uses io_uring, whose bytes are seen from Linux 6.0 on"},
+    [FS_BLIND_MESSAGES] =
+        {"mmsg",
+         "the length of a message from sendmmsg or recvmmsg was paged out, so its bytes were not seen"},
+    [FS_BLIND_URING_SKIPPED] = {"io_uring_skipped",
+                                "the worker asks io_uring to skip completions, whose bytes are not seen"},
+    [FS_BLIND_URING_OVERFLOW] = {"io_uring_overflow",
+                                 "completions overflowed the worker's io_uring, and their bytes were not "
+                                 "seen; give it a larger completion queue"},
+    [FS_BLIND_URING_MULTISHOT] = {"io_uring_multishot", "a multishot io_uring request began before tracing "
+                                                        "or shares its user_data, so its file was not seen"},
+    [FS_BLIND_URING_ZERO_COPY] = {"io_uring_zero_copy",
+                                  "the worker uses io_uring's zero-copy receive, whose bytes are not seen"},
 };
 
 static int check_schemes(const void *member, struct error *error) {
@@ -54,7 +68,9 @@ static int fs_open(const struct collector_context *context, void **ret_state, st
     } else if (context->tracer && fs_rows_start(context->tracer, context->tracer_slot, error) < 0) {
         fs->refusal = xstrdup(error->text);
     } else {
+        fs->tracer = context->tracer;
         fs->slot = context->tracer_slot;
+        fs->skipped_before = fs->slot ? fs_rows_skipped_events() : 0;
         schemes_parse(&options->schemes, &fs->names, NULL);
     }
     return 0;
@@ -94,11 +110,18 @@ static void add_row(struct series_map *totals, const char *scheme, const struct 
     add_traffic(totals, scheme, counts);
 }
 
-/* Returns why the figures are only lower bounds, or NULL. */
+/* Returns why the figures are not exact, or NULL. */
 static const char *emit_gaps(const struct fs *fs, const struct fs_row *first, struct emitter *out) {
-    const char *reason = NULL;
+    struct traced traced = {0};
+    tracer_read(fs->tracer, fs->slot, &traced);
+    const char *reason = traced.gap;
+    if (fs_rows_skipped_events() > fs->skipped_before)
+        reason = "the kernel withheld calls from the tracer while it was busy, so this may be short";
     if (fs->names.count > 0 && first->rows > FS_WORKER_MOUNTS_MAX)
         reason = "the worker used more than 256 mounts, and the later ones are named by their type alone";
+    if (first->incomplete)
+        reason =
+            "the kernel had no room to count one more filesystem, so some bytes are not under their scheme";
     for (int spot = 0; spot < FS_BLIND_SPOTS; spot++) {
         if (first->blind[spot] == 0)
             continue;

@@ -1,6 +1,7 @@
 #include "collectors/fs/rows.h"
 
 #include <linux/bpf.h>
+#include <string.h>
 
 #include "collectors/bpf/loader.h"
 #include "core/base/cleanup.h"
@@ -15,9 +16,13 @@ LOADER_EMBED(fs);
 
 enum {
     MARKS,
+    MISSED,
     ROWS,
     ON_CALL,
-    ON_URING,
+    ON_SUBMIT_SQE,
+    ON_SUBMIT_REQ,
+    ON_COMPLETE,
+    ON_OVERFLOW,
     HANDLES
 };
 
@@ -29,14 +34,21 @@ static struct {
     size_t slots;
 } programs;
 
-static int load(const struct tracer *tracer, size_t count, struct error *error) {
+static int load(const struct tracer *tracer, struct error *error) {
     if (!CALLS_ARE_KNOWN)
         return error_set(error, -ENOTSUP, "--trace-fs knows the system calls of x86-64 and arm64 only");
-    programs.handles[MARKS] = (struct loader_handle){"marks", tracer_marks_fd(tracer)};
-    programs.handles[ROWS] = (struct loader_handle){"fs_rows", -1};
-    programs.handles[ON_CALL] = (struct loader_handle){"on_call", -1};
-    programs.handles[ON_URING] = (struct loader_handle){"on_uring", -1};
-    return loader_load(fs_object, (size_t)(fs_object_end - fs_object), programs.handles, count, error);
+    const struct loader_handle handles[HANDLES] = {
+        [MARKS] = {"marks", tracer_marks_fd(tracer)},
+        [MISSED] = {"missed", tracer_missed_fd(tracer)},
+        [ROWS] = {"fs_rows", -1},
+        [ON_CALL] = {"on_call", -1},
+        [ON_SUBMIT_SQE] = {"on_submit_sqe", -1, .optional = true},
+        [ON_SUBMIT_REQ] = {"on_submit_req", -1, .optional = true},
+        [ON_COMPLETE] = {"on_complete", -1, .optional = true},
+        [ON_OVERFLOW] = {"on_overflow", -1, .optional = true},
+    };
+    memcpy(programs.handles, handles, sizeof(handles));
+    return loader_load(fs_object, (size_t)(fs_object_end - fs_object), programs.handles, HANDLES, error);
 }
 
 static int row_call(int command, uint32_t slot, uint64_t place, struct fs_row *row) {
@@ -44,11 +56,8 @@ static int row_call(int command, uint32_t slot, uint64_t place, struct fs_row *r
 }
 
 int fs_rows_start(const struct tracer *tracer, uint32_t slot, struct error *error) {
-    if (!TAKE_VALUE(programs.tried, true)) {
-        programs.result = load(tracer, HANDLES, &programs.error);
-        if (programs.result == -ENOENT) /* a kernel without io_uring */
-            programs.result = load(tracer, ON_URING, &programs.error);
-    }
+    if (!TAKE_VALUE(programs.tried, true))
+        programs.result = load(tracer, &programs.error);
     if (programs.result < 0)
         return error_set(error, programs.result, "%s", programs.error.text);
 
@@ -73,8 +82,11 @@ void fs_rows_stop(uint32_t slot) {
 void fs_rows_unload_if_idle(void) {
     if (programs.slots > 0 || !TAKE_VALUE(programs.tried, false) || programs.result < 0)
         return;
-    for (int handle = ROWS; handle < HANDLES; handle++)
-        closep(&programs.handles[handle].fd);
+    loader_close(programs.handles + ROWS, HANDLES - ROWS);
+}
+
+uint64_t fs_rows_skipped_events(void) {
+    return loader_skipped_events(programs.handles, HANDLES);
 }
 
 int fs_rows_read(uint32_t slot, uint64_t place, struct fs_row *ret) {

@@ -14,5 +14,8 @@ void fs_rows_stop(uint32_t slot);
 /* Takes the programs out of the kernel, unless a slot is being counted. */
 void fs_rows_unload_if_idle(void);
 
+/* The calls and requests, of any process on the host, that the kernel has withheld from the programs. */
+uint64_t fs_rows_skipped_events(void);
+
 /* A slot's rows form a ring that starts and ends at FS_UNATTRIBUTED. */
 int fs_rows_read(uint32_t slot, uint64_t place, struct fs_row *ret);

@@ -1,4 +1,4 @@
-$(BUILD)/workloads/traffic: WORKLOAD_LIBS := -static -luring
+$(BUILD)/workloads/traffic $(BUILD)/workloads/uring: WORKLOAD_LIBS := -static -luring
 
 ifeq ($(BPF),yes)
 $(BUILD)/obj/collectors/fs/rows.o: $(BUILD)/bpf/fs.bpf.o

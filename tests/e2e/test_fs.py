@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from fs_support import BLOCKS, BOTH_WAYS, SIZE, TRAFFIC, traffic_of
+from fs_support import BLOCKS, BOTH_WAYS, SIZE, TRAFFIC, reasons_of, traffic_of
 from inproc_support import run
 from support import MIB, PYTHON, WORKLOADS
 from workers import require_tracer
@@ -96,6 +96,7 @@ def test_a_program_is_exact_on_each_filesystem(trace, script, expected):
 
 
 DIRECT = "positional vector positional_vector flagged_vector sendfile uring uring_workers uring_polled"
+BY_SOCKET = "send sendmsg sendmmsg uring_send uring_multishot"
 
 
 @pytest.mark.parametrize(
@@ -103,16 +104,15 @@ DIRECT = "positional vector positional_vector flagged_vector sendfile uring urin
     [
         *((method, {}) for method in DIRECT.split()),
         *((method, {"pipe": BOTH_WAYS}) for method in ("splice", "uring_splice", "thread")),
-        *((method, {"socket": BOTH_WAYS}) for method in ("send", "sendmsg", "sendmmsg", "uring_send")),
+        *((method, {"socket": BOTH_WAYS}) for method in BY_SOCKET.split()),
         ("tee", {"pipe": tuple(2 * count for count in BOTH_WAYS)}),
-        ("uring_multishot", {"socket": (0, SIZE, 0, BLOCKS), "unattributed": (SIZE, 0, BLOCKS, 0)}),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_each_call_counts_on_the_side_that_it_touches(trace, method, others):
     report = trace(copy(method, "disk/source", "memory/copy"))
     assert without_system(report) == {"ext4": (SIZE, 0, BLOCKS, 0), "tmpfs": (0, SIZE, 0, BLOCKS), **others}
-    assert not [key for key in report.get("approximate", {}) if key.startswith("fs_")]
+    assert not reasons_of(report)
 
 
 def test_copy_file_range_is_a_read_and_a_write(trace):
@@ -178,6 +178,19 @@ def test_a_worker_with_hundreds_of_mount_namespaces_stays_exact(trace):
     assert traffic_of(report)["tmpfs"] == (0, 150 * 4096, 0, 150)
     assert "unattributed" not in traffic_of(report)
     assert "256 mounts" in report["approximate"]['fs_write_bytes{scheme="tmpfs",source="kernel"}']
+
+
+def test_filesystems_past_the_last_row_are_unattributed_and_the_rest_is_marked(trace):
+    script = """import ctypes, os
+for _ in range(1100):
+    assert ctypes.CDLL(None).mount(b"none", b"odd", b"tmpfs", 0, None) == 0
+    os.pwrite(os.open("odd", os.O_TMPFILE | os.O_WRONLY), b"x", 0)
+"""
+    report = trace(f"ulimit -n 2048; unshare -m {PYTHON} -I -c {shlex.quote(script)}")
+    written = {scheme: counts[1] for scheme, counts in without_system(report).items()}
+    assert written["unattributed"] >= 1100 - 1024
+    assert written["tmpfs"] + written["unattributed"] == 1100
+    assert "no room" in report["approximate"]['fs_write_bytes{scheme="tmpfs",source="kernel"}']
 
 
 def test_a_strange_subtype_stays_text(trace):

@@ -2,11 +2,13 @@
 
 import json
 import os
+import resource
 import signal
+import time
 
 import pytest
 
-from fs_support import BLOCKS, BOTH_WAYS, SIZE, ZERO_TO_NULL, traffic_of
+from fs_support import BLOCKS, BOTH_WAYS, SIZE, ZERO_TO_NULL, reasons_of, traffic_of
 from inproc_support import finish, follow, run, started
 from support import wait_for
 from workers import PIPES, heard, require_tracer, tell, wait_until_asleep
@@ -107,3 +109,19 @@ def test_the_schemes_of_a_worker_that_is_busy_at_the_attach_add_up_to_its_total(
     written = sum(counts[1] for counts in traffic_of(report).values())
     # The one byte that is being written as the worker is marked can count twice.
     assert written - report["counters"]["io_write_bytes"] in (0, 1)
+
+
+def test_figures_are_marked_once_the_agent_has_failed_to_update_the_tracer(spawn, watch):
+    worker = started(spawn, "sh", "-c", "echo ready; while sleep 0.01; do echo; done >/dev/null")
+    watcher = follow(watch, worker, "--trace-fs")
+    assert not reasons_of(watcher.wait(lambda report: "device" in traffic_of(report)))
+
+    def is_marked_after_a_moment_without_files():
+        limits = resource.prlimit(watcher.process.pid, resource.RLIMIT_NOFILE)
+        resource.prlimit(watcher.process.pid, resource.RLIMIT_NOFILE, (0, limits[1]))
+        time.sleep(0.2)
+        resource.prlimit(watcher.process.pid, resource.RLIMIT_NOFILE, limits)
+        return reasons_of(watcher.fresh())
+
+    (reason,) = wait_for(is_marked_after_a_moment_without_files)
+    assert "could not update the kernel tracer" in reason
