@@ -1,5 +1,9 @@
 """Plug-ins where there are several processes or several workers."""
 
+import signal
+import time
+
+from agents import journaled
 from support import MIB, wait_for
 from workers import LOAD, PIPES, heard, tagged
 
@@ -37,14 +41,19 @@ def test_sampling_goes_on_while_the_last_readings_of_ended_workers_hang(tmp_path
     ]
     agent = watch("--no-bpf", config={"job": tag, "workers": rules})
     wait_for(lambda: sum("app:up" in report["gauges"] for report in agent.reports()) == 12)
+    agent.process.send_signal(signal.SIGSTOP)
     for worker in workers:
         worker.kill()
+        worker.wait()
+    ended_ms = time.time() * 1000
+    agent.process.send_signal(signal.SIGCONT)
 
-    wait_for((tmp_path / "hanging").exists)
-    seq = agent.wait(worker="stays")["seq"]
-    reports = wait_for(lambda: len(agent.reports(state="exited")) == 12 and agent.reports())
-    # Waiting for each in turn would put all twelve into one or two samples.
-    assert next(report["seq"] for report in reports if report["worker"] == "stays") >= seq + 5
+    wait_for(lambda: len(agent.reports(state="exited")) == 12)
+    closed_ms = max(report["time_ms"] for report in agent.reports(state="exited"))
+    agent.stop()
+    times = [report["time_ms"] for report in journaled(tmp_path) if report["worker"] == "stays"]
+    # Waiting for each in turn would put all twelve into one sample.
+    assert sum(ended_ms < time_ms < closed_ms for time_ms in times) >= 5
 
 
 def test_a_last_reading_that_takes_several_samples_is_counted_and_adds_no_elapsed_time(spawn, watch, tag):

@@ -262,15 +262,15 @@ def test_many_restarts_keep_the_cpu_of_brief_children_just_below_the_truth(tmp_p
 
 
 def test_time_that_the_kernel_had_rounded_away_before_an_attach_is_not_counted(spawn, watch):
-    worker = tagged(spawn, "x", "hear waited 1 9 say a hear waited 1 1 say b hear waited 1 1 say c hear")
-    tell(worker)
-    heard(worker)
-    agent = watch("--no-bpf", "--pid", worker.pid)
-    agent.wait()
-    for _ in range(2):
+    children = 7  # of 4 ms each, so one of them completes a tick of 10 ms
+    worker = tagged(spawn, "x", "hear waited 1 4 say a " * children + "hear")
+    for number in range(children):
+        agent = watch("--no-bpf", "--pid", worker.pid, f"--job={number}")
+        agent.wait()
         tell(worker)
         heard(worker)
-    assert agent.fresh()["counters"]["cpu_ns"] < 9 * MS
+        assert agent.fresh()["counters"]["cpu_ns"] < 10 * MS
+        agent.stop()
 
 
 def test_a_run_that_ends_inside_a_worker_while_the_agent_is_down_stays_out_of_it(spawn, watch, source):
