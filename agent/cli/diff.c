@@ -45,7 +45,8 @@ static int fetch_run(const struct options *options, const char *location, const 
                      struct report_list *reports, struct error *error) {
     bool is_file = !location && text_ends_with(name, ".json");
     int r = reading_fetch(is_file ? name : location, &options->source,
-                          &(struct source_query){is_file ? NULL : name}, reports, error);
+                          &(struct source_query){is_file ? NULL : name, .jobs_max = READING_CHOICES_MAX},
+                          reports, error);
     if (r >= 0 && reading_need_one_run(reports, NULL) < 0)
         return error_set(error, -EINVAL,
                          "%s does not hold exactly one job; give it as SOURCE and name the runs", name);

@@ -24,6 +24,7 @@ enum format {
 struct options {
     char *job, *worker, *hsperfdata;
     int format;
+    bool all;
     struct source_options source;
 };
 
@@ -32,6 +33,9 @@ static const struct config_field fields[] = {
      "Only this job: its latest run, or the one named. Without it, the latest run of every job.",
      .flags = CONFIG_FLAG_ONLY},
     {"worker", CONFIG_TEXT, offsetof(struct options, worker), "NAME", "Only this worker.",
+     .flags = CONFIG_FLAG_ONLY},
+    {"all", CONFIG_BOOL, offsetof(struct options, all), NULL,
+     "Show every job in the table, not only the 200 newest. The other formats always hold every job.",
      .flags = CONFIG_FLAG_ONLY},
     FORMAT_FIELD("json", "csv", "prometheus", "hadoop"),
     {"hsperfdata", CONFIG_TEXT, offsetof(struct options, hsperfdata), "FILE",
@@ -123,6 +127,15 @@ static int write_result(const struct options *options, const struct report_list 
     return 0;
 }
 
+/* Scripts rely on getting every job, and a worker that was named may be in any of them. */
+static size_t count_jobs_wanted(const struct options *options) {
+    if (options->worker)
+        return 0;
+    if (options->format == FORMAT_HADOOP)
+        return READING_CHOICES_MAX;
+    return options->format == FORMAT_TABLE && !options->all ? READING_SHOWN_MAX : 0;
+}
+
 static int dump(const void *context, char *const *operands, struct error *error) {
     const struct options *options = context;
     CLEANUP(report_list_done) struct report_list reports = {0};
@@ -130,9 +143,11 @@ static int dump(const void *context, char *const *operands, struct error *error)
     CLEANUP(buffer_done) struct buffer result = {0};
     bool with_findings =
         !options->hsperfdata && (options->format == FORMAT_TABLE || options->format == FORMAT_JSON);
-    struct source_query query = {options->job, with_findings ? NULL : options->worker};
+    struct source_query query = {options->job, with_findings ? NULL : options->worker,
+                                 .jobs_max = count_jobs_wanted(options)};
     int r = options->hsperfdata ? read_hsperfdata(options, &reports, error)
                                 : reading_fetch(operands[0], &options->source, &query, &reports, error);
+    bool more = r == SOURCE_HAS_MORE;
     if (r >= 0 && with_findings)
         findings_compute(&reports, &findings);
     if (r >= 0 && with_findings && options->worker)
@@ -141,8 +156,10 @@ static int dump(const void *context, char *const *operands, struct error *error)
         return r;
     if (reports.count == 0)
         log_info(READING_NO_REPORTS, operands[0] ? "that source" : "the state directory");
-    r = write_result(options, &reports, &findings, &result, error);
-    return r < 0 ? r : reading_print(&result, error);
+    r = write_result(options, &reports, &findings, &result, error) ?: reading_print(&result, error);
+    if (r == 0 && more)
+        log_info(READING_MORE_JOBS, READING_SHOWN_MAX);
+    return r;
 }
 
 static int check(const void *context, char *const *operands, struct error *error) {

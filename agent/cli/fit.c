@@ -2,7 +2,6 @@
 
 #include "agent/cli/reading.h"
 #include "agent/track/host.h"
-#include "core/analysis/group.h"
 #include "core/base/text.h"
 #include "core/format/json_parts.h"
 #include "core/format/table_grid.h"
@@ -72,22 +71,40 @@ static int read_spec(const char *flag, const char *spec, const struct device_lis
     return r < 0 ? error_wrap(error, r, "%s: ", flag) : 0;
 }
 
-/* A worker within another draws on that one's request, if it has one. */
+static int compare_attempts(const void *left, const void *right) {
+    return strcmp((*(struct report *const *)left)->attempt, (*(struct report *const *)right)->attempt);
+}
+
+/* A worker draws on the request of any `run` around it, of whatever job. `running` is sorted by attempt. */
+static bool is_within_a_request(const struct report *report, const struct report_list *running) {
+    const struct report *inner = report;
+    for (size_t depth = 0; inner->within && depth < running->count; depth++) {
+        const struct report *key = &(struct report){.attempt = inner->within};
+        struct report **outer =
+            bsearch(&key, running->items, running->count, sizeof(*outer), compare_attempts);
+        if (!outer || *outer == report)
+            return false;
+        if ((*outer)->request.count > 0)
+            return true;
+        inner = *outer;
+    }
+    return false;
+}
+
 static int add_requests(const struct report_list *reports, struct fit *fit, struct error *error) {
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof(host));
-    CLEANUP(report_list_done) struct report_list requesting = {0}, outermost = {0};
-    FOREACH (report, reports->items, reports->count) {
-        if ((*report)->state != REPORT_RUNNING || ((*report)->host && !text_equal((*report)->host, host)))
+    CLEANUP(report_list_done) struct report_list here = {0};
+    FOREACH (report, reports->items, reports->count)
+        if (!(*report)->host || text_equal((*report)->host, host))
+            APPEND(&here, report_ref(*report));
+    if (here.count > 0)
+        qsort(here.items, here.count, sizeof(*here.items), compare_attempts);
+    fit->running = here.count;
+    FOREACH (report, here.items, here.count) {
+        fit->unrequested += (*report)->request.count == 0;
+        if (is_within_a_request(*report, &here))
             continue;
-        fit->running++;
-        if ((*report)->request.count > 0)
-            APPEND(&requesting, report_ref(*report));
-        else
-            fit->unrequested++;
-    }
-    group_outermost(&requesting, &outermost);
-    FOREACH (report, outermost.items, outermost.count) {
         CLEANUP(allocation_done) struct allocation request = {0};
         allocation_from_map(&(*report)->request, &request);
         allocation_normalize(&request, &fit->devices);
@@ -101,7 +118,7 @@ static int add_requests(const struct report_list *reports, struct fit *fit, stru
 /* A job's earlier run can still be going, so this looks at every run. */
 static int read_running(const struct source_options *options, struct fit *fit, struct error *error) {
     CLEANUP(report_list_done) struct report_list reports = {0};
-    return source_local_reports(options, &reports, error) ?: add_requests(&reports, fit, error);
+    return source_local_running(options, &reports, error) ?: add_requests(&reports, fit, error);
 }
 
 static int compute(const struct options *options, struct fit *fit, struct error *error) {

@@ -26,11 +26,27 @@ int reading_main(const struct reading *reading, int argc, char **argv, void *opt
     return r < 0 ? failure : r;
 }
 
+void reading_warn_if_ambiguous(struct source *source, const char *name, const struct report_list *found) {
+    const struct report *report = name && strchr(name, '@') && found->count > 0 ? found->items[0] : NULL;
+    CLEANUP_FREE char *other = report ? source_other_reading(source, name, report) : NULL;
+    if (other)
+        log_warning(
+            "%s is taken as the run \"%s\" of the job \"%s\"; for the job with @ in its name, write '%s'",
+            name, report->run_id, report->job, other);
+}
+
+int reading_reports(struct source *source, const struct source_query *query, struct report_list *reports,
+                    struct error *error) {
+    int r = source_reports(source, query, reports, error);
+    reading_warn_if_ambiguous(source, query->job, reports);
+    return r;
+}
+
 int reading_fetch(const char *location, const struct source_options *options,
                   const struct source_query *query, struct report_list *reports, struct error *error) {
     CLEANUP(source_freep) struct source *source = NULL;
     int r = source_open(location, options, &source, error);
-    return r < 0 ? r : source_reports(source, query, reports, error);
+    return r < 0 ? r : reading_reports(source, query, reports, error);
 }
 
 int reading_need_one_run(const struct report_list *reports, struct error *error) {
@@ -41,9 +57,12 @@ int reading_need_one_run(const struct report_list *reports, struct error *error)
         return error_set(error, -ENOENT, "there are no reports; `proctally run -- COMMAND` makes one");
     if (runs.count == 1)
         return 0;
-    FOREACH (run, runs.items, runs.count)
-        buffer_printf(&names, "%s%s", run == runs.items ? "" : ", ", run->items[0]->job);
-    return error_set(error, -EINVAL, "there are %zu jobs; choose one with --job: %s", runs.count, names.data);
+    FOREACH (run, runs.items, MIN(runs.count, READING_CHOICES_MAX)) {
+        CLEANUP_FREE char *address = job_address(run->items[0]->job, NULL);
+        buffer_printf(&names, "%s%s", run == runs.items ? "" : ", ", address);
+    }
+    return error_set(error, -EINVAL, "there are %s%zu jobs; choose one with --job: %s",
+                     runs.count >= READING_CHOICES_MAX ? "at least " : "", runs.count, names.data);
 }
 
 int reading_print(struct buffer *result, struct error *error) {

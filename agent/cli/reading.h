@@ -6,6 +6,13 @@
 
 #define READING_NO_REPORTS "no reports in %s yet; `proctally run -- COMMAND` makes one"
 
+/* A table for people shows this many of the newest jobs or runs, unless it is asked for all. */
+#define READING_SHOWN_MAX 200
+#define READING_MORE_JOBS "these are the %d newest jobs; add --all for the others, or name one with --job"
+
+/* A command that wants one job reads at most this many, to name them if there are several. */
+#define READING_CHOICES_MAX 10
+
 /* Rows for the table of fields of a `struct options` that has the members `source` and `format`. The
  * arguments are the choices after "table", the default. */
 // clang-format off
@@ -32,7 +39,12 @@ struct reading {
 /* Runs a command from its arguments to its exit status, and logs any error. `options` starts zeroed. */
 int reading_main(const struct reading *reading, int argc, char **argv, void *options);
 
-/* Opens a source, reads one query's reports, and closes it. */
+/* As source_reports, and warns if the query's job could also mean something else in that source. */
+int reading_reports(struct source *source, const struct source_query *query, struct report_list *reports,
+                    struct error *error);
+void reading_warn_if_ambiguous(struct source *source, const char *name, const struct report_list *found);
+
+/* Likewise, and opens and closes the source. */
 int reading_fetch(const char *location, const struct source_options *options,
                   const struct source_query *query, struct report_list *reports, struct error *error);
 

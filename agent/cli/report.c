@@ -29,7 +29,7 @@ static const struct config_field fields[] = {
 struct fetched_history {
     struct chart_source charts;
     struct source *source;
-    const char *run;
+    const struct report *of_run;
     struct history history;
     struct history part; /* one worker's lines of it */
     int status;          /* the first failure */
@@ -47,7 +47,7 @@ static const struct history *fetch_worker(struct chart_source *charts, const cha
             text_list_add(&names, name);
     }
     history_done(&fetched->history);
-    struct source_query query = {fetched->run, worker, &names};
+    struct source_query query = {fetched->of_run->job, worker, &names, .run_id = fetched->of_run->run_id};
     fetched->status =
         fetched->status ?: source_history(fetched->source, &query, &fetched->history, fetched->error);
     return &fetched->history;
@@ -62,9 +62,9 @@ static const struct history *fetch_all(struct chart_source *charts, const char *
                                        UNUSED const struct text_list *keys) {
     struct fetched_history *fetched = CONTAINER_OF(charts, struct fetched_history, charts);
     struct history *all = &fetched->history;
+    struct source_query query = {fetched->of_run->job, .run_id = fetched->of_run->run_id};
     if (all->count == 0 && fetched->status == 0)
-        fetched->status =
-            source_history(fetched->source, &(struct source_query){fetched->run}, all, fetched->error);
+        fetched->status = source_history(fetched->source, &query, all, fetched->error);
     struct history_line *first =
         all->items ? bsearch(worker, all->items, all->count, sizeof(*first), compare_worker) : NULL;
     struct history_line *end = first;
@@ -81,14 +81,17 @@ static int make_page(const struct options *options, const char *location, struct
     CLEANUP(source_freep) struct source *source = NULL;
     CLEANUP(report_list_done) struct report_list reports = {0};
     int r = source_open(location, &options->source, &source, error);
-    r = r ?: source_reports(source, &(struct source_query){options->job}, &reports, error);
-    r = r ?: reading_need_one_run(&reports, error);
+    struct source_query query = {options->job, .jobs_max = READING_CHOICES_MAX};
+    r = r ?: reading_reports(source, &query, &reports, error);
+    if (r >= 0)
+        r = reading_need_one_run(&reports, error);
     if (r < 0 || reports.count == 0)
         return r;
 
-    CLEANUP_FREE char *run = xasprintf("%s@%s", reports.items[0]->job, reports.items[0]->run_id);
-    struct fetched_history fetched = {
-        {location && url_is_http(location) ? fetch_worker : fetch_all}, source, run, .error = error};
+    struct fetched_history fetched = {{location && url_is_http(location) ? fetch_worker : fetch_all},
+                                      source,
+                                      reports.items[0],
+                                      .error = error};
     CLEANUP(buffer_done) struct buffer data = {0};
     struct view_scope scope = {.overview = true, .details = true, .charted_max = (size_t)options->charts};
     buffer_puts(&data, "{\"view\":");

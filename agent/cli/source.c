@@ -86,38 +86,75 @@ static int compare_runs(const void *left, const void *right) {
     return order ?: strcmp(b->run_id, a->run_id);
 }
 
-int source_runs(struct source *source, struct job_list *runs, struct error *error) {
-    int r = source->kind->runs(source, runs, error);
+int source_runs(struct source *source, size_t count_max, struct job_list *runs, struct error *error) {
+    int r = source->kind->runs(source, NULL, count_max, runs, error);
     if (runs->count > 0)
         qsort(runs->items, runs->count, sizeof(*runs->items), compare_runs);
     return r;
 }
 
-static struct selection select_all_of(const struct source_query *query) {
-    static const struct text_list no_keys;
-    return (struct selection){query->job, NULL, query->worker, query->keys ?: &no_keys};
+/* The ways to take JOB[@RUN_ID] apart. Starts as {0}. */
+struct name_readings {
+    struct name_reading {
+        char *job;
+        const char *run_id; /* points into the name; NULL for the job's latest run */
+    } * items;
+    size_t count, capacity;
+};
+
+static void name_readings_done(struct name_readings *readings) {
+    FOREACH (reading, readings->items, readings->count)
+        free(reading->job);
+    free(readings->items);
 }
 
-/* Names may hold '@' themselves, so each reading of JOB@RUN_ID is tried until one finds something. */
-static int find_reports(struct source *source, const struct source_query *query, struct report_list *found,
-                        struct error *error) {
-    struct selection selection = select_all_of(query);
-    for (const char *at = query->job; at && *at && (at = strchr(at + 1, '@'));) {
-        CLEANUP_FREE char *job = xstrndup(query->job, (size_t)(at - query->job));
-        struct selection run = {job, at + 1, selection.worker, selection.keys};
-        int r = source->kind->reports(source, &run, found, error);
-        if (r < 0 || found->count > 0)
-            return r;
+/* In the order to try them: with each "\@" as a part of the job, then parted at each '@', then whole. */
+static void list_readings(const char *name, struct name_readings *ret) {
+    struct buffer job = {0};
+    const char *at = name;
+    for (; *at && *at != '@'; at++) {
+        at += text_after(at, "\\@") != NULL;
+        buffer_putc(&job, *at);
     }
-    int r = source->kind->reports(source, &selection, found, error);
-    if (r < 0 || found->count > 0 || (!query->job && !query->worker))
-        return r;
+    if (job.length < (size_t)(at - name))
+        APPEND(ret, (struct name_reading){buffer_take(&job), *at ? at + 1 : NULL});
+    buffer_done(&job);
+    for (at = name; *at && (at = strchr(at + 1, '@'));)
+        APPEND(ret, (struct name_reading){xstrndup(name, (size_t)(at - name)), at + 1});
+    APPEND(ret, (struct name_reading){xstrdup(name)});
+}
+
+static struct selection select_all_of(const struct source_query *query) {
+    static const struct text_list no_keys;
+    return (struct selection){query->job, query->run_id, query->worker, query->keys ?: &no_keys,
+                              query->jobs_max};
+}
+
+static int refuse_query(const struct source *source, const struct source_query *query, struct error *error) {
     if (!query->worker)
         return error_set(error, -ENOENT, "no job \"%s\" in %s", query->job, source->name);
     if (!query->job)
         return error_set(error, -ENOENT, "no worker \"%s\" in %s", query->worker, source->name);
     return error_set(error, -ENOENT, "no worker \"%s\" of a job \"%s\" in %s", query->worker, query->job,
                      source->name);
+}
+
+static int find_reports(struct source *source, const struct source_query *query, struct report_list *found,
+                        struct error *error) {
+    CLEANUP(name_readings_done) struct name_readings readings = {0};
+    if (query->job && !query->run_id)
+        list_readings(query->job, &readings);
+    else
+        APPEND(&readings, (struct name_reading){xstrdup(query->job), query->run_id});
+    FOREACH (reading, readings.items, readings.count) {
+        struct selection selection = select_all_of(query);
+        selection.job = reading->job;
+        selection.run_id = reading->run_id;
+        int r = source->kind->reports(source, &selection, found, error);
+        if (r < 0 || found->count > 0)
+            return r;
+    }
+    return query->job || query->worker ? refuse_query(source, query, error) : 0;
 }
 
 int source_reports(struct source *source, const struct source_query *query, struct report_list *reports,
@@ -130,20 +167,36 @@ int source_reports(struct source *source, const struct source_query *query, stru
     group_reports(&found, GROUP_BY_RUN, &groups);
     FOREACH (report, groups.sorted, found.count)
         APPEND(reports, report_ref(*report));
-    return 0;
+    return r;
+}
+
+static bool is_there(struct source *source, const struct name_reading *reading) {
+    CLEANUP(job_list_done) struct job_list runs = {0};
+    CLEANUP(report_list_done) struct report_list reports = {0};
+    struct selection run = {reading->job, reading->run_id, NULL,
+                            &(struct text_list){(char *[]){"cpu_ns"}, 1}};
+    if (reading->run_id)
+        source->kind->reports(source, &run, &reports, NULL);
+    else
+        source->kind->runs(source, reading->job, 1, &runs, NULL);
+    return runs.count + reports.count > 0;
+}
+
+char *source_other_reading(struct source *source, const char *name, const struct report *found) {
+    CLEANUP(name_readings_done) struct name_readings readings = {0};
+    list_readings(name, &readings);
+    /* The readings before the one that was found have been tried. */
+    bool untried = false;
+    FOREACH (reading, readings.items, readings.count) {
+        if (untried && is_there(source, reading))
+            return job_address(reading->job, reading->run_id);
+        untried |= text_equal(reading->job, found->job);
+    }
+    return NULL;
 }
 
 int source_history(struct source *source, const struct source_query *query, struct history *history,
                    struct error *error) {
-    CLEANUP(report_list_done) struct report_list found = {0};
     struct selection selection = select_all_of(query);
-    /* This only finds the run, and all the keys might not fit in one URL. */
-    struct text_list first_key = {selection.keys->items, MIN(selection.keys->count, 1)};
-    int r =
-        find_reports(source, &(struct source_query){query->job, query->worker, &first_key}, &found, error);
-    if (r < 0 || found.count == 0)
-        return r;
-    selection.job = found.items[0]->job;
-    selection.run_id = found.items[0]->run_id;
     return source->kind->history(source, &selection, history, error);
 }

@@ -25,18 +25,23 @@ DEFINE_CLEANUP(struct source *, source_free)
 /* The path or URL, for titles and messages. */
 const char *source_name(const struct source *source);
 
-/* Fills `runs`, which starts as {0}, with every run of every job: sorted by job, and a job's newest run
- * first. */
-int source_runs(struct source *source, struct job_list *runs, struct error *error);
+/* Returned in place of 0 when a limit that the caller set has left out older runs or jobs. */
+#define SOURCE_HAS_MORE 1
 
-/* Adds the latest report of each attempt of every run in the state directory, in any order. */
-int source_local_reports(const struct source_options *options, struct report_list *reports,
+/* Fills `runs`, which starts as {0}, with the newest `count_max` runs, or with all if that is 0: sorted by
+ * job, and a job's newest run first. A sink adds the latest runs of as many jobs. */
+int source_runs(struct source *source, size_t count_max, struct job_list *runs, struct error *error);
+
+/* Adds a report, which may lack its series, for each attempt in the state directory that is running. */
+int source_local_running(const struct source_options *options, struct report_list *reports,
                          struct error *error);
 
 struct source_query {
     const char *job;              /* JOB or JOB@RUN_ID; NULL for the latest run of every job */
     const char *worker;           /* NULL for all */
     const struct text_list *keys; /* names or whole keys; NULL or empty for all */
+    size_t jobs_max;              /* without `job`, only this many of the newest; 0 for all */
+    const char *run_id;           /* if not NULL, this run of the job that is named exactly `job` */
 };
 
 /* Adds the latest report of each attempt that matches, sorted by job, run, worker and start. A running
@@ -45,7 +50,11 @@ struct source_query {
 int source_reports(struct source *source, const struct source_query *query, struct report_list *reports,
                    struct error *error);
 
-/* Adds a line for each attempt and each counter, gauge or peak that matches. The query must name a job. A
+/* A job's name may hold '@', so JOB@RUN_ID can have several readings. Returns how to name another one that is
+ * there too, for the caller to free, or NULL. `found` is a report that `name` gave. */
+char *source_other_reading(struct source *source, const char *name, const struct report *found);
+
+/* Adds a line for each attempt and each counter, gauge or peak that matches. The query must have `run_id`. A
  * dump file has one point a line. */
 int source_history(struct source *source, const struct source_query *query, struct history *history,
                    struct error *error);

@@ -1,74 +1,134 @@
-/* Dump files and state directories, which are read whole and then narrowed down as a sink would. */
-#include <sys/stat.h>
+/* Chooses runs and attempts from the listing of a dump file or a state directory, and reads only those. */
+#include "agent/cli/source_local.h"
 
-#include "agent/cli/source_kind.h"
-#include "agent/output/journal.h"
-#include "agent/output/state_dir.h"
 #include "core/analysis/group.h"
 #include "core/analysis/totals.h"
-#include "core/base/clock.h"
-#include "core/base/file.h"
-#include "core/base/path.h"
-#include "core/format/json.h"
+#include "core/base/text.h"
 #include "core/model/key.h"
 #include "core/model/thinning.h"
 
-#define DOCUMENT_BYTES_MAX (1 << 30)
+struct listed_run {
+    const struct listed_attempt *items;
+    size_t count;
+    int64_t start_rank; /* of the attempt that started last */
+    int64_t silence_ms; /* since any of them reported */
+};
 
-static int load_file(struct source *source, struct report_list *reports, struct error *error) {
-    CLEANUP(buffer_done) struct buffer fresh = {0};
-    struct stat status;
-    bool input = text_equal(source->location, "-");
-    bool once = input || (stat(source->location, &status) == 0 && !S_ISREG(status.st_mode));
-    struct buffer *text = once ? &source->piped : &fresh;
-    int r = 0;
-    if (!text->data)
-        r = input ? file_read_fd(STDIN_FILENO, DOCUMENT_BYTES_MAX, text)
-                  : file_read(source->location, DOCUMENT_BYTES_MAX, text);
-    if (r < 0)
-        return error_set(error, r, "cannot read %s: %m", source->name);
-    r = json_read_document(text->data, text->length, reports, error);
-    return r < 0 ? error_wrap(error, r, "%s: ", source->name) : 0;
+/* Starts as {0}. */
+struct run_listing {
+    struct attempt_listing attempts;
+    struct listed_run *items; /* by job and run id */
+    size_t count, capacity;
+};
+
+static void run_listing_done(struct run_listing *runs) {
+    FOREACH (attempt, runs->attempts.items, runs->attempts.count)
+        report_unref(attempt->report);
+    free(runs->attempts.items);
+    text_list_done(&runs->attempts.folders);
+    free(runs->items);
 }
 
-static int load_host(const char *folder, const char *job, struct report_list *reports, struct error *error) {
-    CLEANUP_FREE char *path = xasprintf("%s/" JOURNAL_FOLDER, folder);
-    CLEANUP(text_list_done) struct text_list files = {0};
-    int r = path_list(path, &files);
+static int compare_attempts(const void *left, const void *right) {
+    return group_compare_repeats(((const struct listed_attempt *)left)->report,
+                                 ((const struct listed_attempt *)right)->report);
+}
+
+/* A document put together by hand, or the folders of a host that was renamed, may hold an attempt twice. */
+static void sort_and_drop_repeats(struct attempt_listing *listing) {
+    size_t kept = 0;
+    if (listing->count > 0)
+        qsort(listing->items, listing->count, sizeof(*listing->items), compare_attempts);
+    FOREACH (attempt, listing->items, listing->count) {
+        if (kept > 0 && group_same_attempt(listing->items[kept - 1].report, attempt->report))
+            report_unref(attempt->report);
+        else
+            listing->items[kept++] = *attempt;
+    }
+    listing->count = kept;
+}
+
+/* Lists the runs of `job`, or of all jobs if that is NULL. */
+static int list_runs(struct source *source, const char *job, struct run_listing *runs, struct error *error) {
+    int r = source->kind == &source_file
+                ? source_list_file(source, &runs->attempts, error)
+                : source_list_directory(source->location, job, &runs->attempts, error);
     if (r < 0)
-        return error_set(error, r, "cannot read %s: %m", path);
-    FOREACH (file, files.items, files.count) {
-        struct journal_name name;
-        struct report *report;
-        if (!journal_name_parse(*file, &name) || (job && !journal_name_is_of_job(&name, job)))
+        return r;
+    sort_and_drop_repeats(&runs->attempts);
+    const struct report *before = NULL;
+    FOREACH (attempt, runs->attempts.items, runs->attempts.count) {
+        const struct report *report = attempt->report;
+        if (job && !text_equal(report->job, job))
             continue;
-        r = journal_read_latest(folder, &name, &report);
-        if (r == 0)
-            APPEND(reports, report);
-        else if (r != -ENOENT)
-            return error_set(error, r, "cannot read %s/%s: %m", path, *file);
+        if (!before || !text_equal(report->job, before->job) || !text_equal(report->run_id, before->run_id))
+            APPEND(runs, (struct listed_run){attempt, 0, INT64_MIN, INT64_MAX});
+        struct listed_run *run = &runs->items[runs->count - 1];
+        run->count++;
+        run->start_rank = MAX(run->start_rank, attempt->start_rank);
+        run->silence_ms = MIN(run->silence_ms, attempt->silence_ms);
+        before = report;
     }
     return 0;
 }
 
-/* Adds at least the reports of `job`, or of all jobs if that is NULL. */
-static int load(struct source *source, const char *job, struct report_list *reports, struct error *error) {
-    CLEANUP(text_list_done) struct text_list folders = {0};
-    int r = source->kind == &source_file ? load_file(source, reports, error)
-                                         : state_dir_hosts(source->location, &folders, error);
-    FOREACH (folder, folders.items, folders.count)
-        r = r ?: load_host(*folder, job, reports, error);
-    int64_t now_ms = clock_wall_ms();
-    FOREACH (report, reports->items, reports->count)
-        if ((*report)->state == REPORT_RUNNING && now_ms - (*report)->time_ms > report_patience_ms(*report))
-            (*report)->state = REPORT_LOST;
-    return r;
+/* A job's latest run is the one in which an attempt started last. */
+static void keep_latest_runs(struct run_listing *runs) {
+    size_t kept = 0;
+    FOREACH (run, runs->items, runs->count) {
+        struct listed_run *chosen = kept > 0 ? &runs->items[kept - 1] : NULL;
+        if (!chosen || !text_equal(chosen->items->report->job, run->items->report->job))
+            runs->items[kept++] = *run;
+        else if (run->start_rank >= chosen->start_rank)
+            *chosen = *run;
+    }
+    runs->count = kept;
 }
 
-int source_local_reports(const struct source_options *options, struct report_list *reports,
+static int compare_silences(const void *left, const void *right) {
+    const struct listed_run *a = left, *b = right;
+    return (a->silence_ms > b->silence_ms) - (a->silence_ms < b->silence_ms)
+               ?: (a->start_rank < b->start_rank) - (a->start_rank > b->start_rank);
+}
+
+/* Keeps the runs that reported last, so those that are running come first. Returns 0 or SOURCE_HAS_MORE. */
+static int keep_newest_runs(struct run_listing *runs, size_t count_max) {
+    if (count_max == 0 || runs->count <= count_max)
+        return 0;
+    qsort(runs->items, runs->count, sizeof(*runs->items), compare_silences);
+    runs->count = count_max;
+    return SOURCE_HAS_MORE;
+}
+
+static bool has_gone_quiet(const struct listed_attempt *attempt) {
+    return attempt->silence_ms > report_patience_ms(attempt->report);
+}
+
+/* Adds an attempt's whole report, unless its journal has been pruned since it was listed. */
+static int read_attempt(const struct listed_attempt *attempt, struct report_list *reports,
+                        struct error *error) {
+    struct report *report = attempt->folder ? NULL : report_ref(attempt->report);
+    int r = report ? 0 : journal_read_latest(attempt->folder, &attempt->name, &report);
+    if (r == -ENOENT)
+        return 0;
+    if (r < 0)
+        return error_set(error, r, "cannot read %s/" JOURNAL_FOLDER "/%s: %m", attempt->folder,
+                         attempt->name.text);
+    if (report->state == REPORT_RUNNING && report->seq <= attempt->report->seq && has_gone_quiet(attempt))
+        report->state = REPORT_LOST;
+    APPEND(reports, report);
+    return 0;
+}
+
+int source_local_running(const struct source_options *options, struct report_list *reports,
                          struct error *error) {
     CLEANUP(source_freep) struct source *source = NULL;
-    return source_open(NULL, options, &source, error) ?: load(source, NULL, reports, error);
+    CLEANUP(run_listing_done) struct run_listing runs = {0};
+    int r = source_open(NULL, options, &source, error) ?: list_runs(source, NULL, &runs, error);
+    FOREACH (attempt, runs.attempts.items, runs.attempts.count)
+        if (attempt->report->state == REPORT_RUNNING && !has_gone_quiet(attempt))
+            APPEND(reports, report_ref(attempt->report));
+    return r;
 }
 
 static bool is_wanted(const char *key, const struct text_list *keys) {
@@ -93,14 +153,6 @@ static void keep_keys(struct measures *measures, const struct text_list *keys) {
     }
 }
 
-/* A job's latest run is the one in which an attempt started last. */
-static int64_t last_start_ms(const struct report_list *run) {
-    int64_t started_ms = 0;
-    FOREACH (report, run->items, run->count)
-        started_ms = MAX(started_ms, (*report)->started_ms);
-    return started_ms;
-}
-
 static struct job_entry describe_run(const struct report_list *run) {
     struct job_entry entry = {xstrdup(run->items[0]->job), xstrdup(run->items[0]->run_id),
                               .attempts = (int64_t)run->count, .started_ms = INT64_MAX};
@@ -121,57 +173,55 @@ static struct job_entry describe_run(const struct report_list *run) {
     return entry;
 }
 
-static int local_runs(struct source *source, struct job_list *runs, struct error *error) {
-    CLEANUP(report_list_done) struct report_list all = {0};
-    int r = load(source, NULL, &all, error);
-    CLEANUP(group_list_done) struct group_list groups;
-    group_reports(&all, GROUP_BY_RUN, &groups);
-    FOREACH (run, groups.items, groups.count)
-        APPEND(runs, describe_run(run));
+static int local_runs(struct source *source, const char *job, size_t count_max, struct job_list *runs,
+                      struct error *error) {
+    CLEANUP(run_listing_done) struct run_listing listed = {0};
+    int r = list_runs(source, job, &listed, error), more = keep_newest_runs(&listed, count_max);
+    FOREACH (run, listed.items, listed.count) {
+        CLEANUP(report_list_done) struct report_list reports = {0};
+        FOREACH (attempt, run->items, run->count)
+            r = r ?: read_attempt(attempt, &reports, error);
+        if (reports.count > 0)
+            APPEND(runs, describe_run(&reports));
+    }
+    return r ?: more;
+}
+
+/* Lists the runs that a selection names. Returns 0, SOURCE_HAS_MORE or a negative errno. */
+static int select_runs(struct source *source, const struct selection *selection, struct run_listing *runs,
+                       struct error *error) {
+    int r = list_runs(source, selection->job, runs, error);
+    if (!selection->run_id) {
+        keep_latest_runs(runs);
+        return r ?: keep_newest_runs(runs, selection->jobs_max);
+    }
+    size_t kept = 0;
+    FOREACH (run, runs->items, runs->count)
+        if (text_equal(run->items->report->run_id, selection->run_id))
+            runs->items[kept++] = *run;
+    runs->count = kept;
     return r;
 }
 
-/* Moves past the runs of one job, and returns the one that is selected, if any. */
-static const struct report_list *choose_run(const struct group_list *runs, size_t *index,
-                                            const struct selection *selection) {
-    const char *job = runs->items[*index].items[0]->job;
-    const struct report_list *chosen = NULL;
-    for (; *index < runs->count && text_equal(runs->items[*index].items[0]->job, job); ++*index) {
-        const struct report_list *run = &runs->items[*index];
-        if (selection->run_id ? text_equal(run->items[0]->run_id, selection->run_id)
-                              : !chosen || last_start_ms(run) >= last_start_ms(chosen))
-            chosen = run;
-    }
-    return !selection->job || text_equal(job, selection->job) ? chosen : NULL;
-}
-
-/* A document put together by hand may hold several reports of one attempt. */
-static void add_latest(struct report_list *reports, struct report *report) {
-    struct report **last = reports->count > 0 ? &reports->items[reports->count - 1] : NULL;
-    if (!last || strcmp(journal_name_of(*last).text, journal_name_of(report).text) != 0) {
-        APPEND(reports, report_ref(report));
-    } else if (report->seq > (*last)->seq) {
-        report_unref(*last);
-        *last = report_ref(report);
-    }
+static bool is_selected(const struct listed_attempt *attempt, const struct selection *selection) {
+    return !selection->worker || text_equal(attempt->report->worker, selection->worker);
 }
 
 static int local_reports(struct source *source, const struct selection *selection,
                          struct report_list *reports, struct error *error) {
-    CLEANUP(report_list_done) struct report_list all = {0};
-    int r = load(source, selection->job, &all, error);
-    CLEANUP(group_list_done) struct group_list runs;
-    group_reports(&all, GROUP_BY_RUN, &runs);
-    for (size_t index = 0; r == 0 && index < runs.count;) {
-        const struct report_list *run = choose_run(&runs, &index, selection);
-        FOREACH (report, run ? run->items : NULL, run->count) {
-            if (selection->worker && !text_equal((*report)->worker, selection->worker))
-                continue;
-            keep_keys(&(*report)->measures, selection->keys);
-            add_latest(reports, *report);
+    CLEANUP(run_listing_done) struct run_listing runs = {0};
+    int selected = select_runs(source, selection, &runs, error);
+    FOREACH (run, runs.items, runs.count) {
+        FOREACH (attempt, run->items, run->count) {
+            size_t count = reports->count;
+            int r = is_selected(attempt, selection) ? read_attempt(attempt, reports, error) : 0;
+            if (r < 0)
+                return r;
+            if (reports->count > count)
+                keep_keys(&reports->items[count]->measures, selection->keys);
         }
     }
-    return r;
+    return selected;
 }
 
 /* Adds the lines of one attempt, from its reports in order. */
@@ -200,19 +250,19 @@ static void add_lines(const struct report_list *reports, const struct text_list 
 
 static int local_history(struct source *source, const struct selection *selection, struct history *history,
                          struct error *error) {
-    CLEANUP(report_list_done) struct report_list latest = {0};
-    CLEANUP(text_list_done) struct text_list folders = {0};
-    int r = local_reports(source, selection, &latest, error);
-    if (r == 0 && source->kind == &source_directory)
-        r = state_dir_hosts(source->location, &folders, error);
-    FOREACH (report, latest.items, latest.count) {
-        CLEANUP(report_list_done) struct report_list reports = {0};
-        struct journal_name name = journal_name_of(*report);
-        for (size_t i = 0; i < folders.count && reports.count == 0; i++)
-            journal_read(folders.items[i], &name, -1, SIZE_MAX, &reports);
-        if (reports.count == 0)
-            APPEND(&reports, report_ref(*report));
-        add_lines(&reports, selection->keys, history);
+    CLEANUP(run_listing_done) struct run_listing runs = {0};
+    int r = select_runs(source, selection, &runs, error);
+    FOREACH (run, runs.items, runs.count) {
+        FOREACH (attempt, run->items, run->count) {
+            CLEANUP(report_list_done) struct report_list reports = {0};
+            if (!is_selected(attempt, selection))
+                continue;
+            if (attempt->folder)
+                journal_read(attempt->folder, &attempt->name, -1, SIZE_MAX, &reports);
+            else
+                APPEND(&reports, report_ref(attempt->report));
+            add_lines(&reports, selection->keys, history);
+        }
     }
     return r;
 }

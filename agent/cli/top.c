@@ -6,7 +6,7 @@
 struct options {
     char *job;
     int64_t refresh_ns;
-    bool once;
+    bool once, all;
     struct source_options source;
 };
 
@@ -17,6 +17,8 @@ static const struct config_field fields[] = {
      "1s", .minimum = 100 * NS_PER_MS},
     {"once", CONFIG_BOOL, offsetof(struct options, once), NULL,
      "Print one table of workers and exit, as when the output is piped.", .flags = CONFIG_FLAG_ONLY},
+    {"all", CONFIG_BOOL, offsetof(struct options, all), NULL,
+     "List every run, or in one table every job, not only the 200 newest.", .flags = CONFIG_FLAG_ONLY},
     SOURCE_FIELDS,
     {0},
 };
@@ -29,9 +31,13 @@ static int print_table(struct feed *feed, struct error *error) {
         return r;
     if (feed->data.reports.count == 0)
         log_info(READING_NO_REPORTS, source_name(feed->source));
+    reading_warn_if_ambiguous(feed->source, feed->job, &feed->data.reports);
     sheet_of_workers(feed, &sheet);
     sheet_write(&sheet, &table);
-    return reading_print(&table, error);
+    r = reading_print(&table, error);
+    if (r == 0 && feed->data.more)
+        log_info(READING_MORE_JOBS, READING_SHOWN_MAX);
+    return r;
 }
 
 static int top(const void *context, char *const *operands, struct error *error) {
@@ -40,7 +46,8 @@ static int top(const void *context, char *const *operands, struct error *error) 
     int r = source_open(operands[0], &options->source, &source, error);
     if (r < 0)
         return r;
-    struct feed feed = {source, options->refresh_ns, xstrdup(options->job)};
+    struct feed feed = {source, options->refresh_ns, xstrdup(options->job),
+                        .listed_max = options->all ? 0 : READING_SHOWN_MAX};
     r = options->once || !isatty(STDOUT_FILENO) ? print_table(&feed, error) : view_run(&feed, error);
     /* Quitting waits for no sink, and exit handlers must not pull libcurl from under a read. */
     if (!feed_done(&feed))

@@ -24,6 +24,7 @@ static const char *const help[][2] = {
     {"s S", "Sort by the next or the previous column; also > and <"},
     {"r", "Reverse the order"},
     {"/", "Filter by name, state or host"},
+    {"m", "List more runs, if the source has older ones"},
     {"p", "Pause or resume"},
     {"?", "This help"},
     {"q", "Quit"},
@@ -103,7 +104,8 @@ static void draw_row(const struct view *view, int y, const struct row *row, bool
     if (chosen)
         fill_line(y, A_REVERSE);
     for (size_t i = 0; i < view->sheet.column_count; i++) {
-        attr_t style = chosen ? A_REVERSE : screen_style(row->cells[i].tone);
+        attr_t tone = feed_is_stale(view->feed) ? A_DIM : screen_style(row->cells[i].tone);
+        attr_t style = chosen ? A_REVERSE : tone;
         if (view->sheet.columns[i].kind != COLUMN_BARS) {
             put_cell(view, y, i, style, row->cells[i].text);
             continue;
@@ -111,8 +113,7 @@ static void draw_row(const struct view *view, int y, const struct row *row, bool
         /* Bars in reverse video would hang upside down. */
         int x = total_width(view->widths, i) + gap();
         screen_blank(y, x, view->widths[i], A_NORMAL);
-        screen_bars(y, x, view->widths[i], screen_style(row->cells[i].tone), row->trail->cores,
-                    row->trail->count, BARS_LEAST_CORES);
+        screen_bars(y, x, view->widths[i], tone, row->trail->cores, row->trail->count, BARS_LEAST_CORES);
     }
 }
 
@@ -146,7 +147,7 @@ static void draw_list(struct view *view) {
     draw_headings(view, BODY_TOP);
     for (int i = list->first_shown; i < MIN(count, list->first_shown + lines); i++)
         draw_row(view, top + i - list->first_shown, &view->sheet.items[i], i == list->cursor);
-    if (count == 0 && view->feed->read_ms > 0)
+    if (count == 0 && view->feed->read_ns > 0)
         screen_wrap(top + 1, 0, top, screen_lines() - 1, A_NORMAL,
                     view->unfiltered_count > 0
                         ? "Nothing matches the filter. Esc clears it."
@@ -224,13 +225,15 @@ static void draw_scrolled(struct view *view, int (*content)(struct view *view, i
 
 static void draw_title(const struct view *view) {
     const struct feed *feed = view->feed;
-    CLEANUP_FREE char *run = feed->data.reports.count > 0 ? group_run_name(feed->data.reports.items[0])
+    CLEANUP_FREE char *run = feed->data.reports.count > 0 ? group_run_address(feed->data.reports.items[0])
                                                           : xstrdup(feed->job ?: "jobs");
     bool detail = view->level == LEVEL_DETAIL;
     CLEANUP_FREE char *title =
         view->helping ? xstrdup("help")
                       : xasprintf("%s%s%s", run, detail ? " / " : "", detail ? view->workers.chosen : "");
     int x = screen_put(0, 0, screen_columns(), A_BOLD | screen_style(TONE_ACCENT), "proctally ");
+    if (feed_is_stale(feed))
+        x = screen_put(0, x, screen_columns(), A_BOLD | screen_style(TONE_WARNING), "(out of date) ");
     x = screen_put(0, x, screen_columns(), A_BOLD, title) + gap();
     const char *source = source_name(feed->source);
     if (x + screen_width(source) <= screen_columns())
@@ -253,8 +256,10 @@ static void draw_facts(struct view *view) {
                       feed->data.findings.count == 1 ? "" : "s");
     if (filter->length > 0)
         buffer_printf(&text, "; %zu with \"%s\"", view->sheet.count, filter->data);
+    if (feed->data.more)
+        buffer_puts(&text, "; m lists older runs");
     screen_put(1, 0, screen_columns(), A_NORMAL,
-               feed->read_ms > 0     ? text.data
+               feed->read_ns > 0     ? text.data
                : *feed->trouble.text ? ""
                                      : "Reading...");
 }
@@ -262,16 +267,16 @@ static void draw_facts(struct view *view) {
 static void draw_footer(struct view *view) {
     const struct feed *feed = view->feed;
     CLEANUP(buffer_done) struct buffer text = {0};
-    int64_t age_ms = clock_wall_ms() - feed->read_ms;
+    int64_t age_ns = clock_monotonic_ns() - feed->read_ns;
     attr_t style = A_BOLD | screen_style(TONE_WARNING);
     if (view->typing) {
         buffer_printf(&text, "Filter: %s_", view_arrangement(view)->filter.data ?: "");
         style = A_BOLD;
     } else if (view->paused) {
         buffer_puts(&text, "Paused; p resumes");
-    } else if (*feed->trouble.text || (feed->read_ms > 0 && feed_is_slow(feed))) {
-        if (feed->read_ms > 0)
-            buffer_printf(&text, "Figures are %s old. ", units_duration((double)age_ms * NS_PER_MS).text);
+    } else if (*feed->trouble.text || feed_is_stale(feed)) {
+        if (feed->read_ns > 0)
+            buffer_printf(&text, "Figures are %s old. ", units_duration((double)age_ns).text);
         buffer_printf(&text, "Still trying: %s", *feed->trouble.text ? feed->trouble.text : "no answer yet");
     } else {
         buffer_puts(&text, view->helping                 ? "Esc back  q quit"

@@ -16,6 +16,7 @@ struct read {
     struct source *source;
     char *job, *focus;
     bool of_workers, first, abandoned;
+    size_t listed_max;
     int64_t began_ns;
     struct offload *offload;
     int status;
@@ -38,11 +39,10 @@ static void seed(struct read *read) {
     group_reports(&read->data.reports, GROUP_BY_RUN, &runs);
     FOREACH (run, runs.items, runs.count) {
         bool wanted = read->job || group_latest(run)->state == REPORT_RUNNING;
-        CLEANUP_FREE char *name = xasprintf("%s@%s", run->items[0]->job, run->items[0]->run_id);
+        struct source_query query = {run->items[0]->job, NULL, &trail_keys, .run_id = run->items[0]->run_id};
         CLEANUP(history_done) struct history history = {0};
         if (wanted && run->count <= SEEDED_ATTEMPTS_MAX &&
-            source_history(read->source, &(struct source_query){name, NULL, &trail_keys}, &history, NULL) ==
-                0)
+            source_history(read->source, &query, &history, NULL) == 0)
             trail_map_seed(&read->seeded, run->items[0], &history);
     }
 }
@@ -51,11 +51,13 @@ static void perform(void *argument) {
     struct read *read = argument;
     struct feed_data *data = &read->data;
     if (!read->of_workers) {
-        read->status = source_runs(read->source, &data->runs, &read->error);
+        read->status = source_runs(read->source, read->listed_max, &data->runs, &read->error);
+        data->more = read->status == SOURCE_HAS_MORE;
         return;
     }
-    struct source_query query = {read->job, NULL, &findings_series};
+    struct source_query query = {read->job, NULL, &findings_series, read->listed_max};
     read->status = source_reports(read->source, &query, &data->reports, &read->error);
+    data->more = read->status == SOURCE_HAS_MORE;
     if (read->status == 0 && read->focus) {
         query = (struct source_query){read->job, read->focus};
         int r = source_reports(read->source, &query, &data->whole, &read->error);
@@ -69,8 +71,13 @@ static void perform(void *argument) {
 
 static struct read *read_new(const struct feed *feed, bool of_workers) {
     struct read *read = NEW(struct read);
-    *read = (struct read){feed->source, xstrdup(feed->job), xstrdup(feed->focus),
-                          of_workers,   feed->read_ms == 0, .began_ns = clock_monotonic_ns()};
+    *read = (struct read){feed->source,
+                          xstrdup(feed->job),
+                          xstrdup(feed->focus),
+                          of_workers,
+                          feed->read_ns == 0,
+                          .listed_max = feed->listed_max,
+                          .began_ns = clock_monotonic_ns()};
     return read;
 }
 
@@ -90,7 +97,7 @@ static void take(struct feed *feed, struct read *read) {
         return;
     data_done(&feed->data);
     feed->data = TAKE_VALUE(read->data, (struct feed_data){0});
-    feed->read_ms = clock_wall_ms();
+    feed->read_ns = read->began_ns;
     if (read->first)
         feed->trails = TAKE_VALUE(read->seeded, (struct trail_map){0});
     trail_map_update(&feed->trails, &feed->data.reports);
@@ -107,7 +114,7 @@ void feed_choose(struct feed *feed, const char *job) {
     data_done(&feed->data);
     trail_map_done(&feed->trails);
     xreplace(&feed->focus, NULL);
-    feed->read_ms = 0;
+    feed->read_ns = 0;
     feed->trouble = (struct error){0};
     read_again(feed);
 }
@@ -117,6 +124,14 @@ void feed_focus(struct feed *feed, const char *worker) {
     report_list_done(&feed->data.whole);
     if (worker)
         read_again(feed);
+}
+
+void feed_list_more(struct feed *feed) {
+    /* A second press must not double it again before the first has shown. */
+    if (!TAKE_VALUE(feed->data.more, false))
+        return;
+    feed->listed_max *= 2;
+    read_again(feed);
 }
 
 bool feed_step(struct feed *feed) {
@@ -137,8 +152,9 @@ bool feed_step(struct feed *feed) {
     return true;
 }
 
-bool feed_is_slow(const struct feed *feed) {
-    return feed->reading && clock_monotonic_ns() - feed->reading->began_ns > SLOW_NS;
+bool feed_is_stale(const struct feed *feed) {
+    bool slow = feed->reading && clock_monotonic_ns() - feed->reading->began_ns > SLOW_NS;
+    return feed->read_ns > 0 && (slow || *feed->trouble.text);
 }
 
 int feed_read_workers(struct feed *feed, struct error *error) {

@@ -128,7 +128,7 @@ void sheet_of_runs(const struct feed *feed, struct sheet *ret) {
             buffer_printf(&states, "%s%s %s", states.length > 0 ? ", " : "",
                           units_count(run->workers[standing]).text, standing_name(standing));
         }
-        struct pen pen = add_row(ret, xasprintf("%s@%s", run->job, run->run_id), NULL, totals);
+        struct pen pen = add_row(ret, job_address(run->job, run->run_id), NULL, totals);
         add_text(&pen, run->job, TONE_PLAIN);
         add_text(&pen, run->run_id, TONE_QUIET);
         add_figure(&pen, workers, "");
@@ -140,7 +140,7 @@ void sheet_of_runs(const struct feed *feed, struct sheet *ret) {
         add_total(&pen, &totals->counters, "gc_pause_ns");
         add_total(&pen, &totals->counters, "io_read_bytes");
         add_total(&pen, &totals->counters, "io_write_bytes");
-        add_figure(&pen, fmax((double)clock_wall_ms() - (double)run->time_ms, 0), "");
+        add_figure(&pen, figure_age_ms(run->time_ms, clock_wall_ms()), "");
     }
 }
 
@@ -157,7 +157,7 @@ void sheet_of_workers(struct feed *feed, struct sheet *ret) {
         struct worker_row row = trail_row(trail, report);
         struct pen pen = add_row(ret, xstrdup(report->worker), trail, &report->measures);
         if (!feed->job)
-            add_cell(&pen, group_run_name(report), NAN, TONE_PLAIN);
+            add_cell(&pen, group_run_address(report), NAN, TONE_PLAIN);
         add_text(&pen, report->worker, TONE_PLAIN);
         add_text(&pen, figure_outcome(report).text, sheet_tone(report));
         add_figure(&pen, row.cores, "cpu_ns");
@@ -169,7 +169,7 @@ void sheet_of_workers(struct feed *feed, struct sheet *ret) {
         add_figure(&pen, row.read_bytes_per_second, "io_read_bytes");
         add_figure(&pen, row.write_bytes_per_second, "io_write_bytes");
         add_figure(&pen, row.elapsed_ms, "");
-        add_figure(&pen, row.age_ms, "");
+        add_figure(&pen, figure_age_ms(report->time_ms, clock_wall_ms()), "");
         add_text(&pen, report->host, TONE_QUIET);
     }
 }

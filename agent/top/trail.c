@@ -1,6 +1,5 @@
 #include "agent/top/trail.h"
 
-#include "core/base/clock.h"
 #include "core/base/text.h"
 #include "core/model/key.h"
 
@@ -102,6 +101,5 @@ void trail_map_seed(struct trail_map *trails, const struct report *of_run, const
 }
 
 struct worker_row trail_row(const struct trail *trail, const struct report *report) {
-    return worker_row_compute(report, report->state == REPORT_RUNNING ? trail->earlier : NULL,
-                              clock_wall_ms());
+    return worker_row_compute(report, report->state == REPORT_RUNNING ? trail->earlier : NULL, 0);
 }

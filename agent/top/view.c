@@ -134,6 +134,8 @@ static void command(struct view *view, int key) {
         go_to_top(list);
     } else if (listing && key == '/') {
         view->typing = true;
+    } else if (view->level == LEVEL_RUNS && key == 'm') {
+        feed_list_more(view->feed);
     } else if (key == 'p') {
         view->paused = !view->paused;
     } else if (key == '?' || key == KEY_F(1)) {

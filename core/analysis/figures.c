@@ -10,6 +10,9 @@
 /* Times are whole milliseconds, so a mean over less would be mostly rounding. */
 #define SPAN_MIN_MS 10
 
+/* A report may come from a host whose clock is a little ahead. */
+#define AHEAD_MAX_MS 5000
+
 double figure_of(const struct series_map *map, const char *key) {
     const struct value *exact = series_map_get(map, key);
     struct value sum;
@@ -32,13 +35,18 @@ double figure_elapsed_ms(const struct report *report) {
     return (double)thinning_position_ms(report);
 }
 
+double figure_age_ms(int64_t time_ms, int64_t now_ms) {
+    double age_ms = (double)now_ms - (double)time_ms;
+    return age_ms < -AHEAD_MAX_MS ? NAN : fmax(age_ms, 0);
+}
+
 static double per_second(const struct report *report, const struct report *earlier, const char *counter) {
     double growth = figure_of(&report->measures.counters, counter), span_ms = figure_elapsed_ms(report);
     if (earlier) {
         growth -= fmax(figure_of(&earlier->measures.counters, counter), 0);
         span_ms -= figure_elapsed_ms(earlier);
     }
-    return span_ms >= SPAN_MIN_MS ? growth * 1000 / span_ms : NAN;
+    return span_ms >= SPAN_MIN_MS && growth >= 0 ? growth * 1000 / span_ms : NAN;
 }
 
 /* The pauses of several processes can overlap, and so add up to more than the time that passed. */

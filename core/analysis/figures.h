@@ -21,6 +21,9 @@ const char *figure_mark(const struct measures *measures, const char *name);
 /* By the monotonic clock, or by the wall clock for a client that sends no `elapsed_ms`. */
 double figure_elapsed_ms(const struct report *report);
 
+/* NAN for a time that is still to come, since one of the two clocks is then wrong. */
+double figure_age_ms(int64_t time_ms, int64_t now_ms);
+
 double figure_mean_cores(const struct report *report);
 
 /* The part of the attempt's time that went in GC pauses, from 0 to 1. */

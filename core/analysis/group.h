@@ -19,6 +19,17 @@ struct group_list {
 void group_reports(const struct report_list *reports, enum grouping grouping, struct group_list *ret);
 void group_list_done(struct group_list *groups);
 
+/* Orders starts by time, except that those well past `now_ms` come before all others: they were taken from a
+ * wrong clock, and would otherwise stay the latest. */
+int64_t group_start_rank(int64_t started_ms, int64_t now_ms);
+
+/* Orders by job, run, worker and attempt, and the reports of one attempt from the highest seq down. */
+int group_compare_repeats(const struct report *a, const struct report *b);
+bool group_same_attempt(const struct report *a, const struct report *b);
+
+/* Sorts the list, and leaves only the latest report of each attempt in it. */
+void group_drop_repeats(struct report_list *reports);
+
 /* The attempt that speaks for a worker: the last to start of those that run, or else of all. */
 const struct report *group_latest(const struct report_list *attempts);
 
@@ -26,5 +37,6 @@ const struct report *group_latest(const struct report_list *attempts);
  */
 void group_outermost(const struct report_list *reports, struct report_list *ret);
 
-/* JOB or JOB@RUN_ID, as commands take it, for the caller to free. */
+/* JOB or JOB@RUN_ID, for the caller to free. The address is what commands take (job_address). */
 char *group_run_name(const struct report *report);
+char *group_run_address(const struct report *report);

@@ -2,19 +2,24 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "core/base/alloc.h"
 #include "core/base/cleanup.h"
+#include "core/base/clock.h"
 #include "core/base/random.h"
+
+#define WRITER_WAIT_MS 5000
 
 int file_read_fd(int fd, size_t limit, struct buffer *into) {
     for (size_t start = into->length;;) {
-        char *end = buffer_reserve(into, 4000);
+        char *end = buffer_reserve(into, FILE_READ_SLACK_BYTES - 1);
         *end = '\0';
-        ssize_t length = TEMP_FAILURE_RETRY(read(fd, end, into->capacity - into->length - 1));
+        size_t room = into->capacity - into->length - 1, allowed = limit - (into->length - start);
+        ssize_t length = TEMP_FAILURE_RETRY(read(fd, end, allowed < room ? allowed + 1 : room));
         if (length <= 0)
             return length < 0 ? -errno : 0;
         buffer_truncate(into, into->length + (size_t)length);
@@ -23,13 +28,40 @@ int file_read_fd(int fd, size_t limit, struct buffer *into) {
     }
 }
 
+/* A named pipe that has had no writer yet reads as empty. Returns -EAGAIN once it has one. */
+static int wait_for_writer(int fd, size_t limit, struct buffer *into) {
+    size_t start = into->length;
+    long ready = TEMP_FAILURE_RETRY(poll(&(struct pollfd){fd, POLLIN}, 1, WRITER_WAIT_MS));
+    int r = file_read_fd(fd, limit, into);
+    return r == 0 && ready == 0 && into->length == start ? -EPIPE : r;
+}
+
 int file_read_at(int directory_fd, const char *path, size_t limit, struct buffer *into) {
-    CLEANUP_CLOSE int fd = openat(directory_fd, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-    return fd < 0 ? -errno : file_read_fd(fd, limit, into);
+    /* Without O_NONBLOCK, opening a named pipe would wait for a writer for ever. */
+    CLEANUP_CLOSE int fd = openat(directory_fd, path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    if (fd < 0)
+        return -errno;
+    size_t start = into->length;
+    struct stat status;
+    int r = file_read_fd(fd, limit, into);
+    if (r == 0 && into->length == start && fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode))
+        r = wait_for_writer(fd, limit, into);
+    if (r != -EAGAIN)
+        return r;
+    return fcntl(fd, F_SETFL, 0) < 0 ? -errno : file_read_fd(fd, limit - (into->length - start), into);
 }
 
 int file_read(const char *path, size_t limit, struct buffer *into) {
     return file_read_at(AT_FDCWD, path, limit, into);
+}
+
+const char *file_explain(int code) {
+    return code == -EPIPE ? "it is a named pipe, and nothing writes to it" : strerror(-code);
+}
+
+int64_t file_modified_ms(const struct stat *status) {
+    int64_t seconds = MIN(MAX(status->st_mtim.tv_sec, 0), INT64_MAX / 2000);
+    return seconds * 1000 + status->st_mtim.tv_nsec / NS_PER_MS;
 }
 
 int file_write_all(int fd, const void *bytes, size_t length) {

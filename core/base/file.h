@@ -1,14 +1,25 @@
 /* Whole-file reads and writes. Each returns 0 or a negative errno. */
 #pragma once
 
-#include <sys/types.h>
+#include <sys/stat.h>
 
 #include "core/base/buffer.h"
 
-/* Appends the rest of a file to `into`, which then ends in a NUL. Past `limit` bytes: -EFBIG. */
+#define FILE_READ_SLACK_BYTES 4096
+
+/* Appends the rest of a file to `into`, which then ends in a NUL. Past `limit` bytes it returns -EFBIG, and
+ * has read one more. A buffer with room for the limit and the slack does not grow. */
 int file_read_fd(int fd, size_t limit, struct buffer *into);
+
+/* Likewise. A pipe is read to its end, but one that nobody opens for writing within 5 s gives -EPIPE. */
 int file_read_at(int directory_fd, const char *path, size_t limit, struct buffer *into);
 int file_read(const char *path, size_t limit, struct buffer *into);
+
+/* Why a read failed, for a message. */
+const char *file_explain(int code);
+
+/* In Unix milliseconds, and never negative. */
+int64_t file_modified_ms(const struct stat *status);
 
 int file_write_all(int fd, const void *bytes, size_t length);
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -10,6 +11,10 @@
 
 #define DIGITS "0123456789"
 #define DECIMALS_MAX 12
+
+/* In Kubernetes "m" means a thousandth, and its tools print some amounts of memory that way. Any such amount
+ * of a megabyte or more would be at least this many MiB, which no host has. */
+#define MEBIBYTES_DOUBTED 1000000000
 
 /* digits / divisor. Read by hand, because strtod rounds, follows the locale, and takes "0x1p3" and "nan". */
 struct decimal {
@@ -110,12 +115,29 @@ static int64_t size_unit_bytes(const char *name) {
     return bytes;
 }
 
+/* The factor that an exponent stands for, as in 129e6, or 0. */
+static int64_t size_exponent_bytes(const char *text) {
+    size_t digits = (*text | 0x20) == 'e' ? strspn(text + 1, DIGITS) : 0;
+    long exponent = digits > 0 && !text[1 + digits] ? strtol(text + 1, NULL, 10) : -1;
+    int64_t bytes = exponent >= 0 && exponent <= 18;
+    for (; bytes > 0 && exponent > 0; exponent--)
+        bytes *= 10;
+    return bytes;
+}
+
 int units_parse_size(const char *text, int64_t *ret_bytes, struct error *error) {
     struct decimal number;
     const char *at = text;
-    int64_t unit = read_decimal(&at, &number) ? size_unit_bytes(at) : 0;
+    int64_t unit = read_decimal(&at, &number) ? size_unit_bytes(at) ?: size_exponent_bytes(at) : 0;
     if (unit == 0 || (unit == 1 && number.digits % number.divisor != 0))
         return refuse(text, "a size", "512MiB, 1.5GiB or 4GB", error);
+    if (strcmp(at, "m") == 0 && number.digits / number.divisor >= MEBIBYTES_DOUBTED)
+        return error_set(
+            error, -ERANGE,
+            "\"%.64s\" would be %s, since m means MiB here; if it is from Kubernetes, where m means a "
+            "thousandth of a byte, write %.0f",
+            text, units_bytes((double)number.digits / (double)number.divisor * 0x1p20).text,
+            ceil((double)number.digits / (double)number.divisor / 1000));
     *ret_bytes = 0;
     return add_scaled(number, unit, ret_bytes, text, error);
 }

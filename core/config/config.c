@@ -142,7 +142,7 @@ static int apply_file(const struct config_command *command, struct slot_list *sl
     if (r == -EFBIG)
         return error_set(error, r, "%s is larger than 1 MiB, the limit for a config file", path);
     if (r < 0)
-        return error_set(error, r, "cannot read the config file %s: %m", path);
+        return error_set(error, r, "cannot read the config file %s: %s", path, file_explain(r));
     return slots_read_yaml(slots, path, &text, error);
 }
 

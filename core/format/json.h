@@ -10,6 +10,7 @@
 #define DOCUMENT_FORMAT 1
 #define DOCUMENT_DEPTH_MAX 32       /* objects and arrays inside one another */
 #define DOCUMENT_VALUES_MAX 1000000 /* in one report, or outside the reports */
+#define DOCUMENT_CURSOR_MAX 1024    /* bytes in "next" */
 
 /* Appends one report, as an object on one line. */
 void json_write_report(const struct report *report, struct buffer *out);
@@ -27,8 +28,11 @@ int json_read_report(const json_t *object, struct report **ret, struct error *er
  * A newer format is -EPROTONOSUPPORT, and a limit that is passed is -E2BIG. */
 int json_read_document(const char *text, size_t length, struct report_list *reports, struct error *error);
 
-/* Likewise for one page of /v1/pull. *ret_next is the cursor of the next page for the caller to free, or NULL
- * on the last page. */
+/* Fails if no more text could make this the start of a document, so that a reader can give up early. */
+int json_check_document_start(const char *text, size_t length, struct error *error);
+
+/* As json_read_document, for one page of /v1/pull. *ret_next is the cursor of the next page for the caller to
+ * free, or NULL on the last page. */
 int json_read_page(const char *text, size_t length, struct report_list *reports, char **ret_next,
                    struct error *error);
 

@@ -50,7 +50,7 @@ static int skip_element(struct scanner *scanner, int depth, struct error *error)
             return 0;
         }
     }
-    return error_set(error, -EINVAL, "the JSON ends early: it is truncated, or lacks a quote or a bracket");
+    return error_set(error, -ENODATA, "the JSON ends early: it is truncated, or lacks a quote or a bracket");
 }
 
 /* From after the opening bracket of "reports" to its closing one. */
@@ -106,8 +106,9 @@ static int check_values(size_t values, struct error *error) {
     return 0;
 }
 
-int json_document_open(const char *text, size_t length, size_t reports_max, struct json_document *ret,
-                       struct error *error) {
+/* Returns -ENODATA if the text ends within the document. */
+static int cut_document(const char *text, size_t length, size_t reports_max, struct json_document *ret,
+                        struct error *error) {
     if (length == 0)
         return error_set(error, -EINVAL, "not a proctally document: it is empty");
     struct scanner scanner = {text, text + length, 1};
@@ -117,7 +118,8 @@ int json_document_open(const char *text, size_t length, size_t reports_max, stru
 
     CLEANUP(buffer_done) struct buffer envelope = {0};
     int r = cut_members(&scanner, start, reports_max, ret, &envelope, error);
-    r = r ?: check_values(scanner.values, error);
+    if (r == 0 || r == -ENODATA)
+        r = check_values(scanner.values, error) ?: r;
     r = r ?: json_parse_versioned(envelope.data, envelope.length, &ret->envelope, error);
     if (r < 0)
         return r;
@@ -125,6 +127,20 @@ int json_document_open(const char *text, size_t length, size_t reports_max, stru
     if (!json_is_array(reports) || json_array_size(reports) > 0)
         return error_set(error, -EINVAL, "not a proctally document: it has no \"reports\" array");
     return 0;
+}
+
+int json_document_open(const char *text, size_t length, size_t reports_max, struct json_document *ret,
+                       struct error *error) {
+    int r = cut_document(text, length, reports_max, ret, error);
+    return r == -ENODATA ? -EINVAL : r;
+}
+
+int json_check_document_start(const char *text, size_t length, struct error *error) {
+    CLEANUP(json_document_done) struct json_document document = {0};
+    int r = cut_document(text, length, SIZE_MAX, &document, error);
+    if (r == -ENODATA && memchr(text, '\0', length))
+        return error_set(error, -EINVAL, "not a proctally document: it holds a NUL byte");
+    return r == -ENODATA ? 0 : r;
 }
 
 /* Copies a report, with each integer that 64 bits cannot hold replaced by the nearest that they can. */
@@ -203,7 +219,7 @@ int json_read_page(const char *text, size_t length, struct report_list *reports,
     CLEANUP(json_document_done) struct json_document document = {0};
     CLEANUP_FREE char *next = NULL;
     int r = json_document_open(text, length, SIZE_MAX, &document, error);
-    r = r ?: json_get_text(document.envelope, "next", JSON_OPTIONAL, SIZE_MAX, &next, error);
+    r = r ?: json_get_text(document.envelope, "next", JSON_OPTIONAL, DOCUMENT_CURSOR_MAX, &next, error);
     r = r ?: read_reports(&document, reports, error);
     if (r == 0)
         *ret_next = TAKE_POINTER(next);

@@ -73,7 +73,7 @@ static int read_list(const char *text, size_t length, const char *name,
     for (size_t index = 0; index < json_array_size(items); index++)
         if ((r = read(json_array_get(items, index), list, error)) < 0)
             return error_wrap(error, r, "\"%s\", entry %zu: ", name, index);
-    return json_get_text(reply, "next", JSON_OPTIONAL, SIZE_MAX, ret_next, error);
+    return json_get_text(reply, "next", JSON_OPTIONAL, DOCUMENT_CURSOR_MAX, ret_next, error);
 }
 
 static int read_job(const json_t *object, void *list, struct error *error) {

@@ -21,7 +21,7 @@ static void write_heading(const struct report_list *run, struct buffer *out) {
         counts[standing_of(group_latest(attempts))]++;
         started_ms = MIN(started_ms, attempts->items[0]->started_ms);
     }
-    CLEANUP_FREE char *name = text_make_printable(group_run_name(run->items[0]));
+    CLEANUP_FREE char *name = text_make_printable(group_run_address(run->items[0]));
     buffer_printf(out, "Job %s: %zu worker%s", name, workers.count, workers.count == 1 ? "" : "s");
     if (run->count > workers.count)
         buffer_printf(out, ", %zu attempts", run->count);

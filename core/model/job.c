@@ -1,5 +1,7 @@
 #include "core/model/job.h"
 
+#include "core/base/buffer.h"
+
 const char *const job_headlines[] = {
     "cpu_ns", "gc_pause_ns", "io_read_bytes", "io_write_bytes", "rss_bytes", "rss_peak_bytes", NULL,
 };
@@ -20,6 +22,18 @@ const char *standing_name(enum standing standing) {
         [STANDING_DETACHED] = "detached", [STANDING_LOST] = "lost",
     };
     return names[standing];
+}
+
+char *job_address(const char *job, const char *run_id) {
+    struct buffer address = {0};
+    for (; *job; job++) {
+        if (*job == '@')
+            buffer_putc(&address, '\\');
+        buffer_putc(&address, *job);
+    }
+    if (run_id)
+        buffer_printf(&address, "@%s", run_id);
+    return buffer_take(&address);
 }
 
 void job_entry_done(struct job_entry *entry) {

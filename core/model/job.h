@@ -33,5 +33,9 @@ struct job_list {
 /* Ends with NULL. */
 extern const char *const job_headlines[];
 
+/* JOB@RUN_ID as commands take it, for the caller to free; JOB alone if `run_id` is NULL. Each '@' in the
+ * job's own name gets a backslash, so the result has one reading. */
+char *job_address(const char *job, const char *run_id);
+
 void job_entry_done(struct job_entry *entry);
 void job_list_done(struct job_list *list);
