@@ -19,7 +19,7 @@
 
 struct route {
     const char *path;
-    size_t page_bytes_max; /* above anything that a sink sends */
+    size_t page_bytes_max;
     int (*read)(const struct buffer *page, void *into, char **ret_next, struct error *error);
 };
 
@@ -147,8 +147,8 @@ static int read_history(const struct buffer *page, void *into, char **ret_next, 
 }
 
 static const struct route jobs_route = {"/v1/jobs", 16 << 20, read_runs};
-static const struct route pull_route = {"/v1/pull", 128 << 20, read_reports};
-static const struct route history_route = {"/v1/history", 256 << 20, read_history};
+static const struct route pull_route = {"/v1/pull", HTTP_REPLY_BYTES_MAX, read_reports};
+static const struct route history_route = {"/v1/history", HTTP_REPLY_BYTES_MAX, read_history};
 
 /* With `latest`, only each job's latest run is asked for. A sink of release 0.1.0 refuses that. */
 static int fetch_runs(struct source *source, const char *job, bool latest, struct run_collector *collector,

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "agent/output/journal_line.h"
 #include "agent/output/stamp.h"
 #include "core/base/file.h"
 #include "core/base/text.h"
@@ -14,26 +15,28 @@
  * match. */
 #define SERIES_START ",\"counters\":{"
 
-/* Returns the last whole line, without its break, or NULL if it does not begin within `length` of the end. */
+/* Returns the last line, or NULL if it does not begin within `length` of the end. */
 static char *read_last_line(int fd, off_t size, off_t length, struct buffer *tail) {
     off_t offset = MAX(size - length, 0);
+    buffer_truncate(tail, 0);
     char *text = buffer_reserve(tail, (size_t)length);
     ssize_t got = pread(fd, text, (size_t)length, offset);
-    char *end = memrchr(text, '\n', (size_t)MAX(got, 0));
-    if (!end)
+    if (got <= 0)
         return NULL;
-    *end = '\0';
-    char *before = memrchr(text, '\n', (size_t)(end - text));
+    buffer_truncate(tail, (size_t)got);
+    char *before = memrchr(text, '\n', (size_t)got - 1);
     return before ? before + 1 : offset == 0 ? text : NULL;
 }
 
-/* Overwrites the line. The file's name is a hash of the report's names, and so vouches for them. */
-static bool parse_head(char *line, const struct journal_name *name, struct journal_head *ret) {
-    char *start = strchr(line, '{'), *end = start ? strstr(start, SERIES_START) : NULL;
-    if (!end || text_ends_with(end, "#"))
+/* Overwrites the line. */
+static bool parse_head(char *start, const char *end, const struct journal_name *name,
+                       struct journal_head *ret) {
+    struct journal_line line;
+    char *cut = journal_line_check(start, end, &line) < 0 ? NULL : strstr(start, SERIES_START);
+    if (!cut)
         return false;
-    *end++ = '}';
-    json_auto_t *object = json_loadb(start, (size_t)(end - start), 0, NULL);
+    *cut++ = '}';
+    json_auto_t *object = json_loadb(line.json, (size_t)(cut - line.json), 0, NULL);
     CLEANUP(report_unrefp) struct report *report = NULL;
     if (json_read_report(object, &report, NULL) < 0 || !text_equal(journal_name_of(report).text, name->text))
         return false;
@@ -54,7 +57,9 @@ int journal_read_head(const char *folder, const struct journal_name *name, struc
 
     CLEANUP(buffer_done) struct buffer tail = {0};
     char *line = NULL;
-    for (off_t length = TAIL_BYTES; !line && length <= TAIL_BYTES_MAX; length *= 4)
+    for (off_t length = TAIL_BYTES; !line && status.st_size > 0 && length <= TAIL_BYTES_MAX; length *= 4)
         line = read_last_line(fd, status.st_size, length, &tail);
-    return line && parse_head(line, name, ret) ? 0 : journal_read_latest(folder, name, &ret->report);
+    if (line && parse_head(line, tail.data + tail.length, name, ret))
+        return 0;
+    return journal_read_latest(folder, name, &ret->report);
 }

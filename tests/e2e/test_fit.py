@@ -55,6 +55,15 @@ def test_a_bad_spec_is_refused_by_name(options, message):
     assert message in proctally("fit", "--capacity", UNEVEN, *options, status=2).stderr
 
 
+def test_sizes_from_kubernetes_keep_their_meaning_or_are_questioned():
+    for size, count in ("262144k", 262144 * 1024), ("123Mi", 123 << 20), ("129e6", 129_000_000):
+        assert fit(f"memory={size}", "--used", "")["need"] == {"host:memory": count}
+    pasted = "memory=128974848000m"
+    for result in (proctally("fit", "--need", pasted, status=2),
+                   proctally("run", "--request", pasted, "--", "true", status=125)):
+        assert "would be 120 PiB" in result.stderr and result.stderr.endswith("write 128974848\n")
+
+
 def test_the_table_says_the_verdict_first():
     text = proctally("fit", "--need", "gpu:memory=8GiB", "--capacity", UNEVEN).stdout
     assert text.startswith("Fits: 2 copies; gpu:memory runs out first.") and "gpu/1:memory  4.00 GiB" in text
@@ -84,3 +93,14 @@ def test_running_workers_take_their_requests_until_they_end(spawn):
     for worker in workers:
         worker.communicate()
     assert copies() == 20
+
+
+def test_a_run_within_another_jobs_request_takes_nothing_more(spawn):
+    def wrap(job, *options):
+        return [AGENT, "run", "--quiet", "--job", job, *options, "--"]
+
+    worker = spawn(*wrap("outer", "--request", "gpu/0:memory=8GiB"), *wrap("middle"),
+                   *wrap("inner", "--request", "gpu/0:memory=2GiB"), "cat", stdin=-1)
+    wait_for(lambda: proctally("dump").stdout.count("1 running") == 3, "all three")
+    assert fit("gpu:memory=1GiB", "--capacity", UNEVEN)["used"]["gpu/0:memory"] == 8 << 30
+    worker.communicate()

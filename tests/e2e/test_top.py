@@ -11,6 +11,7 @@ import pytest
 
 from shown import assert_shows
 from sink_server import SinkServer
+from stepped_clock import DAY, SteppedClock
 from support import AGENT, MIB, WORKLOADS, proctally, wait_for
 from written_reports import GIB, SECOND, report, write_document
 
@@ -223,6 +224,40 @@ def test_rates_are_current_and_outlast_a_sink_that_goes_away(terminal, tmp_path)
         terminal.press("?")
         terminal.expect("Reverse the order")
         terminal.quit()
+
+
+def test_figures_are_marked_and_truly_dated_while_the_sink_is_away(terminal, tmp_path):
+    clock = SteppedClock(tmp_path / "clock")
+    with SinkServer(tmp_path) as sink:
+        sink.push(speeding_up(40))
+        terminal.start(sink.url, "--job", "etl", **clock.environment)
+        terminal.expect(r"\Aproctally etl .*^w0 +running")
+        sink.kill()
+        terminal.expect("Figures are")
+        clock.set(-40 * DAY)
+        terminal.expect(r"^w0 +running[^\n]* 40 s +- +-$.*^Figures are [\d.]+ m?s old")
+        terminal.press("/")
+        terminal.expect(r"\Aproctally \(out of date\) etl .*^Filter")
+        sink.start()
+        terminal.expect(r"\Aproctally etl ")
+
+
+def test_older_runs_are_listed_on_request(terminal, tmp_path):
+    with SinkServer(tmp_path) as sink:
+        sink.push(*(report("w", run_id=f"r{n}") for n in range(450)))
+        terminal.start(sink.url)
+        for shown in 200, 400:
+            terminal.expect(f"^{shown} runs, 0 running; m lists older runs$.*^etl +r449 ")
+            terminal.press("m")
+        terminal.expect("^450 runs, 0 running$")
+
+
+def test_runs_whose_names_read_alike_open_apart(terminal, tmp_path):
+    terminal.start(write_document(tmp_path / "dump.json", report("first", job="a", run_id="b@c"),
+                                  report("second", job="a@b", run_id="c")))
+    terminal.expect("2 runs")
+    terminal.press("Down", "Enter")
+    terminal.expect_rows("second")
 
 
 def test_pause_holds_the_figures(terminal, tmp_path):
