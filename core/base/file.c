@@ -28,6 +28,15 @@ int file_read_fd(int fd, size_t limit, struct buffer *into) {
     }
 }
 
+int file_read_at(int directory_fd, const char *path, size_t limit, struct buffer *into) {
+    CLEANUP_CLOSE int fd = openat(directory_fd, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    return fd < 0 ? -errno : file_read_fd(fd, limit, into);
+}
+
+int file_read(const char *path, size_t limit, struct buffer *into) {
+    return file_read_at(AT_FDCWD, path, limit, into);
+}
+
 /* A named pipe that has had no writer yet reads as empty. Returns -EAGAIN once it has one. */
 static int wait_for_writer(int fd, size_t limit, struct buffer *into) {
     size_t start = into->length;
@@ -36,9 +45,9 @@ static int wait_for_writer(int fd, size_t limit, struct buffer *into) {
     return r == 0 && ready == 0 && into->length == start ? -EPIPE : r;
 }
 
-int file_read_at(int directory_fd, const char *path, size_t limit, struct buffer *into) {
+int file_read_or_pipe(const char *path, size_t limit, struct buffer *into) {
     /* Without O_NONBLOCK, opening a named pipe would wait for a writer for ever. */
-    CLEANUP_CLOSE int fd = openat(directory_fd, path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    CLEANUP_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
     if (fd < 0)
         return -errno;
     size_t start = into->length;
@@ -49,10 +58,6 @@ int file_read_at(int directory_fd, const char *path, size_t limit, struct buffer
     if (r != -EAGAIN)
         return r;
     return fcntl(fd, F_SETFL, 0) < 0 ? -errno : file_read_fd(fd, limit - (into->length - start), into);
-}
-
-int file_read(const char *path, size_t limit, struct buffer *into) {
-    return file_read_at(AT_FDCWD, path, limit, into);
 }
 
 const char *file_explain(int code) {

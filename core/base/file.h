@@ -10,12 +10,14 @@
 /* Appends the rest of a file to `into`, which then ends in a NUL. Past `limit` bytes it returns -EFBIG, and
  * has read one more. A buffer with room for the limit and the slack does not grow. */
 int file_read_fd(int fd, size_t limit, struct buffer *into);
-
-/* Likewise. A pipe is read to its end, but one that nobody opens for writing within 5 s gives -EPIPE. */
 int file_read_at(int directory_fd, const char *path, size_t limit, struct buffer *into);
 int file_read(const char *path, size_t limit, struct buffer *into);
 
-/* Why a read failed, for a message. */
+/* For a path that a user gave. A pipe is read to its end, but one that nobody opens for writing within 5 s
+ * gives -EPIPE. */
+int file_read_or_pipe(const char *path, size_t limit, struct buffer *into);
+
+/* Why such a read failed, for a message. */
 const char *file_explain(int code);
 
 /* In Unix milliseconds, and never negative. */

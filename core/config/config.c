@@ -138,7 +138,7 @@ static int apply_file(const struct config_command *command, struct slot_list *sl
         return 0;
 
     CLEANUP(buffer_done) struct buffer text = {0};
-    int r = file_read(path, FILE_BYTES_MAX, &text);
+    int r = file_read_or_pipe(path, FILE_BYTES_MAX, &text);
     if (r == -EFBIG)
         return error_set(error, r, "%s is larger than 1 MiB, the limit for a config file", path);
     if (r < 0)

@@ -8,7 +8,6 @@ import pytest
 
 import released
 from agents import dump
-from receivers import ScriptedServer, relay
 from sink_server import SinkServer
 from support import proctally
 from written_journals import write_journals

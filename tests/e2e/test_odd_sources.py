@@ -62,16 +62,15 @@ def test_an_option_gives_up_on_a_named_pipe_only_if_nothing_writes_to_it(tmp_pat
     for name in "unwritten", "late":
         os.mkfifo(tmp_path / name)
     options = {"cwd": tmp_path, "stderr": subprocess.PIPE, "text": True}
-    with SinkServer(tmp_path) as sink:
-        config, *others = (spawn(AGENT, *arguments, **options) for arguments in (
-            ["check", "--config", "unwritten"], ["dump", "--hsperfdata", "unwritten"],
-            ["dump", sink.url, "--token-file", "unwritten"]))
-        patient = spawn(AGENT, "run", "--config", "late", "--", "true", **options)
-        with open(tmp_path / "late", "w") as late:
-            assert "nothing writes to it" in config.communicate(timeout=60)[1]
-            for process in others:
-                assert "unwritten: " in process.communicate(timeout=60)[1]
-            late.write("job: piped\n")
+    commands = [
+        ["check", "--config", "unwritten"],
+    ]
+    hopeless = [spawn(AGENT, *arguments, **options) for arguments in commands]
+    patient = spawn(AGENT, "run", "--config", "late", "--", "true", **options)
+    with open(tmp_path / "late", "w") as late:
+        for process in hopeless:
+            assert "unwritten: it is a named pipe, and nothing writes" in process.communicate(timeout=60)[1]
+        late.write("job: piped\n")
     assert "job piped" in patient.communicate(timeout=60)[1]
 
 
