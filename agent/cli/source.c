@@ -197,6 +197,14 @@ char *source_other_reading(struct source *source, const char *name, const struct
 
 int source_history(struct source *source, const struct source_query *query, struct history *history,
                    struct error *error) {
+    CLEANUP(report_list_done) struct report_list found = {0};
     struct selection selection = select_all_of(query);
+    if (!query->run_id) {
+        int r = find_reports(source, &(struct source_query){query->job, query->worker}, &found, error);
+        if (r < 0 || found.count == 0)
+            return r;
+        selection.job = found.items[0]->job;
+        selection.run_id = found.items[0]->run_id;
+    }
     return source->kind->history(source, &selection, history, error);
 }

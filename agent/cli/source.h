@@ -54,7 +54,7 @@ int source_reports(struct source *source, const struct source_query *query, stru
  * there too, for the caller to free, or NULL. `found` is a report that `name` gave. */
 char *source_other_reading(struct source *source, const char *name, const struct report *found);
 
-/* Adds a line for each attempt and each counter, gauge or peak that matches. The query must have `run_id`. A
+/* Adds a line for each attempt and each counter, gauge or peak that matches. The query must name a job. A
  * dump file has one point a line. */
 int source_history(struct source *source, const struct source_query *query, struct history *history,
                    struct error *error);

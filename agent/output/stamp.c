@@ -8,12 +8,12 @@
 #include "core/base/file.h"
 #include "core/base/text.h"
 
-static char boot_id[sizeof("01234567-89ab-cdef-0123-456789abcdef")];
+static char boot_id[sizeof("6f1c09be")];
 
 static void read_boot_id(void) {
     CLEANUP(buffer_done) struct buffer text = {0};
     if (file_read("/proc/sys/kernel/random/boot_id", 64, &text) == 0)
-        snprintf(boot_id, sizeof(boot_id), "%.*s", (int)strspn(text.data, "0123456789abcdef-"), text.data);
+        snprintf(boot_id, sizeof(boot_id), "%.*s", (int)strspn(text.data, "0123456789abcdef"), text.data);
 }
 
 /* Empty if the kernel does not say. */
@@ -24,8 +24,7 @@ static const char *this_boot(void) {
 }
 
 void stamp_write_report(const struct report *report, struct buffer *out) {
-    buffer_printf(out, "{\"written\":{\"boot\":\"%s\",\"ms\":%" PRId64 "}", this_boot(),
-                  clock_monotonic_ns() / NS_PER_MS);
+    buffer_printf(out, "{\"written\":[\"%s\",%" PRId64 "]", this_boot(), clock_monotonic_ns() / NS_PER_MS);
     size_t opening_brace = out->length;
     json_write_report(report, out);
     out->data[opening_brace] = ',';
@@ -34,8 +33,8 @@ void stamp_write_report(const struct report *report, struct buffer *out) {
 int64_t stamp_age_ms(const json_t *object) {
     const char *boot;
     json_int_t written_ms;
-    if (json_unpack((json_t *)object, "{s:{s:s,s:I}}", "written", "boot", &boot, "ms", &written_ms) < 0 ||
-        !*boot || !text_equal(boot, this_boot()))
+    if (json_unpack((json_t *)object, "{s:[sI]}", "written", &boot, &written_ms) < 0 || !*boot ||
+        !text_equal(boot, this_boot()))
         return -1;
     int64_t now_ms = clock_monotonic_ns() / NS_PER_MS;
     return written_ms >= 0 && written_ms <= now_ms ? now_ms - written_ms : -1;

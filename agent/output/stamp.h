@@ -1,6 +1,6 @@
-/* A line in a journal says when it was written by the monotonic clock, and in which boot:
+/* A line in a journal says when it was written, by the start of the boot id and the monotonic clock, in ms:
  *
- *   {"written":{"boot":"6f1c...","ms":8411200},"job":"etl",...}
+ *   {"written":["6f1c09be",8411200],"job":"etl",...}
  *
  * A reader on the same host can then tell how long an attempt has been silent, however the wall clock has
  * been stepped since. To a reader that does not know the member, the line is an ordinary report. */

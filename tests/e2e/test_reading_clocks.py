@@ -60,10 +60,10 @@ def test_a_dead_worker_whose_last_report_is_from_the_future_is_lost(tmp_path):
 
 
 def test_silence_on_this_host_is_measured_by_the_monotonic_clock(tmp_path):
-    boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    boot = Path("/proc/sys/kernel/random/boot_id").read_text()[:8]
 
     def written(worker, seconds_ago, interval_s, boot=boot):
-        stamp = {"boot": boot, "ms": int((time.monotonic() - seconds_ago) * 1000)}
+        stamp = [boot, int((time.monotonic() - seconds_ago) * 1000)]
         return report(worker, state="running", report_interval_ms=interval_s * 1000, written=stamp,
                       counters={})
 
