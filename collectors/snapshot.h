@@ -59,6 +59,7 @@ struct snapshot {
     struct usage usage;
     const char *cpu_approximate, *io_approximate;
     const char *io_unavailable;
+    const char *tracer_gap;   /* why the kernel tracer may have missed some tasks, or NULL */
     int64_t high_water_bytes; /* the highest RSS of any one process; 0 if none is known */
     int64_t stopped_ns;       /* wall time with a process stopped */
     int64_t cpu_wait_ns;      /* time on run queues, from the kernel tracer; -1 without it */

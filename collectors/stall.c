@@ -83,6 +83,8 @@ static int stall_sample(void *state, const struct snapshot *snapshot, struct emi
     emit_total(out, "stall_ns{cause=\"stopped\"}", snapshot->stopped_ns);
     if (snapshot->cpu_wait_ns >= 0) {
         emit_total(out, CPU_WAIT, snapshot->cpu_wait_ns);
+        if (snapshot->tracer_gap)
+            out->approximate(out, CPU_WAIT, snapshot->tracer_gap);
         return 0;
     }
 

@@ -110,6 +110,9 @@ static void explain(struct tree *tree, bool unwaited) {
     const char *cpu = NULL, *io = NULL;
     if (tree->resumed) {
         cpu = io = TREE_RESUMED_REASON;
+    } else if (tree->traced.gap && (!tree->reaper || unwaited)) {
+        io = tree->traced.gap;
+        cpu = tree->cgroup_folder && !tree->cgroup_lost ? NULL : io;
     } else if (!traced && !tree->reaper) {
         io = tree->leaky ? leaky_reason : sampled_reason;
         cpu = tree->cgroup_folder && !tree->cgroup_lost ? NULL : io;
@@ -215,6 +218,7 @@ void tree_summarize(struct tree *tree, int64_t now_ns) {
     snapshot->high_water_bytes =
         MAX(snapshot->high_water_bytes, MAX(tree->reaped.high_water_bytes, tree->traced.high_water_bytes));
     snapshot->cpu_wait_ns = tree->tracer ? tree->traced.cpu_wait_ns : -1;
+    snapshot->tracer_gap = tree->traced.gap;
     snapshot->cgroup = NULL;
     FOREACH (folder, tree->cgroup.folders, CGROUP_CONTROLLERS)
         if (folder->path)

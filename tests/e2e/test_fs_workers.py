@@ -125,3 +125,4 @@ def test_figures_are_marked_once_the_agent_has_failed_to_update_the_tracer(spawn
 
     (reason,) = wait_for(is_marked_after_a_moment_without_files)
     assert "could not update the kernel tracer" in reason
+    assert [watcher.wait()["approximate"][key] for key in ("cpu_ns", "io_write_bytes")] == [reason, reason]
