@@ -46,7 +46,9 @@ static bool text_set_add(struct text_set *set, const char *text) {
     if (text_set_has(set, text))
         return false;
     set->count++;
-    return xcheck(tsearch(xstrdup(text), &set->tree, compare_texts));
+    char **added = xcheck(tsearch(text, &set->tree, compare_texts));
+    *added = xstrdup(text);
+    return true;
 }
 
 static void start_url(const struct source *source, const struct route *route, struct buffer *url) {
