@@ -1,46 +1,13 @@
 #include "agent/output/courier.h"
 
-#include "agent/output/debts.h"
-#include "agent/output/nesting.h"
-#include "agent/output/trouble.h"
+#include "agent/output/courier_state.h"
 #include "core/http/url.h"
 
 /* One request to an ordered receiver holds reports no further apart in time than this. */
 #define ORDERED_SPAN_MS 300000
 
-/* How many attempts an agent takes over at a time from those that have ended. Its exit waits for no more. */
-#define BACKLOG_PART 16
-
 /* A request that is answered within this time could have been twice as large. */
 #define PROMPT_ANSWER_NS (5 * NS_PER_S)
-
-/* The wait for another agent's pruning, during which no cursor can be taken over. */
-#define PRUNING_WAIT_NS (100 * NS_PER_MS)
-
-/* What is known of the attempts that ended agents have left for this destination. */
-enum backlog {
-    BACKLOG_UNSEEN, /* not looked for yet */
-    BACKLOG_MORE,   /* a part is taken over, and more may be left */
-    BACKLOG_TAKEN,
-};
-
-struct courier {
-    const struct destination *destination;
-    struct debts debts;
-    struct http_client *client;
-    char *shown_url;
-    size_t reports_max; /* lowered when a request proves too large */
-    size_t timely_max;  /* lowered when a request runs out of time, and raised by prompt answers */
-    struct series_map notes;
-    struct courier_counts counts;
-    struct trouble refusing, setting_aside, unreadable;
-
-    /* For a lane. */
-    struct trouble failing;
-    struct backoff backoff;
-    enum backlog backlog;
-    bool closing;
-};
 
 /* The reports for one request. */
 struct batch {
@@ -59,6 +26,7 @@ struct courier *courier_new(const struct destination *destination, struct spool 
     courier->client = http_client_new(&destination->http, cancel_fd);
     courier->shown_url = url_redact(destination->url);
     courier->reports_max = courier->timely_max = destination->receiver->reports_max;
+    courier->orphans_max = SIZE_MAX;
     return courier;
 }
 
@@ -227,8 +195,11 @@ static enum push_outcome batch_add(struct batch *batch, struct debt *debt) {
 enum push_outcome courier_deliver(struct courier *courier, struct backoff *backoff, struct error *error) {
     struct batch batch = {courier, backoff, error};
     enum push_outcome outcome = PUSH_ACCEPTED;
+    size_t orphans = 0;
     for (struct debt *debt = courier->debts.table, *next; debt && outcome == PUSH_ACCEPTED; debt = next) {
         next = debt->hh.next;
+        if (debt->orphan && ++orphans > courier->orphans_max)
+            continue;
         if (debt->pending && (debt->latest || spool_is_usable(courier->debts.spool)))
             outcome = batch_add(&batch, debt);
     }
@@ -238,90 +209,13 @@ enum push_outcome courier_deliver(struct courier *courier, struct backoff *backo
     return outcome;
 }
 
-static void take_backlog(struct courier *courier, size_t count_max) {
-    CLEANUP(cursor_list_done) struct cursor_list cursors = {0};
-    if (!spool_is_usable(courier->debts.spool) || !spool_adopt(courier->debts.spool, count_max, &cursors))
-        return;
-    courier->backlog = cursors.count < count_max ? BACKLOG_TAKEN : BACKLOG_MORE;
-    courier_take_over(courier, &cursors);
-}
-
-static bool lacks_ordered_backlog(const struct courier *courier) {
-    return courier->backlog == BACKLOG_MORE && courier->destination->receiver->probe &&
-           spool_is_usable(courier->debts.spool);
-}
-
-/* Some receivers need the whole backlog first. Reading it is put off until the receiver is seen to be up. */
-static enum push_outcome take_ordered_backlog(struct courier *courier, struct error *error) {
+enum push_outcome courier_probe(struct courier *courier, struct backoff *backoff, struct error *error) {
     struct push push = {courier->client, courier->destination->url, .notes = &courier->notes};
     enum push_outcome outcome = courier->destination->receiver->probe(&push);
     http_response_done(&push.response);
-    if (outcome == PUSH_FAILED) {
-        courier->debts.tally->push_failures++;
-        note_failure(&(struct batch){courier, &courier->backoff, error}, &push);
-        return outcome;
-    }
-    take_backlog(courier, SIZE_MAX);
-    return PUSH_ACCEPTED;
+    if (outcome != PUSH_FAILED)
+        return PUSH_ACCEPTED;
+    courier->debts.tally->push_failures++;
+    note_failure(&(struct batch){courier, backoff, error}, &push);
+    return PUSH_FAILED;
 }
-
-/* Returns when to go on, or 0 for no need. */
-static int64_t try_to_deliver(struct courier *courier) {
-    struct error error;
-    bool recovering = courier->backoff.failures > 0;
-    enum push_outcome outcome = PUSH_ACCEPTED;
-    if (lacks_ordered_backlog(courier))
-        outcome = take_ordered_backlog(courier, &error);
-    if (outcome == PUSH_ACCEPTED && lacks_ordered_backlog(courier))
-        return clock_monotonic_ns() + PRUNING_WAIT_NS;
-    if (outcome == PUSH_ACCEPTED)
-        outcome = courier_deliver(courier, &courier->backoff, &error);
-    if (outcome != PUSH_ACCEPTED) {
-        trouble_warn(&courier->failing, "%s; %s", error.text,
-                     debts_are_spooled(&courier->debts)
-                         ? "reports wait in the spool for a retry, the next agent or `proctally flush`"
-                         : "with no spool, reports wait for a retry only while the agent runs");
-        debts_shed(&courier->debts);
-        return outcome == PUSH_DENIED && courier->closing ? 0 : courier->backoff.next_ns;
-    }
-    trouble_ease(&courier->failing);
-    courier->backoff = (struct backoff){0};
-    /* Other agents may have ended during an outage. */
-    if (!recovering && (courier->backlog != BACKLOG_MORE || courier->closing))
-        return 0;
-    take_backlog(courier, BACKLOG_PART);
-    return clock_monotonic_ns();
-}
-
-static bool has_resumed_attempt(const struct update *updates) {
-    for (const struct update *update = updates; update; update = update->hh.next)
-        if (update->first_seq > 1)
-            return true;
-    return false;
-}
-
-static int64_t courier_work(void *output, struct update *updates, bool closing) {
-    struct courier *courier = output;
-    /* A resumed attempt's earlier reports must go before its new ones, and may be anywhere in the backlog. */
-    if (courier->backlog == BACKLOG_UNSEEN)
-        take_backlog(courier, has_resumed_attempt(updates) ? SIZE_MAX : BACKLOG_PART);
-    for (const struct update *update = updates; update; update = update->hh.next)
-        if (!nesting_hides(courier->destination, update->report))
-            debts_add_update(&courier->debts, update);
-    if (closing && !courier->closing)
-        backoff_hurry(&courier->backoff);
-    courier->closing = closing;
-
-    if (!debts_are_pending(&courier->debts))
-        return 0;
-    if (clock_monotonic_ns() >= courier->backoff.next_ns)
-        return try_to_deliver(courier);
-    debts_shed(&courier->debts);
-    return courier->backoff.next_ns;
-}
-
-static void courier_release(void *output) {
-    courier_free(output);
-}
-
-const struct output_type courier_output = {courier_work, courier_release};

@@ -45,7 +45,7 @@ def main(folder):
         with Running("--sink", sink.url, "--state-dir", folder / "full"):
             wait_for(lambda: waiting(folder / "full") <= 1, "the backlog", pause=0.2)
         print(f"  one long run delivers the other {left:,} in {time.perf_counter() - started:.1f} s")
-        assert sum(found["state"] == "exited" for found in sink.reports()) == BACKLOG + 2 * RUNS
+        assert sum(found["state"] == "exited" for found in sink.reports()) == BACKLOG + 3 * RUNS
 
 
 if __name__ == "__main__":

@@ -45,12 +45,21 @@ def test_a_short_run_delivers_a_part_of_the_backlog_and_a_long_one_the_rest(tmp_
         sink.start()
         touched = attempts_touched(tmp_path, "--sink", sink.url, "--job", "own", *PATIENTLY)
         assert [found["state"] for found in sink.reports("own")] == ["exited"]
-        assert PART <= len(sink.reports()) == touched - 1 < BACKLOG, "it read only what it delivered"
+        delivered = len(sink.reports())
+        assert 2 <= delivered < BACKLOG and touched <= delivered + PART
         with Running("--sink", sink.url, "--report-interval", "1h", *PATIENTLY) as agent:
             wait_for(lambda: len(spooled(tmp_path)) == 1)
             assert agent.finish() == []
         assert [found["state"] for found in sink.reports()] == ["exited"] * (BACKLOG + 1)
     assert list(tmp_path.glob("state/proctally/*/spool/*")) == []
+
+
+def test_a_short_run_delivers_the_whole_of_a_small_backlog(tmp_path):
+    with ScriptedServer(lambda request: (503, b"")) as server:
+        leave_backlog(tmp_path, "--sink", server.url, count=PART - 1)
+        server.answer = accept
+        assert run("--sink", server.url, *PATIENTLY, command=("true",)) == []
+    assert spooled(tmp_path) == []
 
 
 def test_refused_reports_are_read_by_one_agent_only_and_stay_for_flush(tmp_path):

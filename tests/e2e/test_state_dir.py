@@ -6,11 +6,13 @@ import re
 import shutil
 import stat
 import subprocess
+import threading
 
 import pytest
 
-from agents import EVERY_50MS, PATIENTLY, Running, dump, flush, run
-from receivers import HeldPort, ScriptedServer
+import released
+from agents import EVERY_50MS, PATIENTLY, Running, dump, flush, journaled, run
+from receivers import HeldPort, ScriptedServer, accept
 from sink_server import SinkServer
 from support import AGENT, ROOT, needs_root, proctally, read_reports, wait_for
 
@@ -104,6 +106,31 @@ def test_a_state_directory_of_format_1_is_read_and_flushed(tmp_path):
     with SinkServer(tmp_path) as sink:
         assert "delivered 2 reports" in flush("--state-dir", state, "--sink", sink.url)
         assert sink.reports() == [reports["done"]]
+
+
+@released.needs_release
+@pytest.mark.parametrize("writer, reader", [(proctally, released.proctally), (released.proctally, proctally)],
+                         ids=["the release reads ours", "we read the release's"])
+def test_the_release_and_this_version_read_and_flush_what_the_other_wrote(writer, reader, tmp_path):
+    def take_only_the_first(request):
+        return accept(request) if len(server.requests) == 1 else (503, b"")
+
+    with ScriptedServer(take_only_the_first) as server:
+        def first_is_taken():
+            wait_for(lambda: len(server.requests) > 1)
+            (tmp_path / "taken").touch()
+
+        threading.Thread(target=first_is_taken).start()
+        writer("run", "--job", "etl", "--sink", server.url, "--flush-timeout", "0", *EVERY_50MS, "--",
+               "sh", "-c", "until [ -e taken ]; do sleep 0.02; done", cwd=tmp_path)
+    written = journaled(tmp_path)
+    result = reader("dump", "--format", "json")
+    [found] = json.loads(result.stdout)["reports"]
+    assert (found["counters"], result.stderr) == (written[-1]["counters"], "")
+    with ScriptedServer(accept) as moved:
+        reader("flush", "--sink", moved.url, *PATIENTLY)
+    sent = [own["seq"] for request in moved.requests for own in request.reports]
+    assert (sent[0], sent[-1]) == (written[len(server.requests[0].reports)]["seq"], written[-1]["seq"])
 
 
 def test_a_newer_state_directory_is_refused_untouched(tmp_path):
