@@ -20,7 +20,7 @@ allow_anonymous: false
 # tls_key: /etc/proctally/sink.key
 
 # Whole runs are dropped this long after their last report, or oldest first when the store passes this size.
-# 0 turns either rule off.
+# Only time in which the sink runs counts. 0 turns either rule off.
 retention: 30d
 retention_size: 10GiB
 
@@ -29,6 +29,9 @@ lost_after: 30s
 
 # A run leaves /metrics this long after its last report.
 metrics_window: 1h
+
+# /metrics shows every running run, and the newest ended ones until they hold this many attempts. 0 shows all.
+metrics_max_ended: 5000
 
 max_connections: 16384
 max_body: 8MiB

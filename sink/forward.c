@@ -1,33 +1,30 @@
 #include "sink/forward.h"
 
-#include <inttypes.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/utsname.h>
 
 #include "core/base/clock.h"
-#include "core/base/file.h"
 #include "core/base/log.h"
 #include "core/base/offload.h"
 #include "core/base/text.h"
 #include "core/format/remote_write.h"
 #include "core/http/retry.h"
 #include "core/http/url.h"
+#include "sink/forward_clock.h"
+#include "sink/forward_progress.h"
 #include "sink/forward_snapshot.h"
 #include "sink/sink.h"
 
 /* A request ends with the worker that takes it past this. */
 #define REQUEST_SAMPLES 10000
 
-/* A run is dated before its commit is seen, so each round looks back past the last. */
-#define OVERLAP_MS 60000
+/* After a start, runs that fell silent shortly before it must still be seen to be lost. After a step of the
+ * wall clock, those that were sent with a wrong time must be sent again. */
+#define OVERLAP_MS 600000
 
-/* After a start, runs that fell silent shortly before it must still be seen to be lost. */
-#define START_OVERLAP_MS 600000
-
-/* "FORMAT TIME_MS": what the store held at that time has been forwarded. */
-#define PROGRESS_FILE "forwarded"
-#define PROGRESS_FORMAT 1
+/* A step of the wall clock is followed once it has lasted this many intervals. */
+#define LASTING_INTERVALS 4
 
 #define MEMBER(name) offsetof(struct forward_options, name)
 
@@ -37,7 +34,7 @@ const struct config_field forward_fields[] = {
     {"remote_write_interval", CONFIG_DURATION, MEMBER(interval_ns), "DURATION", "Between forwarded samples.",
      "15s", .minimum = 10 * NS_PER_MS, .maximum = 86400 * NS_PER_S},
     {"remote_write_http", CONFIG_SECTION, MEMBER(http),
-     .help = "Credentials, certificates and headers for remote write.", .fields = http_receiver_fields},
+     .help = "Credentials, certificates and headers for remote write.", .fields = http_remote_write_fields},
     {"name", CONFIG_TEXT, MEMBER(name), "NAME",
      "The `sink` label of forwarded series; by default HOST:PORT."},
     {0},
@@ -53,7 +50,9 @@ struct forward {
     int stop_fd;
 
     struct forward_snapshot sent;
-    int64_t since_ms, stamp_ms;
+    struct run_position position; /* the runs up to here have been forwarded */
+    struct forward_clock clock;
+    bool resending;     /* workers that have ended are sent even if they were before */
     size_t workers_max; /* in a request; lowered when a request proves too large */
     struct backoff backoff;
     bool failing, refusing;
@@ -104,7 +103,7 @@ static enum push_outcome send_some(struct round *round) {
     size_t workers = 0, samples = 0;
     while (workers < MIN(round->count - round->done, forward->workers_max) && samples < REQUEST_SAMPLES) {
         const struct news *news = &round->items[round->done + workers++];
-        struct remote_write_step step = {news->attempts, news->before, forward->name, forward->stamp_ms};
+        struct remote_write_step step = {news->attempts, news->before, forward->name, forward->clock.time_ms};
         samples += remote_write_add(&step, &message);
     }
     enum push_outcome outcome = post(round, &message);
@@ -131,7 +130,7 @@ static enum push_outcome send_snapshot(struct round *round, const struct forward
     APPEND(round, (struct news){&itself, &itself});
     FOREACH (attempts, snapshot->workers.items, snapshot->workers.count) {
         const struct report_list *sent = forward_snapshot_find(&round->forward->sent, attempts);
-        if (is_news(attempts, sent))
+        if (round->forward->resending || is_news(attempts, sent))
             APPEND(round, (struct news){attempts, sent ?: attempts});
     }
     enum push_outcome outcome = PUSH_ACCEPTED;
@@ -141,23 +140,29 @@ static enum push_outcome send_snapshot(struct round *round, const struct forward
     return outcome;
 }
 
-/* If this is lost, a later start only sends more than it needs to. */
-static void save_progress(const struct forward *forward, int64_t time_ms) {
-    CLEANUP_FREE char *text = xasprintf("%d %" PRId64 "\n", PROGRESS_FORMAT, time_ms);
-    file_replace(forward->progress_path, text, strlen(text), 0600, FILE_CACHED);
+static int load_progress(struct forward *forward, struct error *error) {
+    int64_t time_ms = 0, started_ms = forward->sink->started.uptime_ms;
+    int r = forward_progress_load(forward->progress_path, &time_ms, error);
+    if (r == -EPROTO)
+        return r;
+    if (r == -ENOENT) {
+        forward_progress_save(forward->progress_path, time_ms = started_ms);
+    } else if (r < 0) {
+        log_warning("%s; forwarding every stored run again", error->text);
+        time_ms = 0;
+    }
+    /* The file is ahead of a store that was restored from a backup. */
+    forward->position.received_ms = MIN(time_ms, started_ms) - OVERLAP_MS;
+    return 0;
 }
 
-static int load_progress(struct forward *forward, struct error *error) {
-    CLEANUP(buffer_done) struct buffer text = {0};
-    char *rest = NULL;
-    long format = file_read(forward->progress_path, 64, &text) == 0 ? strtol(text.data, &rest, 10) : 0;
-    if (format > PROGRESS_FORMAT)
-        return error_set(error, -EPROTO, "%s is from a newer proctally-sink", forward->progress_path);
-    int64_t time_ms = format == PROGRESS_FORMAT ? strtoll(rest, NULL, 10) : 0;
-    if (time_ms <= 0)
-        save_progress(forward, time_ms = clock_wall_ms());
-    forward->since_ms = time_ms - START_OVERLAP_MS;
-    return 0;
+static void advance_clock(struct forward *forward) {
+    if (!forward_clock_advance(&forward->clock, clock_wall_ms(), clock_monotonic_ns() / NS_PER_MS,
+                               LASTING_INTERVALS * forward->options->interval_ns / NS_PER_MS))
+        return;
+    log_warning("the wall clock has stepped; forwarded samples follow it from now on");
+    forward->position = (struct run_position){forward->position.received_ms - OVERLAP_MS};
+    forward->resending = true;
 }
 
 static bool await_stop(const struct forward *forward, int64_t deadline_ns) {
@@ -167,12 +172,12 @@ static bool await_stop(const struct forward *forward, int64_t deadline_ns) {
 
 /* Returns when the next round is due. */
 static int64_t forward_round(struct forward *forward) {
-    int64_t due_ns = clock_monotonic_ns() + forward->options->interval_ns, started_ms = clock_wall_ms();
-    forward->stamp_ms = MAX(started_ms, forward->stamp_ms + 1);
+    int64_t due_ns = clock_monotonic_ns() + forward->options->interval_ns;
+    advance_clock(forward);
     CLEANUP(forward_snapshot_done) struct forward_snapshot snapshot = {0};
     struct round round = {forward};
-    int r =
-        forward_snapshot_take(forward->database, forward->since_ms, &forward->sent, &snapshot, &round.error);
+    int r = forward_snapshot_take(forward->database, forward->position, forward->sink->settled_uptime_ms,
+                                  &forward->sent, &snapshot, &round.error);
     enum push_outcome outcome = r < 0 ? PUSH_FAILED : send_snapshot(&round, &snapshot);
     if (outcome != PUSH_ACCEPTED) {
         if (await_stop(forward, 0))
@@ -188,11 +193,12 @@ static int64_t forward_round(struct forward *forward) {
         log_info("forwarding works again");
     forward->backoff = (struct backoff){0};
     if (snapshot.workers.count > 0)
-        save_progress(forward, started_ms);
-    forward->since_ms = started_ms - OVERLAP_MS;
+        forward_progress_save(forward->progress_path, snapshot.next.received_ms);
+    forward->position = snapshot.next;
+    forward->resending = false;
     forward_snapshot_done(&forward->sent);
     forward->sent = TAKE_VALUE(snapshot, (struct forward_snapshot){0});
-    return due_ns;
+    return forward->sent.partial ? 0 : due_ns;
 }
 
 static void *forward_run(void *argument) {
@@ -230,7 +236,7 @@ int forward_start(struct sink *sink, const struct forward_options *options, stru
     *forward = (struct forward){sink,
                                 options,
                                 choose_name(options->name, sink->options->listen),
-                                xasprintf("%s/" PROGRESS_FILE, sink->options->data),
+                                xasprintf("%s/" FORWARD_PROGRESS_FILE, sink->options->data),
                                 .stop_fd = eventfd(0, EFD_CLOEXEC),
                                 .workers_max = SIZE_MAX};
     if (forward->stop_fd < 0)

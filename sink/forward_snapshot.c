@@ -3,6 +3,10 @@
 #include "core/base/text.h"
 #include "core/model/worker_key.h"
 
+/* A batch ends with the run that takes it past this, so a long backlog is never in memory at once. */
+#define BATCH_ATTEMPTS 5000
+#define RUNS_A_QUERY 1000
+
 void forward_snapshot_done(struct forward_snapshot *snapshot) {
     series_map_done(&snapshot->positions);
     group_list_done(&snapshot->workers);
@@ -14,10 +18,9 @@ static int compare_runs(const void *left, const void *right) {
     return (a->id > b->id) - (a->id < b->id);
 }
 
-/* Sorted by id; some come twice. */
-static void list_runs(struct database *database, int64_t since_ms, const struct forward_snapshot *earlier,
-                      struct run_list *runs) {
-    runs_list_recent(database, since_ms, runs);
+/* Sorted by id. */
+static void list_running(struct database *database, const struct forward_snapshot *earlier,
+                         struct run_list *runs) {
     const struct report *last = NULL;
     FOREACH (attempts, earlier->workers.items, earlier->workers.count) {
         const struct report *report = group_latest(attempts);
@@ -31,22 +34,44 @@ static void list_runs(struct database *database, int64_t since_ms, const struct 
         qsort(runs->items, runs->count, sizeof(*runs->items), compare_runs);
 }
 
-int forward_snapshot_take(struct database *database, int64_t since_ms, const struct forward_snapshot *earlier,
-                          struct forward_snapshot *ret, struct error *error) {
+static void collect_changed(struct database *database, int64_t settled_ms, const struct run_list *running,
+                            struct forward_snapshot *snapshot, struct report_list *reports) {
+    size_t full = reports->count + BATCH_ATTEMPTS;
+    for (bool more = true; more;) {
+        CLEANUP(run_list_done) struct run_list runs = {0};
+        runs_list_after(database, snapshot->next, RUNS_A_QUERY, &runs);
+        more = runs.count == RUNS_A_QUERY;
+        FOREACH (run, runs.items, runs.count) {
+            if (reports->count >= full && run->received_ms < settled_ms) {
+                snapshot->partial = true;
+                return;
+            }
+            snapshot->next = (struct run_position){run->received_ms, run->id};
+            if (running->count > 0 &&
+                bsearch(run, running->items, running->count, sizeof(*run), compare_runs))
+                continue;
+            scan_start(snapshot->scan, run, NULL, 0);
+            scan_collect(snapshot->scan, reports);
+        }
+    }
+    snapshot->next = (struct run_position){settled_ms};
+}
+
+int forward_snapshot_take(struct database *database, struct run_position after, int64_t settled_ms,
+                          const struct forward_snapshot *earlier, struct forward_snapshot *ret,
+                          struct error *error) {
     static const struct text_list all_keys;
-    CLEANUP(run_list_done) struct run_list runs = {0};
+    CLEANUP(run_list_done) struct run_list running = {0};
     struct report_list reports = {0};
     database_begin(database);
-    list_runs(database, since_ms, earlier, &runs);
+    list_running(database, earlier, &running);
     ret->scan = scan_new(database, &all_keys, SCAN_KEEP);
-    FOREACH (run, runs.items, runs.count) {
-        if (run != runs.items && run[-1].id == run->id)
-            continue;
+    FOREACH (run, running.items, running.count) {
         scan_start(ret->scan, run, NULL, 0);
-        for (struct scanned *item; (item = scan_next(ret->scan));)
-            if (!item->enclosed)
-                APPEND(&reports, &item->report);
+        scan_collect(ret->scan, &reports);
     }
+    ret->next = after;
+    collect_changed(database, settled_ms, &running, ret, &reports);
     int r = database_end(database, error);
     group_reports(&reports, GROUP_BY_WORKER, &ret->workers);
     free(reports.items);

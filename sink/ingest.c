@@ -8,6 +8,7 @@
 #include "core/base/log.h"
 #include "core/format/json_parts.h"
 #include "sink/sink.h"
+#include "sink/store/runs.h"
 #include "sink/store/write.h"
 
 #define TICK_NS NS_PER_S
@@ -18,33 +19,48 @@
 /* When pushes overlap, the next commit waits this long for more of them. A lone client never waits. */
 #define GATHER_NS (2 * NS_PER_MS)
 
-/* After a failed commit the clock stands until a report is stored again, or for this long: a disk that has no
- * room for pushes may still have room for the clock. */
+/* After a failed commit the listening clock stands until a report is stored again, or for this long: a disk
+ * that has no room for pushes may still have room for the clock. */
 #define CLOCK_HOLD_NS (300 * NS_PER_S)
 
+/* A disk that is nearly full takes a push now and then, which is not yet a recovery to log. */
+#define RECOVERED_NS (10 * NS_PER_S)
+
+/* An idle sink saves its uptime this often. What a crash loses of it only makes runs stay that much longer.
+ */
+#define IDLE_SAVE_MS 60000
+
+/* While there are runs to drop, retention gets this long between commits, or as long as the last commit took.
+ * Dropping a run costs less than storing it, so with half of the time retention always gains on pushes. */
+#define RETENTION_STEP_NS (20 * NS_PER_MS)
+
 #define LOST_INTERVALS 3
-#define RETENTION_PAUSE_NS (10 * NS_PER_MS)
 #define LARGE_BODY_BYTES (1 << 20)
 
 struct ingest {
     struct sink *sink;
     struct database *database;
-    int64_t clock_ms, last_deadline_ms; /* the sink's clock need not move past the last deadline */
-    int64_t clock_moved_ns, failed_ns, upkeep_due_ns;
-    bool failing, oversized;
+    struct store_clocks clocks; /* as last committed */
+    int64_t last_deadline_ms;   /* the listening clock need not move past this */
+    int64_t clock_moved_ns, failed_ns, upkeep_due_ns, last_commit_ns;
+    struct retention_progress retention;
+    bool retention_failed;
+    bool failing, warned, corrupt, oversized;
 };
 
 /* One transaction. */
 struct group {
-    int64_t clock_ms, wall_ms;
+    struct store_clocks clocks;
+    int64_t wall_ms;
     int64_t accepted, stale, rejected;
 };
 
 static void put_report(struct ingest *ingest, struct group *group, const struct report *report) {
     int64_t intervals_ms = MIN(report->report_interval_ms, INT64_MAX / LOST_INTERVALS) * LOST_INTERVALS;
     int64_t patience_ms = MAX(intervals_ms, ingest->sink->options->lost_after_ns / NS_PER_MS);
-    int64_t deadline_ms = saturating_add(group->clock_ms, patience_ms);
-    if (!store_put(ingest->database, report, deadline_ms, group->wall_ms))
+    int64_t deadline_ms = saturating_add(group->clocks.listening_ms, patience_ms);
+    struct arrival arrival = {group->clocks.uptime_ms, deadline_ms, group->wall_ms};
+    if (!store_put(ingest->database, report, &arrival))
         group->stale++;
     else if (report->state == REPORT_RUNNING)
         ingest->last_deadline_ms = MAX(ingest->last_deadline_ms, deadline_ms);
@@ -85,14 +101,21 @@ static void put_push(struct ingest *ingest, struct group *group, struct exchange
     buffer_puts(&push->reply, "}\n");
 }
 
+/* Corruption stops only the pushes that touch it, so it does not count as a store that cannot be written. */
 static int end_transaction(struct ingest *ingest, struct error *error) {
     int r = database_end(ingest->database, error);
-    if (r < 0) {
-        ingest->sink->stats.values[STAT_FAILED_COMMITS]++;
-        ingest->failed_ns = clock_monotonic_ns();
-        log_complain(&ingest->failing, "cannot write to %s: %s; pushes get 503 until it passes",
-                     ingest->sink->options->data, error->text);
+    if (r == 0)
+        return 0;
+    ingest->sink->stats.values[STAT_FAILED_COMMITS]++;
+    if (r == -EBADMSG) {
+        log_complain(&ingest->corrupt, "a part of the store in %s is corrupt; pushes that touch it get 503",
+                     ingest->sink->options->data);
+        return r;
     }
+    ingest->failed_ns = clock_monotonic_ns();
+    ingest->failing = true;
+    log_complain(&ingest->warned, "cannot write to %s: %s; pushes get 503 until it passes",
+                 ingest->sink->options->data, error->text);
     return r;
 }
 
@@ -103,48 +126,64 @@ static int64_t take_clock_step_ms(struct ingest *ingest) {
     return held ? 0 : MIN(gap_ns, CLOCK_STEP_MAX_NS) / NS_PER_MS;
 }
 
-/* Moves the clock, and stores a chain of pushes, which may be empty. */
-static void commit(struct ingest *ingest, struct exchange *pushes) {
-    database_begin(ingest->database);
+/* Moves the clocks, and stores the pushes from `first` up to `end`, which may be none. */
+static int commit(struct ingest *ingest, struct exchange *first, const struct exchange *end) {
     struct group group = {
-        .clock_ms = store_advance_clock(ingest->database, take_clock_step_ms(ingest)),
+        .clocks = {sink_uptime_ms(ingest->sink), ingest->clocks.listening_ms + take_clock_step_ms(ingest)},
         .wall_ms = clock_wall_ms(),
     };
-    for (struct exchange *push = pushes; push; push = push->next)
+    database_begin(ingest->database);
+    store_clocks_save(ingest->database, &group.clocks);
+    for (struct exchange *push = first; push != end; push = push->next) {
+        buffer_done(&push->reply);
         if (!exchange_drop_abandoned(push))
             put_push(ingest, &group, push);
+    }
 
-    _Atomic int64_t *stats = ingest->sink->stats.values;
-    stats[STAT_REJECTED_REPORTS] += group.rejected;
     struct error error;
-    if (end_transaction(ingest, &error) < 0) {
-        for (struct exchange *push = pushes; push; push = push->next)
+    int r = end_transaction(ingest, &error);
+    if (r < 0) {
+        for (struct exchange *push = first; push != end; push = push->next)
             if (push->status == MHD_HTTP_OK)
                 exchange_refuse(push, MHD_HTTP_SERVICE_UNAVAILABLE, "cannot store reports: %s", error.text);
-        return;
+        return r;
     }
-    ingest->clock_ms = group.clock_ms;
+    ingest->clocks = group.clocks;
+    _Atomic int64_t *stats = ingest->sink->stats.values;
     stats[STAT_COMMITS]++;
     stats[STAT_REPORTS] += group.accepted;
     stats[STAT_STALE_REPORTS] += group.stale;
-    if (group.accepted > group.stale && TAKE_VALUE(ingest->failing, false))
+    stats[STAT_REJECTED_REPORTS] += group.rejected;
+    ingest->failing &= group.accepted == group.stale;
+    if (!ingest->failing && clock_monotonic_ns() - ingest->failed_ns > RECOVERED_NS &&
+        TAKE_VALUE(ingest->warned, false))
         log_info("writing to %s again", ingest->sink->options->data);
+    return 0;
 }
 
+/* After a failure it takes the smallest step, which is the likeliest to fit on a full disk. */
 static void apply_retention(struct ingest *ingest) {
     struct error error;
+    int64_t step_ns = ingest->retention_failed ? 0 : MAX(RETENTION_STEP_NS, ingest->last_commit_ns);
+    ingest->last_commit_ns = 0;
     database_begin(ingest->database);
     enum retention_outcome outcome =
-        retention_step(ingest->database, &ingest->sink->options->retention, clock_wall_ms());
+        retention_step(ingest->database, &ingest->sink->options->retention, sink_uptime_ms(ingest->sink),
+                       clock_monotonic_ns() + step_ns, &ingest->retention);
     int64_t used_bytes = database_used_bytes(ingest->database);
-    if (end_transaction(ingest, &error) < 0)
+    int r = end_transaction(ingest, &error);
+    bool again = r < 0 && !ingest->retention_failed;
+    ingest->retention_failed = r < 0;
+    if (r == -EBADMSG && ingest->retention.run != 0)
+        APPEND(&ingest->retention.skipped, ingest->retention.run);
+    if (again || (r == 0 && outcome == RETENTION_MORE))
+        ingest->upkeep_due_ns = 0;
+    if (r < 0)
         return;
     ingest->sink->stats.values[STAT_STORE_BYTES] = used_bytes;
-    if (outcome == RETENTION_MORE)
-        ingest->upkeep_due_ns = clock_monotonic_ns() + RETENTION_PAUSE_NS;
-    else if (outcome == RETENTION_DONE)
+    if (outcome == RETENTION_DONE)
         ingest->oversized = false;
-    else
+    else if (outcome == RETENTION_STUCK)
         log_complain(&ingest->oversized, "the store is over --retention-size, and its runs are all in use");
 }
 
@@ -153,8 +192,10 @@ static void keep_up(struct ingest *ingest) {
     if (now_ns < ingest->upkeep_due_ns)
         return;
     ingest->upkeep_due_ns = now_ns + TICK_NS;
-    if (ingest->clock_ms < ingest->last_deadline_ms && now_ns - ingest->clock_moved_ns > TICK_NS / 2)
-        commit(ingest, NULL);
+    bool wanted = ingest->clocks.listening_ms < ingest->last_deadline_ms ||
+                  sink_uptime_ms(ingest->sink) - ingest->clocks.uptime_ms >= IDLE_SAVE_MS;
+    if (wanted && now_ns - ingest->clock_moved_ns > TICK_NS / 2)
+        commit(ingest, NULL, NULL);
     apply_retention(ingest);
 }
 
@@ -164,8 +205,11 @@ static size_t take_pushes(struct ingest *ingest, struct queue *queue) {
     size_t count = 0, largest = 0;
     for (struct exchange *push = pushes; push; push = push->next, count++)
         largest = MAX(largest, push->body.length);
-    if (pushes)
-        commit(ingest, pushes);
+    int64_t began_ns = clock_monotonic_ns();
+    if (pushes && commit(ingest, pushes, NULL) == -EBADMSG && count > 1)
+        for (struct exchange *push = pushes; push; push = push->next)
+            commit(ingest, push, push->next);
+    ingest->last_commit_ns = clock_monotonic_ns() - began_ns;
     queue_put(&ingest->sink->answered, pushes);
     if (largest > LARGE_BODY_BYTES)
         malloc_trim(0);
@@ -174,17 +218,21 @@ static size_t take_pushes(struct ingest *ingest, struct queue *queue) {
 
 void *ingest_run(void *argument) {
     struct sink_thread *thread = argument;
-    struct ingest ingest = {thread->sink, thread->database, .clock_moved_ns = clock_monotonic_ns()};
+    struct ingest ingest = {thread->sink, thread->database, thread->sink->started,
+                            .clock_moved_ns = clock_monotonic_ns()};
     database_begin(ingest.database);
-    ingest.last_deadline_ms = store_last_deadline_ms(ingest.database);
+    ingest.last_deadline_ms = runs_last_deadline_ms(ingest.database);
     database_end(ingest.database, NULL);
 
     while (!queue_is_finished(thread->queue)) {
+        thread->sink->settled_uptime_ms = sink_uptime_ms(thread->sink);
         keep_up(&ingest);
         database_checkpoint(ingest.database);
         queue_wait(thread->queue, ingest.upkeep_due_ns);
         if (take_pushes(&ingest, thread->queue) > 1 || thread->queue->length > 0)
             nanosleep(&(struct timespec){.tv_nsec = GATHER_NS}, NULL);
     }
+    commit(&ingest, NULL, NULL);
+    free(ingest.retention.skipped.items);
     return NULL;
 }

@@ -10,7 +10,7 @@ struct sink_options {
     bool allow_anonymous;
     struct retention retention;
     int64_t lost_after_ns, metrics_window_ns, idle_timeout_ns;
-    int64_t max_connections, max_body_bytes;
+    int64_t max_connections, max_body_bytes, metrics_max_ended;
     struct forward_options forward;
 };
 

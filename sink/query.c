@@ -71,11 +71,13 @@ int query_set(struct query *query, const char *name, const char *value, struct e
         return set_count(name, value, INT64_MAX, &query->since_ms, error);
     if (text_equal(name, "totals"))
         return set_count(name, value, 1, &query->totals, error);
+    if (text_equal(name, "latest"))
+        return set_count(name, value, 1, &query->latest, error);
     if (text_equal(name, "cursor") || text_equal(name, "next"))
         return set_cursor(value, &query->cursor, error);
     return error_set(error, -EINVAL,
                      "unknown parameter \"%.64s\"; there are job, run_id, worker, key, limit, cursor, "
-                     "since_ms and totals",
+                     "since_ms, totals and latest",
                      name);
 }
 

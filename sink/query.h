@@ -14,6 +14,7 @@ struct query {
     int64_t limit; /* -1 when not given; at most QUERY_LIMIT_MAX */
     int64_t since_ms;
     int64_t totals; /* 0 leaves them out */
+    int64_t latest; /* 1 lists only the latest run of each job */
     struct cursor {
         int64_t run, number; /* the page starts after these; 0 on the first page */
     } cursor;

@@ -3,6 +3,7 @@
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 
+#include "core/base/log.h"
 #include "core/base/offload.h"
 #include "sink/ingest.h"
 #include "sink/routes/routes.h"
@@ -27,6 +28,24 @@ static void *answer_reads(void *argument) {
     return NULL;
 }
 
+static int open_store(struct sink *sink, struct database **ret, struct error *error) {
+    int r = database_open_writer(sink->options->data, ret, error);
+    if (r < 0)
+        return r;
+    database_begin(*ret);
+    bool sound = store_clocks_load(*ret, &sink->started);
+    if (!sound)
+        store_clocks_save(*ret, &sink->started);
+    r = database_end(*ret, error);
+    if (r < 0)
+        return error_wrap(error, r, "cannot use the store in %s: ", sink->options->data);
+    if (!sound)
+        log_warning("the store's clock was damaged; it goes on from the last report");
+    sink->started_ns = clock_monotonic_ns();
+    sink->settled_uptime_ms = sink->started.uptime_ms;
+    return 0;
+}
+
 int sink_start(struct sink *sink, const struct sink_options *options, struct error *error) {
     *sink = (struct sink){.options = options, .stats = STATS_EMPTY};
     FOREACH (lane, sink->lanes, LANES)
@@ -39,8 +58,8 @@ int sink_start(struct sink *sink, const struct sink_options *options, struct err
         struct sink_thread *thread = &sink->threads[i];
         bool writes = thread_lanes[i] == LANE_PUSH;
         *thread = (struct sink_thread){sink, &sink->lanes[thread_lanes[i]]};
-        int r =
-            (writes ? database_open_writer : database_open_reader)(options->data, &thread->database, error);
+        int r = writes ? open_store(sink, &thread->database, error)
+                       : database_open_reader(options->data, &thread->database, error);
         if (r < 0)
             return r;
         r = thread_start(&thread->id, writes ? ingest_run : answer_reads, thread);

@@ -2,9 +2,11 @@
  * exchange to the lane that its route names, and gets it back answered, so no lane can hold up another. */
 #pragma once
 
+#include "core/base/clock.h"
 #include "sink/options.h"
 #include "sink/queue.h"
 #include "sink/stats.h"
+#include "sink/store/clocks.h"
 
 enum lane {
     LANE_PUSH,   /* the one writer */
@@ -19,6 +21,10 @@ enum lane {
 struct sink {
     const struct sink_options *options;
     struct stats stats;
+    struct store_clocks started; /* as the store had them at `started_ns` */
+    int64_t started_ns;
+    _Atomic int64_t settled_uptime_ms; /* every commit that readers cannot see yet is dated this or later */
+    _Atomic bool damage_reported;
     struct queue lanes[LANES];
     struct queue answered;
     struct sink_thread {
@@ -32,6 +38,11 @@ struct sink {
 
 /* Opens the store and starts the threads. Call sink_done whatever it returned. */
 int sink_start(struct sink *sink, const struct sink_options *options, struct error *error);
+
+/* The store's uptime, now. */
+static inline int64_t sink_uptime_ms(const struct sink *sink) {
+    return sink->started.uptime_ms + (clock_monotonic_ns() - sink->started_ns) / NS_PER_MS;
+}
 
 /* Returns once every exchange that was queued is in `answered`. */
 void sink_stop(struct sink *sink);

@@ -20,9 +20,13 @@ static const struct {
     [STAT_SCRAPES] = {"sink_scrapes", "Requests for /metrics."},
     [STAT_FORWARD_FAILURES] = {"sink_forward_failures", "Rounds of forwarding that did not get through."},
     [STAT_FORWARD_DROPPED_SAMPLES] = {"sink_forward_dropped_samples", "Forwarded samples that were refused."},
+    [STAT_DAMAGED_READS] = {"sink_damaged_reads", "Times that a read met a damaged report or history."},
     [STAT_QUEUE_DEPTH] = {"sink_queue_depth", "Pushes that wait for their commit.", true},
     [STAT_CONNECTIONS] = {"sink_connections", "Open connections.", true},
     [STAT_STORE_BYTES] = {"sink_store_bytes", "Bytes of the store that hold data.", true},
+    [STAT_METRICS_OMITTED_RUNS] = {"sink_metrics_omitted_runs",
+                                   "Ended runs that the latest scrape left out, for metrics_max_ended.",
+                                   true},
     [STATS + LATENCY_PUSH] = {"sink_push_ns", "Time from a push's headers to the end of its answer."},
     [STATS + LATENCY_SCRAPE] = {"sink_scrape_ns", "Time from a scrape's headers to the end of its answer."},
 };

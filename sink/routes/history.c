@@ -16,10 +16,14 @@ int route_history(struct route_call *call) {
     const struct scanned *item = NULL;
     size_t points = 0;
     scan_start(scan, call->run, query->worker, query->cursor.number);
-    while (query->limit != 0 && (item = scan_next(scan)) && left-- > 0 && points < PAGE_POINTS_MAX) {
+    for (bool may_end = true; query->limit != 0 && (item = scan_next(scan)); may_end = item->resumable) {
+        if (may_end && (left <= 0 || points >= PAGE_POINTS_MAX))
+            break;
+        left--;
         points += scan_history(scan, item, query->since_ms, &history);
         cursor.number = item->number;
     }
+    route_note_damage(call, call->run, scan);
     CLEANUP_FREE char *next = item ? cursor_format(cursor) : NULL;
     json_write_history(&history, next, &call->exchange->reply);
     return 0;

@@ -46,6 +46,8 @@ static struct job_entry describe(struct scan *scan, const struct run *run) {
     }
     free(speaker.worker);
     totals_finish(totals, &entry.totals);
+    if (scan_damage(scan)->count > 0)
+        damage_mark_totals(scan_damage(scan)->items, &entry.totals);
     text_map_done(&entry.totals.unavailable);
     return entry;
 }
@@ -54,7 +56,7 @@ int route_jobs(struct route_call *call) {
     const struct query *query = &call->exchange->query;
     int64_t limit = query->limit < 0 ? DEFAULT_LIMIT : query->limit;
     CLEANUP(run_list_done) struct run_list runs = {0};
-    runs_list(call->database, query->job, query->cursor.run ?: INT64_MAX, limit + 1, &runs);
+    runs_list(call->database, query->job, query->latest, query->cursor.run ?: INT64_MAX, limit + 1, &runs);
 
     CLEANUP(text_list_done) struct text_list keys = {0};
     for (const char *const *name = job_headlines; *name; name++)
@@ -63,6 +65,7 @@ int route_jobs(struct route_call *call) {
     CLEANUP(job_list_done) struct job_list jobs = {0};
     for (int64_t attempts = 0; jobs.count < MIN(runs.count, (size_t)limit) && attempts < PAGE_ATTEMPTS_MAX;) {
         struct job_entry entry = describe(scan, &runs.items[jobs.count]);
+        route_note_damage(call, &runs.items[jobs.count], scan);
         attempts += entry.attempts;
         APPEND(&jobs, entry);
     }

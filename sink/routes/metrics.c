@@ -1,6 +1,5 @@
 /* The text of a large job is several times the size of its reports, so it is made as it is sent. */
 #include "core/base/clock.h"
-#include "core/base/text.h"
 #include "core/format/prometheus.h"
 #include "sink/routes/routes.h"
 #include "sink/store/scan.h"
@@ -24,27 +23,29 @@ static void scrape_release(struct reply_stream *stream) {
 
 int route_metrics(struct route_call *call) {
     const struct query *query = &call->exchange->query;
-    int64_t window_ms = call->sink->options->metrics_window_ns / NS_PER_MS;
+    const struct sink_options *options = call->sink->options;
+    struct recent_runs wanted = {query->job, query->run_id,
+                                 sink_uptime_ms(call->sink) - options->metrics_window_ns / NS_PER_MS,
+                                 options->metrics_max_ended ?: INT64_MAX};
     CLEANUP(run_list_done) struct run_list runs = {0};
-    if (window_ms > 0)
-        runs_list_recent(call->database, clock_wall_ms() - window_ms, &runs);
+    call->sink->stats.values[STAT_METRICS_OMITTED_RUNS] =
+        options->metrics_window_ns > 0 ? runs_list_recent(call->database, &wanted, &runs) : 0;
 
     struct scan *scan = scan_new(call->database, &query->keys, SCAN_KEEP);
-    CLEANUP(report_list_done) struct report_list reports = {0};
-    APPEND(&reports, stats_report(&call->sink->stats));
+    struct report_list reports = {0};
     FOREACH (run, runs.items, runs.count) {
-        if ((query->job && !text_equal(query->job, run->job)) ||
-            (query->run_id && !text_equal(query->run_id, run->run_id)))
-            continue;
         scan_start(scan, run, query->worker, 0);
-        for (struct scanned *item; (item = scan_next(scan));)
-            APPEND(&reports, report_ref(&item->report));
+        scan_collect(scan, &reports);
+        route_note_damage(call, run, scan);
     }
+    CLEANUP(report_unrefp) struct report *own = stats_report(&call->sink->stats);
+    APPEND(&reports, own);
 
     struct scrape *scrape = NEW(struct scrape);
     *scrape = (struct scrape){{scrape_more, scrape_release, scan_memory_bytes(scan)},
                               scan,
                               prometheus_walk_new(&reports, PROMETHEUS_LIVE_GAUGES)};
+    free(reports.items);
     call->exchange->stream = &scrape->stream;
     return 0;
 }

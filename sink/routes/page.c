@@ -48,6 +48,7 @@ int route_view(struct route_call *call) {
         APPEND(&reports, report_ref(&item->report));
         found |= !query->worker || text_equal(item->report.worker, query->worker);
     }
+    route_note_damage(call, call->run, scan);
     if (!found)
         return error_set(&call->error, -ENOENT, "job \"%.200s\" has no worker \"%.200s\" here", query->job,
                          query->worker ?: "");

@@ -15,7 +15,10 @@ static void write_page(struct scan *scan, const struct run *run, const struct qu
     const struct scanned *item = NULL;
     buffer_puts(out, ",\"reports\":[");
     scan_start(scan, run, query->worker, query->cursor.number);
-    while (query->limit != 0 && (item = scan_next(scan)) && left-- > 0 && out->length < PAGE_BYTES_MAX) {
+    for (bool may_end = true; query->limit != 0 && (item = scan_next(scan)); may_end = item->resumable) {
+        if (may_end && (left <= 0 || out->length >= PAGE_BYTES_MAX))
+            break;
+        left--;
         json_put_comma(out);
         buffer_putc(out, '\n');
         json_write_report(&item->report, out);
@@ -34,6 +37,8 @@ static void write_totals(struct scan *scan, const struct run *run, const char *w
             totals_add(totals, item->report.state, &item->report.measures);
     CLEANUP(measures_done) struct measures merged = {0};
     totals_finish(totals, &merged);
+    if (scan_damage(scan)->count > 0)
+        damage_mark_totals(scan_damage(scan)->items, &merged);
     json_put_name("totals", out);
     json_write_totals(&merged, out);
 }
@@ -49,6 +54,7 @@ int route_pull(struct route_call *call) {
     write_page(scan, run, query, out);
     if (query->totals)
         write_totals(scan, run, query->worker, out);
+    route_note_damage(call, run, scan);
     buffer_puts(out, "}\n");
     return 0;
 }

@@ -2,9 +2,14 @@
 
 #include <microhttpd.h>
 
+#include "core/base/log.h"
 #include "core/base/text.h"
 #include "core/format/html.h"
+#include "core/format/json_parts.h"
 #include "core/format/prometheus.h"
+
+/* A reply names no more damaged attempts than this. */
+#define NAMED_DAMAGE_MAX 1000
 
 static int route_health(struct route_call *call) {
     buffer_puts(&call->exchange->reply, "{\"status\":\"ok\",\"version\":\"" PROCTALLY_VERSION "\"}\n");
@@ -29,6 +34,32 @@ const struct route *route_find(const char *path) {
     return NULL;
 }
 
+void route_note_damage(struct route_call *call, const struct run *run, const struct scan *scan) {
+    const struct damage_list *list = scan_damage(scan);
+    call->sink->stats.values[STAT_DAMAGED_READS] += (int64_t)list->count;
+    for (size_t i = 0; i < list->count && call->damaged_count < NAMED_DAMAGE_MAX; i++) {
+        const struct damage *damage = &list->items[i];
+        log_complain(&call->sink->damage_reported,
+                     "the stored data of worker \"%s\" of %s@%s is damaged; replies name all such damage",
+                     damage->worker, run->job, run->run_id);
+        buffer_puts(&call->damaged, call->damaged_count++ > 0 ? ",{" : "{");
+        json_put_text_member("job", run->job, &call->damaged);
+        json_put_text_member("run_id", run->run_id, &call->damaged);
+        json_put_text_member("worker", damage->worker, &call->damaged);
+        json_put_text_member("attempt", damage->attempt, &call->damaged);
+        buffer_putc(&call->damaged, '}');
+    }
+}
+
+/* Adds a last member to the object that the handler wrote. */
+static void put_damage(const struct route_call *call) {
+    struct buffer *reply = &call->exchange->reply;
+    if (call->damaged_count == 0 || call->exchange->route->content_type)
+        return;
+    buffer_truncate(reply, (size_t)(strrchr(reply->data, '}') - reply->data));
+    buffer_printf(reply, ",\"damaged\":[%s]}\n", call->damaged.data);
+}
+
 static int call_handler(struct route_call *call) {
     const struct route *route = call->exchange->route;
     CLEANUP(run_list_done) struct run_list runs = {0};
@@ -42,6 +73,9 @@ void route_answer(struct sink *sink, struct database *database, struct exchange 
     if (database)
         database_begin(database);
     int r = call_handler(&call);
+    if (r == 0)
+        put_damage(&call);
+    buffer_done(&call.damaged);
     if (database && database_end(database, &call.error) < 0)
         r = error_wrap(&call.error, -EIO, "cannot read the store: ");
     if (r < 0)

@@ -3,6 +3,7 @@
 
 #include "sink/http/access.h"
 #include "sink/sink.h"
+#include "sink/store/scan.h"
 
 /* What a handler works with. */
 struct route_call {
@@ -11,6 +12,8 @@ struct route_call {
     const struct run *run;     /* the one that the query means, for a route that is `of_run` */
     struct exchange *exchange;
     struct error error;
+    struct buffer damaged; /* the entries of the reply's "damaged" */
+    size_t damaged_count;
 };
 
 /* Appends to the exchange's reply, or sets its stream. It need not look for failures of the store. -EINVAL
@@ -30,5 +33,8 @@ const struct route *route_find(const char *path);
 
 /* Runs the handler, and leaves the exchange answered. `database` is NULL in LANE_NONE. */
 void route_answer(struct sink *sink, struct database *database, struct exchange *exchange);
+
+/* Counts and logs the damage that a scan of that run has met, and names it in a JSON reply. */
+void route_note_damage(struct route_call *call, const struct run *run, const struct scan *scan);
 
 route_handler route_pull, route_jobs, route_history, route_metrics, route_page, route_view;

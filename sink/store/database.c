@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <string.h>
 #include <sys/file.h>
 
 #include "core/base/alloc.h"
@@ -17,11 +18,15 @@ _Static_assert(ELEMENTSOF(schema_steps) == DATABASE_VERSION, "each version needs
 #define WRITER_BUSY_MS 250
 #define READER_BUSY_MS 5000
 
+/* SQLite reserves space only for a file that grows in steps. */
+#define GROWTH_BYTES (128 << 10)
+
 struct database {
     sqlite3 *connection;
     int lock_fd; /* the writer's hold on the directory */
     int log_pages, checkpointed_pages;
-    bool failed;
+    int64_t page_bytes, reserved_bytes;
+    int failed; /* SQLite's code for the first failure */
     struct error failure;
     struct {
         struct kept_statement {
@@ -32,15 +37,25 @@ struct database {
     } kept;
 };
 
-void database_fail(struct database *database, const char *cause) {
-    if (!database->failed)
-        error_format(&database->failure, 0, "%s", cause);
-    database->failed = true;
+static void check(struct database *database, int result) {
+    if (result == SQLITE_OK || result == SQLITE_ROW || result == SQLITE_DONE || database->failed)
+        return;
+    int cause =
+        result == SQLITE_IOERR || result == SQLITE_CANTOPEN ? sqlite3_system_errno(database->connection) : 0;
+    error_format(&database->failure, 0, "%s%s%s", sqlite3_errmsg(database->connection), cause ? ": " : "",
+                 cause ? strerror(cause) : "");
+    database->failed = result;
 }
 
-static void check(struct database *database, int result) {
-    if (result != SQLITE_OK && result != SQLITE_ROW && result != SQLITE_DONE)
-        database_fail(database, sqlite3_errmsg(database->connection));
+bool database_has_failed(const struct database *database) {
+    return database->failed;
+}
+
+bool database_forgive_corruption(struct database *database) {
+    if (database->failed != SQLITE_CORRUPT)
+        return false;
+    database->failed = SQLITE_OK;
+    return true;
 }
 
 static void execute(struct database *database, const char *sql) {
@@ -96,6 +111,27 @@ int64_t database_change(struct database *database, sqlite3_stmt *statement) {
     return database->failed ? 0 : sqlite3_changes(database->connection);
 }
 
+int64_t database_insert(struct database *database, sqlite3_stmt *statement) {
+    return database_change(database, statement) > 0 ? sqlite3_last_insert_rowid(database->connection) : 0;
+}
+
+static int64_t file_bytes(struct database *database) {
+    return database_integer(database, SQL(database, "PRAGMA page_count"), 0) * database->page_bytes;
+}
+
+/* Takes the disk space that the main file will need for this transaction. A checkpoint then always has room,
+ * so the log can always start again, and retention can always write. Without this, a store that fills its
+ * disk could not delete anything. Returns the size reserved. */
+static int64_t reserve_space(struct database *database) {
+    sqlite3_int64 bytes = file_bytes(database);
+    if (bytes > database->reserved_bytes &&
+        sqlite3_file_control(database->connection, "main", SQLITE_FCNTL_SIZE_HINT, &bytes) != SQLITE_OK) {
+        error_format(&database->failure, 0, "%s", sqlite3_errstr(SQLITE_FULL));
+        database->failed = SQLITE_FULL;
+    }
+    return bytes;
+}
+
 void database_begin(struct database *database) {
     database_step(database, SQL(database, database->lock_fd >= 0 ? "BEGIN IMMEDIATE" : "BEGIN"));
 }
@@ -103,16 +139,20 @@ void database_begin(struct database *database) {
 int database_end(struct database *database, struct error *error) {
     FOREACH (kept, database->kept.items, database->kept.count)
         sqlite3_reset(kept->statement);
-    database_step(database, SQL(database, "COMMIT"));
-    if (!database->failed)
+    int64_t reserved_bytes = database->lock_fd >= 0 ? reserve_space(database) : 0;
+    /* SQLite refuses to commit once it has met corruption, which a reader may have forgiven. */
+    database_step(database, SQL(database, database->lock_fd >= 0 ? "COMMIT" : "ROLLBACK"));
+    if (!database->failed) {
+        database->reserved_bytes = reserved_bytes;
         return 0;
-    database->failed = false;
+    }
+    int code = TAKE_VALUE(database->failed, SQLITE_OK) == SQLITE_CORRUPT ? -EBADMSG : -EIO;
     if (!sqlite3_get_autocommit(database->connection))
         sqlite3_exec(database->connection, "ROLLBACK", NULL, NULL, NULL);
     /* On a full disk, a checkpoint that succeeds lets the next commit use the log's space again. */
     if (database->lock_fd >= 0)
         sqlite3_wal_checkpoint(database->connection, NULL);
-    return error_set(error, -EIO, "%s", database->failure.text);
+    return error_set(error, code, "%s", database->failure.text);
 }
 
 static int note_log_size(void *context, UNUSED sqlite3 *connection, UNUSED const char *name, int pages) {
@@ -134,10 +174,8 @@ void database_checkpoint(struct database *database) {
 }
 
 int64_t database_used_bytes(struct database *database) {
-    return database_integer(database,
-                            SQL(database, "SELECT (page_count - freelist_count) * page_size FROM"
-                                          " pragma_page_count, pragma_freelist_count, pragma_page_size"),
-                            0);
+    int64_t free_pages = database_integer(database, SQL(database, "PRAGMA freelist_count"), 0);
+    return file_bytes(database) - free_pages * database->page_bytes;
 }
 
 void database_close(struct database *database) {
@@ -218,6 +256,11 @@ int database_open_writer(const char *directory, struct database **ret, struct er
     execute(database, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF;"
                       "PRAGMA cache_size = -8192; PRAGMA journal_size_limit = 67108864;"
                       "PRAGMA temp_store = MEMORY");
+    sqlite3_file_control(database->connection, "main", SQLITE_FCNTL_CHUNK_SIZE, &(int){GROWTH_BYTES});
+    /* The log's files are kept, so that the sink can start again on a disk that has filled meanwhile. */
+    sqlite3_file_control(database->connection, "main", SQLITE_FCNTL_PERSIST_WAL, &(int){1});
+    database->page_bytes = database_integer(database, SQL(database, "PRAGMA page_size"), 0);
+    database->reserved_bytes = file_bytes(database);
     sqlite3_wal_hook(database->connection, note_log_size, database);
     database_begin(database);
     if (version < DATABASE_VERSION) {

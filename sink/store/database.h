@@ -12,7 +12,7 @@
 #include "core/base/error.h"
 
 #define DATABASE_FILE "sink.db"
-#define DATABASE_VERSION 2
+#define DATABASE_VERSION 3
 
 struct database;
 
@@ -24,12 +24,15 @@ void database_close(struct database *database);
 DEFINE_CLEANUP(struct database *, database_close)
 
 /* A reader sees one state of the store from begin to end. When a writer's end returns 0, what it wrote is on
- * disk; otherwise it has been rolled back. */
+ * disk; otherwise it has been rolled back. -EBADMSG means that SQLite found a part of its file corrupt. */
 void database_begin(struct database *database);
 int database_end(struct database *database, struct error *error);
 
-/* Fails the transaction, for data that SQLite found sound and the caller did not. */
-void database_fail(struct database *database, const char *cause);
+bool database_has_failed(const struct database *database);
+
+/* For a reader that can do without the row: if the failure is that SQLite found the file corrupt there, lets
+ * the transaction go on, and returns true. */
+bool database_forgive_corruption(struct database *database);
 
 /* For the writer, between transactions: moves the log into the main file, once there is enough of it. */
 void database_checkpoint(struct database *database);
@@ -45,7 +48,6 @@ struct sql_argument {
 
 #define SQL_INTEGER(value) ((struct sql_argument){SQLITE_INTEGER, (int64_t)(value)})
 #define SQL_TEXT(text) ((struct sql_argument){SQLITE_TEXT, 0, (text)}) /* NULL is SQL's NULL */
-#define SQL_BLOB(buffer) ((struct sql_argument){SQLITE_BLOB, (int64_t)(buffer).length, (buffer).data ?: ""})
 
 /* Yields the statement for `sql`, ready to step. `sql` is a literal: statements are kept by its address.
  * Text and blobs are not copied. */
@@ -62,6 +64,9 @@ int64_t database_integer(struct database *database, sqlite3_stmt *statement, int
 
 /* Runs an INSERT, UPDATE or DELETE, and returns how many rows it changed. */
 int64_t database_change(struct database *database, sqlite3_stmt *statement);
+
+/* Runs an INSERT, and returns the new row's id. */
+int64_t database_insert(struct database *database, sqlite3_stmt *statement);
 
 static inline const char *column_text(sqlite3_stmt *row, int column) {
     return (const char *)sqlite3_column_text(row, column);

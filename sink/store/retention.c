@@ -1,58 +1,93 @@
 #include "sink/store/retention.h"
 
 #include "core/base/clock.h"
+#include "sink/store/runs.h"
 
-#define ROWS_A_STEP 2000
+#define ROWS_AT_ONCE 1000
 
-static void take_apart(struct database *database, int64_t run) {
-    static const char *const steps[] = {
-        "DELETE FROM history WHERE run = ?1 AND (number, seq) IN"
-        " (SELECT number, seq FROM history WHERE run = ?1 LIMIT ?2)",
-        "DELETE FROM attempts WHERE run = ?1 AND (worker, attempt) IN"
-        " (SELECT worker, attempt FROM attempts WHERE run = ?1 LIMIT ?2)",
-        "DELETE FROM layout_uses WHERE run = ?1 AND (number, layout) IN"
-        " (SELECT number, layout FROM layout_uses WHERE run = ?1 LIMIT ?2)",
+/* Deletes some of the run's rows, and returns whether the run is gone. */
+static bool take_apart(struct database *database, int64_t run) {
+    static const struct {
+        const char *is_large, *delete_some, *delete_all;
+    } tables[] = {
+#define TABLE(name, key) \
+    {"SELECT 1 FROM " name " WHERE run = ?1 LIMIT 1 OFFSET ?2", \
+     "DELETE FROM " name " WHERE run = ?1 AND (" key ") IN (SELECT " key " FROM " name \
+     " WHERE run = ?1 LIMIT ?2)", \
+     "DELETE FROM " name " WHERE run = ?1"}
+        TABLE("history", "number, seq"),
+        TABLE("attempts", "worker, attempt"),
+        TABLE("layout_uses", "number, layout"),
+#undef TABLE
     };
-    FOREACH (sql, steps, ELEMENTSOF(steps))
-        if (database_change(database, SQL(database, *sql, SQL_INTEGER(run), SQL_INTEGER(ROWS_A_STEP))) ==
-            ROWS_A_STEP)
-            return;
-    database_change(database, SQL(database, "DELETE FROM runs WHERE id = ?", SQL_INTEGER(run)));
-}
-
-/* Of the runs last heard from before that time, the oldest in which nothing runs; or 0. */
-static int64_t oldest_idle_run(struct database *database, int64_t before_ms) {
-    sqlite3_stmt *run = SQL(database, "SELECT id FROM runs WHERE received_ms < ? ORDER BY received_ms, id",
-                            SQL_INTEGER(before_ms));
-    while (database_step(database, run)) {
-        int64_t id = sqlite3_column_int64(run, 0);
-        sqlite3_stmt *running =
-            SQL(database,
-                "SELECT 1 FROM attempts WHERE run = ? AND deadline_ms > (SELECT now_ms FROM clock) LIMIT 1",
-                SQL_INTEGER(id));
-        if (!database_integer(database, running, 0)) {
-            sqlite3_reset(run);
-            return id;
+    FOREACH (table, tables, ELEMENTSOF(tables)) {
+        if (database_integer(
+                database, SQL(database, table->is_large, SQL_INTEGER(run), SQL_INTEGER(ROWS_AT_ONCE)), 0)) {
+            database_change(database,
+                            SQL(database, "UPDATE runs SET job = NULL WHERE id = ?", SQL_INTEGER(run)));
+            database_change(database,
+                            SQL(database, table->delete_some, SQL_INTEGER(run), SQL_INTEGER(ROWS_AT_ONCE)));
+            return false;
         }
+        database_change(database, SQL(database, table->delete_all, SQL_INTEGER(run)));
     }
-    return 0;
+    database_change(database, SQL(database, "DELETE FROM runs WHERE id = ?", SQL_INTEGER(run)));
+    return true;
 }
 
+static bool is_skipped(const struct retention_progress *progress, int64_t run) {
+    FOREACH (skipped, progress->skipped.items, progress->skipped.count)
+        if (*skipped == run)
+            return true;
+    return false;
+}
+
+/* Returns false if the time ran out. */
+static bool drop(struct database *database, int64_t run, int64_t until_ns,
+                 struct retention_progress *progress) {
+    if (is_skipped(progress, run) || database_has_failed(database))
+        return true;
+    progress->run = run;
+    bool gone = false;
+    do
+        gone = take_apart(database, run);
+    while (!gone && clock_monotonic_ns() < until_ns);
+    runs_note_removal(database, run);
+    if (!database_has_failed(database))
+        progress->run = 0;
+    return clock_monotonic_ns() < until_ns;
+}
+
+static bool is_too_large(struct database *database, const struct retention *retention) {
+    return retention->size_bytes > 0 && database_used_bytes(database) > retention->size_bytes;
+}
+
+/* SQLite lets a SELECT go on while the rows that it has already given are deleted. */
 enum retention_outcome retention_step(struct database *database, const struct retention *retention,
-                                      int64_t wall_ms) {
-    int64_t run =
-        database_integer(database, SQL(database, "SELECT id FROM runs WHERE job IS NULL LIMIT 1"), 0);
-    if (run == 0 && retention->age_ns > 0)
-        run = oldest_idle_run(database, wall_ms - retention->age_ns / NS_PER_MS);
-    if (run == 0 && retention->size_bytes > 0 && database_used_bytes(database) > retention->size_bytes) {
-        run = oldest_idle_run(
-            database, database_integer(database, SQL(database, "SELECT max(received_ms) FROM runs"), 0));
-        if (run == 0)
-            return RETENTION_STUCK;
+                                      int64_t uptime_ms, int64_t until_ns,
+                                      struct retention_progress *progress) {
+    progress->run = 0;
+    sqlite3_stmt *begun = SQL(database, "SELECT id FROM runs WHERE job IS NULL");
+    while (database_step(database, begun))
+        if (!drop(database, sqlite3_column_int64(begun, 0), until_ns, progress))
+            return RETENTION_MORE;
+
+    int64_t expired_ms = retention->age_ns > 0 ? uptime_ms - retention->age_ns / NS_PER_MS : INT64_MIN;
+    int64_t newest_ms = database_integer(database, SQL(database, "SELECT max(received_ms) FROM runs"), 0);
+    /* SQLite stops an AND early only where it is a condition. */
+    sqlite3_stmt *oldest = SQL(database, "SELECT id, received_ms, CASE WHEN " RUN_IS_RUNNING " THEN 1 END"
+                                         " FROM runs INDEXED BY runs_by_age ORDER BY received_ms, id");
+    for (bool too_large = false; database_step(database, oldest);) {
+        int64_t run = sqlite3_column_int64(oldest, 0), received_ms = sqlite3_column_int64(oldest, 1);
+        bool running = sqlite3_column_int(oldest, 2), expired = received_ms < expired_ms;
+        too_large = !expired && (too_large || is_too_large(database, retention));
+        if (!expired && (!too_large || received_ms == newest_ms))
+            break;
+        if (running)
+            continue;
+        if (!drop(database, run, until_ns, progress))
+            return RETENTION_MORE;
+        too_large = false;
     }
-    if (run == 0)
-        return RETENTION_DONE;
-    database_change(database, SQL(database, "UPDATE runs SET job = NULL WHERE id = ?", SQL_INTEGER(run)));
-    take_apart(database, run);
-    return RETENTION_MORE;
+    return is_too_large(database, retention) ? RETENTION_STUCK : RETENTION_DONE;
 }

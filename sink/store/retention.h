@@ -14,7 +14,17 @@ enum retention_outcome {
     RETENTION_STUCK, /* the store is over its size, and no run may go */
 };
 
-/* Does a few milliseconds' work inside a transaction of the writer, so that pushes flow while a large run is
- * taken apart. Readers lose the whole run at the first step. */
+/* Starts as {0}. */
+struct retention_progress {
+    int64_t run; /* after a step that failed, the run that it was dropping, or 0 */
+    struct {
+        int64_t *items;
+        size_t count, capacity;
+    } skipped; /* for the caller to add to and to free: runs that SQLite cannot delete */
+};
+
+/* Works inside a transaction of the writer until the monotonic clock passes `until_ns`, but does at least a
+ * little. A large run is taken apart over many steps, and readers lose all of it at the first. */
 enum retention_outcome retention_step(struct database *database, const struct retention *retention,
-                                      int64_t wall_ms);
+                                      int64_t uptime_ms, int64_t until_ns,
+                                      struct retention_progress *progress);

@@ -2,10 +2,15 @@
 
 #include <uthash.h>
 
-#include "sink/store/pack.h"
+#include "core/base/text.h"
+#include "sink/store/history_lines.h"
+#include "sink/store/layouts.h"
 
 /* A stream forgets its layouts past this, in case no two workers share one. */
 #define LAYOUTS_BYTES_MAX (4 << 20)
+
+/* A stand-in lacks the series of this many of its run's layouts. */
+#define STAND_IN_LAYOUTS 32
 
 struct kept_layout {
     UT_hash_handle hh;
@@ -20,9 +25,15 @@ struct scan {
     struct obstack reports, layouts;
     void *reports_start;
     struct kept_layout *kept;
-    int64_t run, clock_ms;
-    char *job, *run_id;
-    sqlite3_stmt *row;
+    int64_t clock_ms;
+
+    struct run run; /* its names are in the arena */
+    uint64_t run_seed;
+    const char *worker;
+    sqlite3_stmt *row;                       /* NULL at the end */
+    struct buffer last_worker, last_attempt; /* how far the walk has come, by names that can be believed */
+    int64_t unseen; /* attempts of the run that are still to come, or -1 if the walk is over only some */
+    struct damage_list damage;
 };
 
 struct scan *scan_new(struct database *database, const struct text_list *keys, enum scan_memory memory) {
@@ -38,6 +49,9 @@ void scan_free(struct scan *scan) {
     HASH_CLEAR(hh, scan->kept);
     obstack_free(&scan->reports, NULL);
     obstack_free(&scan->layouts, NULL);
+    buffer_done(&scan->last_worker);
+    buffer_done(&scan->last_attempt);
+    damage_list_done(&scan->damage);
     free(scan);
 }
 
@@ -45,11 +59,11 @@ size_t scan_memory_bytes(struct scan *scan) {
     return (size_t)obstack_memory_used(&scan->reports) + (size_t)obstack_memory_used(&scan->layouts);
 }
 
-static struct packed column_packed(sqlite3_stmt *row, int column) {
-    const uint8_t *bytes = sqlite3_column_blob(row, column) ?: "";
-    return (struct packed){bytes, bytes + sqlite3_column_bytes(row, column)};
+const struct damage_list *scan_damage(const struct scan *scan) {
+    return &scan->damage;
 }
 
+/* Returns NULL if it is damaged. */
 static const struct layout *find_layout(struct scan *scan, int64_t id) {
     struct kept_layout *kept;
     HASH_FIND(hh, scan->kept, &id, sizeof(id), kept);
@@ -60,135 +74,202 @@ static const struct layout *find_layout(struct scan *scan, int64_t id) {
         obstack_free(&scan->layouts, NULL);
         arena_init(&scan->layouts);
     }
-    sqlite3_stmt *row = SQL(scan->database, "SELECT packed FROM layouts WHERE id = ?", SQL_INTEGER(id));
+    struct packed packed;
+    if (!layouts_read(scan->database, id, &packed)) {
+        database_forgive_corruption(scan->database);
+        return NULL;
+    }
     kept = obstack_alloc(&scan->layouts, sizeof(*kept));
-    if (!database_step(scan->database, row) ||
-        !unpack_layout(column_packed(row, 0), scan->keys, &scan->layouts, &kept->layout))
+    if (!unpack_layout(packed, scan->keys, &scan->layouts, &kept->layout))
         return NULL;
     kept->id = id;
     HASH_ADD(hh, scan->kept, id, sizeof(id), kept);
     return &kept->layout;
 }
 
-enum column {
-    WORKER,
-    ATTEMPT,
-    NUMBER,
-    SEQ,
-    DEADLINE_MS,
-    WITHIN,
-    LAYOUT,
-    NUMBERS,
-    DETAILS,
-    ENCLOSED,
-};
-
 #define SELECT_ATTEMPTS \
-    "SELECT worker, attempt, number, seq, deadline_ms, within, layout, numbers, details," \
+    "SELECT " ATTEMPT_COLUMNS "," \
     " CASE WHEN within != attempt THEN EXISTS (SELECT 1 FROM attempts AS other INDEXED BY attempts_by_id" \
     "  WHERE other.run = ?1 AND other.attempt = own.within AND other.worker = ifnull(?2, other.worker)) END" \
     " FROM attempts AS own WHERE run = ?1 AND "
 
-void scan_start(struct scan *scan, const struct run *run, const char *worker, int64_t after_number) {
-    struct database *database = scan->database;
-    sqlite3_stmt *after = SQL(database, "SELECT worker, attempt FROM attempts WHERE run = ? AND number = ?",
-                              SQL_INTEGER(run->id), SQL_INTEGER(after_number));
-    bool resumed = database_step(database, after);
-    const char *sql = worker ? SELECT_ATTEMPTS "worker = ?2 AND attempt > ?4 ORDER BY attempt"
-                             : SELECT_ATTEMPTS "(worker, attempt) > (?3, ?4) ORDER BY worker, attempt";
-    scan->row = SQL(database, sql, SQL_INTEGER(run->id), SQL_TEXT(worker),
-                    SQL_TEXT(resumed ? arena_text(&scan->reports, column_text(after, 0)) : ""),
-                    SQL_TEXT(resumed ? arena_text(&scan->reports, column_text(after, 1)) : ""));
-    scan->run = run->id;
-    scan->job = arena_text(&scan->reports, run->job);
-    scan->run_id = arena_text(&scan->reports, run->run_id);
+static void set_position(struct scan *scan, const char *worker, const char *attempt) {
+    buffer_truncate(&scan->last_worker, 0);
+    buffer_puts(&scan->last_worker, worker ?: "");
+    buffer_truncate(&scan->last_attempt, 0);
+    buffer_puts(&scan->last_attempt, attempt ?: "");
+}
+
+static void seek(struct scan *scan) {
+    const char *sql = scan->worker ? SELECT_ATTEMPTS "worker = ?2 AND attempt > ?4 ORDER BY attempt"
+                                   : SELECT_ATTEMPTS "(worker, attempt) > (?3, ?4) ORDER BY worker, attempt";
+    scan->row = SQL(scan->database, sql, SQL_INTEGER(scan->run.id), SQL_TEXT(scan->worker),
+                    SQL_TEXT(arena_text(&scan->reports, scan->last_worker.data)),
+                    SQL_TEXT(arena_text(&scan->reports, scan->last_attempt.data)));
     scan->reports_start = obstack_alloc(&scan->reports, 0);
 }
 
-struct scanned *scan_next(struct scan *scan) {
-    sqlite3_stmt *row = scan->row;
-    if (!database_step(scan->database, row))
-        return NULL;
+void scan_start(struct scan *scan, const struct run *run, const char *worker, int64_t after_number) {
+    sqlite3_stmt *after =
+        SQL(scan->database, "SELECT worker, attempt FROM attempts WHERE run = ? AND number = ?",
+            SQL_INTEGER(run->id), SQL_INTEGER(after_number));
+    bool resumed = after_number != 0 && database_step(scan->database, after);
+    set_position(scan, resumed ? column_text(after, 0) : "", resumed ? column_text(after, 1) : "");
+    scan->run = *run;
+    scan->run.job = arena_text(&scan->reports, run->job);
+    scan->run.run_id = arena_text(&scan->reports, run->run_id);
+    scan->run_seed = row_run_seed(run->job, run->run_id);
+    scan->worker = worker;
+    scan->unseen = worker || resumed ? -1 : run->attempts;
+    damage_list_done(&scan->damage);
+    seek(scan);
+}
+
+static struct scanned *new_item(struct scan *scan) {
     if (scan->memory == SCAN_STREAM)
         obstack_free(&scan->reports, scan->reports_start);
-    struct scanned *item = obstack_alloc(&scan->reports, sizeof(*item));
-    scan->reports_start = item;
-    *item = (struct scanned){
-        .report = {.references = 1, .job = scan->job, .run_id = scan->run_id},
-        .number = sqlite3_column_int64(row, NUMBER),
-        .enclosed = sqlite3_column_int(row, ENCLOSED),
-    };
-    struct report *report = &item->report;
-    report->worker = arena_text(&scan->reports, column_text(row, WORKER));
-    report->attempt = arena_text(&scan->reports, column_text(row, ATTEMPT));
-    report->within = arena_text(&scan->reports, column_text(row, WITHIN));
-    report->seq = sqlite3_column_int64(row, SEQ);
-
-    const struct layout *layout = find_layout(scan, sqlite3_column_int64(row, LAYOUT));
-    if (!layout || !unpack_numbers(column_packed(row, NUMBERS), layout, &scan->reports, &report->measures) ||
-        !unpack_details(column_packed(row, DETAILS), layout, &scan->reports, report)) {
-        database_fail(scan->database, "a stored report is damaged");
-        return NULL;
-    }
-    if (report->state == REPORT_RUNNING && sqlite3_column_int64(row, DEADLINE_MS) <= scan->clock_ms)
-        report->state = REPORT_LOST;
+    struct scanned *item = scan->reports_start = obstack_alloc(&scan->reports, sizeof(*item));
+    *item = (struct scanned){{.references = 1, .job = scan->run.job, .run_id = scan->run.run_id}};
+    scan->unseen -= scan->unseen > 0;
     return item;
 }
 
-/* Where each key's line is in the history, and the last row that gave it a point. */
-struct line_map {
-    struct line_place {
-        char *key;
-        size_t line, row;
-    } * items;
-    size_t count, capacity;
-};
-
-static void line_map_done(struct line_map *lines) {
-    FOREACH (place, lines->items, lines->count)
-        free(place->key);
-    free(lines->items);
+static void make_stand_in(struct scan *scan, const struct attempt_row *row, struct scanned *item) {
+    const struct damage *damage = damage_list_add(&scan->damage, row->worker, row->attempt);
+    CLEANUP(text_map_done) struct text_map names = {0};
+    sqlite3_stmt *peers = SQL(scan->database, "SELECT id FROM layouts WHERE run = ? LIMIT ?",
+                              SQL_INTEGER(scan->run.id), SQL_INTEGER(STAND_IN_LAYOUTS));
+    while (database_step(scan->database, peers)) {
+        const struct layout *layout = find_layout(scan, sqlite3_column_int64(peers, 0));
+        if (layout)
+            damage_note_names(&layout->measures, &names);
+    }
+    item->damaged = true;
+    item->report = (struct report){
+        .references = 1,
+        .job = scan->run.job,
+        .run_id = scan->run.run_id,
+        .state = row->deadline_ms > scan->clock_ms ? REPORT_RUNNING : REPORT_LOST,
+        .started_ms = MAX(scan->run.last_started_ms, 0),
+        .time_ms = MAX(scan->run.last_started_ms, 0),
+    };
+    damage_stand_in(damage, &names, &scan->reports, &item->report);
 }
 
-static void add_points(const struct series_map *map, struct history_point point, size_t row,
-                       const struct report *report, struct line_map *lines, struct history *history) {
-    FOREACH (series, map->items, map->count) {
-        struct line_place *place = MAP_ENSURE(lines, series->key);
-        if (place->row == 0) {
-            place->line = history->count;
-            history_add_line(history, report->worker, report->attempt, series->key);
-        }
-        point.value = series->value;
-        /* A key that stands in two maps gets one line, from the first. */
-        if (place->row != row)
-            APPEND(&history->items[place->line], point);
-        place->row = row;
+/* Damage to a row's key or frame ends a walk of the table early. An index has a second copy of the keys, from
+ * which this names the attempt that should have come next, and goes on after it. */
+static struct scanned *find_unreachable(struct scan *scan) {
+    bool corrupt = database_forgive_corruption(scan->database);
+    scan->row = NULL;
+    if (!corrupt && (scan->worker || scan->unseen == 0))
+        return NULL;
+    sqlite3_stmt *next =
+        SQL(scan->database,
+            "SELECT worker, attempt, number FROM attempts INDEXED BY attempts_by_number"
+            " WHERE run = ?1 AND worker = ifnull(?2, worker) AND (worker, attempt) > (?3, ?4)"
+            " ORDER BY worker, attempt LIMIT 1",
+            SQL_INTEGER(scan->run.id), SQL_TEXT(scan->worker), SQL_TEXT(scan->last_worker.data),
+            SQL_TEXT(scan->last_attempt.data));
+    bool named = database_step(scan->database, next);
+    database_forgive_corruption(scan->database);
+    if (!named && !corrupt && scan->unseen < 0)
+        return NULL;
+    struct attempt_row row = {0};
+    if (named) {
+        row = (struct attempt_row){column_text(next, 0), column_text(next, 1),
+                                   .number = sqlite3_column_int64(next, 2)};
+        set_position(scan, row.worker, row.attempt);
+        seek(scan);
+    }
+    struct scanned *item = new_item(scan);
+    item->number = row.number;
+    item->resumable = named;
+    make_stand_in(scan, &row, item);
+    return item;
+}
+
+static bool unpack_report(struct scan *scan, const struct attempt_row *row, struct report *report) {
+    const struct layout *layout = find_layout(scan, row->layout);
+    if (!layout || !unpack_numbers(row->numbers, layout, &scan->reports, &report->measures) ||
+        !unpack_details(row->details, layout, &scan->reports, report))
+        return false;
+    report->worker = arena_text(&scan->reports, row->worker);
+    report->attempt = arena_text(&scan->reports, row->attempt);
+    report->within = arena_text(&scan->reports, row->within);
+    report->seq = row->seq;
+    if (report->state == REPORT_RUNNING && row->deadline_ms <= scan->clock_ms)
+        report->state = REPORT_LOST;
+    return true;
+}
+
+/* Where keys are out of order, a seek may land on rows that the walk has passed. */
+static bool is_behind(const struct scan *scan, const struct attempt_row *row) {
+    return (strcmp(row->worker, scan->last_worker.data) ?: strcmp(row->attempt, scan->last_attempt.data)) <=
+           0;
+}
+
+struct scanned *scan_next(struct scan *scan) {
+    struct attempt_row row;
+    bool sound;
+    do {
+        if (!scan->row)
+            return NULL;
+        if (!database_step(scan->database, scan->row))
+            return find_unreachable(scan);
+        sound = attempt_row_read(scan->row, scan->run_seed, &row);
+    } while (sound && is_behind(scan, &row));
+
+    struct scanned *item = new_item(scan);
+    item->number = row.number;
+    item->resumable = sound;
+    item->enclosed = sound && sqlite3_column_int(scan->row, ATTEMPT_COLUMN_COUNT);
+    if (sound)
+        set_position(scan, row.worker, row.attempt);
+    if (!sound || !unpack_report(scan, &row, &item->report))
+        make_stand_in(scan, &row, item);
+    return item;
+}
+
+void scan_collect(struct scan *scan, struct report_list *reports) {
+    size_t first = reports->count;
+    const char *spoiled = NULL;
+    for (struct scanned *item; (item = scan_next(scan));) {
+        if (item->damaged)
+            spoiled = item->report.worker;
+        else if (!item->enclosed && !text_equal(item->report.worker, spoiled))
+            APPEND(reports, &item->report);
+        while (item->damaged && reports->count > first &&
+               text_equal(reports->items[reports->count - 1]->worker, spoiled))
+            reports->count--;
     }
 }
 
 size_t scan_history(struct scan *scan, const struct scanned *item, int64_t since_ms,
                     struct history *history) {
-    sqlite3_stmt *row = SQL(scan->database,
-                            "SELECT time_ms, position_ms, layout, numbers FROM history"
-                            " WHERE run = ? AND number = ? AND time_ms >= ? ORDER BY seq",
-                            SQL_INTEGER(scan->run), SQL_INTEGER(item->number), SQL_INTEGER(since_ms));
-    CLEANUP(line_map_done) struct line_map lines = {0};
+    const struct report *report = &item->report;
+    uint64_t seed = row_seed(scan->run_seed, report->worker, report->attempt);
+    sqlite3_stmt *statement =
+        SQL(scan->database,
+            "SELECT " HISTORY_COLUMNS " FROM history"
+            " WHERE run = ? AND number = ? AND time_ms >= ? ORDER BY seq",
+            SQL_INTEGER(scan->run.id), SQL_INTEGER(item->number), SQL_INTEGER(since_ms));
+    CLEANUP(history_lines_done) struct history_lines lines = {history, report->worker, report->attempt};
     size_t points = 0;
-    for (size_t rows = 1; database_step(scan->database, row); rows++) {
+    bool damaged = false;
+    while (database_step(scan->database, statement)) {
         void *start = obstack_alloc(&scan->reports, 0);
-        const struct layout *layout = find_layout(scan, sqlite3_column_int64(row, 2));
+        struct history_row row;
+        const struct layout *layout =
+            history_row_read(statement, seed, &row) ? find_layout(scan, row.layout) : NULL;
         struct measures measures;
-        if (!layout || !unpack_numbers(column_packed(row, 3), layout, &scan->reports, &measures)) {
-            database_fail(scan->database, "stored history is damaged");
-            break;
-        }
-        struct history_point point = {sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1)};
-        const struct series_map maps[] = {measures.counters, measures.gauges, measures.peaks};
-        FOREACH (map, maps, ELEMENTSOF(maps)) {
-            add_points(map, point, rows, &item->report, &lines, history);
-            points += map->count;
-        }
+        if (layout && unpack_numbers(row.numbers, layout, &scan->reports, &measures))
+            points +=
+                history_lines_add(&lines, (struct history_point){row.time_ms, row.position_ms}, &measures);
+        else
+            damaged = true;
         obstack_free(&scan->reports, start);
     }
+    if ((database_forgive_corruption(scan->database) || damaged) && !item->damaged)
+        damage_list_add(&scan->damage, report->worker, report->attempt);
     return points;
 }

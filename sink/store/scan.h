@@ -1,11 +1,13 @@
 /* Walks the latest reports of a run, by worker and then by attempt, inside a transaction:
  *   CLEANUP(scan_freep) struct scan *scan = scan_new(database, &keys, SCAN_STREAM);
  *   scan_start(scan, run, NULL, 0);
- *   for (struct scanned *item; (item = scan_next(scan));) ... */
+ *   for (struct scanned *item; (item = scan_next(scan));) ...
+ * A report that is damaged comes as a stand-in without values: see damage.h. */
 #pragma once
 
 #include "core/model/history.h"
 #include "core/model/report.h"
+#include "sink/store/damage.h"
 #include "sink/store/runs.h"
 
 enum scan_memory {
@@ -17,6 +19,8 @@ struct scanned {
     struct report report; /* the scan's own: others may take references, but must drop them before it goes */
     int64_t number;       /* of the attempt in its run */
     bool enclosed;        /* it is within another of the attempts that were asked for, so totals skip it */
+    bool damaged;         /* the report is a stand-in */
+    bool resumable;       /* its `number` can be given to scan_start */
 };
 
 struct scan;
@@ -30,6 +34,13 @@ DEFINE_CLEANUP(struct scan *, scan_free)
  * it is 0. */
 void scan_start(struct scan *scan, const struct run *run, const char *worker, int64_t after_number);
 struct scanned *scan_next(struct scan *scan);
+
+/* Adds the rest of the reports, for SCAN_KEEP, without taking references. It leaves out enclosed attempts,
+ * and every attempt of a worker that has a damaged one, so that no worker's sum falls. */
+void scan_collect(struct scan *scan, struct report_list *reports);
+
+/* The attempts whose report or history was found damaged since scan_start. */
+const struct damage_list *scan_damage(const struct scan *scan);
 
 /* Adds the lines of the attempt that scan_next gave last, from that time on, and returns how many points.
  * In a stream, the measures of that report are not valid afterwards. */

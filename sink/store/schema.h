@@ -5,12 +5,11 @@
 #define SCHEMA_APPLICATION_ID 0x70746c79
 
 static const char schema_1_sql[] =
-    /* The sink's own clock. It moves only in a commit, so it stands while the sink is down or cannot write.
-     * Each commit counts itself here too, so that even one of nothing but repeats ends in a sync. */
+    /* One row. `now_ms` is the listening clock of clocks.h. */
     "CREATE TABLE clock (now_ms INTEGER NOT NULL, commits INTEGER NOT NULL);"
     "INSERT INTO clock VALUES (0, 0);"
 
-    /* `job` is NULL while retention takes the run apart. `received_ms` is the sink's wall clock. */
+    /* `job` is NULL while retention takes the run apart. `received_ms` dates its last report. */
     "CREATE TABLE runs (id INTEGER PRIMARY KEY AUTOINCREMENT, job TEXT, run_id TEXT NOT NULL,"
     " attempts INTEGER NOT NULL, last_started_ms INTEGER NOT NULL, received_ms INTEGER NOT NULL,"
     " UNIQUE (job, run_id));"
@@ -22,7 +21,7 @@ static const char schema_1_sql[] =
     "CREATE INDEX layouts_by_hash ON layouts (run, hash);"
 
     /* The latest report of each attempt. `number` counts a run's attempts as they arrive. A running one is
-     * lost once the sink's clock reaches `deadline_ms`, which is 0 for the others. */
+     * lost once the listening clock reaches `deadline_ms`, which is 0 for the others. */
     "CREATE TABLE attempts (run INTEGER NOT NULL, worker TEXT NOT NULL, attempt TEXT NOT NULL,"
     " number INTEGER NOT NULL, seq INTEGER NOT NULL, position_ms INTEGER NOT NULL,"
     " deadline_ms INTEGER NOT NULL, within TEXT, layout INTEGER NOT NULL, numbers BLOB NOT NULL,"
@@ -47,5 +46,35 @@ static const char schema_2_sql[] =
     "INSERT OR IGNORE INTO layout_uses SELECT run, number, layout FROM history;"
     "DELETE FROM layouts WHERE id NOT IN (SELECT layout FROM layout_uses);";
 
+/* Checksums, and what lets a request touch only the runs that it asks for. This step rewrites no report, so
+ * that a large store is served again at once. */
+static const char schema_3_sql[] =
+    "ALTER TABLE attempts ADD COLUMN checksum INTEGER;"
+    "ALTER TABLE history ADD COLUMN checksum INTEGER;"
+    "ALTER TABLE clock ADD COLUMN checksum INTEGER;"
+
+    /* Runs were dated by the wall clock, and from here on by the store's uptime. That goes on from the last
+     * report or from now, whichever is earlier, so that one wrong clock makes no run older. */
+    "ALTER TABLE clock ADD COLUMN uptime_ms INTEGER NOT NULL DEFAULT 0;"
+    "UPDATE clock SET uptime_ms ="
+    " min(ifnull((SELECT max(received_ms) FROM runs), 0), (strftime('%s', 'now') + 1) * 1000);"
+    "UPDATE runs SET received_ms = (SELECT uptime_ms FROM clock)"
+    " WHERE received_ms > (SELECT uptime_ms FROM clock);"
+
+    /* No attempt of the run has a later deadline. */
+    "ALTER TABLE runs ADD COLUMN deadline_ms INTEGER NOT NULL DEFAULT 0;"
+    "UPDATE runs SET deadline_ms = (SELECT max(deadline_ms) FROM attempts WHERE run = runs.id)"
+    " WHERE id IN (SELECT run FROM attempts WHERE deadline_ms > (SELECT now_ms FROM clock));"
+    "CREATE INDEX runs_by_deadline ON runs (deadline_ms) WHERE deadline_ms > 0;"
+
+    "CREATE INDEX runs_by_job ON runs (job);"
+    "CREATE INDEX runs_by_start ON runs (job, last_started_ms, run_id);"
+
+    /* Of each job, the run that is last in runs_by_start. */
+    "CREATE TABLE latest_runs (run INTEGER PRIMARY KEY, job TEXT NOT NULL UNIQUE);"
+    "INSERT INTO latest_runs SELECT (SELECT id FROM runs WHERE job = jobs.job"
+    " ORDER BY last_started_ms DESC, run_id DESC LIMIT 1), job"
+    " FROM (SELECT DISTINCT job FROM runs WHERE job IS NOT NULL) AS jobs;";
+
 /* Step N takes a store from version N to the next. An empty file has version 0. */
-static const char *const schema_steps[] = {schema_1_sql, schema_2_sql};
+static const char *const schema_steps[] = {schema_1_sql, schema_2_sql, schema_3_sql};

@@ -1,76 +1,130 @@
 #include "sink/store/write.h"
 
-#include "core/base/text.h"
 #include "core/model/thinning.h"
-#include "sink/store/pack.h"
+#include "sink/store/layouts.h"
+#include "sink/store/runs.h"
 
 /* An attempt's history is swept when its position enters a new step of this length. Attempts are out of step
  * with one another, so that the workers of a job are not all swept in one commit. */
 #define SWEEP_STEP_MS 120000
 #define SWEEP_STAGGER_MS 7919
 
-int64_t store_advance_clock(struct database *database, int64_t by_ms) {
-    database_change(database, SQL(database, "UPDATE clock SET now_ms = now_ms + ?, commits = commits + 1",
-                                  SQL_INTEGER(by_ms)));
-    return database_integer(database, SQL(database, "SELECT now_ms FROM clock"), 0);
-}
-
-int64_t store_last_deadline_ms(struct database *database) {
-    return database_integer(database, SQL(database, "SELECT max(deadline_ms) FROM attempts"), 0);
-}
+/* A start this little ahead of the sink's clock is not taken to lie in the future. */
+#define SKEW_MS 1000
 
 static int64_t ensure_run(struct database *database, const struct report *report) {
     sqlite3_stmt *find = SQL(database, "SELECT id FROM runs WHERE job = ? AND run_id = ?",
                              SQL_TEXT(report->job), SQL_TEXT(report->run_id));
     return database_integer(database, find, 0)
-               ?: database_integer(database,
-                                   SQL(database, "INSERT INTO runs VALUES (NULL, ?, ?, 0, 0, 0) RETURNING id",
-                                       SQL_TEXT(report->job), SQL_TEXT(report->run_id)),
-                                   0);
+               ?: database_insert(database,
+                                  SQL(database,
+                                      "INSERT INTO runs (job, run_id, attempts, last_started_ms, received_ms)"
+                                      " VALUES (?, ?, 0, ?, -1)",
+                                      SQL_TEXT(report->job), SQL_TEXT(report->run_id),
+                                      SQL_INTEGER(report->started_ms)));
 }
 
-static int64_t ensure_layout(struct database *database, int64_t run, const struct measures *measures) {
-    CLEANUP(buffer_done) struct buffer packed = {0};
-    pack_layout(measures, &packed);
-    uint64_t hash = text_hash(TEXT_HASH_SEED, packed.data, packed.length);
-    sqlite3_stmt *find = SQL(database, "SELECT id FROM layouts WHERE run = ? AND hash = ? AND packed = ?",
-                             SQL_INTEGER(run), SQL_INTEGER(hash), SQL_BLOB(packed));
-    return database_integer(database, find, 0)
-               ?: database_integer(database,
-                                   SQL(database, "INSERT INTO layouts VALUES (NULL, ?, ?, ?) RETURNING id",
-                                       SQL_INTEGER(run), SQL_INTEGER(hash), SQL_BLOB(packed)),
-                                   0);
-}
-
-/* What the store has of an attempt. `number` is 0 if it has nothing. */
+/* What the store has of an attempt. */
 struct known {
+    bool present, damaged;
     int64_t number, seq, position_ms, layout;
 };
 
-static struct known find_attempt(struct database *database, int64_t run, const struct report *report) {
-    struct known known = {.seq = -1, .position_ms = THINNING_FIRST};
-    sqlite3_stmt *row = SQL(database,
-                            "SELECT number, seq, position_ms, layout FROM attempts"
-                            " WHERE run = ? AND worker = ? AND attempt = ?",
-                            SQL_INTEGER(run), SQL_TEXT(report->worker), SQL_TEXT(report->attempt));
-    while (database_step(database, row))
-        known = (struct known){sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1),
-                               sqlite3_column_int64(row, 2), sqlite3_column_int64(row, 3)};
+/* Nothing in a damaged row can be believed, but the last point of its history was written with it. */
+static void recall_from_history(struct database *database, int64_t run, uint64_t seed, struct known *known) {
+    *known = (struct known){true, true, known->number, .seq = -1, .position_ms = THINNING_FIRST};
+    sqlite3_stmt *statement = SQL(
+        database, "SELECT " HISTORY_COLUMNS " FROM history WHERE run = ? AND number = ? ORDER BY seq DESC",
+        SQL_INTEGER(run), SQL_INTEGER(known->number));
+    for (struct history_row row; known->seq < 0 && database_step(database, statement);) {
+        if (history_row_read(statement, seed, &row)) {
+            known->seq = row.seq;
+            known->position_ms = row.position_ms;
+        }
+    }
+    sqlite3_reset(statement);
+}
+
+static struct known find_attempt(struct database *database, int64_t run, uint64_t run_seed,
+                                 const struct report *report) {
+    sqlite3_stmt *statement =
+        SQL(database, "SELECT " ATTEMPT_COLUMNS " FROM attempts WHERE run = ? AND worker = ? AND attempt = ?",
+            SQL_INTEGER(run), SQL_TEXT(report->worker), SQL_TEXT(report->attempt));
+    if (!database_step(database, statement))
+        return (struct known){.seq = -1, .position_ms = THINNING_FIRST};
+    struct attempt_row row;
+    bool sound = attempt_row_read(statement, run_seed, &row);
+    struct known known = {true, !sound, row.number, row.seq, row.position_ms, row.layout};
+    sqlite3_reset(statement);
+    if (!sound)
+        recall_from_history(database, run, row_seed(run_seed, report->worker, report->attempt), &known);
+    else if (report->seq == known.seq)
+        known.damaged = !layouts_read(database, known.layout, &(struct packed){0});
     return known;
 }
 
-/* Returns the new attempt's number. */
-static int64_t count_attempt(struct database *database, int64_t run, const struct report *report) {
+/* Returns the new attempt's number. A job's latest run is the one with the highest `last_started_ms`. A start
+ * that lies in the future, by either clock's fault, says nothing about the order, so such a run is put
+ * behind each attempt that arrives after it. */
+static int64_t count_attempt(struct database *database, int64_t run, const struct report *report,
+                             int64_t wall_ms) {
     database_change(database, SQL(database,
-                                  "UPDATE runs SET attempts = attempts + 1,"
-                                  " last_started_ms = max(last_started_ms, ?) WHERE id = ?",
-                                  SQL_INTEGER(report->started_ms), SQL_INTEGER(run)));
+                                  "UPDATE runs SET last_started_ms = min(?1 - 1, ?2)"
+                                  " WHERE job = ?3 AND last_started_ms > ?2 AND id != ?4",
+                                  SQL_INTEGER(report->started_ms), SQL_INTEGER(wall_ms + SKEW_MS),
+                                  SQL_TEXT(report->job), SQL_INTEGER(run)));
+    database_change(
+        database, SQL(database, "UPDATE runs SET last_started_ms = ?1 WHERE id = ?2 AND last_started_ms < ?1",
+                      SQL_INTEGER(report->started_ms), SQL_INTEGER(run)));
+    database_change(database,
+                    SQL(database, "UPDATE runs SET attempts = attempts + 1 WHERE id = ?", SQL_INTEGER(run)));
+    runs_note_start(database, report->job);
     return database_integer(database,
                             SQL(database, "SELECT attempts FROM runs WHERE id = ?", SQL_INTEGER(run)), 0);
 }
 
+static void date_run(struct database *database, int64_t run, int64_t uptime_ms, int64_t deadline_ms) {
+    database_change(database, SQL(database,
+                                  "UPDATE runs SET received_ms = ?1, deadline_ms = max(deadline_ms, ?2)"
+                                  " WHERE id = ?3 AND (received_ms != ?1 OR deadline_ms < ?2)",
+                                  SQL_INTEGER(uptime_ms), SQL_INTEGER(deadline_ms), SQL_INTEGER(run)));
+}
+
+static void put_attempt(struct database *database, int64_t run, uint64_t run_seed,
+                        const struct attempt_row *row, bool present) {
+    const char *sql = present
+                          ? "UPDATE attempts SET seq = ?5, position_ms = ?6, deadline_ms = ?7, within = ?8,"
+                            " layout = ?9, numbers = ?10, details = ?11, checksum = ?12"
+                            " WHERE run = ?1 AND worker = ?2 AND attempt = ?3"
+                          : "INSERT INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+    database_change(database,
+                    SQL(database, sql, SQL_INTEGER(run), SQL_TEXT(row->worker), SQL_TEXT(row->attempt),
+                        SQL_INTEGER(row->number), SQL_INTEGER(row->seq), SQL_INTEGER(row->position_ms),
+                        SQL_INTEGER(row->deadline_ms), SQL_TEXT(row->within), SQL_INTEGER(row->layout),
+                        SQL_PACKED(row->numbers), SQL_PACKED(row->details),
+                        SQL_INTEGER(attempt_row_checksum(run_seed, row))));
+}
+
+/* A repeat that heals a report finds its point there already, and leaves that point's expiry as it is. */
+static void put_point(struct database *database, int64_t run, uint64_t seed, const struct known *known,
+                      const struct history_row *row) {
+    if (row->layout != known->layout)
+        database_change(database,
+                        SQL(database, "INSERT OR IGNORE INTO layout_uses VALUES (?, ?, ?)", SQL_INTEGER(run),
+                            SQL_INTEGER(known->number), SQL_INTEGER(row->layout)));
+    database_change(database,
+                    SQL(database,
+                        "INSERT INTO history VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)"
+                        " ON CONFLICT (run, number, seq) DO UPDATE"
+                        " SET time_ms = ?5, position_ms = ?6, layout = ?7, numbers = ?8, checksum = ?9",
+                        SQL_INTEGER(run), SQL_INTEGER(known->number), SQL_INTEGER(row->seq),
+                        SQL_INTEGER(thinning_expiry_ms(known->position_ms, row->position_ms)),
+                        SQL_INTEGER(row->time_ms), SQL_INTEGER(row->position_ms), SQL_INTEGER(row->layout),
+                        SQL_PACKED(row->numbers), SQL_INTEGER(history_row_checksum(seed, row))));
+}
+
 static bool sweep_is_due(const struct known *known, int64_t position_ms) {
-    int64_t offset_ms = known->number * SWEEP_STAGGER_MS;
+    int64_t offset_ms = known->number % SWEEP_STEP_MS * SWEEP_STAGGER_MS;
     return saturating_add(known->position_ms, offset_ms) / SWEEP_STEP_MS !=
            saturating_add(position_ms, offset_ms) / SWEEP_STEP_MS;
 }
@@ -86,43 +140,42 @@ static void sweep(struct database *database, int64_t run, int64_t number, int64_
                             SQL_INTEGER(run), SQL_INTEGER(number)));
 }
 
-bool store_put(struct database *database, const struct report *report, int64_t deadline_ms, int64_t wall_ms) {
+static struct packed view_of(const struct buffer *buffer) {
+    const uint8_t *bytes = (const uint8_t *)(buffer->data ?: "");
+    return (struct packed){bytes, bytes + buffer->length};
+}
+
+bool store_put(struct database *database, const struct report *report, const struct arrival *arrival) {
     int64_t run = ensure_run(database, report);
-    struct known known = find_attempt(database, run, report);
-    if (report->seq <= known.seq)
+    uint64_t run_seed = row_run_seed(report->job, report->run_id);
+    struct known known = find_attempt(database, run, run_seed, report);
+    if (report->seq < known.seq || (report->seq == known.seq && !known.damaged))
         return false;
+    if (!known.present)
+        known.number = count_attempt(database, run, report, arrival->wall_ms);
 
-    bool running = report->state == REPORT_RUNNING, fresh = known.number == 0;
-    if (fresh)
-        known.number = count_attempt(database, run, report);
-    database_change(database,
-                    SQL(database, "UPDATE runs SET received_ms = ?1 WHERE id = ?2 AND received_ms != ?1",
-                        SQL_INTEGER(wall_ms), SQL_INTEGER(run)));
-
-    CLEANUP(buffer_done) struct buffer numbers = {0}, details = {0};
+    CLEANUP(buffer_done) struct buffer layout = {0}, numbers = {0}, details = {0};
+    pack_layout(&report->measures, &layout);
     pack_numbers(&report->measures, &numbers);
     pack_details(report, &details);
-    int64_t layout = ensure_layout(database, run, &report->measures);
-    int64_t position_ms = thinning_position_ms(report);
-    const char *sql = fresh ? "INSERT INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-                            : "UPDATE attempts SET seq = ?5, position_ms = ?6, deadline_ms = ?7, within = ?8,"
-                              " layout = ?9, numbers = ?10, details = ?11"
-                              " WHERE run = ?1 AND worker = ?2 AND attempt = ?3";
-    database_change(database,
-                    SQL(database, sql, SQL_INTEGER(run), SQL_TEXT(report->worker), SQL_TEXT(report->attempt),
-                        SQL_INTEGER(known.number), SQL_INTEGER(report->seq), SQL_INTEGER(position_ms),
-                        SQL_INTEGER(running ? deadline_ms : 0), SQL_TEXT(report->within), SQL_INTEGER(layout),
-                        SQL_BLOB(numbers), SQL_BLOB(details)));
-
-    if (layout != known.layout)
-        database_change(database, SQL(database, "INSERT OR IGNORE INTO layout_uses VALUES (?, ?, ?)",
-                                      SQL_INTEGER(run), SQL_INTEGER(known.number), SQL_INTEGER(layout)));
-    database_change(database, SQL(database, "INSERT INTO history VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                                  SQL_INTEGER(run), SQL_INTEGER(known.number), SQL_INTEGER(report->seq),
-                                  SQL_INTEGER(thinning_expiry_ms(known.position_ms, position_ms)),
-                                  SQL_INTEGER(report->time_ms), SQL_INTEGER(position_ms), SQL_INTEGER(layout),
-                                  SQL_BLOB(numbers)));
-    if (!fresh && (!running || sweep_is_due(&known, position_ms)))
-        sweep(database, run, known.number, position_ms);
+    bool running = report->state == REPORT_RUNNING;
+    struct attempt_row row = {
+        .worker = report->worker,
+        .attempt = report->attempt,
+        .within = report->within,
+        .number = known.number,
+        .seq = report->seq,
+        .position_ms = thinning_position_ms(report),
+        .deadline_ms = running ? arrival->deadline_ms : 0,
+        .layout = layouts_ensure(database, run, view_of(&layout)),
+        .numbers = view_of(&numbers),
+        .details = view_of(&details),
+    };
+    date_run(database, run, arrival->uptime_ms, row.deadline_ms);
+    put_attempt(database, run, run_seed, &row, known.present);
+    put_point(database, run, row_seed(run_seed, row.worker, row.attempt), &known,
+              &(struct history_row){row.seq, report->time_ms, row.position_ms, row.layout, row.numbers});
+    if (known.present && (!running || sweep_is_due(&known, row.position_ms)))
+        sweep(database, run, known.number, row.position_ms);
     return true;
 }

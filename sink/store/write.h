@@ -1,15 +1,15 @@
-/* Reports into the store. Each of these runs inside a transaction of the writer. */
+/* Reports into the store, inside a transaction of the writer. */
 #pragma once
 
 #include "core/model/report.h"
 #include "sink/store/database.h"
 
-/* Moves the sink's clock on, and returns it. */
-int64_t store_advance_clock(struct database *database, int64_t by_ms);
+struct arrival {
+    int64_t uptime_ms;
+    int64_t deadline_ms; /* a running attempt is lost once the listening clock reaches this */
+    int64_t wall_ms;     /* only to tell whether a start lies in the future */
+};
 
-/* When the last running attempt would be lost, by the sink's clock. */
-int64_t store_last_deadline_ms(struct database *database);
-
-/* Keeps a report, unless one of its attempt with that `seq` or a higher one is there. If it is running, it is
- * lost at `deadline_ms` on the sink's clock. Returns whether it was kept. */
-bool store_put(struct database *database, const struct report *report, int64_t deadline_ms, int64_t wall_ms);
+/* Keeps a report, unless one of its attempt with that `seq` or a higher one is there. A damaged report is
+ * replaced by a repeat too. Returns whether the report was kept. */
+bool store_put(struct database *database, const struct report *report, const struct arrival *arrival);

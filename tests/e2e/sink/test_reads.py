@@ -1,6 +1,7 @@
 """Pull, jobs, history and metrics."""
 
 import json
+import re
 import subprocess
 
 import pytest
@@ -57,6 +58,22 @@ def test_jobs_counts_workers_by_their_latest_attempt(sink):
     assert jobs[0]["workers"] == {"running": 1, "exited": 0, "failed": 0, "detached": 1, "lost": 0}
     assert (jobs[0]["attempts"], jobs[0]["started_ms"], jobs[0]["time_ms"]) == (4, 10, 9000)
     assert jobs[0]["totals"]["counters"] == {"cpu_ns": 3}
+
+
+def test_jobs_lists_the_latest_run_of_each_job_as_runs_come_and_go(start_sink):
+    def latest(**parameters):
+        return [f"{run['job']}@{run['run_id']}" for run in sink.jobs(latest=1, limit=1, **parameters)]
+
+    sink = start_sink()
+    starts = [("a", "2", 20), ("b", "1", 10), ("a", "1", 10), ("c", "1", 10), ("b", "2", 20)]
+    sink.push(*(report(job=job, run_id=run, started_ms=start, state="exited") for job, run, start in starts))
+    assert latest() == ["b@2", "c@1", "a@2"] and latest(job="a") == ["a@2"]
+    sink.push(report("w1", job="a", run_id="1", started_ms=30))
+    sink.push(report("w1", job="b", run_id="1", started_ms=5))
+    assert latest() == ["b@2", "c@1", "a@1"]
+    sink.options += ("--retention", "1ms")
+    sink.restart()
+    wait_for(lambda: latest() == ["a@1", "b@1"], "retention")
 
 
 def test_history_has_a_line_for_each_attempt_and_key(sink):
@@ -152,6 +169,27 @@ def test_a_quiet_run_leaves_metrics_and_stays_in_the_store(start_sink):
     sink.push(report())
     wait_for(lambda: not any("etl" in key for key in sink.metrics()))
     assert len(sink.reports()) == 1
+
+
+def test_metrics_holds_every_running_run_and_the_newest_ended_ones(start_sink):
+    def shown(query=""):
+        text = sink.request("GET", f"/metrics?{query}").body.decode()
+        omitted = re.search(r"^proctally_sink_metrics_omitted_runs (\d+)", text, re.M)[1]
+        return sorted(re.findall(r'^proctally_worker_running{.*run_id="(\w+)"', text, re.M)), int(omitted)
+
+    sink = start_sink("--metrics-max-ended", "3")
+    sink.push(*(report(run_id=f"live{number}") for number in range(4)), report(job="other", run_id="0"))
+    sink.push(report(job="other", run_id="0", seq=2, state="exited"))
+    for number in range(1, 6):
+        sink.push(*(report(worker, run_id=str(number), state="exited") for worker in "ab"))
+    live = ["live0", "live1", "live2", "live3"]
+    assert shown() == (["4", "4", "5", "5", *live], 4)
+    assert shown("job=etl") == (["4", "4", "5", "5", *live], 3)
+    assert shown("job=other") == shown("run_id=0") == (["0"], 0)
+    assert shown("job=etl&run_id=1") == (["1", "1"], 0)
+    sink.options += ("--metrics-max-ended", "0")
+    sink.restart()
+    assert shown() == (sorted(["0", *"12345" * 2, *live]), 0)
 
 
 @pytest.mark.parametrize(

@@ -15,14 +15,15 @@ from pathlib import Path
 
 import pytest
 
+import released
 from sink_server import report
-from support import MIB, ROOT, SINK, needs_root, wait_for
+from support import MIB, ROOT, SINK, needs_root, read_reports, wait_for
 
 SAMPLES = ROOT / "tests/data/sink"
 
 
 def query(path, sql):
-    with closing(sqlite3.connect(path)) as database:
+    with closing(sqlite3.connect(path)) as database, database:
         return database.execute(sql).fetchall()
 
 
@@ -109,15 +110,47 @@ def test_nothing_acknowledged_is_missing_after_a_sudden_end(sink, end):
         assert sink.totals()["counters"]["cpu_ns"] == sum(kept.values())
 
 
-@needs_root
-def test_a_full_disk_gives_503_and_passes(start_sink, tmp_path):
+def start_on_small_disk(start_sink, tmp_path, *options):
+    """Returns the sink, and a path to its data directory, which holds 8 MiB."""
     if subprocess.run(["unshare", "--mount", "true"]).returncode != 0:
         pytest.skip("cannot make a mount namespace")
     data = tmp_path / "sink-data"
     data.mkdir()
     script = 'mount -t tmpfs -o size=8m none "$0" && exec "$@"'
-    sink = start_sink(wrapper=["unshare", "--mount", "sh", "-c", script, data])
-    inside = Path(f"/proc/{sink.process.pid}/root{data}")
+    sink = start_sink(*options, wrapper=["unshare", "--mount", "sh", "-c", script, data])
+    return sink, Path(f"/proc/{sink.process.pid}/root{data}")
+
+
+@needs_root
+def test_a_store_that_fills_its_disk_still_drops_old_runs(start_sink, tmp_path):
+    sink, _ = start_on_small_disk(start_sink, tmp_path, "--retention", "3s")
+
+    def push_a_run(run_id):
+        reports = [bulky(f"w{number}", run_id=run_id, state="exited") for number in range(20)]
+        return sink.request("POST", "/v1/push", json.dumps({"reports": reports})).status
+
+    assert 503 in [push_a_run(str(number)) for number in range(40)]
+    wait_for(lambda: sink.jobs() == [], "retention")
+    assert push_a_run("later") == 200
+
+
+@needs_root
+def test_a_sink_starts_again_on_a_disk_that_filled_while_it_was_down(start_sink, tmp_path):
+    holder, inside = start_on_small_disk(start_sink, tmp_path)
+    beside = ["nsenter", f"--mount=/proc/{holder.process.pid}/ns/mnt"]
+    sink = start_sink("--data", holder.data / "second", wrapper=beside)
+    sink.push(report())
+    sink.stop()
+    with pytest.raises(OSError, match="No space"):
+        (inside / "filler").write_bytes(bytes(8 * MIB))
+    sink.start()
+    assert len(sink.reports()) == 1
+    sink.push(report(seq=2), status=503)
+
+
+@needs_root
+def test_a_full_disk_gives_503_and_passes(start_sink, tmp_path):
+    sink, inside = start_on_small_disk(start_sink, tmp_path)
     (inside / "filler").write_bytes(bytes(7 * MIB))
 
     acknowledged, refusals = set(), []
@@ -141,19 +174,19 @@ def test_a_full_disk_gives_503_and_passes(start_sink, tmp_path):
     assert query(copy, "SELECT count(*) FROM attempts") == [(len(acknowledged) + 1,)]
 
 
-def load_sample(tmp_path, more="", version=2):
+def load_sample(tmp_path, more="", version=3):
     (tmp_path / "sink-data").mkdir()
     with closing(sqlite3.connect(tmp_path / "sink-data/sink.db")) as database:
         database.executescript((SAMPLES / f"store-{version}.sql").read_text() + more)
     return tmp_path / "sink-data"
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_store_of_each_version_still_reads(start_sink, tmp_path, version):
     load_sample(tmp_path, version=version)
     sink = start_sink("--retention", "0")
     expected = json.loads((SAMPLES / "document-1.json").read_text())["reports"]
-    assert sink.reports() == expected
+    assert sink.reports() == expected and sink.jobs(latest=1) == sink.jobs()
     (line,) = sink.get("/v1/history", job="etl", worker="w0", key="rss_bytes")["lines"]
     assert line["points"] == [[1798200080000, 80000, 4096], [1798200085000, 85000, 887095296]]
     again = [{**one, "seq": 99} for one in expected]
@@ -172,7 +205,7 @@ def refusal(data):
 @pytest.mark.parametrize(
     "change, cause",
     [
-        ("PRAGMA user_version = 3; PRAGMA journal_mode = WAL", "version 3, newer"),
+        ("PRAGMA user_version = 4; PRAGMA journal_mode = WAL", "version 4, newer"),
         ("PRAGMA application_id = 0", "not a sink's store"),
     ],
 )
@@ -183,11 +216,31 @@ def test_a_newer_or_foreign_store_is_refused_untouched(tmp_path, change, cause):
     assert {path: path.read_bytes() for path in data.iterdir()} == before
 
 
-def test_a_damaged_report_is_an_error_not_a_wrong_total(start_sink, tmp_path):
-    load_sample(tmp_path, "UPDATE attempts SET numbers = x'ff' WHERE worker = 'w0'")
+def test_an_unreadable_report_from_before_checksums_is_named(start_sink, tmp_path):
+    load_sample(tmp_path, "UPDATE attempts SET numbers = x'ff' WHERE worker = 'w0'", version=2)
     sink = start_sink("--retention", "0")
-    assert "damaged" in sink.get("/v1/pull", status=503, job="etl")["error"]
+    assert [one["worker"] for one in sink.get("/v1/pull", job="etl")["damaged"]] == ["w0"]
     assert sink.totals(worker="w2")["gauges"] == {"rss_bytes": 1}
+
+
+@released.needs_release
+def test_the_released_programs_work_with_this_sink_and_its_upgraded_store(start_sink, tmp_path):
+    def run(run_id):
+        options = ("--state-dir", tmp_path / "state", "--dump", tmp_path / run_id, "--flush-timeout", "60s")
+        options += ("--sink", sink.url, "--job", "etl", "--run-id", run_id)
+        released.proctally("run", *options, "--", "true")
+        return read_reports(tmp_path / run_id)
+
+    sink = start_sink(wrapper=released.SINK_WRAPPER)
+    before = run("before")
+    history = sink.get("/v1/history", job="etl")
+    sink.wrapper = ()
+    sink.restart()
+    assert sink.get("/v1/history", job="etl") == history
+    after = run("after")
+    for job, expected in ("etl@before", before), ("etl", after):
+        dumped = released.proctally("dump", sink.url, "--job", job, "--format", "json").stdout
+        assert json.loads(dumped)["reports"] == expected
 
 
 def test_the_store_is_private_and_has_one_sink(sink):
@@ -218,6 +271,16 @@ def test_old_runs_go_whole_unless_they_still_run(start_sink):
         return query(sink.data / "sink.db", counts) == [(1,), (1,), (2,), (2,)]
 
     wait_for(gone)
+    assert [run["run_id"] for run in sink.jobs()] == ["live"]
+
+
+def test_thousands_of_runs_go_quickly_and_a_running_one_stays(start_sink):
+    """One run a commit, with its sync, would take minutes."""
+    sink = start_sink("--retention", "1s")
+    sink.push(report(run_id="live"))
+    for job in "ab":
+        sink.push(*(report(job=job, run_id=str(number), state="exited") for number in range(10000)))
+    wait_for(lambda: len(sink.get("/v1/jobs", limit=2)["jobs"]) == 1, "retention")
     assert [run["run_id"] for run in sink.jobs()] == ["live"]
 
 
