@@ -90,7 +90,7 @@ TEST(a_new_process_is_found_across_the_wrap_of_pids) {
     pid_t child = fork();
     if (child == 0)
         _exit(0);
-    newcomers_find(&newcomers, 0, &found);
+    newcomers_find(&newcomers, 0, false, &found);
     waitpid(child, NULL, 0);
     assert_true(pid_list_contains(&found, child));
 }
