@@ -267,6 +267,7 @@ static void on_select(void *context, const struct pid_list *strangers) {
     if (watcher->scanner)
         scanner_scan(watcher->scanner, &engine->tracker, strangers,
                      clock_monotonic_ns() + MAX(engine->interval_ns / 2, SCAN_MIN_NS));
+    tracker_adopt_unmarked_children(&engine->tracker);
     check_other_agents(watcher);
     watch_list_note_overdue(&watcher->watches, MAX(engine->interval_ns * SCANNER_ROTATION, OVERDUE_MIN_NS),
                             &engine->unmatched_rules);

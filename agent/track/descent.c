@@ -77,6 +77,18 @@ void tracker_adopt_descendants(struct tracker *tracker, struct pid_list *pids, b
     pids->count = kept;
 }
 
+void tracker_adopt_unmarked_children(struct tracker *tracker) {
+    /* The table grows meanwhile, so the children's own children are visited too. */
+    for (size_t i = 0; tracker->sweep_due && i < tracker->count; i++) {
+        const struct member *member = tracker->items[i];
+        if (!member->process.fresh || !member->tree->tracer || member->tree->cgroup_folder)
+            continue;
+        CLEANUP(pid_list_done) struct pid_list children = {0};
+        proc_list_children(member->process.pid, &children);
+        tracker_adopt_descendants(tracker, &children, false);
+    }
+}
+
 void tracker_follow_list(struct tracker *tracker, struct tree *tree, const struct pid_list *pids) {
     walk_all((struct walk){tracker, pids, .home = tree});
     /* One absence proves nothing: a process leaves the list as soon as it begins to exit. */

@@ -57,6 +57,10 @@ void tracker_refresh(struct tracker *tracker, bool reporting);
  * as for tracker_adopt. */
 void tracker_adopt_descendants(struct tracker *tracker, struct pid_list *pids, bool baseline);
 
+/* Call it after a sample's adoptions. A child that was born after the processes were listed, and before its
+ * parent was marked, is unknown to the kernel tracer and may be gone by the next sample. */
+void tracker_adopt_unmarked_children(struct tracker *tracker);
+
 /* Makes a tree follow a sorted list of processes, such as a cgroup's: adopts the new ones, also from
  * other workers, and stops counting those that have left it. */
 void tracker_follow_list(struct tracker *tracker, struct tree *tree, const struct pid_list *pids);

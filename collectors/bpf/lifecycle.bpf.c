@@ -127,7 +127,7 @@ SEC("tp_btf/task_newtask")
 int BPF_PROG(on_birth, struct task_struct *task, unsigned long clone_flags) {
     struct mark *maker = mark_of(bpf_get_current_task_btf()->group_leader);
     struct traced_totals *totals = totals_of(maker);
-    if (!totals || !maker->ready || maker->muted)
+    if (!totals || maker->muted)
         return 0;
     struct mark *mark = add_mark(task, totals);
     if (!mark || mark->ready)
@@ -136,7 +136,12 @@ int BPF_PROG(on_birth, struct task_struct *task, unsigned long clone_flags) {
     mark->fenced = maker->fenced;
     /* A thread, or a child of posix_spawn, shares its maker's memory and so its high-water mark. */
     mark->old_high_water_pages = clone_flags & CLONE_VM ? maker->old_high_water_pages : 0;
-    open_task(mark, totals);
+    /* Until its maker has been swept, the task waits for that sweep too. If it is reaped before then, the
+     * sweep finds its usage in its parent's past, and must not find it in the slot as well. */
+    if (maker->ready)
+        open_task(mark, totals);
+    else
+        mark->from_start = 1;
     return 0;
 }
 

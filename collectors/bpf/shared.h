@@ -16,7 +16,7 @@
 /* Kept with each task of a traced worker, and copied to the tasks that it makes. */
 struct mark {
     __u32 slot;                    /* the worker */
-    __u8 ready;                    /* 0 from when the agent sets it until the next sweep */
+    __u8 ready;                    /* 0 from the agent's marking of it, or of its maker, until a sweep */
     __u8 from_start;               /* count what the process used before it was marked */
     __u8 muted;                    /* count nothing more */
     __u8 fenced;                   /* to be muted if it executes the agent */

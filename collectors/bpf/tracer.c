@@ -97,7 +97,7 @@ int tracer_mark(struct tracer *tracer, pid_t pid, uint32_t slot, unsigned flags,
                 int64_t old_high_water_bytes) {
     struct mark present = {0};
     if (mark_call(tracer, BPF_MAP_LOOKUP_ELEM, pid, &present) == 0 && present.slot == slot &&
-        (!present.muted || present.fenced))
+        (present.muted ? present.fenced : present.ready))
         return 0;
     struct mark mark = {.slot = slot,
                         .from_start = (flags & MARK_FROM_START) != 0,
