@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/magic.h>
-#include <math.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/statfs.h>
@@ -15,8 +14,8 @@
 #include "core/base/clock.h"
 #include "core/base/offload.h"
 
-/* A directory's time stamp moves by the scheduler's tick, so a change this recent can hide another. */
-#define STAMP_GRAIN_MS 30
+/* A directory's time stamp moves by the scheduler's tick, so one change can hide another for this long. */
+#define STAMP_GRAIN_NS (30 * NS_PER_MS)
 
 #define FIRST_LOOK_NS (10 * NS_PER_MS)
 #define LOOK_GAP_MAX 32 /* refreshes */
@@ -53,6 +52,7 @@ static struct view *views;
 static struct place *place_add(int fd, dev_t device, bool home) {
     struct place *place = NEW(struct place);
     *place = (struct place){.fd = fd, .home = home, .references = home, .device = device};
+    place->opened_ns = (uint64_t)clock_read_ns(CLOCK_BOOTTIME);
     DL_APPEND(places, place);
     place_count++;
     /* Within a container, every page is wanted. */
@@ -78,12 +78,17 @@ struct place *place_home(void) {
 
 bool place_changed(struct place *place) {
     struct stat status;
-    if (fstat(place->fd, &status) < 0 ||
-        memcmp(&status.st_mtim, &place->modified, sizeof(place->modified)) == 0)
+    if (fstat(place->fd, &status) < 0)
         return false;
-    double modified_ms = (double)status.st_mtim.tv_sec * 1000 + (double)status.st_mtim.tv_nsec / NS_PER_MS;
-    bool settled = fabs((double)clock_wall_ms() - modified_ms) > STAMP_GRAIN_MS;
-    place->modified = settled ? status.st_mtim : (struct timespec){0};
+    if (memcmp(&status.st_mtim, &place->modified, sizeof(place->modified)) != 0) {
+        place->modified = status.st_mtim;
+        place->unsettled_ns = clock_monotonic_ns();
+        return true;
+    }
+    if (place->unsettled_ns == 0)
+        return false;
+    if (clock_monotonic_ns() - place->unsettled_ns > STAMP_GRAIN_NS)
+        place->unsettled_ns = 0;
     return true;
 }
 

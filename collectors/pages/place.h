@@ -14,7 +14,9 @@ struct place {
     struct page *pages; /* the census's table */
 
     dev_t device;
-    struct timespec modified; /* as of the last listing; zero if that may have missed a change */
+    struct timespec modified; /* as of the last listing; zero to force another */
+    int64_t unsettled_ns; /* monotonic: when `modified` was first seen, while it may hide a change; or 0 */
+    uint64_t opened_ns;   /* CLOCK_BOOTTIME */
     struct place *prev, *next;
 };
 

@@ -16,6 +16,7 @@
 
 /* A file with no header is given this long to get one. */
 #define UNFINISHED_SECONDS 60
+#define NS_PER_SECOND 1000000000
 
 uint64_t page_own_key(void) {
     struct stat status;
@@ -132,14 +133,20 @@ struct sweep {
     unsigned patience;
 };
 
-static bool is_litter(int directory_fd, int fd, const struct stat *status) {
+static int64_t age_seconds(struct page_id id) {
+    struct timespec now = {0};
+    clock_gettime(CLOCK_BOOTTIME, &now);
+    return now.tv_sec - (int64_t)(id.created_ns / NS_PER_SECOND);
+}
+
+static bool is_litter(int directory_fd, int fd, struct page_id id) {
     /* The writer locks before it writes the header, so the header is read first. */
     struct page_header header;
     int r = page_read_header(fd, &header);
     if (page_is_live(fd))
         return false;
     if (r == -EBADMSG)
-        return time(NULL) - status->st_ctime > UNFINISHED_SECONDS;
+        return age_seconds(id) > UNFINISHED_SECONDS;
     return r == 0 && !page_is_wanted(directory_fd, &header.kin);
 }
 
@@ -153,7 +160,7 @@ static bool sweep_one(void *context, struct page_id id, bool whole) {
     int fd = page_open(sweep->directory_fd, name.text, &status);
     if (fd < 0)
         return true;
-    if (is_litter(sweep->directory_fd, fd, &status))
+    if (is_litter(sweep->directory_fd, fd, id))
         unlinkat(sweep->directory_fd, name.text, 0);
     else
         sweep->patience--;
