@@ -27,8 +27,9 @@ enum {
 
 /* The entries that matter, as the JVM states them. */
 struct raw {
-    int64_t frequency, collector_ticks, collections, safepoint_ticks, safepoints;
-    bool shenandoah, shared_reservation;
+    int64_t frequency, collector_ticks, collections, safepoint_ticks, safepoints, created_ms;
+    int collectors;
+    bool g1, shenandoah, shared_reservation;
     struct generation {
         bool present, permanent;
         int64_t capacity, max_capacity, used;
@@ -110,16 +111,19 @@ static void take(struct raw *raw, const struct entry *entry) {
             raw->collector_ticks = saturating_add(raw->collector_ticks, entry->number);
         else if (text_equal(rest, "invocations"))
             raw->collections = saturating_add(raw->collections, entry->number);
+        raw->collectors = MAX(raw->collectors, index + 1);
+        raw->g1 |= text_after(entry->text, "G1") != NULL;
         raw->shenandoah |= text_after(entry->text, "Shenandoah") != NULL;
         /* Under these, each generation may grow to the whole heap. */
-        raw->shared_reservation |=
-            raw->shenandoah || text_after(entry->text, "G1") || text_after(entry->text, "Z");
+        raw->shared_reservation |= raw->shenandoah || raw->g1 || text_after(entry->text, "Z");
     } else if (text_equal(name, "os.hrt.frequency")) {
         raw->frequency = entry->number;
     } else if (text_equal(name, "rt.safepointTime")) {
         raw->safepoint_ticks = entry->number;
     } else if (text_equal(name, "rt.safepoints")) {
         raw->safepoints = entry->number;
+    } else if (text_equal(name, "rt.createVmBeginTime")) {
+        raw->created_ms = entry->number;
     }
 }
 
@@ -128,7 +132,11 @@ static void derive(const struct raw *raw, struct hsperf *ret) {
     *ret = (struct hsperf){
         .pause_ns = (int64_t)MIN((__int128)ticks * NS_PER_S / raw->frequency, INT64_MAX),
         .pauses = raw->shenandoah ? raw->safepoints : raw->collections,
+        .created_ms = raw->created_ms,
     };
+    /* JDK 11 gave G1 a third collector, for the pauses of its concurrent cycle. */
+    if (raw->g1 && raw->collectors < 3)
+        ret->approximate = "before JDK 11, G1's counters leave out its remark and cleanup pauses";
     if (raw->shenandoah)
         ret->approximate =
             "Shenandoah's counters include concurrent work, so this is every safepoint, for GC or not";
@@ -153,8 +161,8 @@ static void derive(const struct raw *raw, struct hsperf *ret) {
     ret->max_bytes &= ~INT64_C(4095);
 }
 
-int hsperf_parse(const void *bytes, size_t length, struct hsperf *ret, struct error *error) {
-    const char *file = bytes;
+static int parse(const char *file, size_t length, uint32_t entries_max, struct hsperf *ret,
+                 struct error *error) {
     if (length < 4 || memcmp(file, "\xca\xfe\xc0\xc0", 4) != 0)
         return error_set(error, -EBADMSG, "not a JVM counter file; look for one in /tmp/hsperfdata_USER");
     if (length < HEADER_SIZE)
@@ -166,7 +174,7 @@ int hsperf_parse(const void *bytes, size_t length, struct hsperf *ret, struct er
         return error_set(error, -EAGAIN, "the JVM had not finished starting when this file was written");
 
     bool little = file[HEADER_BYTE_ORDER];
-    uint32_t entries = read_u32(file + HEADER_ENTRIES, little);
+    uint32_t entries = MIN(read_u32(file + HEADER_ENTRIES, little), entries_max);
     size_t offset = MIN(read_u32(file + HEADER_FIRST_ENTRY, little), length);
     struct raw raw = {0};
     for (uint32_t i = 0; i < entries; i++) {
@@ -182,6 +190,22 @@ int hsperf_parse(const void *bytes, size_t length, struct hsperf *ret, struct er
     if (raw.frequency == 0 || (!raw.generations[0].present && !raw.generations[1].present))
         return error_set(error, -EBADMSG, "the counter file has no heap counters");
     derive(&raw, ret);
+    ret->entries = entries;
+    return 0;
+}
+
+int hsperf_parse(const void *bytes, size_t length, struct hsperf *ret, struct error *error) {
+    return parse(bytes, length, UINT32_MAX, ret, error);
+}
+
+int hsperf_parse_again(const void *bytes, size_t length, const struct hsperf *earlier, struct hsperf *ret,
+                       struct error *error) {
+    if (parse(bytes, length, earlier->entries, ret, NULL) < 0 || ret->entries < earlier->entries)
+        return error_set(error, -EBADMSG, "it is damaged or cut short");
+    if (ret->created_ms != earlier->created_ms)
+        return error_set(error, -EBADMSG, "it holds another JVM's counters");
+    if (ret->pauses < earlier->pauses || ret->pause_ns < earlier->pause_ns)
+        return error_set(error, -EBADMSG, "its counts fell");
     return 0;
 }
 
@@ -201,7 +225,9 @@ int hsperf_read_file(const char *path, struct measures *ret, struct error *error
     series_map_set(&ret->gauges, HSPERF_USED_KEY, value_integer(figures.used_bytes));
     series_map_set(&ret->gauges, HSPERF_COMMITTED_KEY, value_integer(figures.committed_bytes));
     series_map_set(&ret->gauges, HSPERF_MAX_KEY, value_integer(figures.max_bytes));
-    if (figures.approximate)
+    if (figures.approximate) {
         text_map_set(&ret->approximate, HSPERF_PAUSE_KEY, figures.approximate);
+        text_map_set(&ret->approximate, HSPERF_PAUSES_KEY, figures.approximate);
+    }
     return 0;
 }

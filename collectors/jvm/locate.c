@@ -8,12 +8,14 @@
 #include "core/base/cleanup.h"
 #include "core/base/text.h"
 
+#define DELETED " (deleted)"
+
 /* Returns the path in the line of the JVM's own file, the only one that it maps shared and writable: a
  * monitoring JVM maps those of others too. Cuts `maps` into lines.
  *   7f1c2a9f8000-7f1c2aa00000 rw-s 00000000 fe:00 1835077    /tmp/hsperfdata_spark/412 */
 static const char *find_mapping(char *maps, pid_t inner_pid) {
     CLEANUP_FREE char *name = xasprintf("/%d", inner_pid);
-    CLEANUP_FREE char *deleted = xasprintf("%s (deleted)", name);
+    CLEANUP_FREE char *deleted = xasprintf("%s" DELETED, name);
     for (char *line; (line = strsep(&maps, "\n"));)
         if (strstr(line, " rw-s ") && strstr(line, "/hsperfdata_") &&
             (text_ends_with(line, name) || text_ends_with(line, deleted)))
@@ -53,6 +55,9 @@ int jvm_open_counters(pid_t pid, struct error *error) {
         return error_set(error, -ENOENT,
                          "a JVM has no counter file; drop -XX:+PerfDisableSharedMem and -XX:-UsePerfData and "
                          "let it write to /tmp, or add --probe jvm");
+    if (text_ends_with(path, DELETED))
+        return error_set(error, -ENOENT,
+                         "a JVM's counter file has been deleted or replaced; add --probe jvm");
     r = open_below_root(pid, path, jvm.user);
     if (r == -ENOENT) {
         /* The map shows a chroot's files from outside it. */
