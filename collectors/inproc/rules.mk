@@ -9,7 +9,7 @@ LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%.c=$(BUILD)/obj/pic/%.o)
 # The agent looks for the probes in lib/proctally, beside itself or one folder up.
 PROBE_DIR := $(BUILD)/lib/proctally
 
-# Links a probe from its objects and $(BUILD)/libproctally.a, whose names it keeps to itself.
+# Links a probe from its objects and $(BUILD)/obj/pic/library.a, whose names it keeps to itself.
 LINK_PROBE = mkdir -p $(@D) && $(LINK) -shared -Wl,-z,nodelete,--exclude-libs,ALL -o $@ $^
 
 ALL += $(addprefix $(BUILD)/,libproctally.a libproctally.so include/proctally.h proctally.pc)
@@ -26,6 +26,9 @@ $(BUILD)/obj/pic/proctally.o: $(LIBRARY_OBJECTS)
 $(BUILD)/libproctally.a: $(BUILD)/obj/pic/proctally.o
 	@rm -f $@
 	$(AR) rcs $@ $^
+
+# The probes also call inner names.
+$(BUILD)/obj/pic/library.a: $(LIBRARY_OBJECTS)
 
 $(BUILD)/$(LIBRARY_SONAME): $(LIBRARY_OBJECTS)
 	$(LINK) -shared -Wl,-soname,$(LIBRARY_SONAME),-z,nodelete,-z,now,-Bsymbolic-functions -o $@ $^
@@ -46,7 +49,7 @@ ALL += $(PROBE_DIR)/node/probe.cjs $(PROBE_DIR)/node/probe.node
 $(PROBE_DIR)/node/probe.cjs: collectors/inproc/node_probe/probe.cjs
 	install -D -m 644 $< $@
 
-$(PROBE_DIR)/node/probe.node: $(BUILD)/obj/pic/collectors/inproc/node_probe/addon.o $(BUILD)/libproctally.a
+$(PROBE_DIR)/node/probe.node: $(BUILD)/obj/pic/collectors/inproc/node_probe/addon.o $(BUILD)/obj/pic/library.a
 	$(LINK_PROBE) -ldl
 
 # The Python probe, where Python's headers are installed.
@@ -59,7 +62,7 @@ $(PROBE_DIR)/python/sitecustomize.py: collectors/inproc/python_probe/sitecustomi
 $(BUILD)/obj/pic/collectors/inproc/python_probe/module.o: PIC_FLAGS := $(PYTHON_HEADERS)
 $(BUILD)/tidy/collectors/inproc/python_probe/module.ok: TIDY_FLAGS := $(PYTHON_HEADERS)
 $(PROBE_DIR)/python/_proctally_probe.abi3.so: $(BUILD)/obj/pic/collectors/inproc/python_probe/module.o \
-		$(BUILD)/libproctally.a
+		$(BUILD)/obj/pic/library.a
 	$(LINK_PROBE)
 
 # The Python module, for PYTHONPATH=build/python.

@@ -1,6 +1,7 @@
 /* Every page in every place, and which worker it belongs to. Used from the sampling thread alone. */
 #pragma once
 
+#include "collectors/jvm/source.h"
 #include "collectors/pages/content.h"
 #include "collectors/pages/relative.h"
 
@@ -28,6 +29,7 @@ struct page {
         struct page_content content;
         size_t helps_sent;
         bool seen, gave_heap;
+        enum jvm_source source; /* for a page with standby series */
         char *fault;
     } use;
 

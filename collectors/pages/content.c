@@ -61,7 +61,7 @@ static void complain(struct page_content *content, const char *subject, const ch
 
 /* A page cannot stand in for the kernel: it may not feed cpu_ns, say. */
 static bool may_feed(const char *key, enum page_kind kind) {
-    if (text_after(key, KEY_APP_PREFIX))
+    if (kind == PAGE_CAVEAT || text_after(key, KEY_APP_PREFIX))
         return true;
     const struct series_desc *found = NULL;
     for (const char *const *name = page_catalog_series; *name; name++)
@@ -75,7 +75,7 @@ static bool may_feed(const char *key, enum page_kind kind) {
 
 /* Records can share a series, when their labels differ only in bytes that are not UTF-8. */
 static struct page_series *series_for(struct page_content *content, struct page_record *record,
-                                      bool inherited) {
+                                      bool inherited, bool standby) {
     struct error error;
     CLEANUP_FREE char *key = NULL;
     if (key_normalize(record->text, &key, &error) < 0) {
@@ -89,9 +89,10 @@ static struct page_series *series_for(struct page_content *content, struct page_
     struct page_entry *entry = MAP_ENSURE(&content->series, key);
     if (!entry->series) {
         entry->series = NEW(struct page_series);
-        *entry->series = (struct page_series){record->kind, inherited, text_after(key, "heap_") != NULL};
+        *entry->series =
+            (struct page_series){record->kind, inherited, text_after(key, "heap_") != NULL, standby};
     }
-    return entry->series->kind == record->kind ? entry->series : NULL;
+    return entry->series->kind == record->kind && entry->series->standby == standby ? entry->series : NULL;
 }
 
 static void add_help(struct page_content *content, char *text) {
@@ -107,7 +108,10 @@ static bool add_record(struct page_content *content, const struct page_header *h
     text_make_utf8(record->text);
     if (record->kind == PAGE_HELP)
         add_help(content, record->text);
-    if (record->kind < PAGE_COUNTER || record->kind > PAGE_SUMMARY)
+    bool standby = record->kind == PAGE_STANDBY_COUNTER || record->kind == PAGE_STANDBY_GAUGE;
+    if (standby)
+        record->kind = record->kind == PAGE_STANDBY_COUNTER ? PAGE_COUNTER : PAGE_GAUGE;
+    if ((record->kind < PAGE_COUNTER || record->kind > PAGE_SUMMARY) && record->kind != PAGE_CAVEAT)
         return true;
 
     struct page_cells *cells = record->kind == PAGE_SUMMARY ? &content->summaries : &content->words;
@@ -118,7 +122,7 @@ static bool add_record(struct page_content *content, const struct page_header *h
         cells->items[cells->count - 1].offset >= record->cell)
         return false;
     struct page_series *series =
-        series_for(content, record, content->records_bytes < header->inherited_bytes);
+        series_for(content, record, content->records_bytes < header->inherited_bytes, standby);
     if (series)
         APPEND(cells, (struct page_cell){record->cell, series});
     return true;
@@ -171,7 +175,7 @@ static bool read_cells(struct page_content *content, const struct page_header *h
         if (cell->offset + span > header->cells_bytes)
             return false;
         const uint64_t *word = words + cell->offset / sizeof(uint64_t);
-        if (series->kind == PAGE_GAUGE) {
+        if (series->kind != PAGE_COUNTER) {
             series->level = page_gauge_value(*word) + (isfinite(series->level) ? series->level : 0);
             continue;
         }
@@ -251,12 +255,21 @@ static bool read_values(struct page_content *content, const struct page_header *
     if (!read_blocks(content, header, fd))
         return false;
 
-    /* The kernel does not promise to copy a word whole, and a count that fell would pass for a restart. */
     FOREACH (entry, content->series.items, content->series.count) {
         struct page_series *series = entry->series;
-        series->count = MAX(series->count, MAX(series->next_count, series->sketch.total));
+        int64_t count = MAX(series->next_count, series->sketch.total);
+        series->fell = count < series->count;
+        /* To the engine, a count that fell would pass for a restart. */
+        series->count = MAX(series->count, count);
     }
     return true;
+}
+
+static bool any_fell(const struct page_content *content) {
+    FOREACH (entry, content->series.items, content->series.count)
+        if (entry->series->fell)
+            return true;
+    return false;
 }
 
 int page_content_update(struct page_content *content, int fd, struct error *error) {
@@ -265,7 +278,16 @@ int page_content_update(struct page_content *content, int fd, struct error *erro
     if (r == -EPROTONOSUPPORT)
         return error_set(error, r, "it has format %u, and this agent reads %d; upgrade the agent",
                          header.format, PAGE_FORMAT);
-    if (r < 0 || !read_records(content, &header, fd) || !read_values(content, &header, fd))
+    if (r == 0 && content->writer_key == 0)
+        content->writer_key = header.kin.lineage[0];
+    if (r == 0 && content->writer_key != header.kin.lineage[0])
+        return error_set(error, -EBADMSG, "it was overwritten with another process's page");
+
+    bool whole = r == 0 && read_records(content, &header, fd) && read_values(content, &header, fd);
+    /* The kernel does not promise to copy a word whole, so one low reading proves nothing. */
+    if (whole && any_fell(content))
+        whole = read_values(content, &header, fd);
+    if (!whole)
         return error_set(error, -EBADMSG, "it is damaged or cut short");
     if (header.complained)
         complain(content, "", header.complaint);

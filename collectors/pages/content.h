@@ -14,13 +14,19 @@ struct page_series {
     enum page_kind kind;
     bool inherited;  /* it was the parent's, so the parent's page shows that it exists */
     bool heap;       /* it is one of the heap gauges */
+    bool standby;    /* its record has a standby kind; `kind` is the plain one */
     bool overflowed; /* some of a summary's observations are in no bucket */
+    bool fell;       /* the page holds a lower count than it did, so something has overwritten it */
 
     int64_t count;        /* of a counter or a summary; never falls */
     double level;         /* of a gauge; not finite while unset */
     struct sketch sketch; /* of a summary */
 
     int64_t next_count; /* being summed, during an update */
+
+    /* For the caveats' use: the level at the last sample, and since when it has stood. */
+    double seen_level;
+    int64_t seen_ns;
 };
 
 struct page_cells {
@@ -45,6 +51,7 @@ struct page_content {
 
     struct page_cells words, summaries;
     uint32_t records, records_bytes;
+    uint64_t writer_key; /* from the header, at the first update */
 };
 
 void page_content_done(struct page_content *content);

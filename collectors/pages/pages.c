@@ -1,18 +1,16 @@
 /* Reports what workers publish through the library and the probes. */
 #include <fcntl.h>
 #include <inttypes.h>
-#include <math.h>
 #include <utlist.h>
 
 #include "collectors/collector.h"
-#include "collectors/number.h"
-#include "collectors/pages/census.h"
+#include "collectors/pages/caveats.h"
+#include "collectors/pages/readings.h"
+#include "collectors/pages/unprobed.h"
 #include "collectors/procfs/reader.h"
 #include "core/base/cleanup.h"
 #include "core/base/clock.h"
 #include "core/base/random.h"
-#include "core/base/text.h"
-#include "core/model/key.h"
 
 #define SUBJECT "pages"
 
@@ -23,6 +21,8 @@ struct pages {
     const char *view_fault;
     struct relative *relatives, *launcher;
     struct relative *gone; /* since the last sample; their pages may not have been listed yet */
+    struct notes notes;
+    struct unprobed unprobed;
 };
 
 /* What `prepare` leaves for `open`. */
@@ -94,52 +94,7 @@ static void follow_processes(struct pages *pages, const struct snapshot *snapsho
         if (i == 0 && !pages->launcher)
             relative_anchor(relative);
         follow_view(pages, relative);
-    }
-}
-
-static struct origin origin_of_page(const struct page *page) {
-    return (struct origin){text_hash(TEXT_HASH_SEED, &page->id, sizeof(page->id)), page->predates};
-}
-
-static void emit_counts(struct page *page, struct emitter *out) {
-    const struct page_content *content = &page->use.content;
-    FOREACH (entry, content->series.items, content->series.count) {
-        struct page_series *series = entry->series;
-        if (series->inherited && series->count == 0)
-            continue;
-        if (series->kind == PAGE_COUNTER)
-            out->counter(out, origin_of_page(page), entry->key, value_integer(series->count));
-        if (series->kind == PAGE_SUMMARY && series->sketch.total == series->count)
-            out->summary(out, origin_of_page(page), entry->key, &series->sketch);
-        if (series->overflowed)
-            out->approximate(out, entry->key,
-                             "its values span too many orders of magnitude, so the quantiles leave some out");
-        sketch_done(&series->sketch);
-    }
-    if (page->use.helps_sent != content->help.count)
-        FOREACH (help, content->help.items, content->help.count)
-            out->help(out, help->key, help->value);
-    page->use.helps_sent = content->help.count;
-    if (content->complaint) {
-        CLEANUP_FREE char *warning = xasprintf("the worker library: %s", content->complaint);
-        out->warn(out, warning);
-    }
-}
-
-static void emit_gauges(struct page *page, struct process *process, struct emitter *out) {
-    FOREACH (entry, page->use.content.series.items, page->use.content.series.count) {
-        double level = entry->series->level;
-        if (entry->series->kind != PAGE_GAUGE || !isfinite(level))
-            continue;
-        if (entry->series->heap && level == PAGE_NATIVE_HEAP) {
-            if (!process)
-                continue;
-            bool used = key_has_name(entry->key, "heap_used_bytes");
-            level = (double)(used ? process->anonymous_bytes : process->data_bytes);
-        }
-        if (entry->series->heap && process)
-            process->managed_heap = page->use.gave_heap = true;
-        out->gauge(out, entry->key, value_exact(level));
+        unprobed_follow(relative);
     }
 }
 
@@ -164,7 +119,8 @@ static bool is_exiting(const struct process *process) {
 }
 
 /* `writer` is NULL unless it is in the snapshot. */
-static void read_page(struct page *page, const struct process *writer, struct emitter *out) {
+static void read_page(struct pages *pages, struct page *page, const struct process *writer,
+                      struct emitter *out) {
     struct error error;
     struct stat status;
     CLEANUP_CLOSE int fd = page_open(page->place->fd, page_name(page->id, true).text, &status);
@@ -184,40 +140,59 @@ static void read_page(struct page *page, const struct process *writer, struct em
         page->use.fault = xasprintf("a process's page in " PAGE_DIRECTORY " cannot be read: %s", error.text);
         out->warn(out, page->use.fault);
     } else {
-        emit_counts(page, out);
+        readings_emit_counts(page, !live, &pages->notes, out);
+        unprobed_note_page(&pages->unprobed, &page->use.content, census_writer(page));
         /* A page with no counts yet is a baseline too: those that appear later began at 0. */
         page->predates = false;
     }
-    if (live) {
+    if (live)
         census_keep(page);
-        return;
-    }
-    page_content_done(&page->use.content);
-    page->dead_ns = clock_monotonic_ns();
-    census_discard(page);
+    else
+        page->dead_ns = clock_monotonic_ns();
 }
 
-static void sample_page(struct pages *pages, struct page *page, bool final, struct emitter *out) {
+/* Says what is missing from the page's counts. */
+static void note_shortfalls(struct pages *pages, struct page *page, const struct snapshot *snapshot,
+                            struct emitter *out) {
+    if (!page->use.fault) {
+        struct caveat_check check = {snapshot->now_ns, page->dead_ns != 0, snapshot->final,
+                                     page->use.source == JVM_SOURCE_PROBE};
+        caveats_emit(&page->use.content, check, &pages->notes, out);
+    } else if (page->dead_ns || page->vanished || snapshot->final) {
+        readings_mark_lost(page, &pages->notes, out);
+        notes_keep(&pages->notes, SUBJECT, page->use.fault);
+    } else {
+        out->unavailable(out, SUBJECT, page->use.fault);
+    }
+}
+
+static void sample_page(struct pages *pages, struct page *page, const struct snapshot *snapshot,
+                        struct emitter *out) {
     struct relative *writer = census_writer(page);
     struct process *process = writer ? writer->process : NULL;
     bool moved = process && writer->claimant != &pages->claimant;
-    bool in_use = !moved && !page->dead_ns;
-    if (in_use && (!process || process->ran || !page->use.seen || page->vanished || final))
-        read_page(page, process, out);
-    else if (in_use && pages->anchor_gone)
-        census_keep(page);
+    if (!moved && !page->dead_ns) {
+        bool unchanged = process && !process->ran && page->use.seen && !page->vanished;
+        if (!unchanged || snapshot->final || readings_are_held(page))
+            read_page(pages, page, process, out);
+        else if (pages->anchor_gone)
+            census_keep(page);
 
-    if (page->use.fault)
-        out->unavailable(out, SUBJECT, page->use.fault);
-    else if (!moved && !page->dead_ns)
-        emit_gauges(page, process, out);
+        note_shortfalls(pages, page, snapshot, out);
+        if (page->dead_ns) {
+            page_content_done(&page->use.content);
+            census_discard(page);
+        } else if (!page->use.fault) {
+            readings_emit_gauges(page, process, out);
+        }
+    }
     /* After an exec, the process's heap is native again. */
     if (process && (page->dead_ns || page->use.fault) && TAKE_VALUE(page->use.gave_heap, false))
         process->managed_heap = false;
 
     /* While the file lasts the origin must too, or a restarted agent would count the page again. */
     if (page->vanished || moved) {
-        out->retire(out, origin_of_page(page));
+        readings_retire(page, out);
         census_release(page);
     }
 }
@@ -239,7 +214,9 @@ static int pages_sample(void *state, const struct snapshot *snapshot, struct emi
 
     struct page *page, *next;
     DL_FOREACH_SAFE (pages->claimant.pages, page, next)
-        sample_page(pages, page, snapshot->final, out);
+        sample_page(pages, page, snapshot, out);
+    unprobed_emit(&pages->unprobed, pages->relatives, pages->gone, snapshot->final, &pages->notes, out);
+    notes_emit(&pages->notes, out);
     if (pages->view_fault)
         out->unavailable(out, SUBJECT, pages->view_fault);
 
@@ -277,6 +254,7 @@ static void pages_close(void *state) {
             census_discard(page);
         census_release(page);
     }
+    notes_done(&pages->notes);
     free(pages);
 }
 

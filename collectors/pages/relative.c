@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 
+#include "collectors/emitter.h"
 #include "collectors/procfs/reader.h"
 #include "core/base/alloc.h"
 #include "core/base/cleanup.h"
@@ -54,7 +55,9 @@ struct relative *relative_new(struct claimant *claimant, struct process *process
         .claimant = claimant,
         .key = key_of(process->pid),
         .started_ns = (uint64_t)proc_ticks_to_ns((int64_t)process->start_ticks),
+        .origin_id = origin_of(process).id,
         .predates = process->predates,
+        .baselined = process->baselined,
     });
     read_user(relative);
     return relative;

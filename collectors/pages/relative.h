@@ -10,12 +10,17 @@ struct relative {
     struct process *process; /* NULL once it has gone */
     struct claimant *claimant;
     uint64_t key;
+    uint64_t origin_id;  /* of its process */
     uint64_t started_ns; /* CLOCK_BOOTTIME */
     uid_t user;
-    bool predates, gone;
+    bool predates, baselined, gone;
     bool anchored; /* the agent has said that it wants this process's pages, and its descendants' */
     struct view *view;
     int64_t virtual_bytes; /* when the view was last checked */
+
+    /* Bits for the rows of probes_prepared(): the probes that its program should load, and those seen. */
+    unsigned probes_due, probes_seen;
+    char name_at_check[16];
 
     UT_hash_handle by_key, by_process;
     struct relative *next; /* among those that have gone */

@@ -1,4 +1,5 @@
-/* Gets the JVM probe loaded: through JAVA_TOOL_OPTIONS under `run`, and by attaching under `watch`. */
+/* Gets the JVM probe loaded: through JAVA_TOOL_OPTIONS under `run`, and by attaching under `watch`.
+ * With --probe jvm-attach, `run` attaches too. */
 #include <string.h>
 #include <uthash.h>
 
@@ -10,6 +11,7 @@
 #include "core/base/cleanup.h"
 #include "core/base/clock.h"
 #include "core/base/offload.h"
+#include "core/base/text.h"
 
 /* A JVM that has started has more threads than this. */
 #define THREADS_MIN 8
@@ -140,6 +142,8 @@ static void jvm_forget(void *state, const struct process *process) {
     try_collect(candidate);
     if (candidate->trouble)
         xreplace(&candidates->trouble, candidate->trouble);
+    else if (!candidate->offload && candidate->result == -EAGAIN && text_equal(process->name, "java"))
+        xreplace(&candidates->trouble, "a JVM ended before the probe could be attached to it");
     HASH_DEL(candidates->by_process, candidate);
     offload_release(candidate->offload);
     free(candidate->trouble);
@@ -154,4 +158,15 @@ static void jvm_close(void *state) {
     free(candidates);
 }
 
-const struct probe probe_jvm = {"jvm", "jvm.so", jvm_prepare, jvm_watch, jvm_forget, jvm_close};
+const struct probe probe_jvm = {
+    "jvm",
+    "jvm.so",
+    jvm_prepare,
+    jvm_watch,
+    jvm_forget,
+    jvm_close,
+    .programs = "java",
+    .obstacles = "a JAVA_TOOL_OPTIONS that is cleared skips it, and --probe jvm-attach needs no variable",
+};
+
+const struct probe probe_jvm_attach = {"jvm-attach", "jvm.so", NULL, jvm_watch, jvm_forget, jvm_close};

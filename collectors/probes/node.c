@@ -15,4 +15,10 @@ static int node_prepare(const char *path, UNUSED struct error *error) {
     return 0;
 }
 
-const struct probe probe_node = {"node", "node/probe.cjs", node_prepare};
+const struct probe probe_node = {
+    "node",
+    "node/probe.cjs",
+    node_prepare,
+    .programs = "node?(js)",
+    .obstacles = "--no-addons skips it, and so does a NODE_OPTIONS that is cleared",
+};

@@ -3,7 +3,7 @@
 #include "core/base/cleanup.h"
 #include "core/base/text.h"
 
-static const struct probe *const probes[] = {&probe_jvm, &probe_python, &probe_node};
+static const struct probe *const probes[] = {&probe_jvm, &probe_jvm_attach, &probe_python, &probe_node};
 
 #define PROBES ELEMENTSOF(probes)
 #define CHOSE_ALL (1u << PROBES)
@@ -22,6 +22,12 @@ struct probing {
 /* What went wrong in `prepare`, for the reports to repeat. */
 static char *launch_faults[PROBES];
 
+static struct prepared_probe prepared[PROBES + 1];
+
+const struct prepared_probe *probes_prepared(void) {
+    return prepared;
+}
+
 static unsigned bit_of(const char *name) {
     for (size_t i = 0; i < PROBES; i++)
         if (text_equal(name, probes[i]->name))
@@ -37,7 +43,8 @@ static int parse_names(const struct text_list *names, struct error *error) {
         for (char *rest, *name = strtok_r(copy, ", ", &rest); name; name = strtok_r(NULL, ", ", &rest)) {
             if (!bit_of(name))
                 return error_set(error, -EINVAL,
-                                 "unknown probe \"%s\"; choose from jvm, python, node and all", name);
+                                 "unknown probe \"%s\"; choose from jvm, jvm-attach, python, node and all",
+                                 name);
             chosen |= bit_of(name);
         }
     }
@@ -49,12 +56,19 @@ static int check_names(const void *member, struct error *error) {
     return MIN(r, 0);
 }
 
-static bool is_chosen(const struct collector_context *context, size_t i) {
+static unsigned names_in(const struct collector_context *context) {
     const struct options *options = context->worker_options;
     if (!options || options->names.count == 0)
         options = context->options;
-    unsigned chosen = (unsigned)parse_names(&options->names, NULL);
-    return chosen & 1u << i || (chosen & CHOSE_ALL && (context->launched || probes[i]->watch));
+    return (unsigned)parse_names(&options->names, NULL);
+}
+
+static bool is_chosen(const struct collector_context *context, size_t i) {
+    unsigned names = names_in(context);
+    if (probes[i] == &probe_jvm && names & bit_of(probe_jvm_attach.name))
+        return false;
+    bool usable = context->launched || probes[i]->watch;
+    return names & 1u << i || (names & CHOSE_ALL && usable && probes[i] != &probe_jvm_attach);
 }
 
 static int locate(const struct probe *probe, char **ret_path, struct error *error) {
@@ -87,12 +101,15 @@ void probe_prepend(const char *variable, const char *item, char separator) {
 
 static int probes_prepare(const struct collector_context *context, struct error *error) {
     int r = 0;
-    for (size_t i = 0; i < PROBES; i++) {
+    for (size_t i = 0, count = 0; i < PROBES; i++) {
         CLEANUP_FREE char *path = NULL;
-        if (is_chosen(context, i) &&
-            (locate(probes[i], &path, error) < 0 || probes[i]->prepare(path, error) < 0)) {
+        if (!is_chosen(context, i) || !probes[i]->prepare)
+            continue;
+        if (locate(probes[i], &path, error) < 0 || probes[i]->prepare(path, error) < 0) {
             launch_faults[i] = text_make_utf8(xstrdup(error->text));
             r = -ENOENT;
+        } else {
+            prepared[count++] = (struct prepared_probe){probes[i], names_in(context) & 1u << i};
         }
     }
     return r;
@@ -104,7 +121,7 @@ static int probes_open(const struct collector_context *context, void **ret_state
     for (size_t i = 0; i < PROBES; i++) {
         if (!is_chosen(context, i))
             continue;
-        if (context->launched)
+        if (context->launched && probes[i]->prepare)
             probing->of[i].fault = xstrdup(launch_faults[i]);
         else if (!probes[i]->watch)
             probing->of[i].fault = xasprintf(
@@ -126,7 +143,8 @@ static int probes_sample(void *state, const struct snapshot *snapshot, struct em
         if (probing->of[i].path)
             probes[i]->watch(&probing->of[i].state, probing->of[i].path, snapshot, out);
         if (probing->of[i].fault) {
-            CLEANUP_FREE char *subject = xasprintf("probe_%s", probes[i]->name);
+            CLEANUP_FREE char *subject =
+                xasprintf("probe_%.*s", (int)strcspn(probes[i]->name, "-"), probes[i]->name);
             out->unavailable(out, subject, probing->of[i].fault);
         }
     }
@@ -152,7 +170,7 @@ static void probes_close(void *state) {
 }
 
 static const struct config_field fields[] = {
-    {"probe", CONFIG_LIST, offsetof(struct options, names), "jvm,python,node|all",
+    {"probe", CONFIG_LIST, offsetof(struct options, names), "jvm,jvm-attach,python,node|all",
      "Load probes into these runtimes, for GC pauses, heap and Hadoop's counters", .check = check_names},
     {0},
 };

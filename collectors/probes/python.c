@@ -12,4 +12,10 @@ static int python_prepare(const char *path, struct error *error) {
     return 0;
 }
 
-const struct probe probe_python = {"python", "python/sitecustomize.py", python_prepare};
+const struct probe probe_python = {
+    "python",
+    "python/sitecustomize.py",
+    python_prepare,
+    .programs = "python*([0-9.])*([dmt])",
+    .obstacles = "-I, -E and -S skip it, and so does a PYTHONPATH that is cleared or out of reach",
+};

@@ -65,7 +65,22 @@ enum page_kind {
     PAGE_GAUGE,   /* one word: see page_gauge_word */
     PAGE_SUMMARY, /* a struct page_overflow, and the blocks that name its cell */
     PAGE_HELP,    /* no cell; the text is a name, a space and the help */
+
+    /* Only probes write the rest, and release 0.1.0 skips them. */
+    PAGE_STANDBY_COUNTER, /* a JVM's series, for use only if its counter file cannot be read */
+    PAGE_STANDBY_GAUGE,
+    PAGE_CAVEAT, /* a gauge; the text is one of the names below */
 };
+
+/* A caveat says that some of a probe's counts are too low. It does not apply while its gauge is unset, and it
+ * applies at PAGE_CAVEAT_CERTAIN. A higher value means that the probe has work to finish: the caveat then
+ * applies if the value stops changing, or if the process ends. */
+#define PAGE_CAVEAT_CERTAIN 0.0
+#define PAGE_CAVEAT_HADOOP_POLL "hadoop_poll"
+#define PAGE_CAVEAT_JVM_ATTACHED "jvm_attached"
+#define PAGE_CAVEAT_JVM_OLD_G1 "jvm_old_g1"
+#define PAGE_CAVEAT_NODE_THREAD "node_thread"
+#define PAGE_CAVEAT_PYTHON_CALLBACK "python_callback"
 
 /* Records follow one another, and never change. Readers skip a kind that they do not know. */
 struct page_record {

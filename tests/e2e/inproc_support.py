@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -20,6 +21,19 @@ def can_unshare():
 
 
 needs_namespaces = pytest.mark.skipif(not can_unshare(), reason="needs to make mount and PID namespaces")
+
+
+def extra_runtime(name, program):
+    """A program of a runtime that packaging/install-runtimes installs. Without it, the test skips."""
+    prefix = Path("/var/cache/proctally-tests") / name
+    if not (prefix / ".complete").exists():
+        pytest.skip(f"needs {name}, which `make deps test` installs if micromamba is on the PATH")
+    return prefix / "bin" / program
+
+
+def without(folder, *command):
+    """`command`, as in a container that lacks the files in `folder`."""
+    return ["unshare", "-m", "sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"', folder, *command]
 
 
 def python(*scripts):

@@ -2,15 +2,18 @@
 
 import os
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from inproc_support import needs_namespaces, run
+from inproc_support import needs_namespaces, run, without
 from jvm_support import PROBE, Jvm, counts, hadoop_user, install, public_folder
 from support import needs_root, proctally, read_reports
-from workers import AS_NOBODY, PIPES
+from workers import AS_NOBODY, PIPES, children_of
+
+READ_BYTES = 'fs_read_bytes{scheme="hdfs",source="hadoop"}'
 
 public = pytest.fixture(public_folder)
 
@@ -46,7 +49,9 @@ def test_schemes_are_summed_over_objects_and_loaders_to_the_last_shutdown_hook(t
 
 
 def test_the_last_values_survive_a_halt(tmp_path):
-    assert counts(run_lines(tmp_path, "count a hdfs x 1 2 3 1 5", "halt")[0]) == (1, 2, 3, 1, 5)
+    report, _ = run_lines(tmp_path, "count a hdfs x 1 2 3 1 5", "halt")
+    assert counts(report) == (1, 2, 3, 1, 5)
+    assert READ_BYTES not in report.get("approximate", {}) and "probe_jvm" not in report["unavailable"]
 
 
 def test_totals_go_on_through_a_clear_and_a_32_bit_wrap(probed):
@@ -81,6 +86,56 @@ def test_the_application_does_not_notice_the_probe(probed):
 def test_a_stuck_or_throwing_hadoop_does_not_spoil_the_exit(tmp_path, line):
     _, result = run_lines(tmp_path, "count a hdfs x 1 2 3 1 5", line)
     assert "Exception" not in result.stderr
+
+
+@pytest.mark.parametrize("fault", ["hold a", "set hadoop.broken true", "kill"])
+def test_hadoop_counts_that_the_probe_could_not_bring_up_to_date_are_marked(launch, fault):
+    agent = launch("--probe", "jvm", "--", *hadoop_user(), **PIPES)
+    jvm = Jvm(agent.process)
+    jvm.tell("count a hdfs x 1 2 3 1 5")
+    agent.wait(lambda report: counts(report) == (1, 2, 3, 1, 5))
+    if fault == "kill":
+        os.kill(children_of(agent.process.pid)[0], signal.SIGKILL)
+    else:
+        jvm.tell(fault)
+    agent.process.communicate()
+    assert "latest Hadoop counts" in agent.reports()[0]["approximate"][READ_BYTES]
+
+
+def test_a_hadoop_that_throws_for_a_while_is_reported_only_until_it_recovers(launch):
+    agent = launch("--probe", "jvm", "--", *hadoop_user(), **PIPES)
+    jvm = Jvm(agent.process)
+    jvm.tell("set hadoop.broken true")
+    jvm.tell("count a hdfs x 1 2 3 1 5")
+    agent.wait(lambda report: "Hadoop" in report["unavailable"].get("probe_jvm", ""))
+    jvm.tell("set hadoop.broken false")
+    agent.wait(lambda report: "probe_jvm" not in report["unavailable"])
+    jvm.finish()
+    (report,) = agent.reports()
+    assert counts(report) == (1, 2, 3, 1, 5) and READ_BYTES not in report.get("approximate", {})
+
+
+@needs_namespaces
+def test_under_jvm_attach_a_jvm_starts_and_is_counted_where_the_probes_file_is_missing(launch):
+    agent = launch("--probe", "jvm-attach", "--", *without(PROBE.parent, *hadoop_user()), **PIPES)
+    jvm = Jvm(agent.process)
+    jvm.tell("count a hdfs x 1 2 3 1 5")
+    agent.wait(lambda report: counts(report) == (1, 2, 3, 1, 5))
+    jvm.finish()
+    (report,) = agent.reports()
+    assert "probe_jvm" not in report["unavailable"]
+    assert not [key for key in report.get("approximate", {}) if key.startswith(("gc_", "fs_"))]
+    assert "JAVA_TOOL_OPTIONS" not in agent.log.read_text()
+
+
+@needs_namespaces
+def test_without_the_variable_a_jvm_starts_uncounted_where_the_probes_file_is_missing(launch):
+    command = ("env", "-u", "JAVA_TOOL_OPTIONS", *without(PROBE.parent, *hadoop_user()))
+    agent = launch("--probe", "jvm", "--", *command, **PIPES)
+    jvm = Jvm(agent.process)
+    agent.fresh()
+    jvm.finish()
+    assert "ran without the jvm probe" in agent.reports()[0]["unavailable"]["probe_jvm"]
 
 
 def test_the_users_options_are_kept_and_a_second_copy_counts_nothing(tmp_path):

@@ -1,13 +1,15 @@
 """Pages are untrusted: a bad one costs its own series and nothing else."""
 
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
 
-from inproc_support import OWN_PAGE, SELDOM, finish, follow, python, run, started
+from inproc_support import OWN_PAGE, SELDOM, finish, follow, needs_namespaces, own_shm, python, run, started
+from stepped_clock import DAY, SteppedClock
 from support import needs_root
-from workers import PIPES, tell
+from workers import PIPES, heard, tell
 
 DAMAGE = {
     "noise": "os.pwrite(fd, random.Random(1).randbytes(1 << 16), 1024)",
@@ -70,6 +72,46 @@ def test_a_page_that_goes_bad_keeps_what_it_had_counted(tmp_path, launch, damage
     agent.process.stdin.close()
     assert words in report["unavailable"]["pages"] and "app:level" not in report["gauges"]
     assert agent.finish()[0]["counters"]["app:count"] == 5
+
+
+@pytest.mark.parametrize(
+    "loss, words",
+    [
+        ("os.unlink(page)", "removed"),
+        ("os.truncate(page, 0)", "cut short"),
+        ("os.pwrite(fd, bytes(4096), 2 << 20)", "overwrote"),
+        ("os.pwrite(fd, b'another!', 32)", "another process"),
+    ],
+    ids=["deleted", "truncated", "zeroed", "another"],
+)
+def test_counts_lost_with_a_page_stay_marked_after_its_process_has_gone(launch, loss, words):
+    script = f"""
+        p.Counter("count").add(5)
+        page = own_page()
+        fd = os.open(page, os.O_RDWR)
+        input()
+        {loss}
+        os._exit(0)"""
+    command = ("sh", "-c", '"$@"; echo gone; cat', "sh", *python(OWN_PAGE, script))
+    agent = launch("--", *command, **PIPES)
+    agent.wait(lambda report: report["counters"].get("app:count") == 5)
+    tell(agent.process)
+    assert heard(agent.process) == "gone"
+    agent.fresh()
+    agent.process.stdin.close()
+    (report,) = agent.finish()
+    assert report["counters"]["app:count"] == 5 and words in report["approximate"]["app:count"]
+
+
+@needs_namespaces
+def test_a_step_of_the_wall_clock_does_not_make_an_unfinished_page_litter(tmp_path):
+    script = """
+        import time
+        unfinished = "/dev/shm/proctally.%016x.%016x.init" % (1, time.clock_gettime_ns(time.CLOCK_BOOTTIME))
+        open(unfinished, "w").close()
+        p.Counter("count").add(1)
+        os.stat(unfinished)"""
+    subprocess.run(own_shm(*SteppedClock(tmp_path / "clock", DAY).wrapper, *python(script)), check=True)
 
 
 def test_an_oversized_file_is_read_only_as_far_as_its_header_says(tmp_path):

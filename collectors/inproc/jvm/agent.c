@@ -1,4 +1,4 @@
-/* The JVM probe: a JVMTI agent with one thread, which sleeps for good while there is nothing to poll. */
+/* The JVM probe: a JVMTI agent with one thread, which polls Hadoop's statistics and the heap. */
 #include <dlfcn.h>
 #include <string.h>
 #include <unistd.h>
@@ -43,7 +43,7 @@ static void set_and_notify(jvmtiEnv *jvmti, bool *flag, bool value) {
 
 static void JNICALL poll_until_death(jvmtiEnv *jvmti, JNIEnv *jni, IGNORED void *argument) {
     for (bool last = false;;) {
-        bool has_hadoop = hadoop_poll(jvmti, jni), has_heap = heap_poll(jni);
+        bool has_hadoop = hadoop_poll(jvmti, jni, last), has_heap = heap_poll(jni);
         if (last)
             break;
         (*jvmti)->RawMonitorEnter(jvmti, probe.monitor);
@@ -85,11 +85,11 @@ static void consider_loaded_classes(jvmtiEnv *jvmti, JNIEnv *jni, bool skip_past
     (*jvmti)->Deallocate(jvmti, (unsigned char *)classes);
 }
 
-static bool start(jvmtiEnv *jvmti, JNIEnv *jni, bool skip_past) {
+static bool start(jvmtiEnv *jvmti, JNIEnv *jni, bool attached, bool skip_past) {
     (*jvmti)->SetEventNotificationMode(jvmti, JVMTI_ENABLE, JVMTI_EVENT_VM_DEATH, NULL);
     (*jvmti)->SetEventNotificationMode(jvmti, JVMTI_ENABLE, JVMTI_EVENT_CLASS_PREPARE, NULL);
     consider_loaded_classes(jvmti, jni, skip_past);
-    heap_start(jvmti, jni);
+    heap_start(jvmti, jni, attached && !skip_past);
 
     jthread thread = make_thread(jvmti, jni);
     set_and_notify(jvmti, &probe.polling, true);
@@ -102,7 +102,7 @@ static bool start(jvmtiEnv *jvmti, JNIEnv *jni, bool skip_past) {
 }
 
 static void JNICALL on_init(jvmtiEnv *jvmti, JNIEnv *jni, IGNORED jthread thread) {
-    start(jvmti, jni, false);
+    start(jvmti, jni, false, false);
 }
 
 static void JNICALL on_class(jvmtiEnv *jvmti, JNIEnv *jni, IGNORED jthread thread, jclass class) {
@@ -164,5 +164,5 @@ JNIEXPORT jint JNICALL Agent_OnAttach(JavaVM *vm, char *options, IGNORED void *r
     bool skip_past = options && strcmp(options, JVM_PROBE_SKIP_PAST) == 0;
     if (!jvmti || (*vm)->GetEnv(vm, (void **)&jni, JNI_VERSION_1_6) != JNI_OK)
         return JNI_ERR;
-    return start(jvmti, jni, skip_past) ? JNI_OK : JNI_ERR;
+    return start(jvmti, jni, true, skip_past) ? JNI_OK : JNI_ERR;
 }

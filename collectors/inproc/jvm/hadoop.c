@@ -1,10 +1,11 @@
 #include "collectors/inproc/jvm/hadoop.h"
 
+#include <math.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "collectors/inproc/proctally.h"
+#include "collectors/inproc/library/for_probes.h"
 
 #define FILE_SYSTEM "Lorg/apache/hadoop/fs/FileSystem;"
 
@@ -41,6 +42,12 @@ struct hadoop {
 static struct hadoop *hadoops;
 static pthread_mutex_t head_lock = PTHREAD_MUTEX_INITIALIZER;
 
+static void show_progress(void) {
+    static unsigned steps;
+    proctally_gauge_set(probe_caveat_get(PAGE_CAVEAT_HADOOP_POLL),
+                        __atomic_add_fetch(&steps, 1, __ATOMIC_RELAXED));
+}
+
 static bool is_file_system(jvmtiEnv *jvmti, jclass class) {
     char *signature;
     if ((*jvmti)->GetClassSignature(jvmti, class, &signature, NULL) != JVMTI_ERROR_NONE)
@@ -70,6 +77,7 @@ bool hadoop_consider(jvmtiEnv *jvmti, JNIEnv *jni, jclass class, bool skip_past)
     pthread_mutex_unlock(&head_lock);
     if (!added)
         (*jni)->DeleteWeakGlobalRef(jni, weak);
+    show_progress();
     return true;
 }
 
@@ -132,7 +140,7 @@ static void statistics_publish(const struct statistics *statistics, const uint64
     proctally_scheme_large_read(statistics->scheme, growth[LARGE_READ_OPS]);
 }
 
-static void poll_statistics(JNIEnv *jni, struct hadoop *hadoop, jobject object) {
+static bool poll_statistics(JNIEnv *jni, struct hadoop *hadoop, jobject object) {
     struct statistics *statistics = hadoop->statistics;
     while (statistics && !(*jni)->IsSameObject(jni, statistics->object, object))
         statistics = statistics->next;
@@ -140,34 +148,38 @@ static void poll_statistics(JNIEnv *jni, struct hadoop *hadoop, jobject object) 
     if (!statistics)
         statistics = statistics_add(jni, hadoop, object);
     if (!statistics || !statistics_read(jni, statistics, object, now))
-        return;
+        return false;
     /* The series come after the first reading: once a report shows them, nothing more is left out. */
     if (!statistics->scheme)
         statistics->scheme = scheme_of(jni, object);
     if (!hadoop->skip_past)
         statistics_publish(statistics, now);
     memcpy(statistics->last, now, sizeof(now));
+    return true;
 }
 
-/* Looking up a method would initialise the class, on the wrong thread and before the application is ready. */
-static void poll_class(jvmtiEnv *jvmti, JNIEnv *jni, struct hadoop *hadoop, jclass class) {
+/* Returns whether every figure was read. Looking up a method would initialise the class, on the wrong thread
+ * and before the application is ready. */
+static bool poll_class(jvmtiEnv *jvmti, JNIEnv *jni, struct hadoop *hadoop, jclass class) {
     jint status = 0;
+    bool whole = true;
     (*jvmti)->GetClassStatus(jvmti, class, &status);
     if (status & JVMTI_CLASS_STATUS_INITIALIZED) {
         jobject list = call_static(jni, class, "getAllStatistics", "()Ljava/util/List;");
         jobjectArray all = call_object(jni, list, "toArray", "()[Ljava/lang/Object;");
         if (!all)
-            return;
+            return false;
         for (jsize i = 0; i < (*jni)->GetArrayLength(jni, all); i++) {
             if ((*jni)->PushLocalFrame(jni, LOCAL_REFERENCES) != JNI_OK) {
                 threw(jni);
-                return;
+                return false;
             }
-            poll_statistics(jni, hadoop, (*jni)->GetObjectArrayElement(jni, all, i));
+            whole &= poll_statistics(jni, hadoop, (*jni)->GetObjectArrayElement(jni, all, i));
             (*jni)->PopLocalFrame(jni, NULL);
         }
     }
     hadoop->skip_past = false;
+    return whole;
 }
 
 static void hadoop_remove(JNIEnv *jni, struct hadoop *hadoop) {
@@ -187,22 +199,32 @@ static void hadoop_remove(JNIEnv *jni, struct hadoop *hadoop) {
     free(hadoop);
 }
 
-bool hadoop_poll(jvmtiEnv *jvmti, JNIEnv *jni) {
+static struct hadoop *first_hadoop(void) {
     pthread_mutex_lock(&head_lock);
-    struct hadoop *hadoop = hadoops;
+    struct hadoop *first = hadoops;
     pthread_mutex_unlock(&head_lock);
+    return first;
+}
 
-    bool any = hadoop;
+bool hadoop_poll(jvmtiEnv *jvmti, JNIEnv *jni, bool last) {
+    struct hadoop *hadoop = first_hadoop();
+    bool any = hadoop, whole = true;
     while (hadoop && (*jni)->PushLocalFrame(jni, LOCAL_REFERENCES) == JNI_OK) {
         struct hadoop *next = hadoop->next;
         jclass class = (*jni)->NewLocalRef(jni, hadoop->class);
         if (class)
-            poll_class(jvmti, jni, hadoop, class);
+            whole &= poll_class(jvmti, jni, hadoop, class);
         else
             hadoop_remove(jni, hadoop);
         (*jni)->PopLocalFrame(jni, NULL);
         hadoop = next;
     }
     threw(jni);
-    return any;
+    if (!any || !whole || hadoop)
+        return any;
+    if (last || !first_hadoop())
+        proctally_gauge_set(probe_caveat_get(PAGE_CAVEAT_HADOOP_POLL), NAN);
+    else
+        show_progress();
+    return true;
 }

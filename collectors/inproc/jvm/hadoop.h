@@ -7,5 +7,6 @@
  * the next poll is left out. Safe from any thread. */
 bool hadoop_consider(jvmtiEnv *jvmti, JNIEnv *jni, jclass class, bool skip_past);
 
-/* Publishes the growth since the last call. Returns whether there is anything to poll. For one thread. */
-bool hadoop_poll(jvmtiEnv *jvmti, JNIEnv *jni);
+/* Publishes the growth since the last call. Returns whether there is anything to poll. For one thread.
+ * Unless a `last` poll succeeds before the process ends, the agent marks Hadoop's counts as approximate. */
+bool hadoop_poll(jvmtiEnv *jvmti, JNIEnv *jni, bool last);

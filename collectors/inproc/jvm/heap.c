@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "collectors/inproc/clock.h"
-#include "collectors/inproc/proctally.h"
+#include "collectors/inproc/library/for_probes.h"
 
 enum {
     FREE,
@@ -23,25 +23,46 @@ static struct {
     uint64_t paused_ns;
 } heap;
 
-/* A JVM maps only its own counter file shared and writable. */
-static bool has_counter_file(void) {
-    FILE *maps = fopen("/proc/self/maps", "re");
-    if (!maps)
+/* Does one line of the file hold both texts? `delimiter` ends a line. */
+static bool has_line_with(const char *path, char delimiter, const char *text, const char *other_text) {
+    FILE *file = fopen(path, "re");
+    if (!file)
         return false;
     char *line = NULL;
     bool found = false;
-    for (size_t size = 0; !found && getline(&line, &size, maps) > 0;)
-        found = strstr(line, " rw-s ") && strstr(line, "/hsperfdata_");
+    for (size_t size = 0; !found && getdelim(&line, &size, delimiter, file) > 0;)
+        found = strstr(line, text) && strstr(line, other_text);
     free(line);
-    fclose(maps);
+    fclose(file);
     return found;
 }
 
-void heap_start(jvmtiEnv *jvmti, JNIEnv *jni) {
+/* A JVM maps only its own counter file shared and writable. */
+static bool has_counter_file(void) {
+    return has_line_with("/proc/self/maps", '\n', " rw-s ", "/hsperfdata_");
+}
+
+/* Before JDK 11, G1 sends no event for its cleanup pauses. It is the default from JDK 9, and JDK 8 reports
+ * version 1. Asking the JVM for its collector would load classes that the application may not expect. */
+static bool is_old_g1(jvmtiEnv *jvmti) {
+    jint version = 0;
+    (*jvmti)->GetVersionNumber(jvmti, &version);
+    int major = (version & JVMTI_VERSION_MASK_MAJOR) >> JVMTI_VERSION_SHIFT_MAJOR;
+    if (major > 1)
+        return major < 11;
+    return has_line_with("/proc/self/cmdline", '\0', "-XX:+UseG1GC", "") ||
+           has_line_with("/proc/self/environ", '\0', "-XX:+UseG1GC", "_OPTIONS=");
+}
+
+void heap_start(jvmtiEnv *jvmti, JNIEnv *jni, bool late) {
     jvmtiCapabilities wanted = {.can_generate_garbage_collection_events = 1};
-    if (has_counter_file() || (*jvmti)->AddCapabilities(jvmti, &wanted) != JVMTI_ERROR_NONE)
+    if ((*jvmti)->AddCapabilities(jvmti, &wanted) != JVMTI_ERROR_NONE)
         return;
-    heap.series = proctally_runtime_get("jvm");
+    if (late)
+        proctally_gauge_set(probe_caveat_get(PAGE_CAVEAT_JVM_ATTACHED), PAGE_CAVEAT_CERTAIN);
+    if (is_old_g1(jvmti))
+        proctally_gauge_set(probe_caveat_get(PAGE_CAVEAT_JVM_OLD_G1), PAGE_CAVEAT_CERTAIN);
+    heap.series = has_counter_file() ? probe_standby_jvm_get() : proctally_runtime_get("jvm");
     (*jvmti)->SetEventNotificationMode(jvmti, JVMTI_ENABLE, JVMTI_EVENT_GARBAGE_COLLECTION_FINISH, NULL);
     (*jvmti)->SetEventNotificationMode(jvmti, JVMTI_ENABLE, JVMTI_EVENT_GARBAGE_COLLECTION_START, NULL);
 
@@ -67,13 +88,15 @@ bool heap_poll(JNIEnv *jni) {
     return true;
 }
 
-/* The JVM sends these two only around work that stops the world. */
+/* The JVM sends these two only around work that stops the world. A pause counts at its start, as it does in
+ * the counter file, so that the probe never adds a pause that the file had already shown. */
 void JNICALL heap_on_pause(__attribute__((unused)) jvmtiEnv *jvmti) {
+    proctally_runtime_pause(heap.series, 0, 1);
     heap.paused_ns = inproc_clock_ns(CLOCK_MONOTONIC);
 }
 
 void JNICALL heap_on_resume(__attribute__((unused)) jvmtiEnv *jvmti) {
     if (heap.paused_ns)
-        proctally_runtime_pause(heap.series, inproc_clock_ns(CLOCK_MONOTONIC) - heap.paused_ns, 1);
+        proctally_runtime_pause(heap.series, inproc_clock_ns(CLOCK_MONOTONIC) - heap.paused_ns, 0);
     heap.paused_ns = 0;
 }

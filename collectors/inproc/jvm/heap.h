@@ -1,10 +1,10 @@
-/* GC pauses and heap, for a JVM that has no counter file. The agent reads them from that file otherwise. */
+/* GC pauses and heap. Where the JVM has a counter file, they stand by in case the agent cannot read it. */
 #pragma once
 
 #include "collectors/inproc/jvm/calls.h"
 
-/* Turns the two events below on, unless the JVM has a counter file. */
-void heap_start(jvmtiEnv *jvmti, JNIEnv *jni);
+/* Turns the two events below on. `late` means that pauses which should count may have come before. */
+void heap_start(jvmtiEnv *jvmti, JNIEnv *jni, bool late);
 
 /* Returns whether there is anything to poll. */
 bool heap_poll(JNIEnv *jni);

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "collectors/inproc/library/for_probes.h"
 #include "collectors/inproc/library/series.h"
 #include "collectors/inproc/proctally.h"
 
@@ -134,18 +135,31 @@ void proctally_scheme_large_read(proctally_scheme *scheme, uint64_t ops) {
         proctally_counter_add(scheme->large_read_ops, ops);
 }
 
+static proctally_runtime *runtime_get(const char *name, enum page_kind counter_kind,
+                                      enum page_kind gauge_kind) {
+    const char *const *labels = LABELS("runtime", name);
+    proctally_runtime runtime = {
+        .pauses = series_get(counter_kind, "", "gc_pauses", labels),
+        .pause_ns = series_get(counter_kind, "", "gc_pause_ns", labels),
+        .used_bytes = series_get(gauge_kind, "", "heap_used_bytes", labels),
+        .committed_bytes = series_get(gauge_kind, "", "heap_committed_bytes", labels),
+        .max_bytes = series_get(gauge_kind, "", "heap_max_bytes", labels),
+    };
+    return runtime.pauses ? series_bundle(&runtime, sizeof(runtime)) : NULL;
+}
+
 proctally_runtime *proctally_runtime_get(const char *name) {
     if (!name || !*name)
         return series_refuse(EINVAL, __func__, "a runtime needs a name");
-    const char *const *labels = LABELS("runtime", name);
-    proctally_runtime runtime = {
-        .pauses = counter("gc_pauses", labels),
-        .pause_ns = counter("gc_pause_ns", labels),
-        .used_bytes = gauge("heap_used_bytes", labels),
-        .committed_bytes = gauge("heap_committed_bytes", labels),
-        .max_bytes = gauge("heap_max_bytes", labels),
-    };
-    return runtime.pauses ? series_bundle(&runtime, sizeof(runtime)) : NULL;
+    return runtime_get(name, PAGE_COUNTER, PAGE_GAUGE);
+}
+
+proctally_runtime *probe_standby_jvm_get(void) {
+    return runtime_get("jvm", PAGE_STANDBY_COUNTER, PAGE_STANDBY_GAUGE);
+}
+
+proctally_gauge *probe_caveat_get(const char *name) {
+    return series_get(PAGE_CAVEAT, "", name, NULL);
 }
 
 void proctally_runtime_pause(proctally_runtime *runtime, uint64_t time_ns, uint64_t pauses) {

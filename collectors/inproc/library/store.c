@@ -229,7 +229,7 @@ static bool take_blocks(void) {
 }
 
 static bool take_room(enum page_kind kind, uint32_t *ret_offset) {
-    if (kind == PAGE_COUNTER)
+    if (kind == PAGE_COUNTER || kind == PAGE_STANDBY_COUNTER)
         return take_counter(ret_offset);
     if (kind == PAGE_SUMMARY && !take_blocks())
         return false;

@@ -2,10 +2,13 @@
  * the profiler keeps a growing list until JavaScript asks for it, which a synchronous or killed script never
  * does. V8 is found by symbol, so that one binary serves every Node. */
 #include <dlfcn.h>
+#include <math.h>
+#include <pthread.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #include "collectors/inproc/clock.h"
-#include "collectors/inproc/proctally.h"
+#include "collectors/inproc/library/for_probes.h"
 
 #define UNUSED __attribute__((unused))
 #define GC_HOOK_TYPES "EPFvPS0_NS_6GCTypeENS_15GCCallbackFlagsEPvES4_S2_"
@@ -42,6 +45,8 @@ static struct {
     void (*add_epilogue)(void *isolate, gc_callback *callback, void *heap, int types);
     void (*heap_statistics)(void *isolate, struct heap_statistics *ret);
     int (*add_cleanup)(void *env, void (*hook)(void *), void *heap);
+    int (*create_function)(void *env, const char *name, size_t length, void *(*call)(void *env, void *info),
+                           void *data, void **ret);
 } node;
 
 static proctally_runtime *runtime;
@@ -87,14 +92,30 @@ static void on_thread_end(void *data) {
     measure(heap);
 }
 
+/* A worker thread that is given an environment without NODE_OPTIONS never loads the probe. */
+static void count_unprobed_threads(int change) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static int unprobed = 1; /* the main thread, until it has loaded the probe */
+    pthread_mutex_lock(&lock);
+    unprobed += change;
+    proctally_gauge_set(probe_caveat_get(PAGE_CAVEAT_NODE_THREAD), unprobed > 0 ? 1.0 : NAN);
+    pthread_mutex_unlock(&lock);
+}
+
+static void *expect_thread(UNUSED void *env, UNUSED void *info) {
+    count_unprobed_threads(1);
+    return NULL;
+}
+
 __attribute__((constructor)) static void find_node(void) {
     node.current_isolate = dlsym(RTLD_DEFAULT, "_ZN2v87Isolate10GetCurrentEv");
     node.add_prologue = dlsym(RTLD_DEFAULT, "_ZN2v87Isolate21AddGCPrologueCallback" GC_HOOK_TYPES);
     node.add_epilogue = dlsym(RTLD_DEFAULT, "_ZN2v87Isolate21AddGCEpilogueCallback" GC_HOOK_TYPES);
     node.heap_statistics = dlsym(RTLD_DEFAULT, "_ZN2v87Isolate17GetHeapStatisticsEPNS_14HeapStatisticsE");
     node.add_cleanup = dlsym(RTLD_DEFAULT, "napi_add_env_cleanup_hook");
+    node.create_function = dlsym(RTLD_DEFAULT, "napi_create_function");
     if (node.current_isolate && node.add_prologue && node.add_epilogue && node.heap_statistics &&
-        node.add_cleanup)
+        node.add_cleanup && node.create_function)
         runtime = proctally_runtime_get("node");
 }
 
@@ -108,5 +129,7 @@ void *napi_register_module_v1(void *env, void *exports) {
     node.add_epilogue(heap.isolate, on_end, &heap, GC_PAUSES);
     node.add_cleanup(env, on_thread_end, &heap);
     measure(&heap);
+    count_unprobed_threads(-1);
+    node.create_function(env, "expectThread", SIZE_MAX, expect_thread, NULL, &exports);
     return exports;
 }

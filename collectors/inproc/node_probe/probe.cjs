@@ -6,9 +6,10 @@ const LOADED = Symbol.for("proctally.probe");
 
 try {
   if (!Reflect.has(process, LOADED)) {
-    require("./probe.node");
+    const expectThread = require("./probe.node");
     Reflect.defineProperty(process, LOADED, {value: true});
+    require("diagnostics_channel").subscribe("worker_threads", expectThread);
   }
 } catch (error) {
-  // The agent then reports the native heap, and no pauses.
+  // Without the addon, the agent reports the native heap, and says that the probe was not loaded.
 }

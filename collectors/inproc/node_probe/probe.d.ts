@@ -1,3 +1,4 @@
-// The addon exports nothing: loading it starts the probe.
+// Loading the addon starts the probe. It exports one function, to call for each new worker thread.
 declare module "*.node";
+declare module "diagnostics_channel";
 declare const process: object;
