@@ -8,11 +8,12 @@ import time
 
 import pytest
 
-from inproc_support import finish, follow, run, started
+from inproc_support import extra_runtime, finish, follow, needs_namespaces, run, started, without
 from support import AGENT, BUILD, MIB, PYTHON, proctally, read_reports
-from workers import PIPES, tell
+from workers import PIPES, heard, tell
 
 PYTHON_PROBE = ("--probe", "python")
+PYTHON_PAUSES = 'gc_pauses{runtime="python"}'
 NODE_PROBE = ("--probe", "node")
 
 
@@ -152,6 +153,7 @@ def test_nodes_pauses_match_its_own_trace(tmp_path, script):
     # A collection can come before the probe has loaded.
     assert len(traced_ms) - 2 <= count <= len(traced_ms) and count > 10
     assert pause_ns / 1e6 == pytest.approx(sum(traced_ms), rel=0.05)
+    assert "probe_node" not in report["unavailable"]
 
 
 def test_the_users_node_options_still_work(tmp_path, monkeypatch):
@@ -210,8 +212,84 @@ def test_a_second_installation_counts_nothing_again(tmp_path, monkeypatch, runti
     assert 50 <= pauses(report, runtime)[0] < 100
 
 
-@pytest.mark.parametrize("flags, loaded", [("", True), ("t", False)])
-def test_a_free_threaded_python_is_not_given_the_module_that_would_crash_it(tmp_path, flags, loaded):
-    script = f"import site, sys; sys.abiflags = {flags!r}; site.main()"
-    report, _ = run(tmp_path, PYTHON, "-S", "-c", script, options=PYTHON_PROBE)
-    assert ('gc_pauses{runtime="python"}' in report["counters"]) == loaded
+@pytest.mark.parametrize("build", ["python-3.14", "python-3.14t"])
+def test_pauses_of_every_interpreter_and_thread_are_counted(tmp_path, build):
+    each = GARBAGE + "work(); gc.disable(); tell(collections())"
+    script = f"""{GARBAGE}
+import sys, threading
+from concurrent import interpreters
+other = interpreters.create()
+threads = [threading.Thread(target=work), threading.Thread(target=other.exec, args=[{each!r}])]
+for step in ("start", "join"):
+    for thread in threads:
+        getattr(thread, step)()
+other.close()
+gc.disable()
+tell(collections())
+assert sys._is_gil_enabled() != ("t" in sys.abiflags)"""
+    report, result = run(tmp_path, extra_runtime(build, "python"), "-c", script, options=PYTHON_PROBE)
+    counts = [int(word) for word in result.stdout.split()]
+    count, pause_ns = pauses(report, "python")
+    assert len(counts) == 2 and count == sum(counts) and pause_ns > 0
+    assert result.stderr == "" and PYTHON_PAUSES not in report.get("approximate", {})
+
+
+def test_a_python_that_removes_the_callback_is_marked(tmp_path):
+    script = "import gc; gc.callbacks.clear(); gc.collect()"
+    report, _ = run(tmp_path, PYTHON, "-c", script, options=PYTHON_PROBE)
+    assert "gc.callbacks" in report["approximate"][PYTHON_PAUSES]
+
+
+def test_a_node_thread_with_an_environment_of_its_own_is_marked(tmp_path):
+    script = "new worker_threads.Worker('gc()', {eval: true, env: {}})"
+    report, _ = run(tmp_path, "node", "--expose-gc", "-e", script, options=NODE_PROBE)
+    assert "worker thread" in report["approximate"]['gc_pauses{runtime="node"}']
+
+
+PROBES = BUILD / "lib/proctally"
+WAITING = {
+    "python": ("-c", "sum(range(10**6)); print('ready', flush=True); input()"),
+    "node": ("-e", "console.log('ready'); fs.readFileSync(0)"),
+}
+
+
+@pytest.mark.parametrize(
+    "runtime, start",
+    [
+        ("python", (PYTHON, "-I")),
+        ("python", (PYTHON, "-S")),
+        ("python", ("env", "-i", PYTHON)),
+        ("node", ("node", "--no-addons")),
+        pytest.param("python", without(PROBES, PYTHON), marks=needs_namespaces),
+        pytest.param("node", ("env", "-u", "NODE_OPTIONS", *without(PROBES, "node")), marks=needs_namespaces),
+    ],
+    ids=["isolated", "no-site", "no-environment", "no-addons", "python-container", "node-container"],
+)
+def test_a_runtime_without_its_probe_runs_and_marks_the_total(launch, runtime, start):
+    probed = f"{PYTHON} -c 0" if runtime == "python" else "node -e 0"
+    command = ("sh", "-c", f'{probed} && "$@"', "sh", *start, *WAITING[runtime])
+    agent = launch("--probe", "all", "--", *command, **PIPES)
+    assert heard(agent.process) == "ready"
+    agent.fresh()
+    agent.process.communicate(b"\n")
+    (report,) = agent.finish()
+    assert f"without the {runtime} probe" in report["approximate"][f'gc_pauses{{runtime="{runtime}"}}']
+    assert [subject for subject in report["unavailable"] if "probe" in subject] == [f"probe_{runtime}"]
+
+
+def test_a_named_probe_that_nothing_loaded_is_reported(tmp_path):
+    report, _ = run(tmp_path, PYTHON, "-I", "-c", "0", options=PYTHON_PROBE)
+    assert "-I" in report["unavailable"]["probe_python"]
+
+
+def test_children_of_a_probed_python_are_not_taken_for_unprobed_ones(launch):
+    script = """
+import os, subprocess
+for _ in range(20):
+    subprocess.run("true")
+    if os.fork() == 0:
+        sum(range(10**6))
+        os._exit(0)
+    os.wait()"""
+    (report,) = launch(*PYTHON_PROBE, "--", PYTHON, "-c", script).finish()
+    assert "probe_python" not in report["unavailable"] and PYTHON_PAUSES not in report.get("approximate", {})
