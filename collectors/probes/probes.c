@@ -1,6 +1,7 @@
 /* The --probe option. What the probes publish comes back through the pages collector. */
 #include "collectors/probes/probe.h"
 #include "core/base/cleanup.h"
+#include "core/base/installed.h"
 #include "core/base/text.h"
 
 static const struct probe *const probes[] = {&probe_jvm, &probe_jvm_attach, &probe_python, &probe_node};
@@ -72,20 +73,8 @@ static bool is_chosen(const struct collector_context *context, size_t i) {
 }
 
 static int locate(const struct probe *probe, char **ret_path, struct error *error) {
-    CLEANUP_FREE char *folder = realpath("/proc/self/exe", NULL);
-    if (!folder)
-        return error_set(error, -errno, "cannot find the agent's own program: %m");
-    /* The build folder has lib beside the program; a prefix has it beside bin. */
-    for (int up = 0; up < 2 && *folder; up++) {
-        *strrchr(folder, '/') = '\0';
-        CLEANUP_FREE char *path = xasprintf("%s/lib/proctally/%s", folder, probe->file);
-        if (access(path, R_OK) == 0) {
-            *ret_path = TAKE_POINTER(path);
-            return 0;
-        }
-    }
-    return error_set(error, -ENOENT, "the %s probe is not installed: %s/lib/proctally/%s is missing",
-                     probe->name, folder, probe->file);
+    int r = installed_find(probe->file, ret_path, error);
+    return r < 0 ? error_wrap(error, r, "the %s probe is not installed: ", probe->name) : 0;
 }
 
 void probe_prepend(const char *variable, const char *item, char separator) {
