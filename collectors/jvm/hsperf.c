@@ -202,7 +202,8 @@ int hsperf_parse_again(const void *bytes, size_t length, const struct hsperf *ea
                        struct error *error) {
     if (parse(bytes, length, earlier->entries, ret, NULL) < 0 || ret->entries < earlier->entries)
         return error_set(error, -EBADMSG, "it is damaged or cut short");
-    if (ret->created_ms != earlier->created_ms)
+    /* Newer JVMs mark the file as ready some time before they record their start in it. */
+    if (earlier->created_ms != 0 && ret->created_ms != earlier->created_ms)
         return error_set(error, -EBADMSG, "it holds another JVM's counters");
     if (ret->pauses < earlier->pauses || ret->pause_ns < earlier->pause_ns)
         return error_set(error, -EBADMSG, "its counts fell");

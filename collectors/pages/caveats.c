@@ -19,6 +19,8 @@ static const struct caveat {
     {PAGE_CAVEAT_JVM_ATTACHED, "runtime=\"jvm\"", NULL,
      "a JVM's pauses before the probe was attached are missing; start it with -agentpath: and the probe's "
      "path"},
+    {PAGE_CAVEAT_JVM_CMS, "runtime=\"jvm\"", NULL,
+     "with -XX:+ExplicitGCInvokesConcurrent, CMS does not report the pause of System.gc()"},
     {PAGE_CAVEAT_JVM_OLD_G1, "runtime=\"jvm\"", NULL, "before JDK 11, G1 does not report its cleanup pauses"},
     {PAGE_CAVEAT_NODE_THREAD, "runtime=\"node\"", "probe_node",
      "a Node worker thread did not load the probe; keep NODE_OPTIONS in the thread's `env`"},

@@ -78,6 +78,7 @@ enum page_kind {
 #define PAGE_CAVEAT_CERTAIN 0.0
 #define PAGE_CAVEAT_HADOOP_POLL "hadoop_poll"
 #define PAGE_CAVEAT_JVM_ATTACHED "jvm_attached"
+#define PAGE_CAVEAT_JVM_CMS "jvm_cms"
 #define PAGE_CAVEAT_JVM_OLD_G1 "jvm_old_g1"
 #define PAGE_CAVEAT_NODE_THREAD "node_thread"
 #define PAGE_CAVEAT_PYTHON_CALLBACK "python_callback"

@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pytest
 
+import released
 from inproc_support import SELDOM, extra_runtime, run, run_unsampled
-from support import BUILD, WORKLOADS, wait_for
+from support import BUILD, WORKLOADS, read_reports, wait_for
 from workers import FAST, JAVA, PIPES, children_of, heard, state_of, tell
 
 PAUSE, PAUSES = (f'{name}{{runtime="jvm"}}' for name in ("gc_pause_ns", "gc_pauses"))
@@ -80,6 +81,19 @@ def test_a_spoiled_counter_file_is_marked_and_its_old_heap_withdrawn(tmp_path, l
     assert words in report["approximate"][PAUSE] and words in report["unavailable"]["jvm"]
 
 
+def test_a_jvm_that_records_its_start_late_is_not_taken_for_another(tmp_path, spawn, watch):
+    jvm = spawn(*java(tmp_path), **PIPES)
+    heard(jvm)
+    earlier = logged(tmp_path)
+    set_counter(counter_file(jvm.pid), "sun.rt.createVmBeginTime", 0)
+    agent = watch("--pid", jvm.pid)
+    agent.wait(lambda report: PAUSES in report["counters"])
+    set_counter(counter_file(jvm.pid), "sun.rt.createVmBeginTime", 1)
+    jvm.stdin.close()
+    (report,) = agent.finish()
+    assert report["counters"][PAUSES] == logged(tmp_path) - earlier and "jvm" not in report["unavailable"]
+
+
 def test_the_probe_takes_over_from_a_spoiled_counter_file(tmp_path, launch):
     agent, path = first_round(tmp_path, launch, *PROBE)
     DAMAGE["overwritten"][0](path)
@@ -101,7 +115,7 @@ def test_a_counter_file_that_is_replaced_is_still_read_through_its_descriptor(tm
 def test_the_probe_stands_in_for_a_counter_file_deleted_before_the_first_sample(tmp_path, launch):
     agent = launch(*PROBE, "--", "sh", "-c", 'read _; exec "$@"', "sh", *java(tmp_path), **PIPES)
     agent.wait()
-    jvm, sampler = children_of(agent.process.pid)
+    jvm, *_, sampler = children_of(agent.process.pid)
     os.kill(sampler, signal.SIGSTOP)
     wait_for(lambda: state_of(sampler) == "T")
     tell(agent.process)
@@ -143,6 +157,19 @@ def test_a_restarted_agent_that_finds_no_counter_file_counts_nothing_twice(tmp_p
     assert agent.finish()[0]["counters"][PAUSES] == logged(tmp_path) - earlier
 
 
+@released.needs_release
+@pytest.mark.parametrize("flags", [(), ("-XX:-UsePerfData",)], ids=["file", "no-file"])
+def test_the_released_agent_reads_this_probes_page_and_counts_each_pause_once(tmp_path, spawn, flags):
+    command = java(tmp_path, f"-agentpath:{BUILD}/lib/proctally/jvm.so", *flags)
+    dump = tmp_path / "released.json"
+    agent = spawn(released.AGENT, "run", "--quiet", "--dump", dump, *FAST, "--", *command, **PIPES)
+    heard(agent)
+    wait_for(lambda: dump.exists() and PAUSES in read_reports(dump)[0]["counters"])
+    agent.communicate()
+    (report,) = read_reports(dump)
+    assert report["counters"][PAUSES] == logged(tmp_path) and "pages" not in report["unavailable"]
+
+
 def run_on_jdk_8(tmp_path, launch, last_pause, *flags, options=()):
     """Returns the report and the logged pauses in seconds, once a concurrent cycle has had `last_pause`."""
     log = tmp_path / "gc.log"
@@ -166,10 +193,17 @@ def test_g1_on_jdk_8_is_marked_since_it_hides_some_pauses(tmp_path, launch, sour
     assert "cleanup" in report["approximate"][PAUSES] and "cleanup" in report["approximate"][PAUSE]
 
 
-@pytest.mark.parametrize("source", ["file", "probe"])
-def test_cms_on_jdk_8_matches_its_log(tmp_path, launch, source):
-    flags, options = (("-XX:-UsePerfData",), PROBE) if source == "probe" else ((), ())
-    flags += ("-XX:+UseConcMarkSweepGC", "-XX:-CMSPrecleaningEnabled")
-    report, pauses = run_on_jdk_8(tmp_path, launch, "Final Remark", *flags, options=options)
+CMS = ("-XX:+UseConcMarkSweepGC", "-XX:-CMSPrecleaningEnabled")
+
+
+def test_cms_on_jdk_8_matches_its_log(tmp_path, launch):
+    report, pauses = run_on_jdk_8(tmp_path, launch, "Final Remark", *CMS)
     assert report["counters"][PAUSES] == len(pauses) and PAUSES not in report.get("approximate", {})
     assert report["counters"][PAUSE] >= 0.9e9 * sum(pauses)
+
+
+def test_cms_on_jdk_8_is_marked_where_it_hides_explicit_collections_from_the_probe(tmp_path, launch):
+    report, pauses = run_on_jdk_8(tmp_path, launch, "Final Remark", *CMS, "-XX:-UsePerfData", options=PROBE)
+    hidden = (tmp_path / "gc.log").read_text().count("[GC (System.gc())")
+    assert report["counters"][PAUSES] == len(pauses) - hidden
+    assert "System.gc()" in report["approximate"][PAUSES]

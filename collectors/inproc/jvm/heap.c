@@ -42,16 +42,22 @@ static bool has_counter_file(void) {
     return has_line_with("/proc/self/maps", '\n', " rw-s ", "/hsperfdata_");
 }
 
-/* Before JDK 11, G1 sends no event for its cleanup pauses. It is the default from JDK 9, and JDK 8 reports
- * version 1. Asking the JVM for its collector would load classes that the application may not expect. */
-static bool is_old_g1(jvmtiEnv *jvmti) {
+/* Asking the JVM for its flags would load classes that the application may not expect. */
+static bool has_flag(const char *flag) {
+    return has_line_with("/proc/self/cmdline", '\0', flag, "") ||
+           has_line_with("/proc/self/environ", '\0', flag, "_OPTIONS=");
+}
+
+/* Some older collectors send no event for some of their pauses. */
+static void note_hidden_pauses(jvmtiEnv *jvmti) {
     jint version = 0;
     (*jvmti)->GetVersionNumber(jvmti, &version);
+    /* JDK 8 reports version 1. G1 is the default from JDK 9, and JDK 14 removed CMS. */
     int major = (version & JVMTI_VERSION_MASK_MAJOR) >> JVMTI_VERSION_SHIFT_MAJOR;
-    if (major > 1)
-        return major < 11;
-    return has_line_with("/proc/self/cmdline", '\0', "-XX:+UseG1GC", "") ||
-           has_line_with("/proc/self/environ", '\0', "-XX:+UseG1GC", "_OPTIONS=");
+    if (major < 11 && (major > 1 || has_flag("-XX:+UseG1GC")))
+        proctally_gauge_set(probe_caveat_get(PAGE_CAVEAT_JVM_OLD_G1), PAGE_CAVEAT_CERTAIN);
+    if (major < 14 && has_flag("-XX:+UseConcMarkSweepGC") && has_flag("-XX:+ExplicitGCInvokesConcurrent"))
+        proctally_gauge_set(probe_caveat_get(PAGE_CAVEAT_JVM_CMS), PAGE_CAVEAT_CERTAIN);
 }
 
 void heap_start(jvmtiEnv *jvmti, JNIEnv *jni, bool late) {
@@ -60,8 +66,7 @@ void heap_start(jvmtiEnv *jvmti, JNIEnv *jni, bool late) {
         return;
     if (late)
         proctally_gauge_set(probe_caveat_get(PAGE_CAVEAT_JVM_ATTACHED), PAGE_CAVEAT_CERTAIN);
-    if (is_old_g1(jvmti))
-        proctally_gauge_set(probe_caveat_get(PAGE_CAVEAT_JVM_OLD_G1), PAGE_CAVEAT_CERTAIN);
+    note_hidden_pauses(jvmti);
     heap.series = has_counter_file() ? probe_standby_jvm_get() : proctally_runtime_get("jvm");
     (*jvmti)->SetEventNotificationMode(jvmti, JVMTI_ENABLE, JVMTI_EVENT_GARBAGE_COLLECTION_FINISH, NULL);
     (*jvmti)->SetEventNotificationMode(jvmti, JVMTI_ENABLE, JVMTI_EVENT_GARBAGE_COLLECTION_START, NULL);
