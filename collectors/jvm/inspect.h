@@ -14,9 +14,9 @@ struct jvm_inspection {
 
 void jvm_inspection_done(struct jvm_inspection *inspection);
 
-/* -ENOEXEC means that it is no JVM, and -ESRCH that it has gone. It reads the process's memory map, so it may
- * block. */
-int jvm_inspect(pid_t pid, struct jvm_inspection *ret);
+/* `thread` is that of a struct process. -ENOEXEC means that it is no JVM, and -ESRCH that it has gone. It
+ * reads the process's memory map, so it may block. */
+int jvm_inspect(pid_t thread, struct jvm_inspection *ret);
 
 /* Is `result`, from a call that began with jvm_inspect, the failure of a JVM and so worth reporting? */
 bool jvm_has_failed(const struct process *process, int result);

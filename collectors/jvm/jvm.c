@@ -23,7 +23,7 @@
 #define TAKE_OVER_NS (2 * NS_PER_S)
 
 struct look {
-    pid_t pid;
+    pid_t thread;
     int result; /* a descriptor, or a negative errno */
     struct error error;
 };
@@ -80,7 +80,7 @@ enum jvm_source jvm_offer_probe(uint64_t origin_id, bool last_chance) {
 
 static void look_run(void *argument) {
     struct look *look = argument;
-    look->result = jvm_open_counters(look->pid, &look->error);
+    look->result = jvm_open_counters(look->thread, &look->error);
 }
 
 static void look_free(void *argument) {
@@ -91,7 +91,7 @@ static void look_free(void *argument) {
 
 static void look_start(struct candidate *candidate, int64_t now_ns) {
     candidate->look = NEW(struct look);
-    *candidate->look = (struct look){candidate->process->pid, -ESRCH};
+    *candidate->look = (struct look){candidate->process->thread, -ESRCH};
     candidate->offload = offload_start(look_run, look_free, candidate->look);
     candidate->threads_at_look = candidate->process->threads;
     memcpy(candidate->name_at_look, candidate->process->name, sizeof(candidate->name_at_look));

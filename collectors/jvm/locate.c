@@ -25,8 +25,8 @@ static const char *find_mapping(char *maps, pid_t inner_pid) {
 
 /* The process owns these folders and the agent may be root, so follow no link and open nothing but a plain
  * file of the process's own user. */
-static int open_below_root(pid_t pid, const char *path, uid_t owner) {
-    CLEANUP_FREE char *root = xasprintf("/proc/%d/root", pid);
+static int open_below_root(pid_t thread, const char *path, uid_t owner) {
+    CLEANUP_FREE char *root = xasprintf("/proc/%d/root", thread);
     CLEANUP_FREE char *parts = xstrdup(path + 1);
     CLEANUP_CLOSE int fd = open(root, O_PATH | O_CLOEXEC);
     for (char *cursor = parts, *part; fd >= 0 && (part = strsep(&cursor, "/"));) {
@@ -44,9 +44,9 @@ static int open_below_root(pid_t pid, const char *path, uid_t owner) {
     return readable < 0 ? -errno : readable;
 }
 
-int jvm_open_counters(pid_t pid, struct error *error) {
+int jvm_open_counters(pid_t thread, struct error *error) {
     CLEANUP(jvm_inspection_done) struct jvm_inspection jvm = {0};
-    int r = jvm_inspect(pid, &jvm);
+    int r = jvm_inspect(thread, &jvm);
     if (r < 0)
         return error_set(error, r, "cannot look for a JVM's counter file: %m; run as its user, or as root");
 
@@ -58,11 +58,11 @@ int jvm_open_counters(pid_t pid, struct error *error) {
     if (text_ends_with(path, DELETED))
         return error_set(error, -ENOENT,
                          "a JVM's counter file has been deleted or replaced; add --probe jvm");
-    r = open_below_root(pid, path, jvm.user);
+    r = open_below_root(thread, path, jvm.user);
     if (r == -ENOENT) {
         /* The map shows a chroot's files from outside it. */
         CLEANUP_FREE char *inside = xasprintf("/tmp%s", strstr(path, "/hsperfdata_"));
-        r = open_below_root(pid, inside, jvm.user);
+        r = open_below_root(thread, inside, jvm.user);
     }
     return r >= 0 ? r : error_set(error, r, "cannot open a JVM's counter file: %m; add --probe jvm");
 }

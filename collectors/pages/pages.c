@@ -72,7 +72,7 @@ static void follow_view(struct pages *pages, struct relative *relative) {
     const struct process *process = relative->process;
     if (process->virtual_bytes == 0 || process->virtual_bytes != relative->virtual_bytes) {
         relative->virtual_bytes = process->virtual_bytes;
-        struct place *found = view_follow(&relative->view, process->pid);
+        struct place *found = view_follow(&relative->view, process->thread);
         if (found)
             census_refresh_place(found);
     }
@@ -114,7 +114,7 @@ static int describe_refusal(int r, struct error *error) {
 static bool is_exiting(const struct process *process) {
     char text[PROC_LINE_MAX];
     struct proc_statm statm;
-    return proc_read(process->pid, "statm", NULL, text, sizeof(text)) < 0 ||
+    return proc_read(process->thread, "statm", NULL, text, sizeof(text)) < 0 ||
            proc_statm_parse(text, &statm) < 0 || statm.virtual_pages == 0;
 }
 

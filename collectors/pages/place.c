@@ -28,7 +28,7 @@ struct view_id {
 };
 
 struct look {
-    pid_t pid;
+    pid_t thread;
     int fd;
 };
 
@@ -38,7 +38,7 @@ struct view {
     struct place *place;
     bool crowded_out;
 
-    pid_t ran;          /* a process that has run since the last look, or 0 */
+    pid_t ran;          /* a thread whose process has run since the last look, or 0 */
     unsigned gap, wait; /* in refreshes: after the next look, and until it */
     struct look *look;
     struct offload *looking;
@@ -105,7 +105,7 @@ void place_close(struct place *place) {
 static void look_for_place(void *argument) {
     struct look *look = argument;
     char path[32];
-    snprintf(path, sizeof(path), "/proc/%d/root/dev", look->pid);
+    snprintf(path, sizeof(path), "/proc/%d/root/dev", look->thread);
     CLEANUP_CLOSE int dev_fd = open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     CLEANUP_CLOSE int fd = dev_fd < 0 ? -1 : openat(dev_fd, "shm", O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     struct statfs filesystem;
@@ -171,11 +171,11 @@ static bool identify(const char *root, struct view_id *ret) {
     return true;
 }
 
-struct place *view_follow(struct view **view, pid_t pid) {
+struct place *view_follow(struct view **view, pid_t thread) {
     static struct view_id own;
     char root[32];
     struct view_id id;
-    snprintf(root, sizeof(root), "/proc/%d/root", pid);
+    snprintf(root, sizeof(root), "/proc/%d/root", thread);
     if ((own.inode == 0 && !identify("/", &own)) || !identify(root, &id))
         return NULL;
 
@@ -191,7 +191,7 @@ struct place *view_follow(struct view **view, pid_t pid) {
     }
     if (found) {
         found->references++;
-        found->ran = pid;
+        found->ran = thread;
     }
     view_release(*view);
     *view = found;

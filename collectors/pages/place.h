@@ -36,7 +36,7 @@ struct view;
 
 /* Brings *view up to date for a process. It starts as NULL. Returns the place if this has just
  * found one. */
-struct place *view_follow(struct view **view, pid_t pid);
+struct place *view_follow(struct view **view, pid_t thread);
 void view_release(struct view *view);
 
 /* Why the view's pages are out of reach, or NULL. Accepts NULL. */

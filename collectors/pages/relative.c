@@ -24,19 +24,19 @@ static pid_t inner_pid(pid_t pid) {
 }
 
 /* A process that may not be inspected is taken to share the agent's namespace. */
-static uint64_t key_of(pid_t pid) {
+static uint64_t key_of(const struct process *process) {
     static uint64_t own_namespace;
     if (own_namespace == 0)
         own_namespace = page_own_key() >> PAGE_PID_BITS;
     struct stat status;
-    if (!stat_in_proc(pid, "ns/pid", &status) || status.st_ino == own_namespace)
-        return page_key(own_namespace, pid);
-    return page_key(status.st_ino, inner_pid(pid));
+    if (!stat_in_proc(process->thread, "ns/pid", &status) || status.st_ino == own_namespace)
+        return page_key(own_namespace, process->pid);
+    return page_key(status.st_ino, inner_pid(process->pid));
 }
 
 static void read_user(struct relative *relative) {
     struct stat status;
-    if (relative->process && stat_in_proc(relative->process->pid, "", &status))
+    if (relative->process && stat_in_proc(relative->process->thread, "", &status))
         relative->user = status.st_uid;
 }
 
@@ -53,7 +53,7 @@ struct relative *relative_new(struct claimant *claimant, struct process *process
     struct relative *relative = enter((struct relative){
         .process = process,
         .claimant = claimant,
-        .key = key_of(process->pid),
+        .key = key_of(process),
         .started_ns = (uint64_t)proc_ticks_to_ns((int64_t)process->start_ticks),
         .origin_id = origin_of(process).id,
         .predates = process->predates,

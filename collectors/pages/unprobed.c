@@ -26,7 +26,7 @@ void unprobed_follow(struct relative *relative) {
 
     /* A script gives the process its own name, so the program comes from the link. */
     char link[32], program[PATH_MAX] = "";
-    snprintf(link, sizeof(link), "/proc/%d/exe", process->pid);
+    snprintf(link, sizeof(link), "/proc/%d/exe", process->thread);
     if (readlink(link, program, sizeof(program) - 1) < 0)
         return;
     relative->probes_due = 0;

@@ -71,8 +71,8 @@ static void attach_free(void *argument) {
 static void try_start(struct candidate *candidate, const char *path, int64_t now_ns) {
     const struct process *process = candidate->process;
     candidate->attach = NEW(struct attach);
-    *candidate->attach =
-        (struct attach){{process->pid, process->start_ticks, process->predates}, xstrdup(path)};
+    *candidate->attach = (struct attach){
+        {process->pid, process->thread, process->start_ticks, process->predates}, xstrdup(path)};
     candidate->offload = offload_start(attach_run, attach_free, candidate->attach);
     candidate->threads_at_try = process->threads;
     candidate->next_try_ns = now_ns + candidate->rest_ns;

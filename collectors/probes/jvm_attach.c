@@ -61,9 +61,9 @@ static bool has_signal_thread(pid_t pid) {
 
 /* Returns 1 if it needs the probe. */
 static int inspect(struct jvm *jvm, struct error *error) {
-    pid_t pid = jvm->target->pid;
+    pid_t thread = jvm->target->thread;
     CLEANUP(jvm_inspection_done) struct jvm_inspection found = {0};
-    int r = jvm_inspect(pid, &found);
+    int r = jvm_inspect(thread, &found);
     if (r < 0)
         return error_set(error, r, "%m; run as its user, or as root");
     if (strstr(found.maps.data, "/proctally/jvm.so") || strstr(found.maps.data, JVM_FILE_COPY_PREFIX))
@@ -75,10 +75,10 @@ static int inspect(struct jvm *jvm, struct error *error) {
     jvm->user = found.user;
     jvm->group = found.group;
     uint64_t caught = proc_status_last(found.status.data, "\nSigCgt:", 16);
-    jvm->takes_signal = (caught & 1 << (SIGQUIT - 1)) && has_signal_thread(pid);
+    jvm->takes_signal = (caught & 1 << (SIGQUIT - 1)) && has_signal_thread(jvm->target->pid);
     /* Such a JVM would answer the signal with a thread dump on its standard output. */
-    jvm->forbids_attach = file_holds(pid, "cmdline", "+DisableAttachMechanism") ||
-                          file_holds(pid, "environ", "+DisableAttachMechanism");
+    jvm->forbids_attach = file_holds(thread, "cmdline", "+DisableAttachMechanism") ||
+                          file_holds(thread, "environ", "+DisableAttachMechanism");
     return 1;
 }
 
@@ -169,7 +169,7 @@ static int find_in_root(int root_fd, const char *path) {
  * followed from there. */
 static int attach_here(const struct jvm *jvm, const char *probe_path, struct error *error) {
     CLEANUP(buffer_done) struct buffer probe = {0};
-    CLEANUP_FREE char *root = xasprintf("/proc/%d/root", jvm->target->pid);
+    CLEANUP_FREE char *root = xasprintf("/proc/%d/root", jvm->target->thread);
     struct stat ours, theirs;
     int r = stat(probe_path, &ours) < 0 ? -errno : file_read(probe_path, JVM_FILE_MAX, &probe);
     if (r < 0)

@@ -6,7 +6,7 @@
 #include "core/base/error.h"
 
 struct jvm_target {
-    pid_t pid;
+    pid_t pid, thread; /* as in a struct process */
     uint64_t start_ticks;
     bool skip_past;
 };
