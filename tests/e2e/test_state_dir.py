@@ -21,7 +21,9 @@ SAMPLE = ROOT / "tests/data/state-1"
 
 def test_an_agent_that_does_not_push_loads_no_http_client(tmp_path):
     def loaded(*options):
-        return "\n".join(run(*options, env={**os.environ, "LD_DEBUG": "files"}, command=("true",)))
+        log = tmp_path / "loader"
+        run(*options, env={**os.environ, "LD_DEBUG": "files", "LD_DEBUG_OUTPUT": str(log)}, command=("true",))
+        return "".join(path.read_text() for path in tmp_path.glob("loader.*"))
 
     local = loaded("--dump", tmp_path / "dump")
     assert not [name for name in ("libcurl", "libssl", "libsnappy", "libstdc++") if name in local]
