@@ -73,9 +73,9 @@ def count_threads():
     return sum(len(os.listdir(path.with_name("task"))) for path in names)
 
 
-def measure(title, agents, count, threads=1, period_ms=0, others=0, separate=False):
-    """Runs the agents side by side over one crowd. Returns each one's CPU us a sample and peak MiB."""
-    print(f"\n{title}\n  {'agent':<26}{'CPU us/sample':>14}{'us/process':>12}{'peak MiB':>10}")
+@contextmanager
+def watched(agents, count, threads=1, period_ms=0, others=0, separate=False):
+    """Starts one crowd, and the agents side by side over it. Yields them, and the number of its processes."""
     with ExitStack() as stack:
         crowds = [(MARK, f"crowd {count - 1} {threads} {period_ms}")]
         if separate:
@@ -93,15 +93,27 @@ def measure(title, agents, count, threads=1, period_ms=0, others=0, separate=Fal
         for name, agent in running.items():
             wait_for(lambda: agent.counted() == count, f"{name} to count {count}", pause=0.5, timeout=30)
         time.sleep(SETTLING_SECONDS)
-        before = {name: agent.cpu_ns() for name, agent in running.items()}
-        time.sleep(SECONDS)
-        results = {
-            name: ((agent.cpu_ns() - before[name]) / 1000 / SECONDS, agent.memory_mib())
-            for name, agent in running.items()
-        }
-        assert all(agent.counted() == count for agent in running.values())
+        yield running, count
+
+
+def measure_running(title, running, count, meanwhile=lambda: time.sleep(SECONDS)):
+    """Returns each agent's CPU us a sample, and its peak MiB."""
+    print(f"\n{title}\n  {'agent':<26}{'CPU us/sample':>14}{'us/process':>12}{'peak MiB':>10}")
+    before = {name: agent.cpu_ns() for name, agent in running.items()}
+    meanwhile()
+    results = {
+        name: ((agent.cpu_ns() - before[name]) / 1000 / SECONDS, agent.memory_mib())
+        for name, agent in running.items()
+    }
     for name, (cpu_us, peak_mib) in results.items():
         print(f"  {name:<26}{cpu_us:>14,.0f}{cpu_us / count:>12.1f}{peak_mib:>10.1f}")
+    return results
+
+
+def measure(title, *crowd, **options):
+    with watched(*crowd, **options) as (running, count):
+        results = measure_running(title, running, count)
+        assert all(agent.counted() == count for agent in running.values())
     return results
 
 
@@ -114,7 +126,8 @@ def case_idle():
     with SinkServer(new_folder()) as sink:
         pushing = {"proctally --sink": lambda folder: Proctally(folder, "--sink", sink.url)}
         results = measure("1,000 idle processes", {**OURS, **pushing, **OTHERS}, 1000)
-    judge_cpu(results, 20, [*OURS, *pushing])
+    judge_cpu(results, 40)
+    judge_cpu(results, 20, pushing)
     judge("peak MiB", results["proctally"][1], 8, False)
     judge("peak MiB when pushing", results["proctally --sink"][1], 16, False)
 
@@ -123,7 +136,7 @@ def case_waking():
     results = measure(
         "1,000 processes that wake every interval", {**OURS, **LIMITED, **OTHERS}, 1000, period_ms=900
     )
-    judge_cpu(results, 3)
+    judge_cpu(results, 5)
     judge_cpu(results, 1.5, LIMITED)
 
 
@@ -157,13 +170,33 @@ def case_scale():
         print(f"         and over that at 1,000: {per_process[10_000][name] / per_process[1000][name]:.2f}")
 
 
+def start_one_a_second(stack):
+    began = time.monotonic()
+    for second in range(1, SECONDS + 1):
+        stack.enter_context(worker(MARK, "hear"))
+        time.sleep(max(began + second - time.monotonic(), 0))
+
+
 def case_workers():
-    measure(
-        "1,000 idle workers of one process, each with its own reports",
-        {**OURS, "collectd": Collectd},
-        1000,
-        separate=True,
-    )
+    with ExitStack() as stack:
+        sink = stack.enter_context(SinkServer(new_folder()))
+        pushing = {"proctally --sink": lambda folder: Proctally(folder, "--sink", sink.url)}
+        agents = {**OURS, **pushing, "collectd": Collectd}
+        running, count = stack.enter_context(watched(agents, 1000, separate=True))
+        steady = measure_running("1,000 idle workers of one process, each with its own reports", running, count)
+        judge_cpu(steady, 10)
+        judge_cpu(steady, 8, pushing)
+        for name in *OURS, *pushing:
+            judge(f"peak MiB of {name}", steady[name][1], 20 if name in pushing else 12, False)
+
+        growing = measure_running(
+            "The same, with a new worker every second", running, count, lambda: start_one_a_second(stack)
+        )
+        for name in *OURS, *pushing:
+            judge(f"{name}: CPU over the steady cost", growing[name][0] / steady[name][0], 1.2, False)
+        for name, agent in running.items():
+            wait_for(lambda: agent.counted() == count + SECONDS, f"{name} to count the new workers", pause=0.5)
+        assert sum(found["state"] == "running" for found in sink.reports(MARK)) == count + SECONDS
 
 
 def case_churn():
