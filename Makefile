@@ -38,7 +38,7 @@ COMPILE = $(CC) $(PROJECT_CPPFLAGS) $(CPPFLAGS) $(WARNINGS) -pthread -ffunction-
 LINK = $(CC) -pthread $(CFLAGS) $(SANITIZER_FLAGS) -Wl,--as-needed,--gc-sections $(LDFLAGS)
 
 CORE_LIBS := -ljansson -lyaml -lsmartcols -lm
-AGENT_LIBS := -lproc2 -lpcre2-8
+AGENT_LIBS := -lproc2 -lpcre2-8 -lz
 SINK_LIBS :=
 
 FOLDERS := agent collectors conf core docs packaging sink tests

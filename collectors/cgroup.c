@@ -15,13 +15,12 @@ static int cgroup_sample(UNUSED void *state, const struct snapshot *snapshot, st
         emit_total(out, "oom_kills", figure);
     else if (snapshot->count > 0)
         out->unavailable(out, "oom_kills", "the worker has no memory cgroup to itself; give it one");
-    return 0;
+    return COLLECTOR_IDLE;
 }
 
 const struct collector collector_cgroup = {
     .name = "cgroup",
     .help = "OOM kills, peak memory and throttling, for a worker with a cgroup to itself",
     .series = (const char *const[]){"oom_kills", "cgroup_peak_bytes", "stall_ns", NULL},
-    .follows_tree = true,
     .sample = cgroup_sample,
 };

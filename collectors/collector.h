@@ -27,6 +27,10 @@ struct collector_context {
 };
 
 /* `open` returns this when its options leave it nothing to do. It is then not called again. */
+#define COLLECTOR_UNUSED 1
+
+/* `sample` returns this when its readings cannot move unless the tree does. It is then skipped until the tree
+ * changes or the worker has news, so an idle worker costs nothing. */
 #define COLLECTOR_IDLE 1
 
 struct collector {
@@ -36,8 +40,8 @@ struct collector {
     const struct series_desc *own_series; /* any others; may be NULL */
     unsigned needs;
 
-    /* Its readings move only when the tree runs, so a sample with no change and no report skips it. */
-    bool follows_tree;
+    /* Its readings move with time alone, so it is sampled for an idle worker's heartbeats too. */
+    bool follows_time;
 
     /* Its options stand beside the agent's own: as flags, variables and keys. With `per_worker` they are
      * also keys of each entry under `workers:`. */
@@ -54,6 +58,10 @@ struct collector {
 
     /* Optional. Makes the state for one attempt. A failure is listed under `unavailable`. */
     int (*open)(const struct collector_context *context, void **ret_state, struct error *error);
+
+    /* Optional. Reads what all workers share, once a sample and before any `sample`. Returns true if what it
+     * found concerns a worker for which it may be idle. */
+    bool (*read_host)(void);
 
     /* Emits every gauge that it has, and the counters that may have moved. It must not block: slow reads go
      * through core/base/offload.h. When the snapshot is final it may wait for last values, until shortly
@@ -75,3 +83,4 @@ struct collector {
 
 /* In the order that they sample. Ends with NULL. */
 extern const struct collector *const collector_registry[];
+extern const size_t collector_count;

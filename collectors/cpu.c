@@ -33,7 +33,7 @@ static int cpu_sample(void *state, const struct snapshot *snapshot, struct emitt
     emit_total(out, "cpu_system_ns", split->system_ns);
     if (snapshot->cpu_approximate)
         out->approximate(out, "cpu_ns", snapshot->cpu_approximate);
-    return 0;
+    return COLLECTOR_IDLE;
 }
 
 const struct collector collector_cpu = {
@@ -41,7 +41,6 @@ const struct collector collector_cpu = {
     .help = "CPU time",
     .series = (const char *const[]){"cpu_ns", "cpu_user_ns", "cpu_system_ns", NULL},
     .open = cpu_open,
-    .follows_tree = true,
     .sample = cpu_sample,
     .close = free,
 };

@@ -13,7 +13,8 @@ struct origin {
     bool predates; /* the readings in its first sample are baselines, not counts */
 };
 
-/* For totals that a collector keeps itself, and that start at 0 whenever it is opened. */
+/* For totals that a collector keeps itself, and that start at 0 whenever it is opened. No two collectors may
+ * give the same key this origin. */
 #define ORIGIN_SELF ((struct origin){0})
 
 static inline struct origin origin_of(const struct process *process) {

@@ -16,7 +16,7 @@ static int heap_sample(UNUSED void *state, const struct snapshot *snapshot, stru
         out->gauge(out, "heap_used_bytes{runtime=\"native\"}", value_integer(used_bytes));
         out->gauge(out, "heap_committed_bytes{runtime=\"native\"}", value_integer(committed_bytes));
     }
-    return 0;
+    return COLLECTOR_IDLE;
 }
 
 const struct collector collector_heap = {
@@ -24,6 +24,5 @@ const struct collector collector_heap = {
     .help = "the native heap of processes with no managed one",
     .series = (const char *const[]){"heap_used_bytes", "heap_committed_bytes", NULL},
     .needs = NEEDS_MEMORY,
-    .follows_tree = true,
     .sample = heap_sample,
 };

@@ -13,7 +13,7 @@ static int io_sample(UNUSED void *state, const struct snapshot *snapshot, struct
         out->unavailable(out, "io", snapshot->io_unavailable);
         if (snapshot->count > 0)
             out->warn(out, snapshot->io_unavailable);
-        return 0;
+        return COLLECTOR_IDLE;
     }
     out->unavailable(out, "io", NULL);
     for (size_t i = 0; io_series[i]; i++) {
@@ -21,7 +21,7 @@ static int io_sample(UNUSED void *state, const struct snapshot *snapshot, struct
         if (snapshot->io_approximate)
             out->approximate(out, io_series[i], snapshot->io_approximate);
     }
-    return 0;
+    return COLLECTOR_IDLE;
 }
 
 const struct collector collector_io = {
@@ -29,6 +29,5 @@ const struct collector collector_io = {
     .help = "bytes and calls read and written, and disk traffic",
     .series = io_series,
     .needs = NEEDS_IO,
-    .follows_tree = true,
     .sample = io_sample,
 };

@@ -32,12 +32,12 @@ static int memory_sample(void *state, const struct snapshot *snapshot, struct em
     if (!sums->seen)
         out->unavailable(out, "rss_bytes", "no process was seen alive, so only the peak is known");
     if (snapshot->count == 0)
-        return 0;
+        return COLLECTOR_IDLE;
     out->gauge(out, "rss_bytes", value_integer(sums->rss_bytes));
     out->gauge(out, "virtual_bytes", value_integer(sums->virtual_bytes));
     out->gauge(out, "processes", value_integer((int64_t)snapshot->count));
     out->gauge(out, "threads", value_integer(sums->threads));
-    return 0;
+    return COLLECTOR_IDLE;
 }
 
 const struct collector collector_memory = {
@@ -47,7 +47,6 @@ const struct collector collector_memory = {
         (const char *const[]){"rss_bytes", "virtual_bytes", "rss_peak_bytes", "processes", "threads", NULL},
     .needs = NEEDS_MEMORY | NEEDS_HIGH_WATER,
     .open = memory_open,
-    .follows_tree = true,
     .sample = memory_sample,
     .close = free,
 };

@@ -55,7 +55,7 @@ static void round_free(void *argument) {
 static int pss_open(const struct collector_context *context, void **ret_state, UNUSED struct error *error) {
     const struct pss_options *options = context->options;
     if (!options->enabled)
-        return COLLECTOR_IDLE;
+        return COLLECTOR_UNUSED;
     struct pss *pss = *ret_state = NEW(struct pss);
     pss->bytes = -1;
     return 0;

@@ -22,5 +22,6 @@
 COLLECTORS(DECLARE)
 
 const struct collector *const collector_registry[] = {COLLECTORS(LIST) NULL};
+const size_t collector_count = ELEMENTSOF(collector_registry) - 1;
 
 _Static_assert(ELEMENTSOF(collector_registry) <= COLLECTORS_MAX, "raise COLLECTORS_MAX");

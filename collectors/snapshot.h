@@ -41,19 +41,24 @@ struct process {
 
     bool baselined; /* it predates the attempt, or an earlier agent has counted its past */
 
-    /* The one field that collectors write: a runtime's own figures cover this process's heap. */
-    bool managed_heap;
+    /* Collectors write the rest. */
+    bool managed_heap;         /* a runtime's own figures cover this process's heap */
+    struct relative *relative; /* how the pages collector knows it; or NULL */
+    struct {
+        int64_t wait_ns, cpu_ns; /* its threads' time on run queues, and its CPU clock when that was read */
+        bool read;
+    } run_queue;
 };
 
 struct snapshot {
+    int64_t now_ns, previous_ns; /* monotonic: this sample, and the one before */
+    bool changed;                /* a process has come, run or gone since the sample before */
+    bool reporting;              /* a report follows this sample */
+    bool final;                  /* and it is the last one */
+
     /* The live processes, parents first. Each keeps its address until `forget` has been called with it. */
     struct process *const *processes;
     size_t count;
-
-    int64_t now_ns; /* monotonic */
-    bool changed;   /* a process has come, run or gone since the sample before */
-    bool reporting; /* a report follows this sample */
-    bool final;     /* and it is the last one */
 
     /* Totals since the attempt began, exited processes included. A reason means "only a lower bound". */
     struct usage usage;

@@ -1,6 +1,5 @@
 /* Pauses that any process can suffer: waiting for a CPU, and being stopped. */
 #include <stdio.h>
-#include <uthash.h>
 
 #include "collectors/collector.h"
 #include "collectors/procfs/reader.h"
@@ -13,16 +12,10 @@
  * much, which holds the work near 0.05% of a core. */
 #define REST_PER_FILE_NS (20 * NS_PER_MS)
 
-struct waiter {
-    const struct process *process;
-    int64_t cpu_ns, wait_ns; /* at the last reading */
-    UT_hash_handle hh;
-};
-
 struct stall {
-    struct waiter *waiters;
     int64_t wait_ns, next_round_ns;
     bool measured;
+    bool behind; /* the tree has run since the last round */
 };
 
 static int stall_open(UNUSED const struct collector_context *context, void **ret_state,
@@ -54,26 +47,22 @@ static int64_t read_wait_ns(const struct process *process) {
 static void read_round(struct stall *stall, const struct snapshot *snapshot) {
     int64_t files = 0;
     FOREACH (each, snapshot->processes, snapshot->count) {
-        const struct process *process = *each;
-        struct waiter *waiter;
-        HASH_FIND_PTR(stall->waiters, &process, waiter);
-        if (waiter && waiter->cpu_ns == process->cpu_ns)
+        struct process *process = *each;
+        if (process->run_queue.read && process->run_queue.cpu_ns == process->cpu_ns)
             continue;
         int64_t wait_ns = read_wait_ns(process);
         files += process->threads;
         if (wait_ns < 0)
             continue;
-        if (!waiter) {
-            waiter = NEW(struct waiter);
-            *waiter = (struct waiter){process, .wait_ns = process->baselined ? wait_ns : 0};
-            HASH_ADD_PTR(stall->waiters, process, waiter);
-        }
+        if (!TAKE_VALUE(process->run_queue.read, true) && process->baselined)
+            process->run_queue.wait_ns = wait_ns;
         /* The sum falls when a thread ends. */
-        stall->wait_ns += MAX(wait_ns - waiter->wait_ns, 0);
+        stall->wait_ns += MAX(wait_ns - process->run_queue.wait_ns, 0);
         stall->measured = true;
-        waiter->wait_ns = wait_ns;
-        waiter->cpu_ns = process->cpu_ns;
+        process->run_queue.wait_ns = wait_ns;
+        process->run_queue.cpu_ns = process->cpu_ns;
     }
+    stall->behind = false;
     stall->next_round_ns = snapshot->now_ns + files * REST_PER_FILE_NS;
 }
 
@@ -85,34 +74,18 @@ static int stall_sample(void *state, const struct snapshot *snapshot, struct emi
         emit_total(out, CPU_WAIT, snapshot->cpu_wait_ns);
         if (snapshot->tracer_gap)
             out->approximate(out, CPU_WAIT, snapshot->tracer_gap);
-        return 0;
+        return COLLECTOR_IDLE;
     }
 
-    if (snapshot->final ||
-        ((snapshot->changed || snapshot->reporting) && snapshot->now_ns >= stall->next_round_ns))
+    stall->behind |= snapshot->changed;
+    if (snapshot->final || (stall->behind && snapshot->now_ns >= stall->next_round_ns))
         read_round(stall, snapshot);
     if (stall->measured) {
         emit_total(out, CPU_WAIT, stall->wait_ns);
         out->approximate(out, CPU_WAIT,
                          "a thread's last waits are missed when it ends; the kernel tracer counts them");
     }
-    return 0;
-}
-
-static void stall_forget(void *state, const struct process *process, UNUSED struct emitter *out) {
-    struct stall *stall = state;
-    struct waiter *waiter;
-    HASH_FIND_PTR(stall->waiters, &process, waiter);
-    if (waiter)
-        HASH_DEL(stall->waiters, waiter);
-    free(waiter);
-}
-
-static void stall_close(void *state) {
-    struct stall *stall = state;
-    while (stall->waiters)
-        stall_forget(stall, stall->waiters->process, NULL);
-    free(stall);
+    return stall->behind ? 0 : COLLECTOR_IDLE;
 }
 
 const struct collector collector_stall = {
@@ -120,8 +93,6 @@ const struct collector collector_stall = {
     .help = "time spent waiting for a CPU, or stopped",
     .series = (const char *const[]){"stall_ns", NULL},
     .open = stall_open,
-    .follows_tree = true,
     .sample = stall_sample,
-    .forget = stall_forget,
-    .close = stall_close,
+    .close = free,
 };

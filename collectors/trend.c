@@ -18,15 +18,21 @@ static const struct series_desc trend_series[] = {
     {0},
 };
 
+struct reading {
+    int64_t time_ns, cpu_ns, rss_bytes;
+};
+
 struct trend {
-    int64_t window_ns;
+    int64_t interval_ns, window_ns;
     int64_t since_ns, cpu_ns; /* at the start of the present window; `since_ns` is 0 before the first */
+    struct reading last;
     struct sketch cores;
     struct growth growth;
 };
 
 static int trend_open(const struct collector_context *context, void **ret_state, UNUSED struct error *error) {
     struct trend *trend = NEW(struct trend);
+    trend->interval_ns = context->interval_ns;
     trend->window_ns = MAX(context->interval_ns / 2, WINDOW_MIN_NS);
     *ret_state = trend;
     return 0;
@@ -38,38 +44,53 @@ static double coarsen(double cores) {
     return round(cores / step) * step;
 }
 
-static void close_window(struct trend *trend, const struct snapshot *snapshot) {
-    int64_t cpu_ns = snapshot->usage.of[USAGE_CPU_NS], rss_bytes = 0;
+static void take_reading(struct trend *trend, struct reading reading) {
+    trend->last = reading;
+    int64_t span_ns = reading.time_ns - trend->since_ns;
+    if (span_ns < trend->window_ns)
+        return;
     if (trend->since_ns > 0) {
-        double cores = (double)(cpu_ns - trend->cpu_ns) / (double)(snapshot->now_ns - trend->since_ns);
+        double cores = (double)(reading.cpu_ns - trend->cpu_ns) / (double)span_ns;
         sketch_add_bucket(&trend->cores, bucket_of(coarsen(cores)), 1);
         trend->cores.total++;
         trend->cores.sum += cores;
     }
-    trend->since_ns = snapshot->now_ns;
-    trend->cpu_ns = cpu_ns;
+    trend->since_ns = reading.time_ns;
+    trend->cpu_ns = reading.cpu_ns;
+    if (reading.rss_bytes > 0)
+        growth_observe(&trend->growth, reading.time_ns, reading.rss_bytes);
+}
 
-    FOREACH (process, snapshot->processes, snapshot->count)
-        rss_bytes += (*process)->rss_bytes;
-    if (rss_bytes > 0)
-        growth_observe(&trend->growth, snapshot->now_ns, rss_bytes);
+/* The samples that were skipped found the tree just as the last reading did. */
+static void repeat_last_reading(struct trend *trend, int64_t until_ns) {
+    struct reading reading = trend->last;
+    int64_t skipped = MAX((until_ns - reading.time_ns + trend->interval_ns / 2) / trend->interval_ns, 1);
+    for (; skipped > 0; skipped--) {
+        reading.time_ns += (until_ns - reading.time_ns) / skipped;
+        take_reading(trend, reading);
+    }
 }
 
 static int trend_sample(void *state, const struct snapshot *snapshot, struct emitter *out,
                         UNUSED struct error *error) {
     struct trend *trend = state;
+    if (trend->last.time_ns > 0 && snapshot->previous_ns > trend->last.time_ns)
+        repeat_last_reading(trend, snapshot->previous_ns);
+    struct reading reading = {snapshot->now_ns, snapshot->usage.of[USAGE_CPU_NS]};
+    FOREACH (process, snapshot->processes, snapshot->count)
+        reading.rss_bytes += (*process)->rss_bytes;
+    take_reading(trend, reading);
+
     int64_t rate;
-    if (snapshot->now_ns - trend->since_ns >= trend->window_ns)
-        close_window(trend, snapshot);
     if (growth_rate(&trend->growth, &rate))
         out->gauge(out, "rss_growth_bytes_per_second", value_integer(rate));
     if (!snapshot->reporting && !snapshot->final)
-        return 0;
+        return COLLECTOR_IDLE;
     if (trend->cores.total > 0)
         out->summary(out, ORIGIN_SELF, "cpu_cores", &trend->cores);
     if (snapshot->high_water_bytes > 0)
         out->peak(out, "process_rss_peak_bytes", value_integer(snapshot->high_water_bytes));
-    return 0;
+    return COLLECTOR_IDLE;
 }
 
 static void trend_close(void *state) {
@@ -84,6 +105,7 @@ const struct collector collector_trend = {
     .series = (const char *const[]){NULL},
     .own_series = trend_series,
     .needs = NEEDS_MEMORY | NEEDS_HIGH_WATER,
+    .follows_time = true,
     .open = trend_open,
     .sample = trend_sample,
     .close = trend_close,

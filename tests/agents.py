@@ -85,7 +85,7 @@ def spooled(tmp_path):
 
 
 def fnv(data, value=0xcbf29ce484222325):
-    """FNV-1a, from which the state directory makes its names and checksums."""
+    """FNV-1a, from which the state directory makes its names."""
     for byte in data:
         value = (value ^ byte) * 0x100000001b3 % 2**64
     return value

@@ -65,8 +65,8 @@ static struct attempt *begin(struct engine *engine, struct launch *launch, struc
         APPEND(&engine->tracker.excluded, *pid);
 
     struct tree *tree = tracker_add_tree(&engine->tracker, agent_options_needs(options), 0);
-    tree->reaper = launch->reaper;
-    tree->witness = launch->witness;
+    tree->subreaper = NEW(struct subreaper);
+    *tree->subreaper = (struct subreaper){launch->reaper, launch->witness};
     struct member *root = tracker_adopt(&engine->tracker, tree, launch->command, 0, false);
     if (root && run->exact && !tree->tracer) {
         tree_meter(tree, root);
@@ -106,25 +106,26 @@ static void sample(struct launch *launch, void *context) {
     }
 
     for (launch_read(launch, &status); !status.over; launch_read(launch, &status)) {
-        attempt->tree->reaped = status.reaped;
+        attempt->tree->subreaper->reaped = status.reaped;
         engine_sample(&engine);
         launch_wait(launch, engine.next_sample_ns);
     }
-    attempt->tree->reaped = status.reaped;
+    attempt->tree->subreaper->reaped = status.reaped;
     while (attempt->tree->tracer && status.reaped.none_left &&
            (engine_sample(&engine), !tree_has_ended(attempt->tree)))
         launch_wait(launch, clock_monotonic_ns() + FREEING_POLL_NS);
 
     attempt->report->state = REPORT_EXITED;
     attempt->report->exit = status.exit;
-    attempt->leaving = true;
+    engine_leave(&engine, attempt);
     engine_sample(&engine);
 
     int64_t deadline_ns = saturating_add(clock_monotonic_ns(), run->options.output.flush_timeout_ns);
     launch_promise_exit(launch, saturating_add(deadline_ns, OUTPUTS_LOCAL_WAIT_NS));
     if (!run->options.quiet && !status.exec_failed) {
         CLEANUP(buffer_done) struct buffer summary = {0};
-        summary_write(engine.last_report, &summary);
+        CLEANUP(report_unrefp) struct report *last = report_unpack(engine.last_report);
+        summary_write(last, &summary);
         log_write(summary.data, summary.length);
     }
     engine_done(&engine, deadline_ns);

@@ -46,7 +46,7 @@ static void open_collector(struct attempt *attempt, size_t index, const struct c
     int r = collector->open ? collector->open(context, &collecting->state, &error) : 0;
     collecting->open = r == 0;
     if (r < 0) {
-        collecting->trouble = xstrdup(error.text);
+        collecting->trouble = intern(error.text);
         attempt->tally.emitter.warn(&attempt->tally.emitter, error.text);
     }
 }
@@ -62,9 +62,11 @@ void attempt_apply_settings(struct attempt *attempt, const struct agent_options 
     struct report *report = attempt->report;
     const struct worker_settings *named = agent_options_find_worker(options, report->worker);
     /* A tree that is found ended after a restart has no cgroup to give its limits again. */
-    if (attempt->tree->live.count > 0 || attempt->tree->relist)
+    if (attempt->tree->live.count > 0 || attempt->tree->state == TREE_CHANGED)
         series_map_done(&report->request);
     attempt->cgroup_tries = 0;
+    attempt->idle = false;
+    attempt->tally.moved = true;
     if (options->settings.request)
         request_parse(options->settings.request, &report->request, NULL);
     apply_entry(report, entry);
@@ -76,7 +78,7 @@ void attempt_apply_settings(struct attempt *attempt, const struct agent_options 
 
 struct attempt *attempt_new(const struct agent_options *options, const struct worker_settings *entry,
                             struct report *report, struct tree *tree) {
-    struct attempt *attempt = NEW(struct attempt);
+    struct attempt *attempt = xcalloc(1, sizeof(*attempt) + collector_count * sizeof(struct collecting));
     attempt->report = report;
     attempt->tree = tree;
     attempt->began_ns = clock_monotonic_ns();
@@ -88,14 +90,14 @@ struct attempt *attempt_new(const struct agent_options *options, const struct wo
     for (size_t i = 0; collector_registry[i]; i++) {
         struct collector_context context = context_of(options, report, i);
         context.worker = report->worker;
-        context.launched = tree->reaper != 0;
+        context.launched = tree->subreaper != NULL;
         context.tracer = tree->tracer;
         context.tracer_slot = tree->slot;
         context.worker_options = own ? own->collector_options[i] : NULL;
         if (options->collectors[i])
             open_collector(attempt, i, &context);
         else
-            attempt->collectors[i].trouble = xstrdup("switched off under collectors: in the config");
+            attempt->collectors[i].trouble = intern("switched off under collectors: in the config");
     }
     return attempt;
 }
@@ -104,14 +106,15 @@ void attempt_free(struct attempt *attempt) {
     for (size_t i = 0; collector_registry[i]; i++) {
         if (attempt->collectors[i].open && collector_registry[i]->close)
             collector_registry[i]->close(attempt->collectors[i].state);
-        free(attempt->collectors[i].trouble);
+        intern_release(attempt->collectors[i].trouble);
     }
     claim_release(attempt->claim);
     host_locks_done(&attempt->root_locks);
     tally_done(&attempt->tally);
     report_unref(attempt->report);
     report_unref(attempt->floor);
-    free(attempt->rule_key);
+    packed_report_unref(attempt->sent);
+    intern_release(attempt->rule_key);
     free(attempt);
 }
 
@@ -127,22 +130,27 @@ static void sample_collector(struct attempt *attempt, const struct collector *co
     }
 
     struct error error;
-    bool failed = collector->sample(collecting->state, &tree->snapshot, out, &error) < 0;
-    xreplace(&collecting->trouble, failed ? error.text : NULL);
+    int r = collector->sample(collecting->state, &tree->snapshot, out, &error);
+    bool failed = r < 0;
+    collecting->idle = r == COLLECTOR_IDLE;
+    intern_replace(&collecting->trouble, failed ? error.text : NULL);
     collecting->skipping = failed ? collecting->rest : 0;
-    collecting->rest = failed ? MIN(collecting->rest * 2 + 1, REST_MAX) : 0;
+    collecting->rest = (uint8_t)(failed ? MIN(collecting->rest * 2 + 1, REST_MAX) : 0);
     if (failed)
         out->warn(out, error.text);
 }
 
 /* Where the user gave no figure, the limits of the worker's own cgroup are what it asked for. */
-static void look_for_cgroup(struct attempt *attempt, const struct tracker *tracker) {
+void attempt_look_for_cgroup(struct attempt *attempt, const struct tracker *tracker) {
     struct tree *tree = attempt->tree;
-    if (!tree->cgroup_folder && !tree_claim_cgroup(tree, tracker)) {
+    if (tree->snapshot.count == 0 || attempt->cgroup_tries >= CGROUP_TRIES)
+        return;
+    if (!tree->worker_cgroup && !tree_claim_cgroup(tree, tracker)) {
         attempt->cgroup_tries++;
         return;
     }
     attempt->cgroup_tries = CGROUP_TRIES;
+    attempt->tally.moved = true;
     tree->snapshot.cgroup = &tree->cgroup;
 
     CLEANUP(series_map_done) struct series_map limits = {0};
@@ -152,23 +160,31 @@ static void look_for_cgroup(struct attempt *attempt, const struct tracker *track
             series_map_set(&attempt->report->request, limit->key, limit->value);
 }
 
-void attempt_sample(struct attempt *attempt, const struct tracker *tracker) {
-    const struct snapshot *snapshot = &attempt->tree->snapshot;
-    if (snapshot->reporting && snapshot->count > 0 && attempt->cgroup_tries < CGROUP_TRIES)
-        look_for_cgroup(attempt, tracker);
+void attempt_wake(struct attempt *attempt, size_t collector) {
+    attempt->idle = attempt->collectors[collector].idle = false;
+}
 
+static void note_if_idle(struct attempt *attempt) {
+    attempt->idle = !attempt_has_news(attempt) && attempt->cgroup_tries >= CGROUP_TRIES;
+    FOREACH (collecting, attempt->collectors, collector_count)
+        attempt->idle &= !collecting->open || collecting->idle;
+}
+
+void attempt_sample(struct attempt *attempt) {
+    const struct snapshot *snapshot = &attempt->tree->snapshot;
     struct emitter *out = &attempt->tally.emitter;
     bool idle = !snapshot->changed && !snapshot->reporting;
     tally_begin(&attempt->tally, snapshot->count > 0 && !idle);
     for (size_t i = 0; collector_registry[i]; i++) {
         struct collecting *collecting = &attempt->collectors[i];
         attempt->tally.collector = i;
-        if (collecting->open && !(idle && collector_registry[i]->follows_tree))
+        if (collecting->open && !(idle && collecting->idle))
             sample_collector(attempt, collector_registry[i], collecting);
         if (collecting->trouble)
             out->unavailable(out, collector_registry[i]->name, collecting->trouble);
     }
     tally_end(&attempt->tally);
+    note_if_idle(attempt);
 }
 
 bool attempt_is_finishing(struct attempt *attempt) {
@@ -233,7 +249,7 @@ static void mark_hidden(const struct attempt *attempt, struct measures *measures
     const char *reason = "/proc hides some of the worker's processes (hidepid); run the agent as root, or in "
                          "the group that the mount's gid= names";
     const struct tree *tree = attempt->tree;
-    bool usage_known = tree->tracer || tree->reaped.none_left;
+    bool usage_known = tree->tracer || tree_is_all_reaped(tree);
     for (const struct series_desc *desc = series_catalog; desc->name; desc++) {
         bool partial = false;
         FOREACH (prefix, sums, ELEMENTSOF(sums))
@@ -261,7 +277,33 @@ static void mark_gap(struct attempt *attempt) {
         mark_gap_in(&attempt->tally.emitter, summary->key);
 }
 
-struct report *attempt_report(struct attempt *attempt, const struct agent_cost *cost) {
+bool attempt_has_news(const struct attempt *attempt) {
+    return attempt->tally.moved || attempt->tree->snapshot.changed;
+}
+
+/* Adds what holds for one report and must stay out of the running totals. */
+static struct packed_report *pack_with_additions(const struct attempt *attempt,
+                                                 const struct agent_cost *cost) {
+    CLEANUP(report_unrefp) struct report *report = report_copy(attempt->report);
+    if (attempt->floor)
+        raise_measures(&report->measures, &attempt->floor->measures);
+    if (attempt->tree->hidden)
+        mark_hidden(attempt, &report->measures);
+    series_map_merge(&report->measures.gauges, &cost->gauges, series_map_set);
+    return report_pack(report);
+}
+
+static void note_absent_runtime(struct measures *measures) {
+    struct value unused;
+    if (!series_map_sum(&measures->counters, "gc_pause_ns", &unused) &&
+        !text_map_get(&measures->unavailable, "jvm"))
+        text_map_set(&measures->unavailable, "runtime",
+                     "no JVM was seen, so no GC figures; for Python or Node, add --probe");
+    else
+        text_map_remove(&measures->unavailable, "runtime");
+}
+
+static void advance(struct attempt *attempt, const struct agent_cost *cost) {
     struct report *working = attempt->report;
     working->seq++;
     working->time_ms = clock_wall_ms();
@@ -269,20 +311,41 @@ struct report *attempt_report(struct attempt *attempt, const struct agent_cost *
     working->elapsed_ms = MAX((until_ns - attempt->began_ns) / NS_PER_MS, 0);
     attempt->reports++;
     add_cost(attempt, cost);
+}
+
+static void pack(struct attempt *attempt, const struct agent_cost *cost) {
+    attempt->sent_is_plain = !attempt->floor && !attempt->tree->hidden && cost->gauges.count == 0;
+    struct packed_report *before = attempt->sent;
+    attempt->sent =
+        attempt->sent_is_plain ? report_pack(attempt->report) : pack_with_additions(attempt, cost);
+    packed_report_unref(before);
+    note_if_idle(attempt);
+}
+
+void attempt_report(struct attempt *attempt, const struct agent_cost *cost) {
+    struct report *working = attempt->report;
+    advance(attempt, cost);
     add_help(&working->measures);
     request_check(working);
     if (attempt->tree->resumed)
         mark_gap(attempt);
+    note_absent_runtime(&working->measures);
+    attempt->tally.moved = false;
+    pack(attempt, cost);
+}
 
-    struct report *report = report_copy(working);
-    if (attempt->floor)
-        raise_measures(&report->measures, &attempt->floor->measures);
-    if (attempt->tree->hidden)
-        mark_hidden(attempt, &report->measures);
-    struct value unused;
-    if (!series_map_sum(&report->measures.counters, "gc_pause_ns", &unused) &&
-        !text_map_get(&report->measures.unavailable, "jvm"))
-        text_map_set(&report->measures.unavailable, "runtime",
-                     "no JVM was seen, so no GC figures; for Python or Node, add --probe");
-    return report;
+void attempt_report_idle(struct attempt *attempt, const struct agent_cost *cost) {
+    struct measures *measures = &attempt->report->measures;
+    size_t described = measures->gauges.count + measures->summaries.count;
+    tally_begin(&attempt->tally, false);
+    for (size_t i = 0; collector_registry[i]; i++) {
+        attempt->tally.collector = i;
+        if (attempt->collectors[i].open && collector_registry[i]->follows_time)
+            sample_collector(attempt, collector_registry[i], &attempt->collectors[i]);
+    }
+    tally_end(&attempt->tally);
+    if (measures->gauges.count + measures->summaries.count > described)
+        add_help(measures);
+    advance(attempt, cost);
+    pack(attempt, cost);
 }

@@ -11,12 +11,19 @@ struct agent_cost {
     int64_t cpu_share_ns; /* at each moment, divided among the attempts that there were */
     int64_t rss_peak_bytes;
     bool pushing;
+    struct series_map gauges; /* about the agent, for this report alone */
 };
 
 struct attempt {
-    struct report *report; /* the working copy; attempt_report makes the ones that are shared */
-    struct report *floor;  /* if resumed: the last agent's last report, which may be ahead of what it saved */
+    /* All that a sample touches of an idle attempt comes first, to fit in one cache line. */
+    struct attempt *next, *prev;
     struct tree *tree;
+    int64_t heartbeat_round; /* the round of reports in which it reports even if nothing has changed */
+    bool idle;               /* it has no news, and no collector has work until the tree changes */
+    bool leaving;            /* the next report is the last, though the worker goes on */
+
+    struct report *report; /* the working copy; attempt_report packs the ones that are shared */
+    struct report *floor;  /* if resumed: the last agent's last report, which may be ahead of what it saved */
     struct tally tally;
     int64_t began_ns;
     int64_t claim; /* on the worker's name; 0 once released */
@@ -26,18 +33,18 @@ struct attempt {
     uint64_t root_start_ticks;
     struct host_locks root_locks;
     int64_t ended_ns; /* when a sample first found its tree ended; else 0 */
-    bool leaving;     /* the next report is the last, though the worker goes on */
+
+    unsigned reports, cgroup_tries;
+    int64_t cpu_share_ns;       /* the agent's, at its last report */
+    struct packed_report *sent; /* its last report */
+    bool sent_is_plain;         /* nothing was added to the working copy to make it */
 
     struct collecting {
-        bool open;
         void *state;
-        char *trouble;           /* why it is not open, or why its last sample failed */
-        unsigned rest, skipping; /* the samples to skip after the next failure, and those still to skip */
-    } collectors[COLLECTORS_MAX];
-    unsigned reports, cgroup_tries;
-    int64_t cpu_share_ns; /* the agent's, at its last report */
-
-    struct attempt *prev, *next;
+        char *trouble; /* interned: why it is not open, or why its last sample failed */
+        bool open, idle;
+        uint8_t rest, skipping; /* the samples to skip after the next failure, and those still to skip */
+    } collectors[];             /* by position in the registry */
 };
 
 /* Lets the collectors set the environment of the command that `report` names. */
@@ -55,11 +62,25 @@ void attempt_apply_settings(struct attempt *attempt, const struct agent_options 
 /* Leaves the tree to the tracker. */
 void attempt_free(struct attempt *attempt);
 
+/* Has a collector sampled again, though it was idle. */
+void attempt_wake(struct attempt *attempt, size_t collector);
+
+/* Gives a worker its cgroup and that group's limits, if it has one to itself. Only the first few calls look.
+ */
+void attempt_look_for_cgroup(struct attempt *attempt, const struct tracker *tracker);
+
 /* Runs the collectors over the tree's snapshot. */
-void attempt_sample(struct attempt *attempt, const struct tracker *tracker);
+void attempt_sample(struct attempt *attempt);
 
 /* Its tree has ended. Has a collector yet to get its last values? */
 bool attempt_is_finishing(struct attempt *attempt);
 
-/* The next report, as of the last sample. */
-struct report *attempt_report(struct attempt *attempt, const struct agent_cost *cost);
+/* Has anything changed since its last report? */
+bool attempt_has_news(const struct attempt *attempt);
+
+/* Makes the next report, as of the last sample, and keeps it as `sent`. */
+void attempt_report(struct attempt *attempt, const struct agent_cost *cost);
+
+/* As attempt_sample and attempt_report, for an attempt that is `idle`. It repeats the last report, but for
+ * what moves with time alone. */
+void attempt_report_idle(struct attempt *attempt, const struct agent_cost *cost);

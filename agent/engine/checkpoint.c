@@ -6,6 +6,7 @@
 
 #include "agent/engine/checkpoint_file.h"
 #include "agent/output/journal.h"
+#include "agent/output/pacing.h"
 #include "agent/output/state_dir.h"
 #include "agent/track/host.h"
 #include "core/base/clock.h"
@@ -19,8 +20,8 @@
 #define LOCK_RETRY_NS (20 * NS_PER_MS)
 
 struct writing {
-    char *path;
-    struct buffer text; /* empty to remove the file */
+    char *path, *boot_id;
+    struct saved_attempts attempts; /* none to remove the file */
 };
 
 struct checkpoint {
@@ -29,19 +30,22 @@ struct checkpoint {
     bool foreign;            /* the file is of a newer format, so it is left alone */
     struct offload *offload; /* the write that is under way */
     struct writing *next;    /* the newest state, while it waits for that write to end */
+    struct pending_changes pending;
 };
 
 static void writing_run(void *argument) {
-    const struct writing *writing = argument;
+    struct writing *writing = argument;
     /* Resuming from a stale file would make counters fall; without one, the attempts start afresh. */
-    if (writing->text.length == 0 ||
-        file_replace(writing->path, writing->text.data, writing->text.length, 0600, FILE_CACHED) < 0)
+    if (writing->attempts.count == 0 ||
+        checkpoint_file_write(writing->path, writing->boot_id, &writing->attempts) < 0)
         unlink(writing->path);
+    saved_attempts_done(&writing->attempts);
 }
 
 static void writing_free(void *argument) {
     struct writing *writing = argument;
-    buffer_done(&writing->text);
+    saved_attempts_done(&writing->attempts);
+    free(writing->boot_id);
     free(writing->path);
     free(writing);
 }
@@ -113,60 +117,72 @@ void checkpoint_close(struct checkpoint *checkpoint) {
 static void put_origins(const struct tally *tally, struct buffer *out) {
     json_put_name("origins", out);
     buffer_putc(out, '[');
-    for (const struct tally_origin *origin = tally->origins; origin; origin = origin->hh.next) {
-        if (origin->key.id == ORIGIN_SELF.id)
+    FOREACH (each, tally->origins.items, tally->origins.count) {
+        const struct tally_origin *origin = *each;
+        if (origin->id == ORIGIN_SELF.id)
             continue;
         json_put_comma(out);
         buffer_putc(out, '{');
-        json_put_text_member("collector", collector_registry[origin->key.collector]->name, out);
-        json_put_integer_member("id", (int64_t)origin->key.id, out);
+        json_put_text_member("collector", collector_registry[origin->collector]->name, out);
+        json_put_integer_member("id", (int64_t)origin->id, out);
         json_put_name("last", out);
-        json_write_totals(&origin->last, out);
+        json_write_totals(&(struct measures){origin->counters, .summaries = origin->summaries}, out);
         buffer_putc(out, '}');
     }
     buffer_putc(out, ']');
 }
 
-static void put_attempt(const struct attempt *attempt, struct buffer *out) {
+static void put_numbers(const int64_t *numbers, size_t count, struct buffer *out) {
+    buffer_putc(out, '[');
+    FOREACH (number, numbers, count) {
+        json_put_comma(out);
+        value_format(value_integer(*number), out);
+    }
+    buffer_putc(out, ']');
+}
+
+static void put_members(const struct attempt *attempt, struct buffer *out) {
     const struct tree *tree = attempt->tree;
-    json_put_comma(out);
-    buffer_putc(out, '{');
     json_put_text_member("rule", attempt->rule_key, out);
     json_put_integer_member("began_ns", attempt->began_ns, out);
     json_put_integer_member("since_ticks", (int64_t)tree->since_ticks, out);
-    buffer_printf(out, ",\"root\":[%d,%" PRIu64 "],\"processes\":[", attempt->root,
-                  attempt->root_start_ticks);
+    json_put_name("root", out);
+    put_numbers((int64_t[]){attempt->root, (int64_t)attempt->root_start_ticks}, 2, out);
+    buffer_puts(out, ",\"processes\":[");
     FOREACH (process, tree->live.items, tree->live.count) {
         json_put_comma(out);
-        buffer_printf(out, "[%d,%" PRIu64 "]", (*process)->pid, (*process)->start_ticks);
+        put_numbers((int64_t[]){(*process)->pid, (int64_t)(*process)->start_ticks}, 2, out);
     }
-    buffer_puts(out, "],\"level\":[");
+    buffer_puts(out, "],\"level\":");
     struct usage level = tree_level_to_save(tree);
-    for (int field = 0; field < USAGE_FIELDS; field++)
-        buffer_printf(out, "%s%" PRId64, field ? "," : "", level.of[field]);
-    buffer_putc(out, ']');
+    put_numbers(level.of, USAGE_FIELDS, out);
     put_origins(&attempt->tally, out);
-    json_put_name("report", out);
-    json_write_report(attempt->report, out);
-    buffer_putc(out, '}');
+    buffer_putc(out, ',');
 }
 
-void checkpoint_save(struct checkpoint *checkpoint, const struct engine *engine) {
-    if (!checkpoint || checkpoint->foreign)
+/* The report must be that of the same moment as the level, and without an earlier agent's floor. */
+static struct packed_report *report_to_save(const struct attempt *attempt) {
+    bool current = attempt->sent && attempt->sent_is_plain && !attempt->tally.moved;
+    return current ? packed_report_ref(attempt->sent) : report_pack(attempt->report);
+}
+
+void checkpoint_save(struct checkpoint *checkpoint, const struct engine *engine,
+                     struct report_counts reports) {
+    if (!checkpoint || checkpoint->foreign ||
+        !pacing_file_is_due(&checkpoint->pending, reports, engine->attempt_count))
         return;
+    checkpoint->pending = (struct pending_changes){0};
     struct writing *writing = NEW(struct writing);
-    struct buffer *out = &writing->text;
-    writing->path = xstrdup(checkpoint->path);
-    checkpoint_file_begin(checkpoint->boot_id, out);
-    size_t empty_length = out->length;
+    *writing = (struct writing){xstrdup(checkpoint->path), xstrdup(checkpoint->boot_id)};
     tracker_sum_levels(&engine->tracker);
-    for (const struct attempt *attempt = engine->attempts; attempt; attempt = attempt->next)
-        if (attempt->report->state != REPORT_EXITED)
-            put_attempt(attempt, out);
-    if (out->length == empty_length)
-        buffer_truncate(out, 0);
-    else
-        checkpoint_file_end(out);
+    CLEANUP(buffer_done) struct buffer members = {0};
+    for (const struct attempt *attempt = engine->attempts; attempt; attempt = attempt->next) {
+        if (attempt->report->state == REPORT_EXITED)
+            continue;
+        buffer_truncate(&members, 0);
+        put_members(attempt, &members);
+        APPEND(&writing->attempts, (struct saved_attempt){xstrdup(members.data), report_to_save(attempt)});
+    }
 
     if (checkpoint->next)
         writing_free(checkpoint->next);
@@ -179,6 +195,13 @@ static int64_t number_of(const json_t *object, const char *name) {
     return json_integer_value(json_object_get(object, name));
 }
 
+static void restore_origin(struct tally_origin *origin, const json_t *saved) {
+    CLEANUP(measures_done) struct measures last = {0};
+    json_get_measures(json_object_get(saved, "last"), &last, NULL);
+    series_map_merge(&origin->counters, &last.counters, series_map_set);
+    summary_map_merge(&origin->summaries, &last.summaries);
+}
+
 static void restore_origins(struct tally *tally, const json_t *origins) {
     size_t index;
     const json_t *saved;
@@ -186,8 +209,7 @@ static void restore_origins(struct tally *tally, const json_t *origins) {
         for (size_t i = 0; collector_registry[i]; i++)
             if (text_equal(collector_registry[i]->name,
                            json_string_value(json_object_get(saved, "collector"))))
-                json_get_measures(json_object_get(saved, "last"),
-                                  &tally_origin(tally, i, (uint64_t)number_of(saved, "id"))->last, NULL);
+                restore_origin(tally_origin(tally, i, (uint64_t)number_of(saved, "id")), saved);
 }
 
 /* Returns NULL if the attempt is not to go on. */

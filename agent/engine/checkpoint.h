@@ -14,8 +14,10 @@ int checkpoint_open(const char *state_dir, const char *identity, int64_t deadlin
 /* Waits for the last save to be written. Accepts NULL, as do the others. */
 void checkpoint_close(struct checkpoint *checkpoint);
 
-/* Waits briefly for the disk; a slower write finishes by itself, and only the newest save waits behind it. */
-void checkpoint_save(struct checkpoint *checkpoint, const struct engine *engine);
+/* Call it at every sample, with the number of reports that are about to go out; pacing.h says when it writes.
+ * Waits briefly for the disk. A slower write finishes by itself, and only the newest save waits behind it. */
+void checkpoint_save(struct checkpoint *checkpoint, const struct engine *engine,
+                     struct report_counts reports);
 
 /* Makes an attempt of a saved report, for a rule's key; or returns NULL, leaving the report, if there is no
  * such rule any more, or another agent has taken the worker over. */

@@ -1,10 +1,10 @@
 #include "agent/engine/checkpoint_file.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <time.h>
+#include <zlib.h>
 
 #include "collectors/procfs/reader.h"
 #include "core/base/file.h"
@@ -16,24 +16,57 @@
 #define SWEEP_AGE_S 86400
 
 #define CHECKSUM_START ",\"checksum\":\""
-#define CHECKSUM_LENGTH (sizeof(CHECKSUM_START "0123456789abcdef\"}\n") - 1)
+#define CHECKSUM_LENGTH (sizeof(CHECKSUM_START "01234567\"}\n") - 1)
 
-void checkpoint_file_begin(const char *boot_id, struct buffer *out) {
-    buffer_printf(out, "{\"format\":%d", FORMAT);
-    json_put_text_member("boot_id", boot_id, out);
-    buffer_puts(out, ",\"attempts\":[");
+struct content {
+    const char *boot_id;
+    const struct saved_attempts *attempts;
+};
+
+void saved_attempts_done(struct saved_attempts *attempts) {
+    FOREACH (attempt, attempts->items, attempts->count) {
+        free(attempt->members);
+        packed_report_unref(attempt->report);
+    }
+    free(attempts->items);
+    *attempts = (struct saved_attempts){0};
 }
 
-void checkpoint_file_end(struct buffer *out) {
-    buffer_putc(out, ']');
-    buffer_printf(out, CHECKSUM_START "%016" PRIx64 "\"}\n",
-                  text_hash(TEXT_HASH_SEED, out->data, out->length));
+static int write_content(int fd, const void *context) {
+    const struct content *content = context;
+    CLEANUP(buffer_done) struct buffer text = {0};
+    uLong checksum = 0;
+    buffer_printf(&text, "{\"format\":%d", FORMAT);
+    json_put_text_member("boot_id", content->boot_id, &text);
+    buffer_puts(&text, ",\"attempts\":[");
+    FOREACH (attempt, content->attempts->items, content->attempts->count) {
+        buffer_puts(&text, attempt == content->attempts->items ? "{" : ",{");
+        buffer_puts(&text, attempt->members);
+        buffer_puts(&text, "\"report\":");
+        json_write_packed(attempt->report, &text);
+        buffer_putc(&text, '}');
+        if (text.length >= FILE_CHUNK_BYTES) {
+            checksum = crc32_z(checksum, (const Bytef *)text.data, text.length);
+            int r = file_write_all(fd, text.data, text.length);
+            if (r < 0)
+                return r;
+            buffer_truncate(&text, 0);
+        }
+    }
+    buffer_putc(&text, ']');
+    buffer_printf(&text, CHECKSUM_START "%08lx\"}\n",
+                  crc32_z(checksum, (const Bytef *)text.data, text.length));
+    return file_write_all(fd, text.data, text.length);
+}
+
+int checkpoint_file_write(const char *path, const char *boot_id, const struct saved_attempts *attempts) {
+    return file_replace_with(path, write_content, &(struct content){boot_id, attempts}, 0600, FILE_CACHED);
 }
 
 static bool checksum_holds(const struct buffer *text, const char *checksum) {
     return !checksum || (text->length > CHECKSUM_LENGTH &&
                          strtoull(checksum, NULL, 16) ==
-                             text_hash(TEXT_HASH_SEED, text->data, text->length - CHECKSUM_LENGTH));
+                             crc32_z(0, (const Bytef *)text->data, text->length - CHECKSUM_LENGTH));
 }
 
 int checkpoint_file_read(const char *path, const char *boot_id, json_t **ret_attempts) {

@@ -1,15 +1,24 @@
 /* The file that holds a checkpoint: {"format":1,"boot_id":"...","attempts":[...],"checksum":"..."}. The
- * checksum covers the bytes before its own member. A file without one is taken as it is. */
+ * checksum is the CRC-32 of the bytes before its own member. A file without one is taken as it is. */
 #pragma once
 
 #include <jansson.h>
 #include <sys/types.h>
 
-#include "core/base/buffer.h"
+#include "core/model/packed_report.h"
 
-/* The attempts go between these two, parted by commas. */
-void checkpoint_file_begin(const char *boot_id, struct buffer *out);
-void checkpoint_file_end(struct buffer *out);
+/* Starts as {0}. Add with APPEND. */
+struct saved_attempts {
+    struct saved_attempt {
+        char *members; /* its JSON members but for "report", each followed by a comma */
+        struct packed_report *report;
+    } * items;
+    size_t count, capacity;
+};
+
+void saved_attempts_done(struct saved_attempts *attempts);
+
+int checkpoint_file_write(const char *path, const char *boot_id, const struct saved_attempts *attempts);
 
 /* Gives the array of attempts, for the caller to release. Returns -ESTALE for a file from another boot,
  * -EPROTONOSUPPORT for a newer format, -EBADMSG for a damaged file, or the error of the read. */

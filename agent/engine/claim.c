@@ -13,8 +13,12 @@ static int64_t key_of(const struct report *report, const char *worker) {
     return host_lock_key((const char *[]){report->job, report->run_id, worker}, 3);
 }
 
+int64_t claim_key(const struct report *report) {
+    return key_of(report, report->worker);
+}
+
 int64_t claim_name(struct report *report, bool unique) {
-    int64_t plain = key_of(report, report->worker);
+    int64_t plain = claim_key(report);
     if (!(unique && host_lock_is_ours(plain)) && host_lock_take(plain, false))
         return plain;
     if (!unique)

@@ -9,3 +9,6 @@ int64_t claim_name(struct report *report, bool unique);
 
 /* Accepts 0. */
 void claim_release(int64_t key);
+
+/* The key that claim_name returns if the name is free. */
+int64_t claim_key(const struct report *report);

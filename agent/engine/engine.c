@@ -20,6 +20,7 @@ static void plan_listing(struct engine *engine, int64_t now_ns) {
 static void configure(struct engine *engine, const struct agent_options *options) {
     engine->interval_ns = options->interval_ns;
     engine->report_interval_ns = MAX(options->report_interval_ns, options->interval_ns);
+    memcpy(engine->collectors, options->collectors, sizeof(engine->collectors));
     engine->outputs = outputs_open(&options->output);
     engine->step_ns = FIRST_STEP_NS;
     engine->next_sample_ns = engine->next_report_ns = clock_monotonic_ns();
@@ -54,8 +55,9 @@ void engine_reconfigure(struct engine *engine, const struct agent_options *optio
 }
 
 static void remove_attempt(struct engine *engine, struct attempt *attempt) {
-    attempt->tree->finished = true;
+    attempt->tree->state = TREE_FINISHED;
     DL_DELETE(engine->attempts, attempt);
+    engine->attempt_count--;
     attempt_free(attempt);
 }
 
@@ -64,7 +66,7 @@ void engine_done(struct engine *engine, int64_t deadline_ns) {
     while (engine->attempts)
         remove_attempt(engine, engine->attempts);
     tracker_done(&engine->tracker);
-    report_unref(engine->last_report);
+    packed_report_unref(engine->last_report);
     series_map_done(&engine->failures);
     text_list_done(&engine->unmatched_rules);
 }
@@ -72,14 +74,13 @@ void engine_done(struct engine *engine, int64_t deadline_ns) {
 void engine_add(struct engine *engine, struct attempt *attempt) {
     attempt->cpu_share_ns = engine->cost.cpu_share_ns;
     DL_APPEND(engine->attempts, attempt);
+    engine->attempt_count++;
 }
 
 static void update_cost(struct engine *engine) {
-    struct attempt *attempt;
-    int64_t attempts, cpu_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
+    int64_t attempts = (int64_t)engine->attempt_count, cpu_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
     struct rusage own;
     getrusage(RUSAGE_SELF, &own);
-    DL_COUNT(engine->attempts, attempt, attempts);
     engine->cost.cpu_share_ns += attempts > 0 ? (cpu_ns - engine->cpu_ns) / attempts : 0;
     engine->cost.rss_peak_bytes = own.ru_maxrss * INT64_C(1024);
     engine->cpu_ns = cpu_ns;
@@ -96,24 +97,17 @@ static bool is_first_of_run(struct text_map *runs, const struct report *report) 
 }
 
 static void share_failures(struct engine *engine) {
+    if (engine->failures.count == 0)
+        return;
     CLEANUP(text_map_done) struct text_map runs = {0};
-    for (struct attempt *attempt = engine->attempts; attempt && engine->failures.count > 0;
-         attempt = attempt->next)
-        if (is_first_of_run(&runs, attempt->report))
+    for (struct attempt *attempt = engine->attempts; attempt; attempt = attempt->next) {
+        if (is_first_of_run(&runs, attempt->report)) {
             series_map_merge(&attempt->report->measures.counters, &engine->failures, series_map_add);
-    series_map_done(&engine->failures);
-}
-
-static void show_unmatched_rules(const struct engine *engine, const struct report_list *reports) {
-    CLEANUP(text_map_done) struct text_map runs = {0};
-    FOREACH (report, reports->items, engine->unmatched_rules.count > 0 ? reports->count : 0) {
-        if ((*report)->state != REPORT_RUNNING || (*report)->seq == 1 || !is_first_of_run(&runs, *report))
-            continue;
-        FOREACH (rule, engine->unmatched_rules.items, engine->unmatched_rules.count) {
-            CLEANUP_FREE char *key = key_build("agent_unmatched_rules", "rule", *rule, NULL);
-            series_map_add(&(*report)->measures.gauges, key, value_integer(1));
+            attempt->tally.moved = true;
+            attempt->idle = false;
         }
     }
+    series_map_done(&engine->failures);
 }
 
 static void schedule(struct engine *engine, int64_t began_ns) {
@@ -128,14 +122,82 @@ static void schedule(struct engine *engine, int64_t began_ns) {
     }
 }
 
-static void sample_attempt(struct engine *engine, struct attempt *attempt, struct report_list *reports) {
+/* What one sample is to do, and has done. */
+struct round {
+    bool reporting; /* the workers that have changed report */
+    int64_t heartbeat_rounds;
+    struct packed_list reports;
+    struct report_counts counts;
+    struct text_map runs_told; /* of the unmatched rules */
+    bool any_final;
+};
+
+static void round_done(struct round *round) {
+    packed_list_done(&round->reports);
+    text_map_done(&round->runs_told);
+}
+
+static void plan_round(struct engine *engine, int64_t now_ns, struct round *round) {
+    round->heartbeat_rounds = pacing_heartbeat_rounds(engine->attempt_count, engine->report_interval_ns);
+    /* A report goes with the sample nearest to its time. */
+    round->reporting = now_ns + MIN(engine->step_ns, engine->interval_ns) / 2 >= engine->next_report_ns;
+    if (round->reporting) {
+        engine->next_report_ns =
+            MAX(engine->next_report_ns + engine->report_interval_ns, now_ns + engine->report_interval_ns / 2);
+        engine->rounds++;
+    }
+    round->reporting |= TAKE_VALUE(engine->any_leaving, false);
+}
+
+enum report_cause {
+    CAUSE_NEWS,
+    CAUSE_HEARTBEAT,      /* nothing had changed before its collectors were asked */
+    CAUSE_IDLE_HEARTBEAT, /* and they need not be */
+};
+
+static void report_attempt(const struct engine *engine, struct attempt *attempt, enum report_cause cause,
+                           struct round *round) {
+    struct agent_cost cost = engine->cost;
+    const struct text_list *rules = &engine->unmatched_rules;
+    bool tells = rules->count > 0 && round->reporting && !attempt->tree->snapshot.final &&
+                 is_first_of_run(&round->runs_told, attempt->report);
+    FOREACH (rule, rules->items, tells ? rules->count : 0) {
+        CLEANUP_FREE char *key = key_build("agent_unmatched_rules", "rule", *rule, NULL);
+        series_map_add(&cost.gauges, key, value_integer(1));
+    }
+    /* Heartbeats are spread evenly over the rounds. */
+    int64_t rounds = round->heartbeat_rounds;
+    attempt->heartbeat_round = engine->rounds + rounds - (engine->rounds + attempt->root) % rounds;
+    attempt->report->report_interval_ms = rounds * engine->report_interval_ns / NS_PER_MS;
+    (cause == CAUSE_IDLE_HEARTBEAT ? attempt_report_idle : attempt_report)(attempt, &cost);
+    attempt->sent->heartbeat = cause != CAUSE_NEWS;
+    *(cause == CAUSE_NEWS ? &round->counts.news : &round->counts.heartbeats) += 1;
+    APPEND(&round->reports, packed_report_ref(attempt->sent));
+    series_map_done(&cost.gauges);
+}
+
+static void sample_attempt(struct engine *engine, struct attempt *attempt, struct round *round) {
     struct snapshot *snapshot = &attempt->tree->snapshot;
-    bool ended = !attempt->tree->reaper && tree_has_ended(attempt->tree);
+    bool due = engine->rounds >= attempt->heartbeat_round;
+    if (attempt->tree->state == TREE_IDLE) {
+        if (due || attempt->leaving)
+            tree_summarize(attempt->tree);
+        else if (attempt->idle && engine->unmatched_rules.count == 0)
+            return;
+    }
+    if (due && round->heartbeat_rounds > 1 && attempt->idle && !attempt->leaving &&
+        attempt->tree->state == TREE_IDLE) {
+        snapshot->reporting = true;
+        report_attempt(engine, attempt, CAUSE_IDLE_HEARTBEAT, round);
+        return;
+    }
+
+    bool ended = !attempt->tree->subreaper && tree_has_ended(attempt->tree);
     attempt->ended_ns = ended ? attempt->ended_ns ?: snapshot->now_ns : 0;
     if (ended && !attempt->leaving && attempt_is_finishing(attempt)) {
         /* Collectors still have to forget its last processes. */
         if (attempt->ended_ns == snapshot->now_ns)
-            attempt_sample(attempt, &engine->tracker);
+            attempt_sample(attempt);
         return;
     }
     if (ended)
@@ -143,53 +205,63 @@ static void sample_attempt(struct engine *engine, struct attempt *attempt, struc
     else if (attempt->leaving && attempt->report->state == REPORT_RUNNING)
         attempt->report->state = REPORT_DETACHED;
     snapshot->final = ended || attempt->leaving;
-    snapshot->reporting |= snapshot->final || attempt->reports == 0;
+    bool may_report = snapshot->final || due || round->reporting;
+    if (may_report)
+        attempt_look_for_cgroup(attempt, &engine->tracker);
+    bool news = snapshot->final || (may_report && attempt_has_news(attempt));
+    snapshot->reporting = news || due;
 
-    attempt_sample(attempt, &engine->tracker);
-    attempt->report->report_interval_ms = engine->report_interval_ns / NS_PER_MS;
+    attempt_sample(attempt);
     if (snapshot->reporting)
-        APPEND(reports, attempt_report(attempt, &engine->cost));
+        report_attempt(engine, attempt, news ? CAUSE_NEWS : CAUSE_HEARTBEAT, round);
+    else if (round->reporting && engine->unmatched_rules.count > 0)
+        is_first_of_run(&round->runs_told, attempt->report); /* its last report still tells of them */
     if (snapshot->final) {
-        report_unref(engine->last_report);
-        engine->last_report = report_ref(reports->items[reports->count - 1]);
+        packed_report_unref(engine->last_report);
+        engine->last_report = packed_report_ref(attempt->sent);
+        round->any_final = true;
     }
+}
+
+static void read_host(struct engine *engine) {
+    for (size_t i = 0; engine->attempts && collector_registry[i]; i++)
+        if (engine->collectors[i] && collector_registry[i]->read_host && collector_registry[i]->read_host())
+            for (struct attempt *attempt = engine->attempts; attempt; attempt = attempt->next)
+                attempt_wake(attempt, i);
+}
+
+void engine_leave(struct engine *engine, struct attempt *attempt) {
+    attempt->leaving = engine->any_leaving = true;
 }
 
 void engine_sample(struct engine *engine) {
     struct attempt *attempt, *next;
     int64_t now_ns = clock_monotonic_ns();
-    /* A report goes with the sample nearest to its time. */
-    bool reporting = now_ns + MIN(engine->step_ns, engine->interval_ns) / 2 >= engine->next_report_ns;
-    if (reporting)
-        engine->next_report_ns =
-            MAX(engine->next_report_ns + engine->report_interval_ns, now_ns + engine->report_interval_ns / 2);
-    DL_FOREACH (engine->attempts, attempt)
-        reporting |= attempt->leaving;
-
+    CLEANUP(round_done) struct round round = {0};
+    plan_round(engine, now_ns, &round);
     bool listing = now_ns >= engine->next_listing_ns;
     if (listing)
         plan_listing(engine, now_ns);
 
     CLEANUP(pid_list_done) struct pid_list strangers = {0};
-    tracker_refresh(&engine->tracker, reporting);
+    tracker_refresh(&engine->tracker, round.reporting);
     tracker_discover(&engine->tracker, now_ns, listing, &strangers);
     if (engine->select)
         engine->select(engine->context, &strangers);
     tracker_find_hidden(&engine->tracker, listing);
-    tracker_finish(&engine->tracker, clock_monotonic_ns(), reporting);
+    tracker_finish(&engine->tracker, clock_monotonic_ns(), round.reporting);
 
-    CLEANUP(report_list_done) struct report_list reports = {0};
     update_cost(engine);
     share_failures(engine);
+    read_host(engine);
     DL_FOREACH (engine->attempts, attempt)
-        sample_attempt(engine, attempt, &reports);
-    show_unmatched_rules(engine, &reports);
-    if (reports.count > 0 && engine->save)
-        engine->save(engine->context);
-    if (reports.count > 0)
-        outputs_submit(engine->outputs, &reports);
+        sample_attempt(engine, attempt, &round);
+    if (engine->save)
+        engine->save(engine->context, round.counts);
+    if (round.reports.count > 0)
+        outputs_submit(engine->outputs, &round.reports);
 
-    DL_FOREACH_SAFE (engine->attempts, attempt, next)
+    DL_FOREACH_SAFE (round.any_final ? engine->attempts : NULL, attempt, next)
         if (attempt->tree->snapshot.final)
             remove_attempt(engine, attempt);
     tracker_release(&engine->tracker);

@@ -2,26 +2,31 @@
 #pragma once
 
 #include "agent/engine/attempt.h"
+#include "agent/output/pacing.h"
 
 struct engine {
     struct tracker tracker;
     struct attempt *attempts;
+    size_t attempt_count;
     struct outputs *outputs;
     uint64_t configured_ticks; /* when it was given its options: the moment that `watch` attaches */
     int64_t interval_ns, report_interval_ns;
     int64_t next_sample_ns, next_report_ns;
 
     /* Optional, for `watch`. `select` may begin attempts and adopt processes; it is given the new processes
-     * that belong to no worker. `save` is called before reports go out. */
+     * that belong to no worker. `save` is called at every sample, before its reports go out. */
     void (*select)(void *context, const struct pid_list *strangers);
-    void (*save)(void *context);
+    void (*save)(void *context, struct report_counts counts);
     void *context;
     struct text_list unmatched_rules; /* those that have found no worker for too long */
 
-    struct report *last_report; /* the final one of the attempt that ended last */
+    struct packed_report *last_report; /* the final one of the attempt that ended last */
 
     int64_t step_ns; /* grows to the interval */
     int64_t next_listing_ns;
+    int64_t rounds;                  /* of reports, so far */
+    bool collectors[COLLECTORS_MAX]; /* those that are switched on */
+    bool any_leaving;
     int64_t cpu_ns;
     struct agent_cost cost;
     struct series_map failures;   /* the agent's own, since they were last given to the attempts */
@@ -40,6 +45,9 @@ void engine_reconfigure(struct engine *engine, const struct agent_options *optio
 
 /* Adds an attempt, which reports at the next sample. */
 void engine_add(struct engine *engine, struct attempt *attempt);
+
+/* Makes an attempt's next report its last, whether or not its tree has ended. */
+void engine_leave(struct engine *engine, struct attempt *attempt);
 
 /* Samples every attempt and sends the reports that are due. An attempt ends, with a last report, when it is
  * `leaving` or, under `watch`, when its tree has ended. The caller may have set its state and exit. */

@@ -1,5 +1,6 @@
 #include "agent/engine/tally.h"
 
+#include "collectors/collector.h"
 #include "core/base/log.h"
 #include "core/base/text.h"
 #include "core/model/catalog.h"
@@ -14,27 +15,34 @@ static struct tally *tally_of(struct emitter *emitter) {
     return CONTAINER_OF(emitter, struct tally, emitter);
 }
 
-static void set_text(struct text_map *map, const char *key, const char *text, size_t count_max) {
+/* That such a collector's series exist, and that its summaries grow, is no news. */
+static bool is_about_time(const struct tally *tally) {
+    return collector_registry[tally->collector]->follows_time;
+}
+
+static void set_text(struct tally *tally, struct text_map *map, const char *key, const char *text,
+                     size_t count_max) {
     const char *present = text_map_get(map, key);
     if (text_equal(present, text) || (!present && map->count >= count_max))
         return;
     CLEANUP_FREE char *clipped = text_make_utf8(xstrndup(text, REPORT_TEXT_MAX));
     text_map_set(map, key, clipped);
+    tally->moved = true;
 }
 
 static void on_unavailable(struct emitter *out, const char *subject, const char *reason) {
     if (reason)
-        set_text(&tally_of(out)->measures->unavailable, subject, reason, NOTES_MAX);
+        set_text(tally_of(out), &tally_of(out)->measures->unavailable, subject, reason, NOTES_MAX);
     else
         text_map_remove(&tally_of(out)->measures->unavailable, subject);
 }
 
 static void on_approximate(struct emitter *out, const char *key, const char *reason) {
-    set_text(&tally_of(out)->measures->approximate, key, reason, NOTES_MAX);
+    set_text(tally_of(out), &tally_of(out)->measures->approximate, key, reason, NOTES_MAX);
 }
 
 static void on_help(struct emitter *out, const char *name, const char *text) {
-    set_text(&tally_of(out)->measures->help, name, text, REPORT_SERIES_MAX);
+    set_text(tally_of(out), &tally_of(out)->measures->help, name, text, REPORT_SERIES_MAX);
 }
 
 static void on_warn(struct emitter *out, const char *text) {
@@ -59,24 +67,37 @@ static bool has_room(struct tally *tally, const char *key, const void *present) 
     return false;
 }
 
-static struct tally_origin *find_origin(const struct tally *tally, size_t collector, uint64_t id) {
-    struct origin_key key;
-    memset(&key, 0, sizeof(key));
-    key.collector = collector;
-    key.id = id;
-    struct tally_origin *origin;
-    HASH_FIND(hh, tally->origins, &key, sizeof(key), origin);
-    return origin;
+/* Sets *ret_index to where the origin is, or belongs. */
+static bool find_origin(const struct tally *tally, size_t collector, uint64_t id, size_t *ret_index) {
+    size_t low = 0, high = tally->origins.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        const struct tally_origin *origin = tally->origins.items[middle];
+        if (origin->collector == collector && origin->id == id) {
+            *ret_index = middle;
+            return true;
+        }
+        if (origin->collector == collector ? origin->id < id : origin->collector < collector)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    *ret_index = low;
+    return false;
 }
 
 struct tally_origin *tally_origin(struct tally *tally, size_t collector, uint64_t id) {
-    struct tally_origin *origin = find_origin(tally, collector, id);
-    if (!origin) {
-        origin = NEW(struct tally_origin);
-        *origin = (struct tally_origin){{collector, id}, tally->sample};
-        HASH_ADD(hh, tally->origins, key, sizeof(origin->key), origin);
-    }
-    return origin;
+    size_t index;
+    if (id == ORIGIN_SELF.id)
+        collector = 0; /* they all share it */
+    if (find_origin(tally, collector, id, &index))
+        return tally->origins.items[index];
+    APPEND(&tally->origins, NULL);
+    struct tally_origin **place = tally->origins.items + index;
+    memmove(place + 1, place, (tally->origins.count - 1 - index) * sizeof(*place));
+    *place = NEW(struct tally_origin);
+    **place = (struct tally_origin){collector, id, tally->sample};
+    return *place;
 }
 
 static void on_counter(struct emitter *out, struct origin from, const char *key, struct value reading) {
@@ -85,12 +106,13 @@ static void on_counter(struct emitter *out, struct origin from, const char *key,
     if (value_to_double(reading) < 0 || !has_room(tally, key, total))
         return;
     struct tally_origin *origin = tally_origin(tally, tally->collector, from.id);
-    struct series *last = MAP_ENSURE(&origin->last.counters, key);
+    struct series *last = MAP_ENSURE(&origin->counters, key);
     if (from.predates && origin->first_sample == tally->sample)
         last->value = reading;
     struct value growth =
         value_compare(reading, last->value) >= 0 ? value_subtract(reading, last->value) : reading;
     last->value = reading;
+    tally->moved |= !total || value_to_double(growth) > 0;
     if (!total)
         total = MAP_ENSURE(&tally->measures->counters, key);
     total->value = value_add(total->value, growth);
@@ -102,7 +124,7 @@ static void on_summary(struct emitter *out, struct origin from, const char *key,
     if (!has_room(tally, key, MAP_FIND(&tally->measures->summaries, key)))
         return;
     struct tally_origin *origin = tally_origin(tally, tally->collector, from.id);
-    struct sketch *last = &MAP_ENSURE(&origin->last.summaries, key)->sketch;
+    struct sketch *last = &MAP_ENSURE(&origin->summaries, key)->sketch;
     struct sketch *total = &MAP_ENSURE(&tally->measures->summaries, key)->sketch;
 
     CLEANUP(sketch_done) struct sketch growth = {0};
@@ -111,27 +133,31 @@ static void on_summary(struct emitter *out, struct origin from, const char *key,
         sketch_subtract(&growth, last);
     if (!from.predates || origin->first_sample != tally->sample)
         sketch_merge(total, &growth);
+    tally->moved |= growth.total > 0 && !is_about_time(tally);
     sketch_done(last);
     sketch_merge(last, reading);
 }
 
-static void origin_remove(struct tally *tally, struct tally_origin *origin) {
-    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the analyzer cannot follow uthash's links
-    HASH_DEL(tally->origins, origin);
-    measures_done(&origin->last);
+static void origin_free(struct tally_origin *origin) {
+    series_map_done(&origin->counters);
+    summary_map_done(&origin->summaries);
     free(origin);
 }
 
 static void on_retire(struct emitter *out, struct origin from) {
     struct tally *tally = tally_of(out);
-    struct tally_origin *origin = find_origin(tally, tally->collector, from.id);
-    if (origin)
-        origin_remove(tally, origin);
+    size_t index;
+    if (!find_origin(tally, tally->collector, from.id, &index))
+        return;
+    struct tally_origin **place = tally->origins.items + index;
+    origin_free(*place);
+    memmove(place, place + 1, (--tally->origins.count - index) * sizeof(*place));
 }
 
 static void on_gauge(struct emitter *out, const char *key, struct value value) {
     struct tally *tally = tally_of(out);
     const struct series *present = MAP_FIND(&tally->measures->gauges, key);
+    tally->moved |= present ? value_compare(present->value, value) != 0 : !is_about_time(tally);
     if (!(present && tally->keeping_gauges) && has_room(tally, key, present))
         series_map_add(tally->keeping_gauges ? &tally->new_gauges : &tally->measures->gauges, key, value);
 }
@@ -159,9 +185,9 @@ void tally_init(struct tally *tally, struct measures *measures, const char *work
 }
 
 void tally_done(struct tally *tally) {
-    struct tally_origin *origin, *next;
-    HASH_ITER (hh, tally->origins, origin, next)
-        origin_remove(tally, origin);
+    FOREACH (origin, tally->origins.items, tally->origins.count)
+        origin_free(*origin);
+    free(tally->origins.items);
     text_list_done(&tally->warned);
 }
 
@@ -169,6 +195,7 @@ void tally_begin(struct tally *tally, bool renew) {
     tally->sample++;
     tally->keeping_gauges = !renew;
     if (renew) {
+        tally->moved = true;
         series_map_done(&tally->measures->gauges);
         text_map_done(&tally->measures->unavailable);
     }

@@ -1,20 +1,16 @@
 /* Accumulates one attempt's readings. No counter or peak in it ever falls. */
 #pragma once
 
-#include <uthash.h>
-
 #include "collectors/emitter.h"
 #include "core/model/report.h"
 
 /* The last readings of one origin. */
 struct tally_origin {
-    struct origin_key {
-        uint64_t collector; /* its position in the registry */
-        uint64_t id;
-    } key;
+    uint64_t collector; /* its position in the registry */
+    uint64_t id;
     uint64_t first_sample; /* 0 if an earlier agent read it */
-    struct measures last;
-    UT_hash_handle hh;
+    struct series_map counters;
+    struct summary_map summaries;
 };
 
 struct tally {
@@ -23,9 +19,13 @@ struct tally {
     const char *worker;        /* for warnings */
     size_t collector;          /* the one that is emitting */
 
-    struct tally_origin *origins;
+    struct {
+        struct tally_origin **items;
+        size_t count, capacity;
+    } origins; /* sorted by collector, then by id */
     uint64_t sample;
     bool keeping_gauges;
+    bool moved;                   /* a reading has changed the measures since the owner last cleared this */
     struct series_map new_gauges; /* of a sample that keeps the others */
     struct text_list warned;
 };

@@ -32,14 +32,18 @@ struct watcher {
 };
 
 /* A restarted worker takes its name over, even while the orphans of its last start run on. */
-static void release_names(struct watcher *watcher) {
+static void release_names(struct watcher *watcher, const struct report *successor) {
     if (TAKE_VALUE(watcher->names_released, true))
         return;
+    int64_t wanted = claim_key(successor);
     for (struct attempt *attempt = watcher->engine->attempts; attempt; attempt = attempt->next) {
         const struct member *root = tracker_find(&watcher->engine->tracker, attempt->root);
-        bool alive =
-            root && root->tree == attempt->tree && member_is_alive(root) && proc_cpu_ns(attempt->root) >= 0;
-        if (attempt->tree->cgroup_folder ? attempt->tree->cgroup_lost : !alive)
+        bool alive = root && root->tree == attempt->tree && member_is_alive(root);
+        /* It may have ended since this sample read it. */
+        if (alive && (root->process.ran || attempt->claim == wanted))
+            alive = proc_cpu_ns(attempt->root) >= 0;
+        const struct worker_cgroup *group = attempt->tree->worker_cgroup;
+        if (group ? group->state == WORKER_CGROUP_LOST : !alive)
             claim_release(TAKE_VALUE(attempt->claim, 0));
     }
 }
@@ -50,13 +54,15 @@ static struct attempt *start_attempt(struct watcher *watcher, struct watch *watc
         tracker_add_tree(&watcher->engine->tracker, agent_options_needs(watcher->options), since_ticks);
     tree->fenced = !watch->selector->cgroup;
     if (watch->selector->cgroup) {
-        tree->cgroup_folder = cgroup_locate_named(watch->selector->cgroup, cgroup_mountinfo(), &tree->cgroup);
+        tree->worker_cgroup = NEW(struct worker_cgroup);
+        tree->worker_cgroup->folder =
+            cgroup_locate_named(watch->selector->cgroup, cgroup_mountinfo(), &tree->cgroup);
         cgroup_rebase(&tree->cgroup);
     }
     int64_t claim = claim_name(report, unique);
     struct attempt *attempt = attempt_new(watcher->options, watch->entry, report, tree);
     attempt->claim = claim;
-    attempt->rule_key = xstrdup(rule_key(watch->rule));
+    attempt->rule_key = intern(rule_key(watch->rule));
     engine_add(watcher->engine, attempt);
     watch->progress = WATCH_FOUND;
     return attempt;
@@ -121,7 +127,7 @@ static struct attempt *begin_for(struct watcher *watcher, struct watch *watch, p
         report_unref(report);
         return NULL;
     }
-    release_names(watcher);
+    release_names(watcher, report);
 
     struct attempt *attempt =
         start_attempt(watcher, watch, report, since_ticks, !named || selector_scans(watch->selector));
@@ -273,9 +279,9 @@ static void on_select(void *context, const struct pid_list *strangers) {
                             &engine->unmatched_rules);
 }
 
-static void on_save(void *context) {
+static void on_save(void *context, struct report_counts reports) {
     struct watcher *watcher = context;
-    checkpoint_save(watcher->checkpoint, watcher->engine);
+    checkpoint_save(watcher->checkpoint, watcher->engine, reports);
 }
 
 static void load_watches(struct watcher *watcher, const struct agent_options *options) {
@@ -372,10 +378,10 @@ void watcher_free(struct watcher *watcher) {
 /* Those that leave do so in a sample of their own, so that the new rules find their processes free. */
 static void detach_unselected(struct watcher *watcher) {
     struct engine *engine = watcher->engine;
-    bool any = false;
     for (struct attempt *attempt = engine->attempts; attempt; attempt = attempt->next)
-        any |= attempt->leaving = !watch_list_find(&watcher->watches, attempt->rule_key);
-    if (!any)
+        if (!watch_list_find(&watcher->watches, attempt->rule_key))
+            engine_leave(engine, attempt);
+    if (!engine->any_leaving)
         return;
     engine->select = NULL;
     engine_sample(engine);
@@ -422,7 +428,7 @@ int watcher_reconfigure(struct watcher *watcher, const struct agent_options *opt
 void watcher_leave(struct watcher *watcher) {
     watcher->engine->select = NULL;
     for (struct attempt *attempt = watcher->engine->attempts; attempt; attempt = attempt->next)
-        attempt->leaving = true;
+        engine_leave(watcher->engine, attempt);
 }
 
 bool watcher_expects_more(const struct watcher *watcher) {

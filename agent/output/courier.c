@@ -130,32 +130,31 @@ static enum push_outcome send_parcels(struct batch *batch) {
 static enum push_outcome batch_send(struct batch *batch) {
     enum push_outcome outcome = send_parcels(batch);
     FOREACH (parcel, batch->items, batch->count) {
-        report_unref(parcel->report);
-        report_unref(parcel->previous);
+        packed_report_unref(parcel->report);
+        packed_report_unref(parcel->previous);
     }
     batch->count = batch->series = 0;
     return outcome;
 }
 
-static size_t count_series(const struct measures *measures) {
-    return measures->counters.count + measures->gauges.count + measures->peaks.count +
-           measures->summaries.count;
+static size_t count_series(const struct packed_report *report) {
+    return report->layout->value_count + report->head.measures.summaries.count;
 }
 
 /* An ordered receiver refuses a whole request for one sample that is too old, or that it has already passed.
  * So what runs that risk is kept from the rest: a backlog, which it may have taken without its answer getting
  * through; what an earlier agent left; and reports of another age. */
 static bool must_travel_apart(const struct batch *batch, const struct debt *debt,
-                              const struct report_list *reports, size_t index) {
+                              const struct packed_list *reports, size_t index) {
     if (batch->count == 0)
         return false;
     const struct parcel *first = &batch->items[0];
     bool backlog_edge = reports->count > 1 && (index == 0 || index == reports->count - 1);
     return backlog_edge || (first->debt != debt && (first->debt->orphan || debt->orphan)) ||
-           llabs(reports->items[index]->time_ms - first->report->time_ms) > ORDERED_SPAN_MS;
+           llabs(reports->items[index]->head.time_ms - first->report->head.time_ms) > ORDERED_SPAN_MS;
 }
 
-static void collect(struct courier *courier, struct debt *debt, struct report_list *reports) {
+static void collect(struct courier *courier, struct debt *debt, struct packed_list *reports) {
     struct journal_name name = debt->name;
     int r = debts_collect(&courier->debts, debt, reports);
     if (r == 0)
@@ -173,20 +172,20 @@ static void collect(struct courier *courier, struct debt *debt, struct report_li
 static enum push_outcome batch_add(struct batch *batch, struct debt *debt) {
     struct courier *courier = batch->courier;
     const struct receiver *receiver = courier->destination->receiver;
-    CLEANUP(report_list_done) struct report_list reports = {0};
+    CLEANUP(packed_list_done) struct packed_list reports = {0};
     collect(courier, debt, &reports);
     for (size_t i = 0; i < reports.count; i++) {
         bool latest = i == reports.count - 1;
-        size_t series = count_series(&reports.items[i]->measures);
+        size_t series = count_series(reports.items[i]);
         bool apart = receiver->ordered && must_travel_apart(batch, debt, &reports, i);
         if (apart || batch->count >= courier->reports_max || batch->series + series > receiver->series_max) {
             enum push_outcome outcome = batch_send(batch);
             if (outcome != PUSH_ACCEPTED)
                 return outcome;
         }
-        struct report *previous = i > 0 ? reports.items[i - 1] : debt->previous;
-        APPEND(batch, (struct parcel){report_ref(reports.items[i]), previous ? report_ref(previous) : NULL,
-                                      debt, latest});
+        struct packed_report *previous = i > 0 ? reports.items[i - 1] : debt->previous;
+        APPEND(batch, (struct parcel){packed_report_ref(reports.items[i]),
+                                      previous ? packed_report_ref(previous) : NULL, debt, latest});
         batch->series += series;
     }
     return PUSH_ACCEPTED;

@@ -85,7 +85,7 @@ static int64_t courier_work(void *output, struct update *updates, bool closing) 
     else if (courier->wants_backlog && !closing)
         take_next_part(courier);
     for (const struct update *update = updates; update; update = update->hh.next)
-        if (!nesting_hides(courier->destination, update->report))
+        if (!nesting_hides(courier->destination, &update->report->head))
             debts_add_update(&courier->debts, update);
     if (closing && !courier->closing)
         backoff_hurry(&courier->backoff);

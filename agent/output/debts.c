@@ -9,8 +9,8 @@ static bool has_spool(const struct debts *debts) {
 
 static void forget(struct debts *debts, struct debt *debt) {
     HASH_DEL(debts->table, debt);
-    report_unref(debt->latest);
-    report_unref(debt->previous);
+    packed_report_unref(debt->latest);
+    packed_report_unref(debt->previous);
     free(debt);
 }
 
@@ -56,8 +56,8 @@ void debts_add_update(struct debts *debts, const struct update *update) {
         if (has_spool(debts))
             spool_add_cursor(debts->spool, &debt->name, debt->settled_seq);
     }
-    report_unref(debt->latest);
-    debt->latest = report_ref(update->report);
+    packed_report_unref(debt->latest);
+    debt->latest = packed_report_ref(update->report);
     debt->settled_seq = MIN(debt->settled_seq, update->first_seq - 1);
     debt->journaled = update->journaled;
     debt->pending = true;
@@ -102,9 +102,9 @@ void debts_shed(struct debts *debts) {
         return;
     bool synced = false;
     for (struct debt *debt = debts->table; debt; debt = debt->hh.next) {
-        if (debt->journaled && debt->latest && debt->latest->state != REPORT_RUNNING &&
+        if (debt->journaled && debt->latest && debt->latest->head.state != REPORT_RUNNING &&
             spool_sync_journal(debts->spool, &debt->name) == 0) {
-            report_unref(TAKE_POINTER(debt->latest));
+            packed_report_unref(TAKE_POINTER(debt->latest));
             synced = true;
         }
     }
@@ -118,20 +118,28 @@ static bool is_damaged(const struct debts *debts, const struct debt *debt) {
     return journal_read_latest(debts->spool->folder, &debt->name, &latest) < 0;
 }
 
-int debts_collect(struct debts *debts, struct debt *debt, struct report_list *reports) {
+static int read_journal(const struct debts *debts, const struct debt *debt, int64_t after_seq,
+                        size_t count_max, struct packed_list *into) {
+    CLEANUP(report_list_done) struct report_list reports = {0};
+    int r = journal_read(debts->spool->folder, &debt->name, after_seq, count_max, &reports);
+    FOREACH (report, reports.items, reports.count)
+        APPEND(into, report_pack(*report));
+    return r;
+}
+
+int debts_collect(struct debts *debts, struct debt *debt, struct packed_list *reports) {
     int r = 0;
-    if (has_spool(debts) && (!debt->latest || debt->latest->seq - 1 > debt->settled_seq))
-        r = journal_read(debts->spool->folder, &debt->name, debt->settled_seq, debts->receiver->backlog_max,
-                         reports);
+    if (has_spool(debts) && (!debt->latest || debt->latest->head.seq - 1 > debt->settled_seq))
+        r = read_journal(debts, debt, debt->settled_seq, debts->receiver->backlog_max, reports);
     if (debt->latest) {
-        while (reports->count > 0 && reports->items[reports->count - 1]->seq >= debt->latest->seq)
-            report_unref(reports->items[--reports->count]);
-        APPEND(reports, report_ref(debt->latest));
+        while (reports->count > 0 && reports->items[reports->count - 1]->head.seq >= debt->latest->head.seq)
+            packed_report_unref(reports->items[--reports->count]);
+        APPEND(reports, packed_report_ref(debt->latest));
     }
     /* A cursor that cannot be checked may save the repeat of history, but never that of the last report. */
     if (reports->count == 0 && r == 0 && debt->unchecked) {
         debt->settled_seq = -1;
-        r = journal_read(debts->spool->folder, &debt->name, -1, 1, reports);
+        r = read_journal(debts, debt, -1, 1, reports);
     }
     if (reports->count > 0)
         return 0;
@@ -150,7 +158,7 @@ int debts_collect(struct debts *debts, struct debt *debt, struct report_list *re
 }
 
 static bool is_last(const struct parcel *parcel) {
-    return parcel->latest && (parcel->debt->orphan || parcel->report->state != REPORT_RUNNING);
+    return parcel->latest && (parcel->debt->orphan || parcel->report->head.state != REPORT_RUNNING);
 }
 
 bool debts_set_aside(struct debts *debts, const struct parcel *parcel) {
@@ -167,24 +175,24 @@ bool debts_set_aside(struct debts *debts, const struct parcel *parcel) {
 
 void debts_settle(struct debts *debts, const struct parcel *parcel) {
     struct debt *debt = parcel->debt;
-    struct report *report = parcel->report;
+    struct packed_report *report = parcel->report;
     /* Reports that were superseded, and passed over. */
     if (debts->receiver->backlog_max > 1 && debt->settled_seq >= 0)
-        debts->tally->dropped_reports += report->seq - debt->settled_seq - 1;
-    debt->settled_seq = report->seq;
+        debts->tally->dropped_reports += report->head.seq - debt->settled_seq - 1;
+    debt->settled_seq = report->head.seq;
 
     if (is_last(parcel)) {
         discharge(debts, debt);
         return;
     }
     if (has_spool(debts))
-        spool_move_cursor(debts->spool, &debt->name, report->seq);
+        spool_move_cursor(debts->spool, &debt->name, report->head.seq);
     if (debts->receiver->ordered) {
-        report_unref(debt->previous);
-        debt->previous = report_ref(report);
+        packed_report_unref(debt->previous);
+        debt->previous = packed_report_ref(report);
     }
     if (parcel->latest) {
-        report_unref(TAKE_POINTER(debt->latest));
+        packed_report_unref(TAKE_POINTER(debt->latest));
         debt->pending = false;
     }
 }

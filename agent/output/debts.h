@@ -8,10 +8,10 @@
 /* What is owed for one attempt. */
 struct debt {
     struct journal_name name;
-    int64_t settled_seq;     /* nothing up to this needs sending; -1 if not known */
-    int64_t written_ns;      /* as in its cursor, if another agent made that; else INT64_MAX */
-    struct report *latest;   /* NULL when it has been sent, or is only in the journal */
-    struct report *previous; /* the last one sent to an ordered receiver */
+    int64_t settled_seq;            /* nothing up to this needs sending; -1 if not known */
+    int64_t written_ns;             /* as in its cursor, if another agent made that; else INT64_MAX */
+    struct packed_report *latest;   /* NULL when it has been sent, or is only in the journal */
+    struct packed_report *previous; /* the last one sent to an ordered receiver */
     bool pending;
     bool journaled;
     bool unchecked; /* `settled_seq` came from a cursor without a checksum */
@@ -45,7 +45,7 @@ void debts_shed(struct debts *debts);
 /* Adds the reports that a pending debt stands for, oldest first. If there is none the debt is freed, and the
  * result says why: 0 if nothing was left to send; -EBADMSG if the journal is damaged; any other error if it
  * cannot be read now, in which case its cursor stays for another agent or `flush`. */
-int debts_collect(struct debts *debts, struct debt *debt, struct report_list *reports);
+int debts_collect(struct debts *debts, struct debt *debt, struct packed_list *reports);
 
 /* If this is an attempt's last report and the spool has it, leaves it there for `flush`, frees its debt, and
  * returns true. */

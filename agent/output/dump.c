@@ -5,11 +5,12 @@
 #include <sys/stat.h>
 
 #include "agent/output/nesting.h"
+#include "agent/output/pacing.h"
 #include "agent/output/roster.h"
 #include "agent/output/trouble.h"
 #include "core/base/file.h"
 #include "core/base/path.h"
-#include "core/format/json.h"
+#include "core/format/json_parts.h"
 #include "core/format/prometheus.h"
 
 #define NESTED_COMMENT "# A run that encloses this one counts its usage, in a textfile of this folder.\n"
@@ -17,8 +18,8 @@
 struct dump {
     char *path;
     struct roster roster;
-    bool stale;  /* the file lacks something that the roster holds */
-    bool nested; /* a report was left out, because another textfile counts it */
+    struct pending_changes pending; /* what the roster holds and the file lacks */
+    bool nested;                    /* a report was left out, because another textfile counts it */
     struct trouble failing;
 };
 
@@ -56,9 +57,49 @@ static bool is_stream(const char *path) {
     return stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
 }
 
-static int write_stream(const char *path, const struct buffer *text) {
-    CLEANUP_CLOSE int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY);
-    return fd < 0 ? -errno : file_write_all(fd, text->data, text->length);
+static int write_json(int fd, const void *context) {
+    const struct packed_list *reports = context;
+    CLEANUP(buffer_done) struct buffer text = {0};
+    json_put_opening(&text);
+    buffer_puts(&text, ",\"reports\":[");
+    FOREACH (report, reports->items, reports->count) {
+        buffer_puts(&text, report == reports->items ? "\n" : ",\n");
+        json_write_packed(*report, &text);
+        int r =
+            text.length < FILE_CHUNK_BYTES ? 0 : file_write_all(fd, text.data, TAKE_VALUE(text.length, 0));
+        if (r < 0)
+            return r;
+    }
+    buffer_puts(&text, "\n]}\n");
+    return file_write_all(fd, text.data, text.length);
+}
+
+struct textfile {
+    const struct packed_list *reports;
+    bool nested;
+};
+
+static int write_textfile(int fd, const void *context) {
+    const struct textfile *textfile = context;
+    CLEANUP(report_list_done) struct report_list reports = {0};
+    CLEANUP(buffer_done) struct buffer text = {0};
+    FOREACH (packed, textfile->reports->items, textfile->reports->count)
+        APPEND(&reports, report_unpack(*packed));
+    if (textfile->nested)
+        buffer_puts(&text, NESTED_COMMENT);
+    prometheus_write(&reports, PROMETHEUS_LAST_GAUGES, &text);
+    return file_write_all(fd, text.data, text.length);
+}
+
+static int write_dump(const struct dump *dump, const struct packed_list *reports, bool stream) {
+    bool textfile = dump_is_textfile(dump->path);
+    int (*fill)(int, const void *) = textfile ? write_textfile : write_json;
+    const void *content = textfile ? (const void *)&(struct textfile){reports, dump->nested} : reports;
+    /* node_exporter reads a textfile as a user of its own. */
+    if (!stream)
+        return file_replace_with(dump->path, fill, content, textfile ? 0644 : 0600, FILE_CACHED);
+    CLEANUP_CLOSE int fd = open(dump->path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY);
+    return fd < 0 ? -errno : fill(fd, content);
 }
 
 bool dump_is_textfile(const char *path) {
@@ -68,33 +109,29 @@ bool dump_is_textfile(const char *path) {
 static int64_t dump_work(void *output, struct update *updates, bool closing) {
     struct dump *dump = output;
     bool stream = is_stream(dump->path), textfile = dump_is_textfile(dump->path);
+    struct report_counts counts = {0};
     for (const struct update *update = updates; update; update = update->hh.next) {
-        if (textfile && nesting_hides_from_textfile(dump->path, update->report))
+        *(update->report->heartbeat ? &counts.heartbeats : &counts.news) += 1;
+        if (textfile && nesting_hides_from_textfile(dump->path, &update->report->head))
             dump->nested = true;
         else
             roster_put(&dump->roster, update->report);
     }
-    dump->stale |= updates != NULL;
-    CLEANUP(report_list_done) struct report_list reports = {0};
-    roster_collect(&dump->roster, &reports);
-    if (!dump->stale || (stream && !closing))
-        return 0;
+    bool due = pacing_file_is_due(&dump->pending, counts, roster_count_workers(&dump->roster));
+    if (!due && (!closing || !dump->pending.due_ns))
+        return dump->pending.due_ns;
 
-    CLEANUP(buffer_done) struct buffer text = {0};
-    if (dump->nested)
-        buffer_puts(&text, NESTED_COMMENT);
-    if (textfile)
-        prometheus_write(&reports, PROMETHEUS_LAST_GAUGES, &text);
-    else
-        json_write_document(&reports, &text);
-    /* node_exporter reads a textfile as a user of its own. */
-    int r = stream ? write_stream(dump->path, &text)
-                   : file_replace(dump->path, text.data, text.length, textfile ? 0644 : 0600, FILE_CACHED);
-    dump->stale = r < 0;
-    if (r < 0)
+    CLEANUP(packed_list_done) struct packed_list reports = {0};
+    roster_collect(&dump->roster, &reports);
+    if (stream && !closing)
+        return 0;
+    int r = write_dump(dump, &reports, stream);
+    if (r < 0) {
         trouble_warn(&dump->failing, "cannot write the dump %s: %s", dump->path, strerror(-r));
-    else
-        trouble_ease(&dump->failing);
+        return 0;
+    }
+    dump->pending = (struct pending_changes){0};
+    trouble_ease(&dump->failing);
     return 0;
 }
 

@@ -48,12 +48,12 @@ void handoff_release(struct handoff *handoff, const struct update *updates) {
     for (const struct update *update = updates; update; update = update->hh.next) {
         struct update *held;
         HASH_FIND_STR(handoff->held, update->name.text, held);
-        if (!held || held->first_seq > update->report->seq)
+        if (!held || held->first_seq > update->report->head.seq)
             continue;
         updates_put(&ready,
                     &(struct update){update->name, update->report, held->first_seq, update->journaled});
-        held->first_seq = update->report->seq + 1;
-        if (held->report->seq < held->first_seq)
+        held->first_seq = update->report->head.seq + 1;
+        if (held->report->head.seq < held->first_seq)
             updates_remove(&handoff->held, held);
     }
     pass_on(handoff, ready, false);

@@ -180,9 +180,9 @@ static int open_to_append(const char *folder, const struct journal_name *name) {
     return fd < 0 ? -errno : fd;
 }
 
-int journal_append(const char *folder, const struct report *report, int64_t bytes_max,
+int journal_append(const char *folder, const struct packed_report *report, int64_t bytes_max,
                    struct journal_growth *ret) {
-    struct journal_name name = journal_name_of(report);
+    struct journal_name name = journal_name_of(&report->head);
     *ret = (struct journal_growth){0};
     int fd = open_to_append(folder, &name);
     if (fd < 0)

@@ -6,7 +6,7 @@
  * `folder` is a host's folder in the state directory. Each function returns 0 or a negative errno. */
 #pragma once
 
-#include "core/model/report.h"
+#include "core/model/packed_report.h"
 
 #define JOURNAL_FOLDER "reports"
 
@@ -34,7 +34,7 @@ struct journal_growth {
 };
 
 /* Adds a report, and thins the journal when it has passed `bytes_max`. */
-int journal_append(const char *folder, const struct report *report, int64_t bytes_max,
+int journal_append(const char *folder, const struct packed_report *report, int64_t bytes_max,
                    struct journal_growth *ret);
 
 /* Drops superseded reports until about `bytes` are left. The latest always stays. */

@@ -2,12 +2,14 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <zlib.h>
 
 #include "core/base/text.h"
 #include "core/format/json.h"
 
 #define CHECKSUM_OPENING ",\"checksum\":\""
-#define ENDING_BYTES (sizeof(CHECKSUM_OPENING "0123456789abcdef\"}\n") - 1)
+#define ENDING_BYTES (sizeof(CHECKSUM_OPENING "01234567\"}\n") - 1)
+#define LINE_BYTES_USUAL 4000
 #define SEQ_NAME "\"seq\":"
 
 struct ending {
@@ -16,15 +18,17 @@ struct ending {
 
 static struct ending make_ending(const char *start, size_t length) {
     struct ending ending;
-    snprintf(ending.text, sizeof(ending.text), CHECKSUM_OPENING "%016" PRIx64 "\"}\n",
-             text_hash(TEXT_HASH_SEED, start, length));
+    snprintf(ending.text, sizeof(ending.text), CHECKSUM_OPENING "%08" PRIx32 "\"}\n",
+             (uint32_t)crc32_z(0, (const Bytef *)start, length));
     return ending;
 }
 
-void journal_line_write(const struct report *report, struct buffer *out) {
+void journal_line_write(const struct packed_report *report, struct buffer *out) {
     size_t start = out->length;
-    buffer_printf(out, "%" PRId64 " ", report->seq);
-    json_write_report(report, out);
+    buffer_reserve(out, LINE_BYTES_USUAL);
+    value_format(value_integer(report->head.seq), out);
+    buffer_putc(out, ' ');
+    json_write_packed(report, out);
     buffer_truncate(out, out->length - 1); /* the closing brace */
     buffer_puts(out, make_ending(out->data + start, out->length - start).text);
 }

@@ -1,13 +1,13 @@
-/* One line of a journal: a report's seq, a space, and its JSON, whose last member is a checksum of the line
+/* One line of a journal: a report's seq, a space, and its JSON, whose last member is the CRC-32 of the line
  * up to that member.
  *
- *   2 {"job":"etl",...,"seq":2,...,"checksum":"8c1f0a6e5b7d2394"}
+ *   2 {"job":"etl",...,"seq":2,...,"checksum":"8c1f0a6e"}
  *
  * Release 0.1.0 ignores the checksum and writes none, so a line may lack it. */
 #pragma once
 
 #include "core/base/buffer.h"
-#include "core/model/report.h"
+#include "core/model/packed_report.h"
 
 /* Ends a line that a kill or a full disk left unfinished, so that the next can follow. */
 #define JOURNAL_LINE_ABANDONED "#\n"
@@ -18,7 +18,7 @@ struct journal_line {
     const char *start, *json, *end; /* `end` follows the line break */
 };
 
-void journal_line_write(const struct report *report, struct buffer *out);
+void journal_line_write(const struct packed_report *report, struct buffer *out);
 
 /* Checks the text from `start` to `end` without parsing its JSON. Returns -ENODATA for a line that is
  * unfinished or abandoned, which is normal, and -EBADMSG for one that is damaged. A NUL must come at or after

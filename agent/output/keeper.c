@@ -48,7 +48,7 @@ static int keep(const struct keeper *keeper, const struct update *update, int64_
                 int64_t *blocks) {
     int failure = 0;
     FOREACH (route, keeper->handoff->routes, keeper->handoff->route_count)
-        if (!nesting_hides(&route->destination, update->report))
+        if (!nesting_hides(&route->destination, &update->report->head))
             failure = add_cursor(keeper, route, update) ?: failure;
     struct journal_growth growth;
     int r = journal_append(keeper->folder, update->report, journal_bytes, &growth);

@@ -30,13 +30,13 @@ void updates_put(struct update **table, const struct update *update) {
         entry->first_seq = update->first_seq;
         HASH_ADD_STR(*table, name.text, entry);
     }
-    report_unref(entry->report);
-    entry->report = report_ref(update->report);
+    packed_report_unref(entry->report);
+    entry->report = packed_report_ref(update->report);
     entry->journaled = update->journaled;
 }
 
 static void update_free(struct update *update) {
-    report_unref(update->report);
+    packed_report_unref(update->report);
     free(update);
 }
 

@@ -9,7 +9,7 @@
 /* A table of these is walked through `hh.next`, in the order that their attempts were first queued. */
 struct update {
     struct journal_name name;
-    struct report *report;
+    struct packed_report *report;
     int64_t first_seq; /* of the earliest report that this one replaced in a queue */
     bool journaled;    /* it can be read back from the state directory */
     UT_hash_handle hh;

@@ -108,10 +108,11 @@ struct outputs *outputs_open(const struct output_options *options) {
     return outputs;
 }
 
-void outputs_submit(struct outputs *outputs, const struct report_list *reports) {
+void outputs_submit(struct outputs *outputs, const struct packed_list *reports) {
     struct update *updates = NULL;
     FOREACH (report, reports->items, reports->count)
-        updates_put(&updates, &(struct update){journal_name_of(*report), *report, (*report)->seq});
+        updates_put(&updates,
+                    &(struct update){journal_name_of(&(*report)->head), *report, (*report)->head.seq});
     if (!updates)
         return;
     handoff_hold(&outputs->handoff, updates);

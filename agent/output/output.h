@@ -4,7 +4,7 @@
 #include "core/base/clock.h"
 #include "core/config/config.h"
 #include "core/http/options.h"
-#include "core/model/report.h"
+#include "core/model/packed_report.h"
 
 struct push_options {
     char *url; /* NULL or empty for none */
@@ -33,7 +33,7 @@ struct outputs *outputs_open(const struct output_options *options);
 
 /* Queues one round of reports, taking its own references. Never blocks. Safe from any one thread at a time.
  */
-void outputs_submit(struct outputs *outputs, const struct report_list *reports);
+void outputs_submit(struct outputs *outputs, const struct packed_list *reports);
 
 /* Counts since outputs_open. */
 struct output_counts {

@@ -2,11 +2,11 @@
 #pragma once
 
 #include "core/http/retry.h"
-#include "core/model/report.h"
+#include "core/model/packed_report.h"
 
 struct parcel {
-    struct report *report;
-    struct report *previous; /* the attempt's report before it, if known and the receiver is ordered */
+    struct packed_report *report;
+    struct packed_report *previous; /* the attempt's report before it, if known and the receiver is ordered */
 
     /* For the courier. */
     struct debt *debt;

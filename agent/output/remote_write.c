@@ -23,26 +23,26 @@ static int64_t receiver_now_ms(const struct series_map *notes) {
  * it. When our clock has stepped, a sample is therefore dated by the time that has really passed since the
  * last one. The receiver's clock tells a wrong step from a correction. */
 static int64_t choose_time_ms(const struct parcel *parcel, int64_t last_ms, int64_t receiver_ms) {
-    const struct report *report = parcel->report, *previous = parcel->previous;
+    const struct packed_report *report = parcel->report, *previous = parcel->previous;
     if (receiver_ms < 0)
-        return MAX(report->time_ms, last_ms + 1);
-    bool ahead = report->time_ms - receiver_ms > AHEAD_MAX_MS;
+        return MAX(report->head.time_ms, last_ms + 1);
+    bool ahead = report->head.time_ms - receiver_ms > AHEAD_MAX_MS;
     if (!ahead && last_ms - receiver_ms > STAMP_KEPT_MS)
-        return report->time_ms; /* the earlier timestamps were the wrong ones */
+        return report->head.time_ms; /* the earlier timestamps were the wrong ones */
 
-    int64_t passed_ms = previous ? report->elapsed_ms - previous->elapsed_ms : 0;
+    int64_t passed_ms = previous ? report->head.elapsed_ms - previous->head.elapsed_ms : 0;
     int64_t expected_ms = saturating_add(last_ms, MAX(passed_ms, 0));
-    bool stepped_ahead = ahead && previous && report->time_ms - expected_ms > AHEAD_MAX_MS;
-    if (report->time_ms > last_ms && !stepped_ahead)
-        return report->time_ms;
+    bool stepped_ahead = ahead && previous && report->head.time_ms - expected_ms > AHEAD_MAX_MS;
+    if (report->head.time_ms > last_ms && !stepped_ahead)
+        return report->head.time_ms;
     return MAX(last_ms + 1, MIN(expected_ms, receiver_ms));
 }
 
 static int64_t stamp(const struct parcel *parcel, const struct series_map *notes, struct series_map *stamps) {
-    CLEANUP_FREE char *worker = worker_key_of(parcel->report);
+    CLEANUP_FREE char *worker = worker_key_of(&parcel->report->head);
     const struct value *last = series_map_get(stamps, worker) ?: series_map_get(notes, worker);
     int64_t time_ms =
-        last ? choose_time_ms(parcel, last->integer, receiver_now_ms(notes)) : parcel->report->time_ms;
+        last ? choose_time_ms(parcel, last->integer, receiver_now_ms(notes)) : parcel->report->head.time_ms;
     series_map_set(stamps, worker, value_integer(time_ms));
     return time_ms;
 }
@@ -64,7 +64,9 @@ static enum push_outcome remote_write_send(struct push *push) {
     CLEANUP(buffer_done) struct buffer message = {0}, body = {0};
     buffer_puts(&message, "");
     FOREACH (parcel, push->parcels, push->count) {
-        struct report *report = parcel->report, *previous = parcel->previous ?: report;
+        CLEANUP(report_unrefp) struct report *report = report_unpack(parcel->report);
+        CLEANUP(report_unrefp)
+        struct report *previous = parcel->previous ? report_unpack(parcel->previous) : report_ref(report);
         struct remote_write_step step = {&(struct report_list){&report, 1},
                                          &(struct report_list){&previous, 1},
                                          .time_ms = stamp(parcel, push->notes, &stamps)};

@@ -2,7 +2,7 @@
  * oldest attempts are summed into one named "earlier", so that its totals stay exact. */
 #pragma once
 
-#include "core/model/report.h"
+#include "core/model/packed_report.h"
 
 /* Starts as {0}. */
 struct roster {
@@ -12,7 +12,9 @@ struct roster {
 void roster_done(struct roster *roster);
 
 /* Takes its own reference. */
-void roster_put(struct roster *roster, struct report *report);
+void roster_put(struct roster *roster, struct packed_report *report);
 
 /* Brings the roster within its bounds, and adds its reports. */
-void roster_collect(struct roster *roster, struct report_list *reports);
+void roster_collect(struct roster *roster, struct packed_list *reports);
+
+size_t roster_count_workers(const struct roster *roster);

@@ -50,7 +50,7 @@ static enum push_outcome sink_send(struct push *push) {
     buffer_putc(&body, '[');
     FOREACH (parcel, push->parcels, push->count) {
         json_put_comma(&body);
-        json_write_report(parcel->report, &body);
+        json_write_packed(parcel->report, &body);
     }
     buffer_puts(&body, "]}");
 
@@ -66,7 +66,7 @@ static enum push_outcome sink_send(struct push *push) {
 const struct receiver receiver_sink = {
     .name = "sink",
     .reports_max = 1000,
-    .series_max = 60000,
+    .series_max = REPORT_SERIES_MAX,
     .backlog_max = 64,
     .skips_enclosed = true,
     .send = sink_send,

@@ -10,7 +10,7 @@ static void entry_done(struct trail_entry *entry) {
     report_unref(entry->trail->latest);
     report_unref(entry->trail->earlier);
     free(entry->trail);
-    free(entry->key);
+    intern_release(entry->key);
 }
 
 void trail_map_done(struct trail_map *trails) {

@@ -38,7 +38,7 @@ void ancestry_settle(struct member *member) {
         living = living->parent;
     bool discarded = living && living->discards_children && living->process.pid == member->parent_pid;
     struct tree *heir = living ? living->tree : member->tree;
-    bool expected = !discarded && (living ? !living->muted : heir->reaper != 0);
+    bool expected = !discarded && (living ? !living->muted : heir->subreaper != NULL);
     if (expected) {
         ledger_hand_over(&heir->ledger, &member->account);
     } else if (living && !discarded) {
@@ -49,8 +49,8 @@ void ancestry_settle(struct member *member) {
     }
     expect_in_zombies(member, living, expected ? heir : NULL);
     heir->unsettled = true;
-
-    member->tree->relist = member->tree->snapshot.changed = true;
+    tree_raise_state(heir, TREE_ACTIVE);
+    tree_raise_state(member->tree, TREE_CHANGED);
     for (struct member *above = living; above && !above->stale; above = above->parent)
         above->stale = true;
 }
@@ -75,6 +75,7 @@ void ancestry_link_trees(struct tracker *tracker) {
         ancestry_link(tracker, member);
         if (member->parent && member->parent->tree != member->tree) {
             member->parent->tree->leaky = true;
+            tree_raise_state(member->parent->tree, TREE_ACTIVE);
             move_to_end(tracker, member->tree);
             i = SIZE_MAX; /* the order has changed, so start again */
         }

@@ -15,7 +15,7 @@ struct walk {
 
 /* An orphan has lost its parent, but not its reaper or its mark. */
 static struct tree *tree_of_orphan(struct tracker *tracker, pid_t pid, pid_t parent_pid) {
-    if (tracker->trees->reaper == parent_pid && parent_pid != 0)
+    if (tracker->trees->subreaper && tracker->trees->subreaper->pid == parent_pid)
         return tracker->trees;
     uint32_t slot = tracker->tracer ? tracer_slot_of(tracker->tracer, pid) : 0;
     for (struct tree *tree = tracker->trees; slot && tree; tree = tree->next)
@@ -27,7 +27,7 @@ static struct tree *tree_of_orphan(struct tracker *tracker, pid_t pid, pid_t par
 /* A cgroup holds whatever is in it, unless a cgroup above or below it has that already. */
 static bool take_over(const struct walk *walk, struct member *member) {
     if (!walk->home || !member_is_alive(member) ||
-        (member->tree->cgroup_folder && !member->muted &&
+        (member->tree->worker_cgroup && !member->muted &&
          (member->tree == walk->home || member->absences == 0)))
         return false;
     tracker_evict(walk->tracker, member);
@@ -57,7 +57,7 @@ static void visit(struct walk *walk, pid_t pid) {
         const struct member *parent = tracker_find(walk->tracker, stat.parent);
         tree = parent ? parent->tree : tree_of_orphan(walk->tracker, pid, stat.parent);
     }
-    if (tree && (tree == walk->home || !tree->cgroup_folder))
+    if (tree && (tree == walk->home || !tree->worker_cgroup))
         tracker_adopt(walk->tracker, tree, pid, stat.start_ticks, walk->baseline || known);
 }
 
@@ -81,7 +81,7 @@ void tracker_adopt_unmarked_children(struct tracker *tracker) {
     /* The table grows meanwhile, so the children's own children are visited too. */
     for (size_t i = 0; tracker->sweep_due && i < tracker->count; i++) {
         const struct member *member = tracker->items[i];
-        if (!member->process.fresh || !member->tree->tracer || member->tree->cgroup_folder)
+        if (!member->process.fresh || !member->tree->tracer || member->tree->worker_cgroup)
             continue;
         CLEANUP(pid_list_done) struct pid_list children = {0};
         proc_list_children(member->process.pid, &children);
@@ -102,7 +102,7 @@ void tracker_follow_list(struct tracker *tracker, struct tree *tree, const struc
 
 void tracker_lose_cgroup(struct tracker *tracker, struct tree *tree) {
     cgroup_done(&tree->cgroup);
-    tree->cgroup_lost = true;
+    tree->worker_cgroup->state = WORKER_CGROUP_LOST;
     FOREACH (process, tree->live.items, tree->live.count)
         if (member_is_alive(tree_member(*process)))
             tracker_mute(tracker, tree_member(*process));
@@ -135,6 +135,6 @@ void tracker_find_hidden(struct tracker *tracker, bool thorough) {
             member->tree->hidden = has_hidden_child(tracker, member->process.pid);
     }
     struct tree *first = tracker->trees;
-    if (first && first->reaper && !first->hidden && (thorough || likely))
-        first->hidden = has_hidden_child(tracker, first->reaper);
+    if (first && first->subreaper && !first->hidden && (thorough || likely))
+        first->hidden = has_hidden_child(tracker, first->subreaper->pid);
 }

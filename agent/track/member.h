@@ -9,12 +9,7 @@
 struct member {
     struct process process;
     struct tree *tree;
-    struct member *parent; /* its nearest ancestor among the members, or NULL */
-    pid_t parent_pid;
-    struct account account;
-    int stat_fd, statm_fd, io_fd;
     int64_t faults, faults_at_high_water;
-    int64_t high_water_bytes, old_high_water_bytes;
 
     bool stale;  /* read it at the next sample, whether it has run or not */
     bool gone;   /* reaped */
@@ -25,12 +20,25 @@ struct member {
     bool ignores_children;
     bool discards_children; /* it ignored them at the sample before too, so it cannot have reaped one since */
     bool io_baseline_due;   /* its first I/O reading is not to be counted */
-    int io_error;           /* from the last attempt to read its I/O */
+
+    /* A sample touches the rest only if the process has run. */
+    struct member *parent; /* its nearest ancestor among the members, or NULL */
+    pid_t parent_pid;
+    int stat_fd, statm_fd, io_fd;
+    struct account account;
+    int64_t high_water_bytes, old_high_water_bytes;
+    int io_error; /* from the last attempt to read its I/O */
 
     bool metered, above_meter; /* a perf counter covers it; or one of its descendants */
     unsigned absences;         /* samples in a row at which its worker's cgroup did not list it */
     UT_hash_handle hh;
 };
+
+/* A second after the last sample, no member is in the CPU's cache any more. */
+static inline void member_prefetch(const struct member *member) {
+    for (size_t offset = 0; offset < offsetof(struct member, parent) + 64; offset += 64)
+        __builtin_prefetch((const char *)member + offset);
+}
 
 struct member *member_from_stat(pid_t pid, const struct proc_stat *stat);
 void member_destroy(struct member *member);

@@ -9,7 +9,8 @@ static bool is_ours(const struct tree *tree, const struct tracker *tracker, pid_
     const struct member *member = tracker_find(tracker, pid);
     if (member)
         return member->tree == tree;
-    if (pid == tree->reaper || pid == tree->witness || pid == getpid())
+    if (pid == getpid() ||
+        (tree->subreaper && (pid == tree->subreaper->pid || pid == tree->subreaper->witness)))
         return true;
     /* It may have been born, or have gone, since the sample. */
     struct proc_stat stat;

@@ -161,6 +161,8 @@ static enum verdict judge(const struct scanner *scanner, const struct tracker *t
 
 /* Names come from the root's environment, which is read only now. Returns whether a worker was made. */
 static bool offer(struct scanner *scanner, struct stranger *stranger, int64_t deadline_ns) {
+    if (!stranger->inquiry && clock_monotonic_ns() >= deadline_ns)
+        return false;
     if (!stranger->inquiry)
         stranger->inquiry = inquiry_start(stranger->pid, scanner->client.parts | INQUIRE_ENVIRONMENT);
     const struct evidence *evidence = inquiry_wait(

@@ -24,7 +24,7 @@ void tracker_init(struct tracker *tracker, pid_t after) {
 
 void tracker_done(struct tracker *tracker) {
     for (struct tree *tree = tracker->trees; tree; tree = tree->next)
-        tree->finished = true;
+        tree->state = TREE_FINISHED;
     tracker_release(tracker);
     free(tracker->items);
     free(tracker->tracer_unavailable);
@@ -41,6 +41,7 @@ void tracker_load_tracer(struct tracker *tracker, const char *refusal) {
 
 struct tree *tracker_add_tree(struct tracker *tracker, unsigned needs, uint64_t since_ticks) {
     struct tree *tree = NEW(struct tree);
+    tree->state = TREE_ACTIVE;
     tree->needs = needs;
     tree->since_ticks = since_ticks;
     tree->slot = tracker->tracer ? tracer_add_slot(tracker->tracer) : 0;
@@ -54,6 +55,7 @@ struct tree *tracker_add_tree(struct tracker *tracker, unsigned needs, uint64_t 
 
 static void mark_gone(struct tracker *tracker, struct member *member) {
     member->gone = tracker->any_gone = true;
+    tree_raise_state(member->tree, TREE_ACTIVE);
     HASH_DEL(tracker->by_pid, member);
 }
 
@@ -75,7 +77,8 @@ static void note_high_water(struct member *member, int64_t faults) {
 void tracker_mute(struct tracker *tracker, struct member *member) {
     if (member->muted)
         return;
-    member->muted = member->tree->relist = member->tree->leaky = true;
+    member->muted = member->tree->leaky = true;
+    tree_raise_state(member->tree, TREE_CHANGED);
     if (member->tree->tracer) {
         tracer_mute(member->tree->tracer, member->process.pid);
         tracker->sweep_due = true;
@@ -83,7 +86,8 @@ void tracker_mute(struct tracker *tracker, struct member *member) {
 }
 
 void tracker_evict(struct tracker *tracker, struct member *member) {
-    member->tree->relist = member->tree->leaky = true;
+    member->tree->leaky = true;
+    tree_raise_state(member->tree, TREE_CHANGED);
     mark_gone(tracker, member);
 }
 
@@ -130,10 +134,13 @@ struct member *tracker_adopt(struct tracker *tracker, struct tree *tree, pid_t p
         tree->meters.count > 0 && (!member->parent || member->parent->metered || member->parent->above_meter);
     APPEND(tracker, member);
     HASH_ADD(hh, tracker->by_pid, process.pid, sizeof(pid_t), member);
-    tracker->new_root |= !member->parent && !tree->reaper;
-    if (member->parent && member->parent->tree != tree)
+    tracker->new_root |= !member->parent && !tree->subreaper;
+    if (member->parent && member->parent->tree != tree) {
         member->parent->tree->leaky = true;
-    tree->relist = tree->unswept = tree->snapshot.changed = true;
+        tree_raise_state(member->parent->tree, TREE_ACTIVE);
+    }
+    tree->unswept = tree->snapshot.changed = true;
+    tree_raise_state(tree, TREE_CHANGED);
 
     if (member->process.predates && (tree->needs & NEEDS_HIGH_WATER)) {
         member_read_high_water(member, 0);
@@ -150,22 +157,31 @@ struct member *tracker_adopt(struct tracker *tracker, struct tree *tree, pid_t p
     return member;
 }
 
+static bool shows_the_same(const struct process *a, const struct process *b) {
+    return a->rss_bytes == b->rss_bytes && a->virtual_bytes == b->virtual_bytes &&
+           a->anonymous_bytes == b->anonymous_bytes && a->state == b->state && a->threads == b->threads;
+}
+
 static void read_member(struct tracker *tracker, struct member *member, int64_t cpu_ns) {
     struct tree *tree = member->tree;
     struct account before = member->account;
+    struct process shown = member->process;
     bool was_alive = member_is_alive(member);
     int r = member_read(member, cpu_ns, tree->needs);
     if (r == -ESRCH)
         mark_gone(tracker, member);
     member->stale = r < 0;
     tree->hidden |= r == -EPERM && !member->muted;
-    tree->snapshot.changed = true;
+    tree->snapshot.changed |= r < 0 || member->process.ran || !shows_the_same(&shown, &member->process);
+    tree_raise_state(tree, TREE_ACTIVE);
     tree->unsettled |= r < 0 || member->io_error < 0;
     if (r < 0)
         return;
 
-    if (was_alive && !member_is_alive(member))
-        tree->relist = tracker->any_gone = true;
+    if (was_alive && !member_is_alive(member)) {
+        tree_raise_state(tree, TREE_CHANGED);
+        tracker->any_gone = true;
+    }
     if (!member->parent || member->parent->process.pid != member->parent_pid)
         ancestry_link(tracker, member);
     apply_fence(tracker, member);
@@ -179,7 +195,8 @@ static void refresh_member(struct tracker *tracker, struct member *member, bool 
     int64_t cpu_ns = proc_cpu_ns(member->process.pid);
     member->process.fresh = false;
     member->process.ran = cpu_ns != member->process.cpu_ns;
-    tree->unswept |= member->process.ran;
+    if (member->process.ran)
+        tree->unswept = true;
 
     /* A zombie's clock stands still while it is reaped, and so may that of a process being stopped. */
     if (cpu_ns < 0) {
@@ -190,19 +207,24 @@ static void refresh_member(struct tracker *tracker, struct member *member, bool 
             member_release_files(member);
     }
     member->discards_children = ignored_children && member->ignores_children;
-    tree->unsettled |= !member_is_alive(member);
-    tree->reapers += member->had_children || member->process.ran;
+    if (!member_is_alive(member))
+        tree->unsettled = true;
+    if (member->had_children || member->process.ran)
+        tree->reapers++;
 }
 
 void tracker_refresh(struct tracker *tracker, bool reporting) {
     for (struct tree *tree = tracker->trees; tree; tree = tree->next) {
-        tree->unsettled = tree->snapshot.changed = false;
+        if (tree->state != TREE_IDLE)
+            tree->unsettled = tree->snapshot.changed = false;
         tree->reapers = 0;
     }
     tracker->samples++;
     FOREACH (each, tracker->items, tracker->count) {
+        if (each + 1 < tracker->items + tracker->count)
+            member_prefetch(each[1]);
         refresh_member(tracker, *each, ((unsigned)(*each)->process.pid + tracker->samples) % ROTATION == 0);
-        if (reporting && member_is_alive(*each))
+        if (reporting && (*each)->faults != (*each)->faults_at_high_water && member_is_alive(*each))
             note_high_water(*each, 1);
     }
     if (tracker->any_gone)
@@ -214,13 +236,14 @@ void tracker_refresh(struct tracker *tracker, bool reporting) {
 static void relist(struct tracker *tracker) {
     bool any = false;
     for (struct tree *tree = tracker->trees; tree; tree = tree->next) {
-        if (tree->relist)
+        if (tree->state == TREE_CHANGED) {
             tree->live.count = 0;
-        any |= tree->relist;
+            any = true;
+        }
     }
     FOREACH (each, tracker->items, any ? tracker->count : 0) {
         struct member *member = *each;
-        if (!member->tree->relist)
+        if (member->tree->state != TREE_CHANGED)
             continue;
         bool listed = member_is_alive(member) && !member->muted;
         if (listed)
@@ -236,16 +259,18 @@ void tracker_finish(struct tracker *tracker, int64_t now_ns, bool reporting) {
         ancestry_link_trees(tracker);
     relist(tracker);
     for (struct tree *tree = tracker->trees; tree; tree = tree->next)
-        tracker->sweep_due |= tree->tracer && ((reporting && tree->unswept) || tree->live.count == 0);
+        if (tree->state != TREE_IDLE && tree->tracer)
+            tracker->sweep_due |= (reporting && tree->unswept) || tree->live.count == 0;
     bool swept = tracker->sweep_due && tracer_sweep(tracker->tracer) == 0;
     tracker->sweep_due = false;
 
     for (struct tree *tree = tracker->trees; tree; tree = tree->next) {
-        tree->snapshot.changed |= tree->relist;
-        tree->snapshot.reporting = reporting;
-        tree->relist = false;
-        tree->unswept &= !swept;
-        tree_summarize(tree, now_ns);
+        tree->snapshot.previous_ns = TAKE_VALUE(tree->snapshot.now_ns, now_ns);
+        if (tree->state == TREE_IDLE)
+            continue;
+        tree->snapshot.changed |= tree->state == TREE_CHANGED;
+        tree->unswept &= tree->tracer && !swept;
+        tree_summarize(tree);
         if (swept && tree->tracer)
             tree_note_before_tracer(tree);
     }
@@ -253,7 +278,7 @@ void tracker_finish(struct tracker *tracker, int64_t now_ns, bool reporting) {
 
 /* If its parent is another worker's, what it used will arrive there, and must then be taken off again. */
 static void let_go(struct tracker *tracker, struct member *member) {
-    if (!member->parent || member->parent->gone || member->parent->tree->finished) {
+    if (!member->parent || member->parent->gone || member->parent->tree->state == TREE_FINISHED) {
         mark_gone(tracker, member);
         return;
     }
@@ -279,15 +304,16 @@ static void free_gone_members(struct tracker *tracker) {
 void tracker_release(struct tracker *tracker) {
     struct tree *tree, *next, *finished = NULL;
     DL_FOREACH_SAFE (tracker->trees, tree, next) {
-        tree->departed.count = 0;
-        if (tree->finished) {
+        if (tree->state != TREE_IDLE)
+            tree->departed.count = 0;
+        if (tree->state == TREE_FINISHED) {
             // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the analyzer cannot follow utlist's links
             DL_DELETE(tracker->trees, tree);
             LL_PREPEND(finished, tree);
         }
     }
     FOREACH (each, tracker->items, finished ? tracker->count : 0)
-        if (!(*each)->gone && (*each)->tree->finished)
+        if (!(*each)->gone && (*each)->tree->state == TREE_FINISHED)
             let_go(tracker, *each);
     if (tracker->any_gone)
         free_gone_members(tracker);

@@ -32,7 +32,7 @@ void tracker_done(struct tracker *tracker);
 /* Loads the kernel tracer for the trees added from now on, unless there is a `refusal` to record. */
 void tracker_load_tracer(struct tracker *tracker, const char *refusal);
 
-/* The tracker owns the tree, until it is `finished`. */
+/* The tracker owns the tree, until its state is TREE_FINISHED. */
 struct tree *tracker_add_tree(struct tracker *tracker, unsigned needs, uint64_t since_ticks);
 
 /* NULL for a process of no worker. */
@@ -76,10 +76,10 @@ void tracker_discover(struct tracker *tracker, int64_t now_ns, bool thorough, st
  * members that are likely to have a new one. */
 void tracker_find_hidden(struct tracker *tracker, bool thorough);
 
-/* Completes every tree's snapshot. */
+/* Completes every tree's snapshot. That of an idle tree only gets the time. */
 void tracker_finish(struct tracker *tracker, int64_t now_ns, bool reporting);
 
-/* Frees the members that have gone, and the trees that are `finished`, whose processes it lets go. */
+/* Frees the members that have gone, and the trees that are finished, whose processes it lets go. */
 void tracker_release(struct tracker *tracker);
 
 /* Sets every tree's `level`. */

@@ -1,9 +1,12 @@
 #include "agent/track/tree.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "collectors/bpf/loader.h"
+#include "core/base/alloc.h"
+#include "core/base/cleanup.h"
 #include "core/base/clock.h"
 
 /* The tracer counts a task's last moments when the kernel frees it, an RCU grace period after its end. On a
@@ -28,7 +31,11 @@ void tree_free(struct tree *tree) {
         tracer_remove_slot(tree->tracer, tree->slot);
     meters_done(&tree->meters);
     cgroup_done(&tree->cgroup);
-    free(tree->cgroup_folder);
+    if (tree->worker_cgroup)
+        free(tree->worker_cgroup->folder);
+    free(tree->worker_cgroup);
+    free(tree->subreaper);
+    free(tree->resumed);
     free(tree->live.items);
     free(tree->departed.items);
     free(tree);
@@ -66,7 +73,8 @@ void tree_credit(struct tree *tree, struct member *member, const struct account 
         tree->io_error = member->io_error;
 
     tree->saw_ignorer |= member->ignores_children;
-    if (member->ignores_children && tree->reaper && !tree->tracer && !member->metered && !tree->meter_refused)
+    if (member->ignores_children && tree->subreaper && !tree->tracer && !member->metered &&
+        !tree->meter_refused)
         tree_meter(tree, member);
 }
 
@@ -81,7 +89,7 @@ static bool add_metered(const struct tree *tree, struct usage *usage) {
     int64_t gain_ns = unseen_ns - tree->ledger.unseen.of[USAGE_CPU_NS];
     /* perf's clock also runs during interrupts and while a hypervisor has the CPU, so without a known cause
      * a small lead is noise. While processes live, the ledger can simply be a sample behind. */
-    bool telling = tree->reaped.none_left && gain_ns > usage->of[USAGE_CPU_NS] / 20 + 5 * NS_PER_MS;
+    bool telling = tree_is_all_reaped(tree) && gain_ns > usage->of[USAGE_CPU_NS] / 20 + 5 * NS_PER_MS;
     if (gain_ns > 0 && (tree->saw_ignorer || telling))
         usage->of[USAGE_CPU_NS] += gain_ns;
     return telling;
@@ -107,15 +115,16 @@ static const char *unread_io_reason(const struct tree *tree) {
 static void explain(struct tree *tree, bool unwaited) {
     struct snapshot *snapshot = &tree->snapshot;
     bool traced = tree->tracer && !tree->untraced;
+    bool by_cgroup = tree->worker_cgroup && tree->worker_cgroup->state != WORKER_CGROUP_LOST;
     const char *cpu = NULL, *io = NULL;
     if (tree->resumed) {
         cpu = io = TREE_RESUMED_REASON;
-    } else if (tree->traced.gap && (!tree->reaper || unwaited)) {
+    } else if (tree->traced.gap && (!tree->subreaper || unwaited)) {
         io = tree->traced.gap;
-        cpu = tree->cgroup_folder && !tree->cgroup_lost ? NULL : io;
-    } else if (!traced && !tree->reaper) {
+        cpu = by_cgroup ? NULL : io;
+    } else if (!traced && !tree->subreaper) {
         io = tree->leaky ? leaky_reason : sampled_reason;
-        cpu = tree->cgroup_folder && !tree->cgroup_lost ? NULL : io;
+        cpu = by_cgroup ? NULL : io;
     } else if (!traced && unwaited) {
         cpu = unwaited_cpu_reason(tree);
         io = unwaited_io_reason;
@@ -124,29 +133,31 @@ static void explain(struct tree *tree, bool unwaited) {
     snapshot->io_approximate = io;
 
     snapshot->io_unavailable = NULL;
-    if (!tree->io_seen && !tree->tracer && !tree->reaped.io_known)
+    if (!tree->io_seen && !tree->tracer && !(tree->subreaper && tree->subreaper->reaped.io_known))
         snapshot->io_unavailable = unread_io_reason(tree);
-    else if (tree->io_error && !traced && !tree->reaper)
+    else if (tree->io_error && !traced && !tree->subreaper)
         snapshot->io_approximate = "a process's /proc/PID/io may not be read; run as its user, or as root";
 }
 
 /* A cgroup is believed outright, since a process that moves into one brings a past that is not the worker's.
  * Once it has been removed, the other sources supply what came after the last read. */
 static void take_cgroup_cpu(struct tree *tree, struct usage *usage) {
+    struct worker_cgroup *group = tree->worker_cgroup;
     struct usage now = {0};
     if (cgroup_read(&tree->cgroup, CGROUP_CPU_NS, &now.of[USAGE_CPU_NS]) == 0 &&
         cgroup_read(&tree->cgroup, CGROUP_USER_NS, &now.of[USAGE_USER_NS]) == 0 &&
         cgroup_read(&tree->cgroup, CGROUP_SYSTEM_NS, &now.of[USAGE_SYSTEM_NS]) == 0) {
-        tree->cgroup_moved = now.of[USAGE_CPU_NS] != tree->in_cgroup.of[USAGE_CPU_NS];
-        tree->snapshot.changed |= tree->cgroup_moved;
-        tree->in_cgroup = now;
-        tree->beside_cgroup = *usage;
-        tree->cgroup_read = true;
+        bool busy = TAKE_VALUE(group->cpu_ns, now.of[USAGE_CPU_NS]) != now.of[USAGE_CPU_NS];
+        tree->snapshot.changed |= busy;
+        if (group->state != WORKER_CGROUP_LOST)
+            group->state = busy ? WORKER_CGROUP_BUSY : WORKER_CGROUP_QUIET;
+        for (int field = 0; field < USAGE_FIRST_IO; field++)
+            group->correction.of[field] = now.of[field] - usage->of[field];
     } else {
-        tree->cgroup_lost = true;
+        group->state = WORKER_CGROUP_LOST;
     }
-    for (int field = 0; tree->cgroup_read && field < USAGE_FIRST_IO; field++)
-        usage->of[field] += tree->in_cgroup.of[field] - tree->beside_cgroup.of[field];
+    for (int field = 0; field < USAGE_FIRST_IO; field++)
+        usage->of[field] += group->correction.of[field];
 }
 
 /* Can the usage of another worker, or of a `run` inside this one, arrive in the members' accounts? */
@@ -161,9 +172,9 @@ static int64_t rounding_ns(const struct tree *tree) {
 static void add_gap(const struct tree *tree, bool by_ledger, struct usage *usage) {
     struct usage movement = ledger_movement(&tree->ledger);
     for (int field = 0; field < USAGE_FIELDS; field++) {
-        usage->of[field] += MAX(tree->gap.of[field], 0);
+        usage->of[field] += MAX(tree->resumed->gap.of[field], 0);
         if (by_ledger)
-            usage->of[field] = MAX(usage->of[field], tree->offset.of[field] + movement.of[field]);
+            usage->of[field] = MAX(usage->of[field], tree->resumed->offset.of[field] + movement.of[field]);
     }
 }
 
@@ -175,37 +186,53 @@ static void choose_usage(struct tree *tree) {
     if (tree->meters.count > 0)
         unwaited |= add_metered(tree, &usage);
     raise_usage(&usage, &tree->traced.usage);
-    if (tree->cgroup_folder)
+    if (tree->worker_cgroup)
         take_cgroup_cpu(tree, &usage);
     if (tree->resumed)
-        add_gap(tree, by_ledger && !tree->cgroup_folder, &usage);
+        add_gap(tree, by_ledger && !tree->worker_cgroup, &usage);
     tree->previous = tree->snapshot.usage;
     raise_usage(&tree->snapshot.usage, &usage);
+    tree->snapshot.changed |= memcmp(&tree->previous, &tree->snapshot.usage, sizeof(usage)) != 0;
     explain(tree, unwaited);
 }
 
-void tree_summarize(struct tree *tree, int64_t now_ns) {
+static void take_reaped(struct tree *tree, struct subreaper *subreaper) {
+    const struct reaped *reaped = &subreaper->reaped;
+    struct account account = {.gathered = reaped->usage};
+    ledger_credit(&tree->ledger, &subreaper->account, &account);
+    subreaper->account = account;
+    tree->saw_ignorer |= reaped->saw_ignorer;
+    tree->unsettled = !reaped->none_left && (tree->unsettled || reaped->busy);
+    tree->snapshot.high_water_bytes = MAX(tree->snapshot.high_water_bytes, reaped->high_water_bytes);
+}
+
+/* Can its figures move only if a member runs? Tasks that no sample finds would have moved the tracer's. */
+static bool is_idle(const struct tree *tree) {
+    return !tree->snapshot.changed && tree->live.count > 0 && !tree->unsettled && !tree->unswept &&
+           !tree->stopped && !tree->subreaper && !tree->worker_cgroup;
+}
+
+void tree_summarize(struct tree *tree) {
     struct snapshot *snapshot = &tree->snapshot;
-    if (tree->reaper) {
-        struct account account = {.gathered = tree->reaped.usage};
-        ledger_credit(&tree->ledger, &tree->reaper_account, &account);
-        tree->reaper_account = account;
-        tree->saw_ignorer |= tree->reaped.saw_ignorer;
-        tree->unsettled = !tree->reaped.none_left && (tree->unsettled || tree->reaped.busy);
-    }
+    int64_t now_ns = snapshot->now_ns;
+    if (tree->subreaper)
+        take_reaped(tree, tree->subreaper);
     ledger_close(&tree->ledger, !tree->unsettled, rounding_ns(tree));
 
     int64_t traced_before_ns = tree->traced.usage.of[USAGE_CPU_NS];
     if (tree->tracer)
         tracer_read(tree->tracer, tree->slot, &tree->traced);
-    if (tree->live.count > 0 || tree->traced.usage.of[USAGE_CPU_NS] != traced_before_ns ||
-        !tree->empty_since_ns)
+    if (tree->live.count > 0)
+        tree->empty_since_ns = 0;
+    else if (tree->traced.usage.of[USAGE_CPU_NS] != traced_before_ns)
         tree->empty_since_ns = now_ns;
+    else if (!tree->empty_since_ns)
+        tree->empty_since_ns = snapshot->previous_ns ?: now_ns;
     choose_usage(tree);
 
     /* A stop counts from the sample that finds it until the one that finds it over. */
     if (tree->stopped)
-        snapshot->stopped_ns += now_ns - snapshot->now_ns;
+        snapshot->stopped_ns += now_ns - snapshot->previous_ns;
     if (snapshot->changed) {
         tree->stopped = false;
         FOREACH (process, tree->live.items, tree->live.count)
@@ -214,15 +241,14 @@ void tree_summarize(struct tree *tree, int64_t now_ns) {
 
     snapshot->processes = tree->live.items;
     snapshot->count = tree->live.count;
-    snapshot->now_ns = now_ns;
-    snapshot->high_water_bytes =
-        MAX(snapshot->high_water_bytes, MAX(tree->reaped.high_water_bytes, tree->traced.high_water_bytes));
+    snapshot->high_water_bytes = MAX(snapshot->high_water_bytes, tree->traced.high_water_bytes);
     snapshot->cpu_wait_ns = tree->tracer ? tree->traced.cpu_wait_ns : -1;
     snapshot->tracer_gap = tree->traced.gap;
     snapshot->cgroup = NULL;
     FOREACH (folder, tree->cgroup.folders, CGROUP_CONTROLLERS)
         if (folder->path)
             snapshot->cgroup = &tree->cgroup;
+    tree->state = is_idle(tree) ? TREE_IDLE : TREE_ACTIVE;
 }
 
 void tree_note_before_tracer(struct tree *tree) {
@@ -239,7 +265,8 @@ struct usage tree_level_to_save(const struct tree *tree) {
         /* Other sources count children that reach no account. They were read after the accounts, so only
          * their figure of the sample before can be set against the ledger. */
         int64_t beyond_ledger = tree->previous.of[field] - total.of[field] - (io ? 0 : rounding_ns(tree));
-        int64_t bound = MAX(tree->offset.of[field], beyond_ledger) + movement.of[field];
+        int64_t bound =
+            MAX(tree->resumed ? tree->resumed->offset.of[field] : 0, beyond_ledger) + movement.of[field];
         bool unsafe = counts_strangers(tree) || (io && (tree->io_error || !tree->io_seen));
         saved.of[field] =
             unsafe ? LEVEL_NEVER : tree->level.of[field] + tree->snapshot.usage.of[field] - bound;
@@ -249,18 +276,21 @@ struct usage tree_level_to_save(const struct tree *tree) {
 
 void tree_resume_from(struct tree *tree, const struct usage *saved_level) {
     struct usage movement = ledger_movement(&tree->ledger);
-    tree->resumed = true;
+    tree->resumed = NEW(struct resumption);
     for (int field = 0; field < USAGE_FIELDS; field++) {
-        tree->gap.of[field] = tree->level.of[field] - MIN(MAX(saved_level->of[field], 0), LEVEL_NEVER);
-        tree->offset.of[field] = tree->gap.of[field] - movement.of[field];
+        tree->resumed->gap.of[field] =
+            tree->level.of[field] - MIN(MAX(saved_level->of[field], 0), LEVEL_NEVER);
+        tree->resumed->offset.of[field] = tree->resumed->gap.of[field] - movement.of[field];
     }
 }
 
 bool tree_has_ended(const struct tree *tree) {
+    if (tree->state == TREE_IDLE)
+        return false;
     bool stragglers = tree->traced.running_tasks <= 0 && tree->traced.open_tasks <= STRAGGLERS_MAX;
     int64_t patience_ns = stragglers ? SHORT_PATIENCE_NS : LONG_PATIENCE_NS;
     /* A cgroup's tasks may all be shorter than an interval. */
-    if (tree->cgroup_moved && !tree->cgroup_lost)
+    if (tree->worker_cgroup && tree->worker_cgroup->state == WORKER_CGROUP_BUSY)
         return false;
     return tree->live.count == 0 &&
            (tree->traced.open_tasks <= 0 || tree->snapshot.now_ns - tree->empty_since_ns >= patience_ns);

@@ -18,50 +18,75 @@ struct reaped {
     bool none_left;   /* the command and all its descendants have been reaped */
 };
 
+/* The process above the tree, under `run`. Its owner keeps `reaped` current. */
+struct subreaper {
+    pid_t pid;
+    pid_t witness; /* the process that tells `run` of signals to its group; or 0 */
+    struct reaped reaped;
+    struct account account; /* `reaped`, as last credited to the ledger */
+};
+
+/* For a worker that is a cgroup, whose CPU time that cgroup then gives. */
+struct worker_cgroup {
+    char *folder;
+    enum {
+        WORKER_CGROUP_QUIET,
+        WORKER_CGROUP_BUSY, /* its CPU time had grown at the last read */
+        WORKER_CGROUP_LOST, /* it has been removed */
+    } state;
+    int64_t cpu_ns;          /* at the last read */
+    struct usage correction; /* at that read: its CPU time, less what the other sources said */
+};
+
+/* For a tree that an earlier agent counted until a while ago. */
+struct resumption {
+    struct usage gap;    /* what it used while no agent watched, at least; may be negative */
+    struct usage offset; /* added to the ledger's movement, this gives a lower bound of the usage */
+};
+
 struct process_list {
     struct process **items;
     size_t count, capacity;
 };
 
-struct tree {
-    /* Set by the owner before the first member is adopted. */
-    unsigned needs;       /* enum collector_needs */
-    uint64_t since_ticks; /* a process that began before this predates the attempt */
-    pid_t reaper;         /* the subreaper above the tree, under `run`; else 0 */
-    pid_t witness;        /* the process that tells `run` of signals to its group; else 0 */
-    bool fenced;          /* leaves out any `proctally run` that starts inside it */
-    bool resumed;         /* an earlier agent counted it until a while ago */
-    char *cgroup_folder;  /* set for a worker that is a cgroup, whose CPU time that cgroup then gives */
-    struct cgroup cgroup; /* the folders that hold this worker alone */
-    struct reaped reaped; /* the owner keeps it current, under `run` */
-    bool finished;        /* the owner has no more use for it */
+enum tree_state {
+    TREE_IDLE,     /* nothing has moved since a summary that found nothing moving, so none is made */
+    TREE_ACTIVE,   /* its figures may move */
+    TREE_CHANGED,  /* and a process has come or gone, so `live` is out of date */
+    TREE_FINISHED, /* the owner has no more use for it */
+};
 
+struct tree {
+    /* All that a sample touches of an idle tree comes first, to fit in few cache lines. */
+    struct tree *next, *prev;
+    enum tree_state state;
+    size_t reapers; /* members that may have reaped a child */
     struct snapshot snapshot;
+
+    /* Set by the owner before the first member is adopted. The tree frees what the pointers hold. */
+    unsigned needs;                      /* enum collector_needs */
+    uint64_t since_ticks;                /* a process that began before this predates the attempt */
+    bool fenced;                         /* leaves out any `proctally run` that starts inside it */
+    struct subreaper *subreaper;         /* NULL under `watch` */
+    struct worker_cgroup *worker_cgroup; /* NULL unless a rule named a cgroup */
+    struct cgroup cgroup;                /* the folders that hold this worker alone */
+
     struct process_list live;     /* what the snapshot points to */
     struct process_list departed; /* for the collectors to forget */
 
     /* The rest belongs to the tracker. */
     struct ledger ledger;
-    struct account reaper_account;
-    struct usage level;    /* the sum of its members' kernel counters, each from its own start */
-    struct usage gap;      /* what a resumed tree used while no agent watched, at least; may be negative */
-    struct usage offset;   /* added to the ledger's movement, this gives a lower bound of the usage */
-    struct usage previous; /* the usage at the sample before */
+    struct resumption *resumed; /* NULL unless it was */
+    struct usage level;         /* the sum of its members' kernel counters, each from its own start */
+    struct usage previous;      /* the usage at the sample before */
     bool leaky;     /* others' usage can arrive in its members' accounts, so the ledger may be too high */
-    bool relist;    /* `live` is out of date */
     bool unsettled; /* usage may be on its way from one account to another */
     bool unswept;   /* a member has run since the tracer's last sweep */
     bool hidden;    /* /proc has hidden one of its processes */
     bool saw_ignorer, io_seen;
     int io_error;
-    size_t reapers; /* members that may have reaped a child */
     bool stopped;
     int64_t empty_since_ns;
-
-    struct usage in_cgroup;        /* at the last read of a worker's cgroup */
-    struct usage beside_cgroup;    /* and what the other sources said then */
-    bool cgroup_moved;             /* its CPU time had grown by then */
-    bool cgroup_read, cgroup_lost; /* that read succeeded; a later one failed */
 
     struct meters meters;
     bool metered_from_start, meter_refused;
@@ -71,11 +96,14 @@ struct tree {
     uint32_t slot;
     struct traced traced;
     bool untraced; /* a member could not be marked */
-
-    struct tree *prev, *next;
 };
 
 void tree_free(struct tree *tree);
+
+/* Between summaries, a tree's state only rises. */
+static inline void tree_raise_state(struct tree *tree, enum tree_state state) {
+    tree->state = MAX(tree->state, state);
+}
 
 /* Puts a perf counter on a member, and so on the processes that it makes from now on. */
 void tree_meter(struct tree *tree, struct member *member);
@@ -84,7 +112,7 @@ void tree_meter(struct tree *tree, struct member *member);
 void tree_credit(struct tree *tree, struct member *member, const struct account *before);
 
 /* Completes the snapshot, once the members have been read and `live` is current. */
-void tree_summarize(struct tree *tree, int64_t now_ns);
+void tree_summarize(struct tree *tree);
 
 /* Sets the snapshot's `before_tracer`. Call it only after a sweep and a summary: at other times the tracer's
  * figures lag those from /proc. */
@@ -99,6 +127,11 @@ void tree_note_before_tracer(struct tree *tree);
  * one restart does not add to that of the next. */
 struct usage tree_level_to_save(const struct tree *tree);
 void tree_resume_from(struct tree *tree, const struct usage *saved_level);
+
+/* Under `run`: the command and all its descendants have been reaped. */
+static inline bool tree_is_all_reaped(const struct tree *tree) {
+    return tree->subreaper && tree->subreaper->reaped.none_left;
+}
 
 /* No process is left, and all that they used has been counted. */
 bool tree_has_ended(const struct tree *tree);

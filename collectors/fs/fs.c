@@ -165,7 +165,9 @@ static int fs_sample(void *state, const struct snapshot *snapshot, struct emitte
         warn_at_start(fs, refusal, out);
     if (refusal)
         out->unavailable(out, SUBJECT, refusal);
-    return fs->slot && snapshot->reporting ? emit_traffic(fs, snapshot, out, error) : 0;
+    if (!fs->slot)
+        return COLLECTOR_IDLE;
+    return snapshot->reporting ? emit_traffic(fs, snapshot, out, error) : 0;
 }
 
 static void fs_close(void *state) {

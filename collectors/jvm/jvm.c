@@ -227,7 +227,7 @@ static int jvm_sample(void *state, const struct snapshot *snapshot, struct emitt
     out->unavailable(out, "jvm", trouble);
     if (lasting_trouble && jvms->measured)
         mark_pauses(out, lasting_trouble);
-    return 0;
+    return jvms->candidates ? 0 : COLLECTOR_IDLE;
 }
 
 static void candidate_remove(struct jvms *jvms, struct candidate *candidate) {

@@ -15,7 +15,8 @@
 static struct {
     struct page *by_key; /* the first page of each key; the others follow it */
     unsigned listing;
-    int64_t refreshed_ns, tidied_ns;
+    int64_t tidied_ns;
+    bool any_claimed; /* since the last refresh */
     bool complained;
 
     struct claimant *launched;
@@ -100,6 +101,7 @@ static bool has_vanished(const struct page *page) {
 
 static void claim(struct page *page, struct claimant *claimant, bool predates) {
     page->claimant = claimant;
+    census.any_claimed = true;
     page->predates = predates && page->id.created_ns < claimant->opened_ns;
     page->dead_ns = 0;
     page->place->references++;
@@ -160,13 +162,11 @@ void census_refresh_place(struct place *place) {
     refresh_place(place, false);
 }
 
-void census_refresh(int64_t unless_ns) {
-    if (census.refreshed_ns > unless_ns)
-        return;
-    census.refreshed_ns = clock_monotonic_ns();
-    bool tidy = census.refreshed_ns - census.tidied_ns > GRACE_NS / 4;
+bool census_refresh(void) {
+    int64_t now_ns = clock_monotonic_ns();
+    bool tidy = now_ns - census.tidied_ns > GRACE_NS / 4;
     if (tidy)
-        census.tidied_ns = census.refreshed_ns;
+        census.tidied_ns = now_ns;
 
     views_refresh();
     struct place *place, *next;
@@ -175,6 +175,7 @@ void census_refresh(int64_t unless_ns) {
         if (place->references == 0 && !place->pages)
             place_close(place);
     }
+    return TAKE_VALUE(census.any_claimed, false);
 }
 
 void census_welcome(const struct relative *relative) {

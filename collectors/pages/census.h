@@ -42,8 +42,9 @@ struct page {
 /* Under `run`: ignores older pages, and gives the claimant each one that carries `secret` as a mark. */
 void census_launch(struct claimant *claimant, uint64_t since_ns, uint64_t secret);
 
-/* Lists the places that have changed and shares out their pages, unless that was done after `unless_ns`. */
-void census_refresh(int64_t unless_ns);
+/* Lists the places that have changed and shares out their pages. Returns whether any worker got one since the
+ * last call. */
+bool census_refresh(void);
 void census_refresh_place(struct place *place);
 
 /* Gives a new process's pages to its worker. */

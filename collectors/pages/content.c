@@ -44,7 +44,7 @@ void page_content_done(struct page_content *content) {
     FOREACH (entry, content->series.items, content->series.count) {
         sketch_done(&entry->series->sketch);
         free(entry->series);
-        free(entry->key);
+        intern_release(entry->key);
     }
     free(content->series.items);
     free(content->words.items);

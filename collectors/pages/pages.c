@@ -7,6 +7,7 @@
 #include "collectors/pages/caveats.h"
 #include "collectors/pages/readings.h"
 #include "collectors/pages/unprobed.h"
+#include "collectors/probes/probe.h"
 #include "collectors/procfs/reader.h"
 #include "core/base/cleanup.h"
 #include "core/base/clock.h"
@@ -61,12 +62,6 @@ static int pages_open(const struct collector_context *context, void **ret_state,
     return 0;
 }
 
-static struct relative *relative_of(const struct pages *pages, const struct process *process) {
-    struct relative *relative;
-    HASH_FIND(by_process, pages->relatives, &process, sizeof(process), relative);
-    return relative;
-}
-
 /* A process can enter a container at any time, but cannot map a page there without changing in size. */
 static void follow_view(struct pages *pages, struct relative *relative) {
     const struct process *process = relative->process;
@@ -85,10 +80,10 @@ static void follow_processes(struct pages *pages, const struct snapshot *snapsho
         struct process *process = snapshot->processes[i];
         if (!process->ran && pages->sampled && i > 0)
             continue;
-        struct relative *relative = relative_of(pages, process);
+        struct relative *relative = process->relative;
         if (!relative) {
-            relative = relative_new(&pages->claimant, process);
-            HASH_ADD(by_process, pages->relatives, process, sizeof(process), relative);
+            relative = process->relative = relative_new(&pages->claimant, process);
+            DL_APPEND(pages->relatives, relative);
             census_welcome(relative);
         }
         if (i == 0 && !pages->launcher)
@@ -209,7 +204,6 @@ static int pages_sample(void *state, const struct snapshot *snapshot, struct emi
     struct pages *pages = state;
     if (snapshot->changed || !pages->sampled)
         follow_processes(pages, snapshot);
-    census_refresh(snapshot->now_ns);
     pages->sampled = true;
 
     struct page *page, *next;
@@ -222,15 +216,16 @@ static int pages_sample(void *state, const struct snapshot *snapshot, struct emi
 
     free_relatives(TAKE_POINTER(pages->gone));
     pages->anchor_gone = false;
-    return 0;
+    return pages->claimant.pages || probes_prepared()[0].probe ? 0 : COLLECTOR_IDLE;
 }
 
 static void pages_forget(void *state, const struct process *process, UNUSED struct emitter *out) {
     struct pages *pages = state;
-    struct relative *relative = relative_of(pages, process);
+    struct relative *relative = process->relative;
     if (!relative)
         return;
-    HASH_DELETE(by_process, pages->relatives, relative);
+    DL_DELETE(pages->relatives, relative);
+    relative->process->relative = NULL;
     relative->process = NULL;
     relative->gone = true;
     pages->anchor_gone |= relative->anchored;
@@ -266,6 +261,7 @@ const struct collector collector_pages = {
     .needs = NEEDS_MEMORY,
     .prepare = pages_prepare,
     .open = pages_open,
+    .read_host = census_refresh,
     .sample = pages_sample,
     .forget = pages_forget,
     .close = pages_close,

@@ -22,8 +22,8 @@ struct relative {
     unsigned probes_due, probes_seen;
     char name_at_check[16];
 
-    UT_hash_handle by_key, by_process;
-    struct relative *next; /* among those that have gone */
+    UT_hash_handle by_key;
+    struct relative *prev, *next; /* among its worker's live ones, or those that have gone */
 };
 
 struct relative *relative_new(struct claimant *claimant, struct process *process);

@@ -71,7 +71,7 @@ void unprobed_emit(struct unprobed *unprobed, const struct relative *relatives, 
         unprobed->missed |= missing_from(gone);
     unsigned overdue = 0;
     uint64_t now_ns = (uint64_t)clock_read_ns(CLOCK_BOOTTIME);
-    for (; relatives; relatives = relatives->by_process.next)
+    for (; relatives; relatives = relatives->next)
         if (now_ns > relatives->started_ns + LOADING_NS)
             overdue |= missing_from(relatives);
     if (final)

@@ -19,6 +19,6 @@ void unprobed_follow(struct relative *relative);
 void unprobed_note_page(struct unprobed *unprobed, const struct page_content *content,
                         struct relative *writer);
 
-/* Call it once the sample's pages have been read. `relatives` is a table by process, and `gone` a list. */
+/* Call it once the sample's pages have been read. `relatives` and `gone` are lists. */
 void unprobed_emit(struct unprobed *unprobed, const struct relative *relatives, const struct relative *gone,
                    bool final, struct notes *notes, struct emitter *out);

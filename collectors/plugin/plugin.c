@@ -108,7 +108,7 @@ static int plugin_open(const struct collector_context *context, void **ret_state
     add_plugins(plugins, context->options, context->report_interval_ns);
     add_plugins(plugins, context->worker_options, context->report_interval_ns);
     if (plugins->count == 0)
-        return COLLECTOR_IDLE;
+        return COLLECTOR_UNUSED;
     plugins->job = xstrdup(context->job);
     plugins->run_id = xstrdup(context->run_id ? context->run_id : "");
     plugins->worker = xstrdup(context->worker);

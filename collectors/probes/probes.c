@@ -120,7 +120,7 @@ static int probes_open(const struct collector_context *context, void **ret_state
         needed |= probing->of[i].fault || probing->of[i].path;
     }
     if (!needed)
-        return COLLECTOR_IDLE;
+        return COLLECTOR_UNUSED;
     *ret_state = TAKE_POINTER(probing);
     return 0;
 }

@@ -48,7 +48,7 @@ void comparison_compute(const struct report_list *before, const struct report_li
 
 void comparison_done(struct comparison *comparison) {
     FOREACH (change, comparison->items, comparison->count)
-        free(change->key);
+        intern_release(change->key);
     free(comparison->items);
     *comparison = (struct comparison){0};
 }

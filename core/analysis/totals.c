@@ -215,7 +215,7 @@ static void finish_series(struct totals *totals, enum table table, struct measur
             continue;
         char *reason = why_approximate(totals, table, tally);
         if (reason)
-            APPEND(&ret->approximate, (struct text_entry){xstrdup(tally->key), reason});
+            APPEND(&ret->approximate, (struct text_entry){intern(tally->key), intern_take(reason)});
         int64_t integers = (int64_t)MAX(MIN(tally->integers, INT64_MAX), INT64_MIN);
         if (table == SUMMARIES)
             MAP_ENSURE(&ret->summaries, tally->key)->sketch = TAKE_VALUE(tally->sketch, (struct sketch){0});

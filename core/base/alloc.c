@@ -49,6 +49,6 @@ void xreplace(char **field, const char *text) {
 void *array_reserve(void *array, size_t *capacity, size_t needed, size_t size) {
     if (needed <= *capacity)
         return array;
-    *capacity = MAX(needed, MAX(*capacity * 2, 4));
+    *capacity = MAX(needed, *capacity + *capacity / 2 + 1);
     return xreallocarray(array, *capacity, size);
 }

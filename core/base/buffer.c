@@ -12,25 +12,8 @@ void buffer_done(struct buffer *buffer) {
     *buffer = (struct buffer){0};
 }
 
-char *buffer_reserve(struct buffer *buffer, size_t extra) {
+void buffer_grow(struct buffer *buffer, size_t extra) {
     RESERVE(buffer->data, buffer->capacity, MAX(buffer->length + extra + 1, 64));
-    return buffer->data + buffer->length;
-}
-
-void buffer_append(struct buffer *buffer, const void *bytes, size_t length) {
-    char *end = buffer_reserve(buffer, length);
-    if (length > 0)
-        memcpy(end, bytes, length);
-    end[length] = '\0';
-    buffer->length += length;
-}
-
-void buffer_puts(struct buffer *buffer, const char *text) {
-    buffer_append(buffer, text, strlen(text));
-}
-
-void buffer_putc(struct buffer *buffer, char character) {
-    buffer_append(buffer, &character, 1);
 }
 
 void buffer_printf(struct buffer *buffer, const char *format, ...) {

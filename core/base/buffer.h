@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string.h>
+
 #include "core/base/macros.h"
 
 /* Growing bytes. Starts as {0}. After any append, `data` has a NUL after its `length` bytes. */
@@ -11,12 +13,32 @@ struct buffer {
 
 void buffer_done(struct buffer *buffer);
 
-/* Makes room for `extra` more bytes and a NUL, and returns where they go. */
-char *buffer_reserve(struct buffer *buffer, size_t extra);
+/* For buffer_reserve. */
+void buffer_grow(struct buffer *buffer, size_t extra);
 
-void buffer_append(struct buffer *buffer, const void *bytes, size_t length);
-void buffer_puts(struct buffer *buffer, const char *text);
-void buffer_putc(struct buffer *buffer, char character);
+/* Makes room for `extra` more bytes and a NUL, and returns where they go. */
+static inline char *buffer_reserve(struct buffer *buffer, size_t extra) {
+    if (!buffer->data || buffer->capacity - buffer->length <= extra)
+        buffer_grow(buffer, extra);
+    return buffer->data + buffer->length;
+}
+
+static inline void buffer_append(struct buffer *buffer, const void *bytes, size_t length) {
+    char *end = buffer_reserve(buffer, length);
+    if (length > 0)
+        memcpy(end, bytes, length);
+    end[length] = '\0';
+    buffer->length += length;
+}
+
+static inline void buffer_puts(struct buffer *buffer, const char *text) {
+    buffer_append(buffer, text, strlen(text));
+}
+
+static inline void buffer_putc(struct buffer *buffer, char character) {
+    buffer_append(buffer, &character, 1);
+}
+
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Shortens the buffer to `length` bytes and keeps its memory. */

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 
 #include "core/base/alloc.h"
 #include "core/base/cleanup.h"
@@ -79,16 +80,18 @@ int file_write_all(int fd, const void *bytes, size_t length) {
     return 0;
 }
 
-static int write_and_close(int fd, const void *bytes, size_t length, enum file_durability durability) {
-    int r = file_write_all(fd, bytes, length);
-    if (r == 0 && durability == FILE_DURABLE && fdatasync(fd) < 0)
-        r = -errno;
-    /* NFS reports a full disk only here. */
-    return close(fd) < 0 && r == 0 ? -errno : r;
+static int write_bytes(int fd, const void *context) {
+    const struct iovec *bytes = context;
+    return file_write_all(fd, bytes->iov_base, bytes->iov_len);
 }
 
 int file_replace(const char *path, const void *bytes, size_t length, mode_t mode,
                  enum file_durability durability) {
+    return file_replace_with(path, write_bytes, &(struct iovec){(void *)bytes, length}, mode, durability);
+}
+
+int file_replace_with(const char *path, int (*fill)(int fd, const void *context), const void *context,
+                      mode_t mode, enum file_durability durability) {
     const char *name = basename(path);
     CLEANUP_FREE char *directory = name == path ? xstrdup("./") : xstrndup(path, (size_t)(name - path));
     CLEANUP_FREE char *temporary = xasprintf("%s.%.200s.%016" PRIx64 ".tmp", directory, name, random_u64());
@@ -96,7 +99,12 @@ int file_replace(const char *path, const void *bytes, size_t length, mode_t mode
     int fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     if (fd < 0)
         return -errno;
-    int r = write_and_close(fd, bytes, length, durability);
+    int r = fill(fd, context);
+    if (r == 0 && durability == FILE_DURABLE && fdatasync(fd) < 0)
+        r = -errno;
+    /* NFS reports a full disk only here. */
+    if (close(fd) < 0 && r == 0)
+        r = -errno;
     if (r == 0 && rename(temporary, path) < 0)
         r = -errno;
     if (r < 0)

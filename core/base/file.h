@@ -35,5 +35,12 @@ enum file_durability {
 int file_replace(const char *path, const void *bytes, size_t length, mode_t mode,
                  enum file_durability durability);
 
+/* Likewise for content that `fill` writes to the descriptor, so that it need not all be in memory. */
+int file_replace_with(const char *path, int (*fill)(int fd, const void *context), const void *context,
+                      mode_t mode, enum file_durability durability);
+
+/* How much a `fill` should gather for each write. */
+#define FILE_CHUNK_BYTES 65536
+
 /* As `mkdir -p`; the folders that it makes are private to their owner. */
 int file_make_directories(const char *path);

@@ -31,30 +31,32 @@ void *map_find(const void *items, size_t count, size_t size, const char *key) {
     return locate(items, count, size, key, &index) ? (char *)items + index * size : NULL;
 }
 
-void *map_ensure(void *items, size_t *count, size_t size, const char *key) {
+void *map_ensure(void *items_address, size_t *count, size_t *capacity, size_t size, const char *key) {
+    char *items;
     size_t index;
-    bool found = locate(items, *count, size, key, &index);
-    char *item = (char *)items + index * size;
-    if (!found) {
-        memmove(item + size, item, (*count - index) * size);
-        memset(item, 0, size);
-        *(char **)(void *)item = xstrdup(key);
-        ++*count;
-    }
+    memcpy(&items, items_address, sizeof(items));
+    if (locate(items, *count, size, key, &index))
+        return items + index * size;
+    items = array_reserve(items, capacity, *count + 1, size);
+    memcpy(items_address, &items, sizeof(items));
+    char *item = items + index * size;
+    memmove(item + size, item, ((*count)++ - index) * size);
+    memset(item, 0, size);
+    *(char **)(void *)item = intern(key);
     return item;
 }
 
 void map_erase(void *items, size_t *count, size_t size, void *item) {
     char *next = (char *)item + size;
-    free(*(char **)item);
+    intern_release(*(char **)item);
     memmove(item, next, (size_t)((char *)items + *count * size - next));
     --*count;
 }
 
 void text_map_done(struct text_map *map) {
     FOREACH (entry, map->items, map->count) {
-        free(entry->key);
-        free(entry->value);
+        intern_release(entry->key);
+        intern_release(entry->value);
     }
     free(map->items);
     *map = (struct text_map){0};
@@ -66,13 +68,13 @@ const char *text_map_get(const struct text_map *map, const char *key) {
 }
 
 void text_map_set(struct text_map *map, const char *key, const char *value) {
-    xreplace(&MAP_ENSURE(map, key)->value, value);
+    intern_replace(&MAP_ENSURE(map, key)->value, value);
 }
 
 void text_map_remove(struct text_map *map, const char *key) {
     struct text_entry *entry = MAP_FIND(map, key);
     if (entry) {
-        free(entry->value);
+        intern_release(entry->value);
         MAP_ERASE(map, entry);
     }
 }

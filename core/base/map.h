@@ -2,23 +2,25 @@
 #pragma once
 
 #include "core/base/alloc.h"
+#include "core/base/intern.h"
 
 /* These work on any struct with `items`, `count` and `capacity` whose items begin with `char *key`.
- * MAP_FIND yields the item or NULL. MAP_ENSURE yields the item, adding a zeroed one with a copy of the key
- * if there is none; that moves the others, and is cheapest when keys arrive in order. MAP_ERASE frees the
+ * MAP_FIND yields the item or NULL. MAP_ENSURE yields the item, adding a zeroed one with the key interned
+ * if there is none; that moves the others, and is cheapest when keys arrive in order. MAP_ERASE releases the
  * key of an item and closes the gap. */
 #define MAP_FIND(map, key) \
     ((__typeof__((map)->items))map_find((map)->items, (map)->count, sizeof(*(map)->items), (key)))
 #define MAP_ENSURE(map, key) \
-    (RESERVE((map)->items, (map)->capacity, (map)->count + 1), \
-     (__typeof__((map)->items))map_ensure((map)->items, &(map)->count, sizeof(*(map)->items), (key)))
+    ((__typeof__((map)->items))map_ensure(&(map)->items, &(map)->count, &(map)->capacity, \
+                                          sizeof(*(map)->items), (key)))
 #define MAP_ERASE(map, item) map_erase((map)->items, &(map)->count, sizeof(*(map)->items), (item))
 
 void *map_find(const void *items, size_t count, size_t size, const char *key);
-NEVER_NULL void *map_ensure(void *items, size_t *count, size_t size, const char *key);
+NEVER_NULL void *map_ensure(void *items_address, size_t *count, size_t *capacity, size_t size,
+                            const char *key);
 void map_erase(void *items, size_t *count, size_t size, void *item);
 
-/* Text to text. Starts as {0}, and owns copies of both. */
+/* Text to text. Starts as {0}, and interns both. */
 struct text_map {
     struct text_entry {
         char *key;

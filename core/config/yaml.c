@@ -134,7 +134,7 @@ static int read_pairs(struct reader *reader, const yaml_node_t *node, const char
             return refuse(reader, key->start_mark,
                           "the key \"%.64s\" is repeated from line %s; keep one of the two", line->key,
                           line->value);
-        line->value = xasprintf("%zu", key->start_mark.line + 1);
+        line->value = intern_take(xasprintf("%zu", key->start_mark.line + 1));
         if (!text_equal(line->key, "<<"))
             continue;
         if (reader->merge_depth++ > MERGE_DEPTH_MAX)

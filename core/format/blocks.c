@@ -225,8 +225,9 @@ static void count_absences(const struct report_list *run, struct text_map *absen
     }
     for (size_t i = 0; i < absent->count; i++) {
         if (counts[i] < run->count) {
-            CLEANUP_FREE char *reason = absent->items[i].value;
-            absent->items[i].value = xasprintf("in %zu of %zu attempts, %s", counts[i], run->count, reason);
+            CLEANUP_FREE char *reason =
+                xasprintf("in %zu of %zu attempts, %s", counts[i], run->count, absent->items[i].value);
+            intern_replace(&absent->items[i].value, reason);
         }
     }
 }

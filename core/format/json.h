@@ -5,7 +5,7 @@
 
 #include "core/base/buffer.h"
 #include "core/base/error.h"
-#include "core/model/report.h"
+#include "core/model/packed_report.h"
 
 #define DOCUMENT_FORMAT 1
 #define DOCUMENT_DEPTH_MAX 32       /* objects and arrays inside one another */
@@ -14,6 +14,9 @@
 
 /* Appends one report, as an object on one line. */
 void json_write_report(const struct report *report, struct buffer *out);
+
+/* Appends the same text for a packed report. All but its head and its numbers is encoded once a layout. */
+void json_write_packed(const struct packed_report *packed, struct buffer *out);
 
 /* Appends a job's totals, as an object that always has the four maps. */
 void json_write_totals(const struct measures *totals, struct buffer *out);

@@ -22,7 +22,22 @@ static void put_escaped(const char *text, struct buffer *out) {
     buffer_putc(out, '"');
 }
 
+static bool is_plain_ascii(char byte) {
+    return byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\' && byte != '<';
+}
+
 void json_put_text(const char *text, struct buffer *out) {
+    size_t length = 0;
+    while (is_plain_ascii(text[length]))
+        length++;
+    if (!text[length]) {
+        char *quoted = buffer_reserve(out, length + 2);
+        quoted[0] = '"';
+        memcpy(quoted + 1, text, length);
+        memcpy(quoted + 1 + length, "\"", 2);
+        out->length += length + 2;
+        return;
+    }
     size_t start = out->length;
     put_escaped(text, out);
     text_make_utf8(out->data + start);

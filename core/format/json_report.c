@@ -52,7 +52,7 @@ static int read_text(const char *key, const json_t *value, void *map, struct err
         return error_set(error, -EINVAL, "the value must be a string");
     if (json_string_length(value) > REPORT_TEXT_MAX)
         return error_set(error, -E2BIG, "the text is longer than the limit of %d bytes", REPORT_TEXT_MAX);
-    APPEND((struct text_map *)map, (struct text_entry){xstrdup(key), xstrdup(json_string_value(value))});
+    APPEND((struct text_map *)map, (struct text_entry){intern(key), intern(json_string_value(value))});
     return check_length(key, error);
 }
 
@@ -73,7 +73,7 @@ static int add_series(const char *key, const json_t *number, bool signed_too, st
     struct series series;
     int r = read_number(number, signed_too, &series.value, error) ?: key_normalize(key, &series.key, error);
     if (r == 0)
-        APPEND(map, series);
+        APPEND(map, (struct series){intern_take(series.key), series.value});
     return r;
 }
 
@@ -89,7 +89,7 @@ static int read_request(const char *key, const json_t *number, void *map, struct
     struct value value;
     int r = check_length(key, error) ?: read_number(number, false, &value, error);
     if (r == 0)
-        APPEND((struct series_map *)map, (struct series){xstrdup(key), value});
+        APPEND((struct series_map *)map, (struct series){intern(key), value});
     return r;
 }
 
@@ -130,6 +130,7 @@ static int read_summary(const char *key, const json_t *object, void *map, struct
     r = r ?: json_get(object, "sum", JSON_REAL, JSON_REQUIRED, &sum, error);
     r = r ?: json_get(object, "sketch", JSON_ARRAY, JSON_OPTIONAL, &pairs, error);
     r = r ?: read_buckets(pairs, &summary.sketch, error);
+    summary.key = intern_take(summary.key);
     summary.sketch.sum = json_number_value(sum);
     APPEND((struct summary_map *)map, summary);
     return r;

@@ -22,7 +22,7 @@ void measures_done(struct measures *measures) {
     text_map_done(&measures->help);
 }
 
-static void measures_copy(struct measures *ret, const struct measures *from) {
+void measures_copy(struct measures *ret, const struct measures *from) {
     series_map_merge(&ret->counters, &from->counters, series_map_set);
     series_map_merge(&ret->gauges, &from->gauges, series_map_set);
     series_map_merge(&ret->peaks, &from->peaks, series_map_set);
@@ -45,6 +45,19 @@ struct report *report_new(void) {
     return report;
 }
 
+void report_copy_details(struct report *ret, const struct report *report) {
+    ret->seq = report->seq;
+    ret->state = report->state;
+    ret->exit = report->exit;
+    ret->started_ms = report->started_ms;
+    ret->time_ms = report->time_ms;
+    ret->elapsed_ms = report->elapsed_ms;
+    ret->report_interval_ms = report->report_interval_ms;
+    text_map_update(&ret->labels, &report->labels);
+    text_map_update(&ret->exceeded, &report->exceeded);
+    series_map_merge(&ret->request, &report->request, series_map_set);
+}
+
 struct report *report_copy(const struct report *report) {
     struct report *copy = report_new();
     copy->job = xstrdup(report->job);
@@ -53,16 +66,7 @@ struct report *report_copy(const struct report *report) {
     copy->attempt = xstrdup(report->attempt);
     copy->host = xstrdup(report->host);
     copy->within = xstrdup(report->within);
-    copy->seq = report->seq;
-    copy->state = report->state;
-    copy->exit = report->exit;
-    copy->started_ms = report->started_ms;
-    copy->time_ms = report->time_ms;
-    copy->elapsed_ms = report->elapsed_ms;
-    copy->report_interval_ms = report->report_interval_ms;
-    text_map_update(&copy->labels, &report->labels);
-    text_map_update(&copy->exceeded, &report->exceeded);
-    series_map_merge(&copy->request, &report->request, series_map_set);
+    report_copy_details(copy, report);
     measures_copy(&copy->measures, &report->measures);
     return copy;
 }
@@ -70,6 +74,12 @@ struct report *report_copy(const struct report *report) {
 struct report *report_ref(struct report *report) {
     report->references++;
     return report;
+}
+
+void report_details_done(struct report *report) {
+    text_map_done(&report->labels);
+    text_map_done(&report->exceeded);
+    series_map_done(&report->request);
 }
 
 void report_unref(struct report *report) {
@@ -81,9 +91,7 @@ void report_unref(struct report *report) {
     free(report->attempt);
     free(report->host);
     free(report->within);
-    text_map_done(&report->labels);
-    text_map_done(&report->exceeded);
-    series_map_done(&report->request);
+    report_details_done(report);
     measures_done(&report->measures);
     free(report);
 }

@@ -55,6 +55,9 @@ struct report {
 
 void measures_done(struct measures *measures);
 
+/* `ret` starts as {0}. */
+void measures_copy(struct measures *ret, const struct measures *from);
+
 /* `kind` is any but SERIES_SUMMARY. */
 const struct series_map *measures_map(const struct measures *measures, enum series_kind kind);
 
@@ -63,6 +66,11 @@ struct report *report_copy(const struct report *report);
 struct report *report_ref(struct report *report);
 void report_unref(struct report *report);
 DEFINE_CLEANUP(struct report *, report_unref)
+
+/* For a report that is part of another struct, and starts as {0}. The details are all but its names and its
+ * measures. */
+void report_copy_details(struct report *ret, const struct report *report);
+void report_details_done(struct report *report);
 
 const char *report_state_name(enum report_state state);
 

@@ -17,7 +17,7 @@ void allocation_done(struct allocation *allocation) {
 
 void device_list_done(struct device_list *devices) {
     FOREACH (device, devices->items, devices->count)
-        free(device->key);
+        intern_release(device->key);
     free(devices->items);
     *devices = (struct device_list){0};
 }

@@ -6,7 +6,7 @@
 
 void series_map_done(struct series_map *map) {
     FOREACH (series, map->items, map->count)
-        free(series->key);
+        intern_release(series->key);
     free(map->items);
     *map = (struct series_map){0};
 }

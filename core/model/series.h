@@ -4,7 +4,7 @@
 #include "core/base/map.h"
 #include "core/model/value.h"
 
-/* Sorted by key. Starts as {0}, and owns copies of its keys. */
+/* Sorted by key. Starts as {0}, and interns its keys. */
 struct series_map {
     struct series {
         char *key;

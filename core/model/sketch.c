@@ -100,7 +100,7 @@ bool sketch_quantile(const struct sketch *sketch, double rank, double *ret) {
 
 void summary_map_done(struct summary_map *map) {
     FOREACH (summary, map->items, map->count) {
-        free(summary->key);
+        intern_release(summary->key);
         sketch_done(&summary->sketch);
     }
     free(map->items);

@@ -1,7 +1,6 @@
 #include "core/model/value.h"
 
 #include <float.h>
-#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -40,9 +39,25 @@ int value_compare(struct value a, struct value b) {
     return (left > right) - (left < right);
 }
 
+/* Reports are mostly integers, and printf takes ten times as long over each. */
+static void format_integer(int64_t integer, struct buffer *out) {
+    char text[24], *end = text + sizeof(text), *at = end;
+    uint64_t rest = integer < 0 ? -(uint64_t)integer : (uint64_t)integer;
+    do
+        *--at = (char)('0' + rest % 10);
+    while ((rest /= 10) > 0);
+    if (integer < 0)
+        *--at = '-';
+    buffer_append(out, at, (size_t)(end - at));
+}
+
 void value_format(struct value value, struct buffer *out) {
     if (!value.fractional) {
-        buffer_printf(out, "%" PRId64, value.integer);
+        format_integer(value.integer, out);
+        return;
+    }
+    if (value.real == trunc(value.real) && value.real < 1e15 && !signbit(value.real)) {
+        format_integer((int64_t)value.real, out);
         return;
     }
     char text[32];

@@ -2,7 +2,7 @@
 
 void history_lines_done(struct history_lines *lines) {
     FOREACH (place, lines->items, lines->count)
-        free(place->key);
+        intern_release(place->key);
     free(lines->items);
 }
 

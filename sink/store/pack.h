@@ -26,7 +26,7 @@ struct packed {
     bool damaged;
 };
 
-struct layout {
+struct stored_layout {
     struct measures measures; /* the wanted keys, without values, and the notes about them */
     struct layout_part {
         size_t count; /* wanted or not */
@@ -36,8 +36,8 @@ struct layout {
 
 /* Each returns false if the bytes are damaged. `keys` are names or whole keys; none means all. */
 bool unpack_layout(struct packed packed, const struct text_list *keys, struct obstack *arena,
-                   struct layout *ret);
-bool unpack_numbers(struct packed packed, const struct layout *layout, struct obstack *arena,
+                   struct stored_layout *ret);
+bool unpack_numbers(struct packed packed, const struct stored_layout *layout, struct obstack *arena,
                     struct measures *ret);
-bool unpack_details(struct packed packed, const struct layout *layout, struct obstack *arena,
+bool unpack_details(struct packed packed, const struct stored_layout *layout, struct obstack *arena,
                     struct report *report);

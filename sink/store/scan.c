@@ -15,7 +15,7 @@
 struct kept_layout {
     UT_hash_handle hh;
     int64_t id;
-    struct layout layout;
+    struct stored_layout layout;
 };
 
 struct scan {
@@ -64,7 +64,7 @@ const struct damage_list *scan_damage(const struct scan *scan) {
 }
 
 /* Returns NULL if it is damaged. */
-static const struct layout *find_layout(struct scan *scan, int64_t id) {
+static const struct stored_layout *find_layout(struct scan *scan, int64_t id) {
     struct kept_layout *kept;
     HASH_FIND(hh, scan->kept, &id, sizeof(id), kept);
     if (kept)
@@ -140,7 +140,7 @@ static void make_stand_in(struct scan *scan, const struct attempt_row *row, stru
     sqlite3_stmt *peers = SQL(scan->database, "SELECT id FROM layouts WHERE run = ? LIMIT ?",
                               SQL_INTEGER(scan->run.id), SQL_INTEGER(STAND_IN_LAYOUTS));
     while (database_step(scan->database, peers)) {
-        const struct layout *layout = find_layout(scan, sqlite3_column_int64(peers, 0));
+        const struct stored_layout *layout = find_layout(scan, sqlite3_column_int64(peers, 0));
         if (layout)
             damage_note_names(&layout->measures, &names);
     }
@@ -189,7 +189,7 @@ static struct scanned *find_unreachable(struct scan *scan) {
 }
 
 static bool unpack_report(struct scan *scan, const struct attempt_row *row, struct report *report) {
-    const struct layout *layout = find_layout(scan, row->layout);
+    const struct stored_layout *layout = find_layout(scan, row->layout);
     if (!layout || !unpack_numbers(row->numbers, layout, &scan->reports, &report->measures) ||
         !unpack_details(row->details, layout, &scan->reports, report))
         return false;
@@ -259,7 +259,7 @@ size_t scan_history(struct scan *scan, const struct scanned *item, int64_t since
     while (database_step(scan->database, statement)) {
         void *start = obstack_alloc(&scan->reports, 0);
         struct history_row row;
-        const struct layout *layout =
+        const struct stored_layout *layout =
             history_row_read(statement, seed, &row) ? find_layout(scan, row.layout) : NULL;
         struct measures measures;
         if (layout && unpack_numbers(row.numbers, layout, &scan->reports, &measures))

@@ -121,8 +121,8 @@ static struct series_map get_keys(struct packed *packed, const struct text_list 
 }
 
 bool unpack_layout(struct packed packed, const struct text_list *keys, struct obstack *arena,
-                   struct layout *ret) {
-    *ret = (struct layout){0};
+                   struct stored_layout *ret) {
+    *ret = (struct stored_layout){0};
     struct measures *measures = &ret->measures;
     measures->counters = get_keys(&packed, keys, arena, &ret->counters);
     measures->gauges = get_keys(&packed, keys, arena, &ret->gauges);
@@ -149,7 +149,7 @@ static void get_values(struct packed *packed, const struct layout_part *part, st
     }
 }
 
-bool unpack_numbers(struct packed packed, const struct layout *layout, struct obstack *arena,
+bool unpack_numbers(struct packed packed, const struct stored_layout *layout, struct obstack *arena,
                     struct measures *ret) {
     *ret = layout->measures;
     get_values(&packed, &layout->counters, arena, &ret->counters);
@@ -173,7 +173,7 @@ static struct sketch get_sketch(struct packed *packed, struct obstack *arena) {
     return sketch;
 }
 
-bool unpack_details(struct packed packed, const struct layout *layout, struct obstack *arena,
+bool unpack_details(struct packed packed, const struct stored_layout *layout, struct obstack *arena,
                     struct report *report) {
     report->state = (enum report_state)get_at_most(&packed, REPORT_LOST);
     report->exit.kind = (unsigned)get_at_most(&packed, EXIT_SIGNAL);

@@ -57,11 +57,16 @@ static struct report *make_report(int worker, int attempt, int64_t seq, enum rep
     return report;
 }
 
+static struct packed_report *make_packed(int worker, int attempt, int64_t seq, enum report_state state) {
+    CLEANUP(report_unrefp) struct report *report = make_report(worker, attempt, seq, state);
+    return report_pack(report);
+}
+
 static struct journal_name append(int worker, int64_t seq, enum report_state state, int64_t bytes_max) {
-    CLEANUP(report_unrefp) struct report *report = make_report(worker, 0, seq, state);
+    CLEANUP(packed_report_unrefp) struct packed_report *report = make_packed(worker, 0, seq, state);
     struct journal_growth growth;
     assert_int_equal(journal_append(folder, report, bytes_max, &growth), 0);
-    return journal_name_of(report);
+    return journal_name_of(&report->head);
 }
 
 static int64_t latest_seq(const struct journal_name *name) {
@@ -285,9 +290,9 @@ TEST(every_cursor_of_a_large_spool_is_owed) {
 }
 
 static void submit(struct outputs *outputs, int first_worker, int workers, int64_t seq) {
-    CLEANUP(report_list_done) struct report_list round = {0};
+    CLEANUP(packed_list_done) struct packed_list round = {0};
     for (int i = first_worker; i < first_worker + workers; i++)
-        APPEND(&round, make_report(i, 0, seq, REPORT_EXITED));
+        APPEND(&round, make_packed(i, 0, seq, REPORT_EXITED));
     outputs_submit(outputs, &round);
 }
 
@@ -334,10 +339,14 @@ TEST(many_short_agents_keep_the_state_directory_within_its_limit) {
 TEST(a_worker_that_restarts_often_keeps_exact_totals_in_a_bounded_dump) {
     CLEANUP(roster_done) struct roster roster = {0};
     for (int attempt = 1; attempt <= 1000; attempt++) {
-        CLEANUP(report_unrefp) struct report *report = make_report(0, attempt, attempt, REPORT_EXITED);
+        CLEANUP(packed_report_unrefp)
+        struct packed_report *report = make_packed(0, attempt, attempt, REPORT_EXITED);
         roster_put(&roster, report);
         CLEANUP(report_list_done) struct report_list reports = {0};
-        roster_collect(&roster, &reports);
+        CLEANUP(packed_list_done) struct packed_list packed = {0};
+        roster_collect(&roster, &packed);
+        FOREACH (each, packed.items, packed.count)
+            APPEND(&reports, report_unpack(*each));
         assert_in_range(reports.count, 1, 257);
         assert_int_equal(total_cpu(&reports), 10 * attempt * (attempt + 1) / 2);
     }
