@@ -41,8 +41,8 @@ CORE_LIBS := -ljansson -lyaml -lsmartcols -lm
 AGENT_LIBS := -lproc2 -lpcre2-8 -lz
 SINK_LIBS :=
 
-FOLDERS := agent collectors conf core docs packaging sink tests
-sources = $(sort $(shell find $(1) -name '*.c' ! -name '*.bpf.c' ! -name main.c ! -path 'collectors/inproc/*'))
+FOLDERS := agent collectors conf core docs kernel packaging sink tests web worker
+sources = $(sort $(shell find $(1) -name '*.c' ! -name '*.bpf.c' ! -name main.c))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(call sources,$(1)))
 
 ALL := $(BUILD)/proctally $(BUILD)/proctally-sink
@@ -62,14 +62,14 @@ $(BUILD)/obj/%.o: %.c $(BUILD)/obj/features | $(GENERATED)
 	$(COMPILE) -c -o $@ $<
 
 $(BUILD)/obj/core.a: $(call objects,core)
-$(BUILD)/obj/collectors.a: $(call objects,collectors)
+$(BUILD)/obj/collectors.a: $(call objects,collectors kernel)
 $(BUILD)/obj/agent.a: $(call objects,agent)
 $(BUILD)/obj/sink.a: $(call objects,sink)
 $(BUILD)/obj/%.a:
 	@rm -f $@
 	$(AR) rcsT $@ $^
 
-$(BUILD)/proctally: $(BUILD)/obj/agent/cli/main.o $(call objects,agent collectors) $(BUILD)/obj/core.a
+$(BUILD)/proctally: $(BUILD)/obj/agent/cli/main.o $(call objects,agent collectors kernel) $(BUILD)/obj/core.a
 	$(LINK) -o $@ $^ $(AGENT_LIBS) $(CORE_LIBS)
 
 $(BUILD)/proctally-sink: $(addprefix $(BUILD)/obj/,sink/main.o sink.a core.a)

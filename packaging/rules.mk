@@ -51,7 +51,7 @@ LINKED_HEADERS = $(sort $(shell grep -ohP '\]\(\.\./\K[^()]+\.h(?=\))' docs/*.md
 MANUAL = LICENSE $(filter-out %.mk,$(wildcard *.md docs/*.md docs/images/* docs/examples/* conf/*)) $(LINKED_HEADERS)
 
 # The manual keeps the tree's layout, so that its links work. A config that is already there is left alone.
-install: all install-inproc
+install: all install-worker
 	install -D -t $(STAGE)/bin $(PROGRAMS:%=$(BUILD)/%)
 	$(INSTALL_DATA) -t $(STAGE)/share/man/man1 $(filter %.1,$(MAN_PAGES))
 	$(INSTALL_DATA) -t $(STAGE)/share/man/man5 $(filter %.5,$(MAN_PAGES))

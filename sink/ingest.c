@@ -6,7 +6,7 @@
 
 #include "core/base/clock.h"
 #include "core/base/log.h"
-#include "core/format/json_parts.h"
+#include "core/format/json/parts.h"
 #include "sink/sink.h"
 #include "sink/store/runs.h"
 #include "sink/store/write.h"

@@ -3,7 +3,7 @@
 
 #include <pthread.h>
 
-#include "sink/exchange.h"
+#include "sink/http/request.h"
 
 struct queue {
     pthread_mutex_t lock;

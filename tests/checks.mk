@@ -33,7 +33,7 @@ test: test-build
 BENCHES ?= $(patsubst tests/bench/bench_%.py,%,$(sort $(wildcard tests/bench/bench_*.py)))
 bench: all $(WORKLOADS) $(BENCH_NEEDS)
 	@status=0; for name in $(BENCHES); do \
-		PROCTALLY_TEST_BUILD=$(BUILD) PYTHONPATH=tests $(PYTHON) tests/bench/bench_$$name.py || status=1; \
+		PROCTALLY_TEST_BUILD=$(BUILD) PYTHONPATH=tests:tests/helpers $(PYTHON) tests/bench/bench_$$name.py || status=1; \
 	done; exit $$status
 
 demo: all $(BUILD)/workloads/Allocate.class

@@ -4,13 +4,13 @@
 #include "agent/cli/check_rules.h"
 #include "agent/cli/commands.h"
 #include "agent/engine/options.h"
-#include "agent/output/state_dir.h"
-#include "agent/track/host.h"
-#include "agent/track/tracker.h"
-#include "collectors/jvm/locate.h"
+#include "agent/state/state_dir.h"
+#include "agent/tree/tracker.h"
+#include "collectors/runtime/hsperf_locate.h"
 #include "core/base/log.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
+#include "kernel/procfs/host.h"
 
 static struct config_command syntax = {
     .usage = "proctally check [--config FILE] [--pid N] [OPTIONS]",

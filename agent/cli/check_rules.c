@@ -2,9 +2,9 @@
 
 #include <stdio.h>
 
-#include "agent/engine/watch_list.h"
-#include "agent/track/host.h"
+#include "agent/watch/watch_list.h"
 #include "core/base/text.h"
+#include "kernel/procfs/host.h"
 
 /* A process waits one scan for the verdict on its parent. */
 #define SCANS 3

@@ -6,9 +6,9 @@
 #include "core/base/log.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
-#include "core/format/json_parts.h"
-#include "core/format/quantity.h"
-#include "core/format/table_grid.h"
+#include "core/format/json/parts.h"
+#include "core/format/text/quantity.h"
+#include "core/format/text/table_grid.h"
 #include "core/http/url.h"
 
 enum format {

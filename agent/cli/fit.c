@@ -1,12 +1,12 @@
 #include <limits.h>
 
 #include "agent/cli/reading.h"
-#include "agent/track/host.h"
 #include "core/base/text.h"
-#include "core/format/json_parts.h"
-#include "core/format/table_grid.h"
-#include "core/model/resource_fit.h"
-#include "core/model/resource_spec.h"
+#include "core/format/json/parts.h"
+#include "core/format/text/table_grid.h"
+#include "core/resource/fit.h"
+#include "core/resource/spec.h"
+#include "kernel/procfs/host.h"
 
 enum format {
     FORMAT_TABLE,

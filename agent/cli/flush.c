@@ -3,8 +3,8 @@
 #include <sys/timerfd.h>
 
 #include "agent/cli/commands.h"
-#include "agent/output/courier.h"
-#include "agent/output/state_dir.h"
+#include "agent/push/pusher.h"
+#include "agent/state/state_dir.h"
 #include "core/base/clock.h"
 #include "core/base/log.h"
 #include "core/base/text.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/cli/commands.h"
-#include "agent/cli/source.h"
+#include "agent/source/source.h"
 
 #define READING_NO_REPORTS "no reports in %s yet; `proctally run -- COMMAND` makes one"
 

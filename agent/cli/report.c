@@ -4,8 +4,8 @@
 #include "agent/cli/reading.h"
 #include "core/base/file.h"
 #include "core/base/text.h"
-#include "core/format/html.h"
-#include "core/format/html_view.h"
+#include "core/format/html/html.h"
+#include "core/format/html/view.h"
 #include "core/http/url.h"
 #include "core/model/key.h"
 

@@ -1,14 +1,14 @@
 #include "agent/cli/commands.h"
-#include "agent/engine/claim.h"
 #include "agent/engine/engine.h"
 #include "agent/engine/identity.h"
-#include "agent/track/host.h"
-#include "agent/track/launcher.h"
+#include "agent/engine/name_lock.h"
+#include "agent/run/launcher.h"
 #include "core/base/clock.h"
 #include "core/base/log.h"
 #include "core/base/text.h"
 #include "core/config/texts.h"
-#include "core/format/summary.h"
+#include "core/format/text/summary.h"
+#include "kernel/procfs/host.h"
 
 #define FREEING_POLL_NS (4 * NS_PER_MS)
 

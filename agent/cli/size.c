@@ -2,7 +2,7 @@
 
 #include "agent/cli/reading.h"
 #include "core/base/log.h"
-#include "core/format/advice.h"
+#include "core/format/text/advice.h"
 
 enum format {
     FORMAT_TABLE,

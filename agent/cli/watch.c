@@ -4,11 +4,11 @@
 #include <sys/syscall.h>
 
 #include "agent/cli/commands.h"
-#include "agent/engine/watcher.h"
-#include "agent/track/host.h"
+#include "agent/watch/watcher.h"
 #include "core/base/clock.h"
 #include "core/base/log.h"
 #include "core/base/text.h"
+#include "kernel/procfs/host.h"
 
 #define FREEING_POLL_NS (10 * NS_PER_MS)
 

@@ -1,8 +1,8 @@
 #include "agent/engine/attempt.h"
 
-#include "agent/engine/claim.h"
 #include "agent/engine/identity.h"
-#include "agent/track/own_cgroup.h"
+#include "agent/engine/name_lock.h"
+#include "agent/tree/own_cgroup.h"
 #include "core/analysis/request.h"
 #include "core/base/clock.h"
 #include "core/base/log.h"

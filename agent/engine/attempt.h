@@ -4,7 +4,7 @@
 #include "agent/engine/host_lock.h"
 #include "agent/engine/options.h"
 #include "agent/engine/tally.h"
-#include "agent/track/tracker.h"
+#include "agent/tree/tracker.h"
 
 /* What the agent itself has cost since it started. */
 struct agent_cost {

@@ -3,10 +3,10 @@
 #include <sys/resource.h>
 #include <utlist.h>
 
-#include "agent/track/host.h"
-#include "agent/track/scanner.h"
+#include "agent/watch/scanner.h"
 #include "core/base/clock.h"
 #include "core/model/key.h"
+#include "kernel/procfs/host.h"
 
 /* Samples come quickly at first, each step half as long again as the last, to catch a short-lived JVM and a
  * parent that ignores SIGCHLD. */

@@ -3,11 +3,11 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "agent/track/host.h"
 #include "core/base/buffer.h"
 #include "core/base/clock.h"
 #include "core/base/random.h"
 #include "core/base/text.h"
+#include "kernel/procfs/host.h"
 
 /* Takes `text`, and returns it fit for a report; NULL if it is empty. */
 static char *tidy(char *text, size_t length_max) {

@@ -1,9 +1,9 @@
 #include "agent/engine/option_checks.h"
 
-#include "collectors/procfs/cgroup.h"
 #include "core/analysis/request.h"
 #include "core/base/text.h"
 #include "core/model/key.h"
+#include "kernel/cgroup/cgroup.h"
 
 int option_check_length(const void *member, struct error *error) {
     if (strlen(*(char *const *)member) > REPORT_NAME_MAX)

@@ -1,8 +1,8 @@
 /* The agent's settings. One config file serves `run`, `watch` and `check`. */
 #pragma once
 
-#include "agent/output/output.h"
-#include "agent/track/rule.h"
+#include "agent/engine/outputs.h"
+#include "agent/engine/rule.h"
 #include "collectors/collector.h"
 
 /* What a worker is called and what it asked for. In an entry of `workers:`, the names are templates. */

@@ -3,7 +3,7 @@
 #include "agent/top/view.h"
 #include "core/base/clock.h"
 #include "core/base/text.h"
-#include "core/format/blocks_text.h"
+#include "core/format/text/sections_text.h"
 
 #define BODY_TOP 2
 #define ROOMY_COLUMNS 110

@@ -6,7 +6,7 @@
 #define NCURSES_WIDECHAR 1
 #include <curses.h>
 
-#include "agent/top/sheet.h"
+#include "agent/top/table.h"
 
 /* Keys come from the terminal even when stdin is a document. Returns their descriptor or a negative errno. */
 int screen_open(struct error *error);

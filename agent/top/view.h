@@ -1,7 +1,7 @@
 /* The live view: where the user is, what keys do, and what is drawn. */
 #pragma once
 
-#include "agent/top/sheet.h"
+#include "agent/top/table.h"
 
 enum level {
     LEVEL_RUNS,

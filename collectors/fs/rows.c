@@ -3,8 +3,8 @@
 #include <linux/bpf.h>
 #include <string.h>
 
-#include "collectors/bpf/loader.h"
 #include "core/base/cleanup.h"
+#include "kernel/bpf/loader.h"
 
 LOADER_EMBED(fs);
 

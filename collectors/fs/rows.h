@@ -1,9 +1,9 @@
 /* The agent's side of the filesystem programs. They are loaded once, for all the workers. */
 #pragma once
 
-#include "collectors/bpf/fs_shared.h"
-#include "collectors/bpf/tracer.h"
 #include "core/base/error.h"
+#include "kernel/bpf/fs_shared.h"
+#include "kernel/bpf/tracer.h"
 
 /* Starts counting the tasks in a slot. The first call loads the programs, which takes about 0.1 s. */
 int fs_rows_start(const struct tracer *tracer, uint32_t slot, struct error *error);

@@ -2,7 +2,7 @@ $(BUILD)/workloads/traffic $(BUILD)/workloads/uring: WORKLOAD_LIBS := -static -l
 
 ifeq ($(BPF),yes)
 $(BUILD)/obj/collectors/fs/rows.o: $(BUILD)/bpf/fs.bpf.o
-$(BUILD)/bpf/fs.bpf.o: collectors/bpf/fs_calls.h collectors/bpf/fs_shared.h
+$(BUILD)/bpf/fs.bpf.o: kernel/bpf/fs_calls.h kernel/bpf/fs_shared.h
 
 BENCH_NEEDS += $(BUILD)/bench/call_costs
 $(BUILD)/bench/call_costs: $(BUILD)/obj/tests/bench/call_costs.o

@@ -1,9 +1,9 @@
 /* What a row of traffic is called in reports. */
 #pragma once
 
-#include "collectors/bpf/fs_shared.h"
 #include "core/base/error.h"
 #include "core/base/map.h"
+#include "kernel/bpf/fs_shared.h"
 
 #define SCHEME_UNATTRIBUTED "unattributed"
 

@@ -3,11 +3,11 @@
 
 #include "collectors/collector.h"
 #include "collectors/plugin/scrape.h"
-#include "collectors/procfs/parse.h"
 #include "core/base/cleanup.h"
 #include "core/base/clock.h"
 #include "core/base/text.h"
 #include "core/http/url.h"
+#include "kernel/procfs/parse.h"
 
 #define BACKOFF_MAX_NS (60 * NS_PER_S)
 

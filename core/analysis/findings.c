@@ -6,7 +6,7 @@
 #include "core/analysis/stragglers.h"
 #include "core/base/clock.h"
 #include "core/base/text.h"
-#include "core/model/resource_spec.h"
+#include "core/resource/spec.h"
 
 #define GC_SHARE_HIGH 0.1
 #define GC_PAUSE_MIN_NS 0.25e9

@@ -1,7 +1,7 @@
 #include "core/analysis/request.h"
 
 #include "core/analysis/figures.h"
-#include "core/model/resource_spec.h"
+#include "core/resource/spec.h"
 
 /* One busy thread can read as a little over one core, and any start-up is a burst. */
 #define CORES_TOLERANCE 1.05

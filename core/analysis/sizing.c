@@ -3,7 +3,7 @@
 #include "core/analysis/figures.h"
 #include "core/analysis/findings.h"
 #include "core/analysis/group.h"
-#include "core/model/resource_spec.h"
+#include "core/resource/spec.h"
 
 #define MIB 0x1p20
 #define INTERVALS_MIN 10

@@ -5,7 +5,7 @@ REMOTE_WRITE_PB := $(BUILD)/generated/remote_write.pb-c
 GENERATED += $(REMOTE_WRITE_PB).h
 CORE_LIBS += -lprotobuf-c
 
-$(REMOTE_WRITE_PB).c $(REMOTE_WRITE_PB).h &: core/format/remote_write.proto
+$(REMOTE_WRITE_PB).c $(REMOTE_WRITE_PB).h &: core/format/prometheus/remote_write.proto
 	@mkdir -p $(@D)
 	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
 

@@ -12,10 +12,10 @@ $(BUILD)/examples/%: docs/examples/%.cpp $(EXAMPLE_NEEDS)
 	@mkdir -p $(@D)
 	$(CXX) -std=c++11 $(EXAMPLE_FLAGS) -o $@ $< -lproctally
 
-$(BUILD)/tidy/docs/examples/cache.ok: TIDY_FLAGS := -Icollectors/inproc
+$(BUILD)/tidy/docs/examples/cache.ok: TIDY_FLAGS := -Iworker
 
 .PHONY: lint-examples
 LINTS += lint-examples
 lint-examples:
 	@clang-format --dry-run --Werror docs/examples/*.cpp
-	@clang-tidy --quiet docs/examples/*.cpp -- -Icollectors/inproc 2>/dev/null
+	@clang-tidy --quiet docs/examples/*.cpp -- -Iworker 2>/dev/null

@@ -4,7 +4,7 @@
 #include "collectors/collector.h"
 #include "core/base/cleanup.h"
 #include "core/base/text.h"
-#include "core/format/prometheus_metric.h"
+#include "core/format/prometheus/metric.h"
 #include "packaging/generator/generator.h"
 #include "sink/stats.h"
 

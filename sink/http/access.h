@@ -1,7 +1,7 @@
 /* Who may push, and who may read. */
 #pragma once
 
-#include "sink/exchange.h"
+#include "sink/http/request.h"
 #include "sink/options.h"
 
 enum access_need {

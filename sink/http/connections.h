@@ -8,7 +8,7 @@
 #include <poll.h>
 
 #include "core/base/error.h"
-#include "sink/exchange.h"
+#include "sink/http/request.h"
 
 /* Connections past the limit are still accepted, so that they can be told why not. Past this many of them,
  * each new one ends the oldest. */

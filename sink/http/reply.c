@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "core/base/text.h"
-#include "core/format/html.h"
+#include "core/format/html/html.h"
 #include "sink/routes/routes.h"
 
 /* Other connections get their turn between two pieces. */

@@ -2,7 +2,7 @@
 
 #include <microhttpd.h>
 
-#include "sink/exchange.h"
+#include "sink/http/request.h"
 
 /* Queues an exchange's answer, with the headers that its status and route call for. The exchange must last
  * until the request ends. */

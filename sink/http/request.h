@@ -1,14 +1,35 @@
-/* One request's way through the server: admitted, read, suspended while a lane has it, then answered. */
+/* One request and its reply. It belongs to one thread at a time, and moves between them through queues. */
 #pragma once
 
-#include "sink/http/server.h"
+#include "sink/query.h"
 
-/* libmicrohttpd's callbacks. `context` is the server. */
-enum MHD_Result request_step(void *context, struct MHD_Connection *connection, const char *path,
-                             const char *method, const char *version, const char *bytes, size_t *length,
-                             void **state);
-void request_end(void *context, struct MHD_Connection *connection, void **state,
-                 enum MHD_RequestTerminationCode reason);
+/* A reply that is made in pieces, on the server's thread, as the client takes it. */
+struct reply_stream {
+    /* Appends about `length` bytes, quickly. Returns false once it has appended the last. */
+    bool (*more)(struct reply_stream *stream, size_t length, struct buffer *out);
+    void (*release)(struct reply_stream *stream);
+    size_t memory_bytes;
+};
 
-/* Takes a chain of exchanges back from the lanes. */
-void request_resume(struct server *server, struct exchange *chain);
+struct exchange {
+    struct exchange *next; /* in a queue */
+    const struct route *route;
+    struct query query;
+    struct buffer body;
+    unsigned status; /* 0 until it has been answered */
+    struct buffer reply;
+    struct reply_stream *stream; /* in place of `reply` */
+    _Atomic bool abandoned;      /* set by the server's thread: the client left while this waited its turn */
+};
+
+void exchange_done(struct exchange *exchange);
+
+/* Answers with {"error": ...}, in place of any reply so far. */
+void exchange_refuse(struct exchange *exchange, unsigned status, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* Refuses an exchange that is `abandoned`, and returns whether it did. A backlog of requests that nobody
+ * waits for then costs nothing. */
+bool exchange_drop_abandoned(struct exchange *exchange);
+
+/* As exchange_refuse, with the status that suits a negative errno. */
+void exchange_fail(struct exchange *exchange, int code, const struct error *error);

@@ -7,7 +7,7 @@
 #include "core/base/clock.h"
 #include "core/base/file.h"
 #include "core/base/log.h"
-#include "sink/http/request.h"
+#include "sink/http/handler.h"
 
 /* Each open connection takes this, which is most of the memory of a sink with thousands of agents. A
  * request's line and headers must fit in it, and libmicrohttpd keeps cookies twice. */

@@ -1,4 +1,4 @@
-#include "core/format/json_lists.h"
+#include "core/format/json/lists.h"
 #include "sink/routes/routes.h"
 #include "sink/store/scan.h"
 

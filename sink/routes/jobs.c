@@ -1,6 +1,6 @@
 #include "core/analysis/totals.h"
 #include "core/base/text.h"
-#include "core/format/json_lists.h"
+#include "core/format/json/lists.h"
 #include "sink/routes/routes.h"
 #include "sink/store/scan.h"
 

@@ -1,6 +1,6 @@
 /* The text of a large job is several times the size of its reports, so it is made as it is sent. */
 #include "core/base/clock.h"
-#include "core/format/prometheus.h"
+#include "core/format/prometheus/prometheus.h"
 #include "sink/routes/routes.h"
 #include "sink/store/scan.h"
 

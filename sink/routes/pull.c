@@ -1,5 +1,5 @@
 #include "core/analysis/totals.h"
-#include "core/format/json_parts.h"
+#include "core/format/json/parts.h"
 #include "sink/routes/routes.h"
 #include "sink/store/scan.h"
 

@@ -4,9 +4,9 @@
 
 #include "core/base/log.h"
 #include "core/base/text.h"
-#include "core/format/html.h"
-#include "core/format/json_parts.h"
-#include "core/format/prometheus.h"
+#include "core/format/html/html.h"
+#include "core/format/json/parts.h"
+#include "core/format/prometheus/prometheus.h"
 
 /* A reply names no more damaged attempts than this. */
 #define NAMED_DAMAGE_MAX 1000

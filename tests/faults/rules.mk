@@ -7,5 +7,5 @@ FAULTS ?= 1000
 $(BUILD)/workloads/steady: $(BUILD)/libproctally.a
 
 test-faults: all $(addprefix $(BUILD)/workloads/,steady clock_step.so)
-	@PROCTALLY_TEST_BUILD=$(BUILD) PYTHONPATH=tests $(PYTHON) -m faults --faults $(FAULTS) \
+	@PROCTALLY_TEST_BUILD=$(BUILD) PYTHONPATH=tests:tests/helpers $(PYTHON) -m faults --faults $(FAULTS) \
 		$(if $(SEED),--seed $(SEED)) --kinds '$(KINDS)' --limit 1

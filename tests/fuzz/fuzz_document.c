@@ -2,7 +2,7 @@
  * it reads back, and then writes the same again, with the same totals. */
 #include "core/analysis/totals.h"
 #include "core/base/text.h"
-#include "core/format/json_lists.h"
+#include "core/format/json/lists.h"
 #include "tests/fuzz/fuzz.h"
 
 static void require_same_as_whole(const char *text, size_t size, size_t count) {

@@ -1,5 +1,5 @@
 /* A JVM's counter file gives sane figures or an error, whatever it holds. */
-#include "collectors/jvm/hsperf.h"
+#include "collectors/runtime/hsperf.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

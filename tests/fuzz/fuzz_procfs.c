@@ -1,6 +1,6 @@
 /* No text crashes the parsers of /proc and cgroup files. */
-#include "collectors/procfs/cgroup.h"
 #include "core/base/cleanup.h"
+#include "kernel/cgroup/cgroup.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 /* A resource spec that is accepted survives a report's `request`, and fits in its own worst case. */
 #include "core/base/cleanup.h"
-#include "core/model/resource_fit.h"
-#include "core/model/resource_spec.h"
+#include "core/resource/fit.h"
+#include "core/resource/spec.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -2,7 +2,7 @@
 
 import pytest
 
-from e2e.fs_support import BLOCKS, BOTH_WAYS, SIZE, URING_CASES, assert_uring_case, reasons_of, traffic_of
+from fs_support import BLOCKS, BOTH_WAYS, SIZE, URING_CASES, assert_uring_case, reasons_of, traffic_of
 
 TRACE = "proctally run --quiet --trace-fs --dump dump.json --"
 

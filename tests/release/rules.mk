@@ -1,5 +1,5 @@
 # Release 0.1.0, built from the git history for the tests and benchmarks that compare with it: `make released`.
-# Without that history nothing is built, and tests/released.py has them skip.
+# Without that history nothing is built, and tests/helpers/released.py has them skip.
 
 RELEASED_COMMIT := 3d861c2ce2347865e331f765d7a0092d9f5d9bdc
 RELEASED := $(BUILD)/release

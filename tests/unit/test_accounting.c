@@ -4,8 +4,8 @@
 #include <sys/wait.h>
 
 #include "agent/engine/tally.h"
-#include "agent/track/ledger.h"
-#include "agent/track/newcomers.h"
+#include "agent/tree/ledger.h"
+#include "agent/tree/new_pids.h"
 #include "core/base/clock.h"
 #include "core/base/offload.h"
 

@@ -4,19 +4,19 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include "agent/cli/source.h"
-#include "agent/output/debts.h"
-#include "agent/output/journal.h"
-#include "agent/output/output.h"
-#include "agent/output/prune.h"
-#include "agent/output/roster.h"
-#include "agent/output/spool.h"
-#include "agent/output/state_dir.h"
+#include "agent/engine/outputs.h"
+#include "agent/push/backlog.h"
+#include "agent/source/source.h"
+#include "agent/state/dump_table.h"
+#include "agent/state/journal.h"
+#include "agent/state/prune.h"
+#include "agent/state/spool.h"
+#include "agent/state/state_dir.h"
 #include "core/analysis/totals.h"
 #include "core/base/clock.h"
 #include "core/base/file.h"
 #include "core/base/path.h"
-#include "core/format/json.h"
+#include "core/format/json/json.h"
 #include "core/http/url.h"
 #include "tests/unit/unit.h"
 

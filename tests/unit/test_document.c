@@ -2,8 +2,8 @@
 
 #include "core/analysis/totals.h"
 #include "core/base/file.h"
-#include "core/format/json_lists.h"
-#include "core/format/summary.h"
+#include "core/format/json/lists.h"
+#include "core/format/text/summary.h"
 
 #define SAMPLE "tests/data/sink/document-1.json"
 #define HEAD "\"job\":\"j\",\"worker\":\"w\",\"attempt\":\"a\",\"seq\":1,\"started_ms\":1,\"time_ms\":2"

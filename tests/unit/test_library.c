@@ -4,10 +4,10 @@
 #include <stdio.h>
 #include <sys/wait.h>
 
-#include "collectors/inproc/proctally.h"
 #include "core/base/cleanup.h"
 #include "core/base/macros.h"
 #include "tests/unit/unit.h"
+#include "worker/proctally.h"
 
 #define LABELS(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define READER CLEANUP(proctally_reader_freep) proctally_reader *

@@ -7,10 +7,10 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include "collectors/procfs/cgroup.h"
 #include "core/base/cleanup.h"
 #include "core/base/clock.h"
 #include "core/base/file.h"
+#include "kernel/cgroup/cgroup.h"
 
 TEST(a_real_process_reads_as_libproc2_reads_it) {
     pid_t child = fork();

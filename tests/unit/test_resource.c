@@ -3,8 +3,8 @@
 
 #include "core/analysis/request.h"
 #include "core/base/cleanup.h"
-#include "core/model/resource_fit.h"
-#include "core/model/resource_spec.h"
+#include "core/resource/fit.h"
+#include "core/resource/spec.h"
 
 #define ROUNDS 3000
 #define SCOPED CLEANUP(allocation_done) struct allocation

@@ -5,8 +5,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "agent/track/tracker.h"
-#include "collectors/bpf/tracer.h"
+#include "agent/tree/tracker.h"
+#include "kernel/bpf/tracer.h"
 #include "tests/unit/unit.h"
 
 static struct tracer *open_or_skip(void) {

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "collectors/inproc/clock.h"
-#include "collectors/inproc/proctally.h"
+#include "worker/clock.h"
+#include "worker/proctally.h"
 
 #define ROUNDS 15
 #define UPDATES 1000000

@@ -3,7 +3,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "collectors/inproc/proctally.h"
+#include "worker/proctally.h"
 
 static pid_t doomed;
 

@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "collectors/inproc/proctally.h"
+#include "worker/proctally.h"
 
 #define THREADS_MAX 64
 

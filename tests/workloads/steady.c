@@ -18,7 +18,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "collectors/inproc/proctally.h"
+#include "worker/proctally.h"
 
 #define PAUSE_MS 80
 #define CHILD_CPU_NS 1000000

@@ -1,0 +1,134 @@
+#include "agent/engine/output_thread.h"
+
+#include "core/base/clock.h"
+#include "core/base/log.h"
+#include "core/base/offload.h"
+
+/* Reached only when an output is stuck while workers come and go. */
+#define QUEUE_MAX 50000
+
+struct lane {
+    const struct output_type *type;
+    void *output;
+    struct output_tally *tally;
+    pthread_t thread;
+    bool threaded;
+
+    pthread_mutex_t lock; /* guards the rest */
+    pthread_cond_t changed;
+    struct update *queue;
+    bool called, closing;
+    int64_t deadline_ns;
+};
+
+void updates_put(struct update **table, const struct update *update) {
+    struct update *entry;
+    HASH_FIND_STR(*table, update->name.text, entry);
+    if (!entry) {
+        entry = NEW(struct update);
+        entry->name = update->name;
+        entry->first_seq = update->first_seq;
+        HASH_ADD_STR(*table, name.text, entry);
+    }
+    packed_report_unref(entry->report);
+    entry->report = packed_report_ref(update->report);
+    entry->journaled = update->journaled;
+}
+
+static void update_free(struct update *update) {
+    packed_report_unref(update->report);
+    free(update);
+}
+
+void updates_remove(struct update **table, struct update *update) {
+    HASH_DEL(*table, update);
+    update_free(update);
+}
+
+void updates_free(struct update *table) {
+    struct update *first = table;
+    HASH_CLEAR(hh, table);
+    for (struct update *update = first, *next; update; update = next) {
+        next = update->hh.next;
+        update_free(update);
+    }
+}
+
+static void await_call(struct lane *lane, int64_t wake_ns) {
+    struct timespec wake = clock_timespec(wake_ns);
+    while (!lane->called) {
+        if (wake_ns == 0)
+            pthread_cond_wait(&lane->changed, &lane->lock);
+        else if (pthread_cond_clockwait(&lane->changed, &lane->lock, CLOCK_MONOTONIC, &wake) != 0)
+            break;
+    }
+    lane->called = false;
+}
+
+static void *lane_run(void *argument) {
+    struct lane *lane = argument;
+    for (int64_t wake_ns = 0;;) {
+        pthread_mutex_lock(&lane->lock);
+        await_call(lane, wake_ns);
+        struct update *updates = TAKE_POINTER(lane->queue);
+        bool closing = lane->closing;
+        int64_t deadline_ns = lane->deadline_ns;
+        pthread_mutex_unlock(&lane->lock);
+
+        wake_ns = lane->type->work(lane->output, updates, closing);
+        updates_free(updates);
+        if (closing && (wake_ns == 0 || wake_ns >= deadline_ns))
+            break;
+    }
+    lane->type->free(lane->output);
+    return NULL;
+}
+
+struct lane *lane_start(const struct output_type *type, void *output, struct output_tally *tally) {
+    struct lane *lane = NEW(struct lane);
+    *lane = (struct lane){type, output, tally, .lock = PTHREAD_MUTEX_INITIALIZER,
+                          .changed = PTHREAD_COND_INITIALIZER};
+    int r = thread_start(&lane->thread, lane_run, lane);
+    lane->threaded = r == 0;
+    if (r < 0)
+        log_warning("cannot start a thread: %s; an output gets only the last reports", strerror(-r));
+    return lane;
+}
+
+static void call_and_unlock(struct lane *lane) {
+    lane->called = true;
+    pthread_mutex_unlock(&lane->lock);
+    pthread_cond_signal(&lane->changed);
+}
+
+void lane_submit(struct lane *lane, const struct update *updates) {
+    pthread_mutex_lock(&lane->lock);
+    for (const struct update *update = updates; update; update = update->hh.next) {
+        updates_put(&lane->queue, update);
+        if (HASH_COUNT(lane->queue) > QUEUE_MAX) {
+            updates_remove(&lane->queue, lane->queue);
+            lane->tally->dropped_reports++;
+        }
+    }
+    call_and_unlock(lane);
+}
+
+void lane_close(struct lane *lane, int64_t deadline_ns) {
+    pthread_mutex_lock(&lane->lock);
+    lane->closing = true;
+    lane->deadline_ns = deadline_ns;
+    call_and_unlock(lane);
+}
+
+bool lane_join(struct lane *lane, int64_t deadline_ns) {
+    struct timespec deadline = clock_timespec(deadline_ns);
+    if (!lane->threaded) {
+        lane_run(lane);
+    } else if (pthread_clockjoin_np(lane->thread, NULL, CLOCK_MONOTONIC, &deadline) != 0) {
+        pthread_detach(lane->thread);
+        return false;
+    }
+    updates_free(lane->queue);
+    free(lane);
+    return true;
+}

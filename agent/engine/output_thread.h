@@ -1,0 +1,50 @@
+/* A lane runs one output on a thread of its own, behind a queue of its own. Reports are cumulative, so the
+ * queue holds only the latest of each attempt, and an output that falls behind skips ahead. */
+#pragma once
+
+#include <uthash.h>
+
+#include "agent/state/journal.h"
+
+/* A table of these is walked through `hh.next`, in the order that their attempts were first queued. */
+struct update {
+    struct journal_name name;
+    struct packed_report *report;
+    int64_t first_seq; /* of the earliest report that this one replaced in a queue */
+    bool journaled;    /* it can be read back from the state directory */
+    UT_hash_handle hh;
+};
+
+/* Shared by all of an agent's outputs. */
+struct output_tally {
+    _Atomic int64_t push_failures, dropped_reports;
+};
+
+struct output_type {
+    /* Takes what has been queued, which may be nothing. Returns when it wants to be called again even if
+     * nothing is, or 0. After a call with `closing`, only a time before the deadline is honoured. */
+    int64_t (*work)(void *output, struct update *updates, bool closing);
+
+    /* The thread's last act. */
+    void (*free)(void *output);
+};
+
+struct lane;
+
+/* The thread sleeps until the first lane_submit or lane_close. */
+struct lane *lane_start(const struct output_type *type, void *output, struct output_tally *tally);
+
+/* Queues copies of a table of updates, which may be empty. */
+void lane_submit(struct lane *lane, const struct update *updates);
+
+/* Tells the output to finish. */
+void lane_close(struct lane *lane, int64_t deadline_ns);
+
+/* Frees a closed lane once its output has finished. If that is not by the deadline it returns false, and
+ * whatever the output uses must be left as it is. */
+bool lane_join(struct lane *lane, int64_t deadline_ns);
+
+/* Puts a copy of `update` in a table, over any of the same attempt. A table starts as NULL. */
+void updates_put(struct update **table, const struct update *update);
+void updates_remove(struct update **table, struct update *update);
+void updates_free(struct update *table);

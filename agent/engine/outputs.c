@@ -1,0 +1,174 @@
+#include "agent/engine/outputs.h"
+
+#include <sys/timerfd.h>
+
+#include "agent/push/nesting.h"
+#include "agent/push/pusher.h"
+#include "agent/state/dump.h"
+#include "agent/state/journal_writer.h"
+#include "agent/state/prune.h"
+#include "agent/state/state_dir.h"
+#include "core/base/log.h"
+#include "core/base/text.h"
+#include "core/http/url.h"
+
+/* A shorter wait would take a disk that is merely busy for one that hangs. */
+#define DRAIN_WAIT_MIN_NS (750 * NS_PER_MS)
+
+#define MEMBER(name) offsetof(struct output_options, name)
+
+const struct config_field output_fields[] = {
+    {"dump", CONFIG_TEXT, MEMBER(dump), "FILE",
+     "Also keep the latest reports in FILE: JSON, or Prometheus text for *.prom"},
+    {"sink", CONFIG_TEXT, MEMBER(sink.url), "URL", "Push to a proctally sink", .check = url_check},
+    {"sink_http", CONFIG_INCLUDE, MEMBER(sink.http), .fields = http_sink_fields},
+    {"remote_write", CONFIG_TEXT, MEMBER(remote_write.url), "URL", "Push by Prometheus remote write",
+     .check = url_check},
+    {"remote_write_http", CONFIG_SECTION, MEMBER(remote_write.http),
+     .help = "Credentials, certificates and headers for remote write", .fields = http_remote_write_fields},
+    {"pushgateway", CONFIG_TEXT, MEMBER(pushgateway.url), "URL", "Push to a Prometheus Pushgateway",
+     .check = url_check},
+    {"pushgateway_http", CONFIG_SECTION, MEMBER(pushgateway.http),
+     .help = "Credentials, certificates and headers for the Pushgateway", .fields = http_pushgateway_fields},
+    {"flush_timeout", CONFIG_DURATION, MEMBER(flush_timeout_ns), "DURATION",
+     "How long the exit may wait for receivers; what is left stays spooled", "2s",
+     .maximum = 86400 * NS_PER_S},
+    {"state_dir", CONFIG_TEXT, MEMBER(state_dir), "DIR", STATE_DIR_HELP},
+    {"state_limit", CONFIG_SIZE, MEMBER(state_limit_bytes), "SIZE",
+     "How much of that folder this host may fill", "256MiB", .minimum = 32 * PRUNE_BLOCK_BYTES},
+    {0},
+};
+
+static const struct push_output {
+    const struct receiver *receiver;
+    size_t offset; /* of its push_options */
+} push_outputs[] = {
+    {&receiver_sink, MEMBER(sink)},
+    {&receiver_remote_write, MEMBER(remote_write)},
+    {&receiver_pushgateway, MEMBER(pushgateway)},
+};
+
+struct outputs {
+    struct output_tally tally;
+    struct lane *keeper, *dump;
+    struct route routes[ELEMENTSOF(push_outputs)];
+    size_t route_count;
+    struct handoff handoff;
+    int deadline_fd; /* readable once the deadline of outputs_close has passed */
+};
+
+/* Returns false if that output is not configured. */
+static bool find_destination(const struct output_options *options, const struct push_output *output,
+                             struct destination *ret) {
+    const struct push_options *push = (const void *)((const char *)options + output->offset);
+    if (text_is_empty(push->url))
+        return false;
+    *ret = (struct destination){output->receiver, xstrdup(push->url)};
+    /* A sink's token goes to no one else. With no sink, --token-file and its kin mean the other receivers. */
+    bool inherits = text_is_empty(options->sink.url) && http_options_are_empty(&push->http);
+    http_options_copy(&ret->http, inherits ? &options->sink.http : &push->http);
+    return true;
+}
+
+void outputs_announce(const struct output_options *options, const struct report *report) {
+    FOREACH (output, push_outputs, ELEMENTSOF(push_outputs)) {
+        CLEANUP(destination_done) struct destination destination = {0};
+        if (find_destination(options, output, &destination))
+            nesting_announce(&destination, report);
+    }
+    if (!text_is_empty(options->dump) && dump_is_textfile(options->dump))
+        nesting_announce_textfile(options->dump, report);
+}
+
+static void add_route(struct outputs *outputs, const struct output_options *options,
+                      const struct push_output *output) {
+    struct route *route = &outputs->routes[outputs->route_count];
+    if (!find_destination(options, output, &route->destination))
+        return;
+    outputs->route_count++;
+    if (outputs->deadline_fd < 0)
+        outputs->deadline_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+    route->spool.fd = -1;
+    struct courier *courier =
+        courier_new(&route->destination, &route->spool, outputs->deadline_fd, &outputs->tally);
+    route->lane = lane_start(&courier_output, courier, &outputs->tally);
+}
+
+struct outputs *outputs_open(const struct output_options *options) {
+    struct outputs *outputs = NEW(struct outputs);
+    outputs->deadline_fd = -1;
+    FOREACH (output, push_outputs, ELEMENTSOF(push_outputs))
+        add_route(outputs, options, output);
+    handoff_init(&outputs->handoff, outputs->routes, outputs->route_count);
+    void *keeper =
+        keeper_new(options->state_dir, options->state_limit_bytes, &outputs->handoff, &outputs->tally);
+    outputs->keeper = lane_start(&keeper_output, keeper, &outputs->tally);
+    if (!text_is_empty(options->dump))
+        outputs->dump = lane_start(&dump_output, dump_new(options->dump), &outputs->tally);
+    return outputs;
+}
+
+void outputs_submit(struct outputs *outputs, const struct packed_list *reports) {
+    struct update *updates = NULL;
+    FOREACH (report, reports->items, reports->count)
+        updates_put(&updates,
+                    &(struct update){journal_name_of(&(*report)->head), *report, (*report)->head.seq});
+    if (!updates)
+        return;
+    handoff_hold(&outputs->handoff, updates);
+    lane_submit(outputs->keeper, updates);
+    if (outputs->dump)
+        lane_submit(outputs->dump, updates);
+    updates_free(updates);
+}
+
+struct output_counts outputs_count(struct outputs *outputs) {
+    return (struct output_counts){outputs->route_count > 0, outputs->tally.push_failures,
+                                  outputs->tally.dropped_reports};
+}
+
+static bool close_routes(struct outputs *outputs, int64_t deadline_ns, int64_t local_deadline_ns) {
+    bool finished = true;
+    FOREACH (route, outputs->routes, outputs->route_count)
+        lane_close(route->lane, deadline_ns);
+    FOREACH (route, outputs->routes, outputs->route_count) {
+        if (lane_join(route->lane, local_deadline_ns)) {
+            spool_close(&route->spool);
+            destination_done(&route->destination);
+        } else {
+            finished = false;
+        }
+    }
+    return finished;
+}
+
+void outputs_close(struct outputs *outputs, int64_t deadline_ns) {
+    int64_t local_deadline_ns = MAX(deadline_ns, clock_monotonic_ns()) + OUTPUTS_LOCAL_WAIT_NS;
+    if (outputs->deadline_fd >= 0)
+        timerfd_settime(outputs->deadline_fd, TFD_TIMER_ABSTIME,
+                        &(struct itimerspec){.it_value = clock_timespec(MAX(deadline_ns, 1))}, NULL);
+    lane_close(outputs->keeper, deadline_ns);
+    if (outputs->dump)
+        lane_close(outputs->dump, deadline_ns);
+
+    /* If the state directory hangs, the receivers get the second half of the time that is left. */
+    int64_t now_ns = clock_monotonic_ns(), half_ns = (deadline_ns - now_ns) / 2;
+    if (half_ns >= DRAIN_WAIT_MIN_NS)
+        handoff_drain(&outputs->handoff, now_ns + MIN(half_ns, HANDOFF_PATIENCE_NS));
+
+    /* A stuck thread may wake at any time, so whatever it uses is never freed. */
+    bool finished = lane_join(outputs->keeper, local_deadline_ns);
+    if (finished)
+        finished = close_routes(outputs, deadline_ns, local_deadline_ns);
+    else
+        log_warning("the state directory does not respond; the last reports may be lost");
+    if (outputs->dump && !lane_join(outputs->dump, local_deadline_ns)) {
+        log_warning("the dump file does not respond; it may lack the last reports");
+        finished = false;
+    }
+    if (finished) {
+        handoff_done(&outputs->handoff);
+        closep(&outputs->deadline_fd);
+        free(outputs);
+    }
+}

@@ -1,0 +1,55 @@
+#include "agent/push/nesting.h"
+
+#include <inttypes.h>
+#include <libgen.h>
+
+#include "core/base/path.h"
+#include "core/base/text.h"
+
+/* Holds a mark for each enclosing attempt and destination. Marks are hashes, since a URL may hold a secret.
+ */
+#define MARKS_VARIABLE "PROCTALLY_EXPORTED"
+
+static char *make_mark(uint64_t place, const struct report *report, const char *attempt) {
+    const char *const names[] = {report->job, report->run_id, attempt};
+    uint64_t hash = place;
+    FOREACH (name, names, ELEMENTSOF(names))
+        hash = text_hash(hash, *name, strlen(*name) + 1);
+    return xasprintf("%016" PRIx64 ",", hash);
+}
+
+static void announce(uint64_t place, const struct report *report) {
+    CLEANUP_FREE char *mark = make_mark(place, report, report->attempt);
+    CLEANUP_FREE char *marks = xasprintf("%s%s", getenv(MARKS_VARIABLE) ?: "", mark);
+    setenv(MARKS_VARIABLE, marks, true);
+}
+
+static bool is_announced(uint64_t place, const struct report *report) {
+    CLEANUP_FREE char *mark = make_mark(place, report, report->within);
+    return strstr(getenv(MARKS_VARIABLE) ?: "", mark);
+}
+
+void nesting_announce(const struct destination *destination, const struct report *report) {
+    if (!destination->receiver->skips_enclosed)
+        announce(destination_hash(destination), report);
+}
+
+bool nesting_hides(const struct destination *destination, const struct report *report) {
+    return report->within && is_announced(destination_hash(destination), report);
+}
+
+/* node_exporter serves all the textfiles of a folder together, so the folder is the destination. */
+static uint64_t hash_folder_of(const char *path) {
+    CLEANUP_FREE char *copy = path_absolute(path);
+    const char *folder = dirname(copy);
+    CLEANUP_FREE char *resolved = realpath(folder, NULL);
+    return text_hash(TEXT_HASH_SEED, resolved ?: folder, strlen(resolved ?: folder));
+}
+
+void nesting_announce_textfile(const char *path, const struct report *report) {
+    announce(hash_folder_of(path), report);
+}
+
+bool nesting_hides_from_textfile(const char *path, const struct report *report) {
+    return report->within && getenv(MARKS_VARIABLE) && is_announced(hash_folder_of(path), report);
+}

@@ -1,0 +1,36 @@
+/* The sampler's side of the shared page. */
+#include "agent/run/launch_shared.h"
+
+#include <sched.h>
+
+#include "core/base/clock.h"
+
+#define READ_TRIES 20
+
+bool launch_release(struct launch *launch) {
+    return launch_page_release(launch->page);
+}
+
+void launch_wait(struct launch *launch, int64_t deadline_ns) {
+    struct timespec until = clock_timespec(deadline_ns);
+    sem_clockwait(&launch->page->over, CLOCK_MONOTONIC, &until);
+}
+
+void launch_read(struct launch *launch, struct launch_status *status) {
+    struct launch_page *page = launch->page;
+    for (int try = 0; try < READ_TRIES; try++, sched_yield()) {
+        unsigned version = page->version;
+        struct launch_status copy = page->status;
+        atomic_thread_fence(memory_order_seq_cst);
+        if (version % 2 == 0 && version == page->version) {
+            *status = copy;
+            status->exec_failed = page->exec_failed;
+            return;
+        }
+    }
+    status->reaped.busy = true;
+}
+
+void launch_promise_exit(struct launch *launch, int64_t deadline_ns) {
+    launch->page->exit_promised_ns = deadline_ns;
+}

@@ -1,0 +1,36 @@
+/* Within the source reader: what each kind of source implements. */
+#pragma once
+
+#include "agent/source/source.h"
+#include "core/http/client.h"
+
+struct source {
+    const struct source_kind *kind;
+    char *location;
+    char *name;                 /* the location without its secrets */
+    struct http_client *client; /* of a sink */
+    struct buffer piped;        /* a document that can be read only once */
+    int64_t modified_ms;        /* of a dump file, or when a pipe was read */
+};
+
+/* A source_query with its job taken apart. */
+struct selection {
+    const char *job;    /* NULL for all */
+    const char *run_id; /* NULL for each job's latest */
+    const char *worker;
+    const struct text_list *keys; /* never NULL */
+    size_t jobs_max;
+};
+
+/* As the functions of source.h, but in any order, and finding nothing is no error. `history` is given one
+ * run of one job, and `runs` lists those of one job, or of all if `job` is NULL. */
+struct source_kind {
+    int (*runs)(struct source *source, const char *job, size_t count_max, struct job_list *runs,
+                struct error *error);
+    int (*reports)(struct source *source, const struct selection *selection, struct report_list *reports,
+                   struct error *error);
+    int (*history)(struct source *source, const struct selection *selection, struct history *history,
+                   struct error *error);
+};
+
+extern const struct source_kind source_file, source_directory, source_sink;

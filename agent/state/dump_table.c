@@ -1,0 +1,114 @@
+#include "agent/state/dump_table.h"
+
+#include <uthash.h>
+
+#include "core/base/text.h"
+#include "core/model/worker_key.h"
+
+#define EARLIER_ATTEMPT "earlier"
+#define ENDED_ATTEMPTS_MAX 256 /* shared among the workers; each keeps at least one */
+#define ENDED_WORKERS_MAX 2000
+
+struct roster_worker {
+    char *identity;
+    struct packed_report *earlier;
+    struct packed_list attempts; /* oldest first */
+    UT_hash_handle hh;
+};
+
+static void remove_worker(struct roster *roster, struct roster_worker *worker) {
+    HASH_DEL(roster->workers, worker);
+    packed_list_done(&worker->attempts);
+    packed_report_unref(worker->earlier);
+    free(worker->identity);
+    free(worker);
+}
+
+void roster_done(struct roster *roster) {
+    while (roster->workers)
+        remove_worker(roster, roster->workers); // NOLINT(clang-analyzer-unix.Malloc): HASH_DEL moves the head
+}
+
+void roster_put(struct roster *roster, struct packed_report *report) {
+    CLEANUP_FREE char *identity = worker_key_of(&report->head);
+    struct roster_worker *worker;
+    HASH_FIND_STR(roster->workers, identity, worker);
+    if (!worker) {
+        worker = NEW(struct roster_worker);
+        worker->identity = TAKE_POINTER(identity);
+        HASH_ADD_KEYPTR(hh, roster->workers, worker->identity, strlen(worker->identity), worker);
+    }
+    FOREACH (attempt, worker->attempts.items, worker->attempts.count) {
+        if (text_equal((*attempt)->head.attempt, report->head.attempt)) {
+            packed_report_unref(*attempt);
+            *attempt = packed_report_ref(report);
+            return;
+        }
+    }
+    APPEND(&worker->attempts, packed_report_ref(report));
+}
+
+static void fold(struct roster_worker *worker, const struct packed_report *report) {
+    CLEANUP(report_unrefp) struct report *sum = report_unpack(report);
+    xreplace(&sum->attempt, EARLIER_ATTEMPT);
+    sum->exit = (struct report_exit){0};
+    if (worker->earlier) {
+        CLEANUP(report_unrefp) struct report *earlier = report_unpack(worker->earlier);
+        sum->seq = saturating_add(sum->seq, earlier->seq);
+        sum->started_ms = MIN(sum->started_ms, earlier->started_ms);
+        sum->elapsed_ms = saturating_add(sum->elapsed_ms, earlier->elapsed_ms);
+        series_map_merge(&sum->measures.counters, &earlier->measures.counters, series_map_add);
+        series_map_merge(&sum->measures.peaks, &earlier->measures.peaks, series_map_raise);
+        summary_map_merge(&sum->measures.summaries, &earlier->measures.summaries);
+        text_map_update(&sum->measures.unavailable, &earlier->measures.unavailable);
+        text_map_update(&sum->measures.approximate, &earlier->measures.approximate);
+        text_map_update(&sum->measures.help, &earlier->measures.help);
+    }
+    packed_report_unref(worker->earlier);
+    worker->earlier = report_pack(sum);
+}
+
+static size_t count_ended(const struct roster_worker *worker) {
+    size_t ended = 0;
+    FOREACH (attempt, worker->attempts.items, worker->attempts.count)
+        ended += (*attempt)->head.state != REPORT_RUNNING;
+    return ended;
+}
+
+static void fold_oldest(struct roster_worker *worker, size_t ended_max) {
+    size_t ended = count_ended(worker), kept = 0;
+    FOREACH (attempt, worker->attempts.items, worker->attempts.count) {
+        if (ended > ended_max && (*attempt)->head.state != REPORT_RUNNING) {
+            fold(worker, *attempt);
+            packed_report_unref(*attempt);
+            ended--;
+        } else {
+            worker->attempts.items[kept++] = *attempt;
+        }
+    }
+    worker->attempts.count = kept;
+}
+
+void roster_collect(struct roster *roster, struct packed_list *reports) {
+    size_t workers = HASH_COUNT(roster->workers), ended_workers = 0;
+    for (const struct roster_worker *worker = roster->workers; worker; worker = worker->hh.next)
+        ended_workers += count_ended(worker) == worker->attempts.count;
+
+    struct roster_worker *worker, *next;
+    HASH_ITER (hh, roster->workers, worker, next) {
+        if (ended_workers > ENDED_WORKERS_MAX && count_ended(worker) == worker->attempts.count) {
+            remove_worker(roster, worker);
+            ended_workers--;
+            continue;
+        }
+        fold_oldest(worker, workers > 0 ? MAX(ENDED_ATTEMPTS_MAX / workers, 1) : 1);
+        if (worker->earlier)
+            APPEND(reports, packed_report_ref(worker->earlier));
+        FOREACH (attempt, worker->attempts.items, worker->attempts.count)
+            APPEND(reports, packed_report_ref(*attempt));
+    }
+}
+
+size_t roster_count_workers(const struct roster *roster) {
+    return HASH_COUNT(roster->workers);
+}

@@ -1,0 +1,233 @@
+#include "agent/state/journal.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "agent/state/journal_line.h"
+#include "core/base/file.h"
+#include "core/base/log.h"
+#include "core/base/text.h"
+
+#define HASH_DIGITS 16
+#define TAIL_BYTES 16384
+#define JOURNAL_BYTES_MAX (1 << 30)
+#define WARNINGS_MAX 100
+
+/* The end of a journal's text, cut into its sound lines. */
+struct lines {
+    const char *folder;
+    const struct journal_name *name;
+    off_t offset; /* of the text in the file */
+    struct buffer text;
+    struct journal_line *items;
+    size_t count, capacity;
+};
+
+static uint64_t hash_text(uint64_t seed, const char *text) {
+    return text_hash(seed, text, strlen(text) + 1);
+}
+
+struct journal_name journal_name_of(const struct report *report) {
+    uint64_t job = hash_text(TEXT_HASH_SEED, report->job);
+    uint64_t attempt = hash_text(hash_text(hash_text(job, report->run_id), report->worker), report->attempt);
+    struct journal_name name;
+    snprintf(name.text, sizeof(name.text), "%016" PRIx64 "-%016" PRIx64, job, attempt);
+    return name;
+}
+
+bool journal_name_parse(const char *file, struct journal_name *ret) {
+    if (strlen(file) != sizeof(ret->text) - 1 || file[strspn(file, "0123456789abcdef-")] ||
+        file[HASH_DIGITS] != '-')
+        return false;
+    memcpy(ret->text, file, sizeof(ret->text));
+    return true;
+}
+
+bool journal_name_is_of_job(const struct journal_name *name, const char *job) {
+    return strtoull(name->text, NULL, 16) == hash_text(TEXT_HASH_SEED, job);
+}
+
+char *journal_path(const char *folder, const struct journal_name *name) {
+    return xasprintf("%s/" JOURNAL_FOLDER "/%s", folder, name->text);
+}
+
+int journal_lock_all(const char *folder, int operation) {
+    CLEANUP_FREE char *path = xasprintf("%s/" JOURNAL_FOLDER, folder);
+    CLEANUP_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return fd < 0 || flock(fd, operation | LOCK_NB) < 0 ? -errno : TAKE_FD(fd);
+}
+
+static void lines_done(struct lines *lines) {
+    buffer_done(&lines->text);
+    free(lines->items);
+}
+
+/* `top` and a pusher read the same journal again and again, hence the memory of what was said. */
+static void warn_of_damage(const struct lines *lines, const char *line) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static struct text_list named;
+    CLEANUP_FREE char *path = journal_path(lines->folder, lines->name);
+    pthread_mutex_lock(&lock);
+    size_t number = 0;
+    if (named.count <= WARNINGS_MAX && !text_list_contains(&named, path)) {
+        text_list_add(&named, path);
+        number = named.count;
+    }
+    pthread_mutex_unlock(&lock);
+    if (number > WARNINGS_MAX)
+        log_warning("more journals in %s are damaged, and are not named", lines->folder);
+    else if (number > 0)
+        log_warning("%s: the report at byte %jd is damaged, and is left out", path,
+                    (intmax_t)(lines->offset + (line - lines->text.data)));
+}
+
+static void lines_add(struct lines *lines, const char *start, const char *end, int64_t after_seq) {
+    struct journal_line line;
+    int r = journal_line_check(start, end, &line);
+    if (r == -EBADMSG)
+        warn_of_damage(lines, start);
+    if (r < 0 || line.seq <= after_seq)
+        return;
+    /* An agent that resumes from a saved state may repeat a seq. */
+    while (lines->count > 0 && lines->items[lines->count - 1].seq >= line.seq)
+        lines->count--;
+    APPEND(lines, line);
+}
+
+/* Reads the whole lines in the last `tail_bytes` of a journal whose seq is above `after_seq`. */
+static int lines_read(struct lines *lines, off_t tail_bytes, int64_t after_seq) {
+    CLEANUP_FREE char *path = journal_path(lines->folder, lines->name);
+    CLEANUP_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    if (fd < 0)
+        return -errno;
+    off_t offset = lseek(fd, -tail_bytes, SEEK_END);
+    lines->offset = MAX(offset, 0);
+    int r = file_read_fd(fd, JOURNAL_BYTES_MAX, &lines->text);
+    if (r < 0)
+        return r;
+    const char *limit = lines->text.data + lines->text.length;
+    for (const char *start = lines->text.data, *end; start < limit; start = end) {
+        end = memchr(start, '\n', (size_t)(limit - start));
+        end = end ? end + 1 : limit;
+        if (start > lines->text.data || lines->offset == 0)
+            lines_add(lines, start, end, after_seq);
+    }
+    return 0;
+}
+
+static struct report *lines_parse(const struct lines *lines, const struct journal_line *line) {
+    CLEANUP(report_unrefp) struct report *report = journal_line_parse(line);
+    if (report && text_equal(journal_name_of(report).text, lines->name->text))
+        return TAKE_POINTER(report);
+    warn_of_damage(lines, line->start);
+    return NULL;
+}
+
+/* Returns the last report, or NULL. Drops the lines after it, which proved to be damaged. */
+static struct report *lines_find_latest(struct lines *lines) {
+    for (; lines->count > 0; lines->count--) {
+        struct report *report = lines_parse(lines, &lines->items[lines->count - 1]);
+        if (report)
+            return report;
+    }
+    return NULL;
+}
+
+/* Keeps about `count` lines: the newest quarter, for current rates, and an even spread of the rest. */
+static void lines_thin(struct lines *lines, size_t count) {
+    if (lines->count <= count)
+        return;
+    size_t newest = MAX(count / 4, 1), old = lines->count - newest, kept = 0;
+    double first = (double)lines->items[0].seq, span = (double)lines->items[old].seq - first;
+    double slots = count > newest ? (double)(count - newest) : 0;
+    int64_t last_slot = slots > 0 ? -1 : 0;
+    for (size_t i = 0; i < lines->count; i++) {
+        int64_t slot = (int64_t)(((double)lines->items[i].seq - first) * slots / (span + 1));
+        if (i >= old || slot != last_slot)
+            lines->items[kept++] = lines->items[i];
+        last_slot = slot;
+    }
+    lines->count = kept;
+}
+
+int journal_thin(const char *folder, const struct journal_name *name, int64_t bytes) {
+    CLEANUP(lines_done) struct lines lines = {folder, name};
+    int r = lines_read(&lines, JOURNAL_BYTES_MAX, -1);
+    CLEANUP(report_unrefp) struct report *latest = lines_find_latest(&lines);
+    if (r < 0 || !latest)
+        return r;
+    lines_thin(&lines, (size_t)bytes / (lines.text.length / lines.count));
+    CLEANUP(buffer_done) struct buffer text = {0};
+    FOREACH (line, lines.items, lines.count)
+        buffer_append(&text, line->start, (size_t)(line->end - line->start));
+    CLEANUP_FREE char *path = journal_path(folder, name);
+    /* Pruning thins to nothing but a last report, which may have been synced and must stay so. */
+    return file_replace(path, text.data, text.length, 0600, bytes == 0 ? FILE_DURABLE : FILE_CACHED);
+}
+
+static int open_to_append(const char *folder, const struct journal_name *name) {
+    CLEANUP_FREE char *path = journal_path(folder, name);
+    int flags = O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC | O_NOFOLLOW, fd = open(path, flags, 0600);
+    if (fd < 0 && errno == ENOENT) {
+        CLEANUP_FREE char *parent = xasprintf("%s/" JOURNAL_FOLDER, folder);
+        if (mkdir(parent, 0700) == 0 || errno == EEXIST)
+            fd = open(path, flags, 0600);
+    }
+    return fd < 0 ? -errno : fd;
+}
+
+int journal_append(const char *folder, const struct packed_report *report, int64_t bytes_max,
+                   struct journal_growth *ret) {
+    struct journal_name name = journal_name_of(&report->head);
+    *ret = (struct journal_growth){0};
+    int fd = open_to_append(folder, &name);
+    if (fd < 0)
+        return fd;
+
+    CLEANUP(buffer_done) struct buffer line = {0};
+    char last = '\n';
+    off_t size = lseek(fd, 0, SEEK_END);
+    if (size > 0 && pread(fd, &last, 1, size - 1) == 1 && last != '\n')
+        buffer_puts(&line, JOURNAL_LINE_ABANDONED);
+    journal_line_write(report, &line);
+    int r = file_write_all(fd, line.data, line.length);
+    if (close(fd) < 0 && r == 0)
+        r = -errno;
+    *ret = (struct journal_growth){size, size + (int64_t)line.length};
+
+    bytes_max = MAX(bytes_max, 4 * (int64_t)line.length);
+    return r == 0 && ret->after_bytes > bytes_max ? journal_thin(folder, &name, bytes_max / 2) : r;
+}
+
+int journal_read_latest(const char *folder, const struct journal_name *name, struct report **ret) {
+    for (off_t tail_bytes = TAIL_BYTES;; tail_bytes *= 4) {
+        CLEANUP(lines_done) struct lines lines = {folder, name};
+        int r = lines_read(&lines, tail_bytes, -1);
+        if (r < 0)
+            return r;
+        *ret = lines_find_latest(&lines);
+        if (*ret || lines.offset == 0)
+            return *ret ? 0 : -ENOENT;
+    }
+}
+
+int journal_read(const char *folder, const struct journal_name *name, int64_t after_seq, size_t count_max,
+                 struct report_list *reports) {
+    CLEANUP(lines_done) struct lines lines = {folder, name};
+    int r = lines_read(&lines, JOURNAL_BYTES_MAX, after_seq);
+    struct report *latest = lines_find_latest(&lines);
+    if (!latest)
+        return r;
+    lines_thin(&lines, count_max);
+    FOREACH (line, lines.items, lines.count - 1) {
+        struct report *report = lines_parse(&lines, line);
+        if (report)
+            APPEND(reports, report);
+    }
+    APPEND(reports, latest);
+    return 0;
+}

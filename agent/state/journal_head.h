@@ -1,0 +1,13 @@
+/* What a reader needs to choose among thousands of journals, at a fraction of the cost of their reports. */
+#pragma once
+
+#include "agent/state/journal.h"
+
+struct journal_head {
+    struct report *report; /* the latest, of which the series may be missing; the caller releases it */
+    int64_t modified_ms;   /* the time of the file */
+    int64_t age_ms;        /* of that report by the monotonic clock, or -1 (stamp.h) */
+};
+
+/* Returns -ENOENT when there is no journal, or no whole report in it. */
+int journal_read_head(const char *folder, const struct journal_name *name, struct journal_head *ret);

@@ -1,0 +1,11 @@
+/* The output that writes the state directory. It releases each report to the lanes that push once it is on
+ * disk, so a kill loses nothing unsent. */
+#pragma once
+
+#include "agent/push/handoff.h"
+
+extern const struct output_type keeper_output;
+
+/* `state_dir` is as for state_dir_open. The handoff and the tally must outlive the output. */
+void *keeper_new(const char *state_dir, int64_t limit_bytes, struct handoff *handoff,
+                 struct output_tally *tally);

@@ -1,0 +1,68 @@
+/* The runs or the workers as rows of cells, filtered and sorted: what the screen draws, and a pipe gets. */
+#pragma once
+
+#include "agent/top/poller.h"
+#include "core/base/units.h"
+
+#define SHEET_COLUMNS_MAX 16
+
+/* From quiet to bad, a later one is graver. */
+enum tone {
+    TONE_PLAIN,
+    TONE_QUIET,
+    TONE_GOOD,
+    TONE_WARNING,
+    TONE_BAD,
+    TONE_ACCENT,
+};
+
+struct column {
+    const char *heading;
+    int priority; /* on a narrow screen the highest goes first; 0 never does */
+    enum {
+        COLUMN_TEXT,
+        COLUMN_FIGURE,
+        COLUMN_BARS,
+    } kind;
+    struct units_text (*show)(double figure);
+};
+
+/* Text is as the source gave it, so it is not yet safe for a terminal. */
+struct cell {
+    char *text;
+    double figure; /* NAN when absent */
+    enum tone tone;
+};
+
+struct row {
+    char *name; /* the worker, or JOB@RUN_ID */
+    const struct trail *trail;
+    struct cell cells[SHEET_COLUMNS_MAX];
+};
+
+/* Starts as {0}. */
+struct sheet {
+    const struct column *columns;
+    size_t column_count;
+    struct row *items;
+    size_t count, capacity;
+};
+
+void sheet_done(struct sheet *sheet);
+
+void sheet_of_runs(const struct feed *feed, struct sheet *ret);
+
+/* With no job chosen, the first column is the job. */
+void sheet_of_workers(struct feed *feed, struct sheet *ret);
+
+enum tone sheet_tone(const struct report *report);
+
+/* Keeps the rows that have `text` in a column of text, in either case. */
+void sheet_filter(struct sheet *sheet, const char *text);
+
+/* Text rises and figures fall, unless reversed. Absent figures always come last. Bars sort as their figure.
+ */
+void sheet_sort(struct sheet *sheet, size_t column, bool reversed);
+
+/* Appends a plain table, without the bars. Safe to print on a terminal. */
+void sheet_write(const struct sheet *sheet, struct buffer *out);

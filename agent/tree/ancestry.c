@@ -1,0 +1,83 @@
+#include "agent/tree/ancestry.h"
+
+#include <string.h>
+
+#include "core/base/cleanup.h"
+
+void ancestry_skip_gone(struct member *member) {
+    while (member->parent && !member_is_alive(member->parent)) {
+        member->parent = member->parent->parent;
+        member->parent_pid = 0;
+        member->stale = true;
+    }
+}
+
+void ancestry_link(const struct tracker *tracker, struct member *member) {
+    struct member *parent = tracker_find(tracker, member->parent_pid);
+    /* Start times keep a reused PID from closing a loop. */
+    member->parent = parent && parent->process.start_ticks <= member->process.start_ticks ? parent : NULL;
+}
+
+/* A zombie may have reaped the member before it ended, and its last reading then holds what the member used.
+ * So its tree expects that too, unless it is the `heir`, which will in any case. */
+static void expect_in_zombies(const struct member *member, const struct member *living,
+                              const struct tree *heir) {
+    for (const struct member *above = member->parent; above != living; above = above->parent) {
+        if (!above->gone && !above->muted && above->tree != heir) {
+            ledger_hand_over(&above->tree->ledger, &member->account);
+            heir = above->tree;
+        }
+    }
+}
+
+/* The kernel sends it to the parent that reaps the member, unless that one ignores SIGCHLD; if the parent
+ * went too, to some ancestor. In doubt, expect it: that can only lower the total. */
+void ancestry_settle(struct member *member) {
+    struct member *living = member->parent;
+    while (living && !member_is_alive(living))
+        living = living->parent;
+    bool discarded = living && living->discards_children && living->process.pid == member->parent_pid;
+    struct tree *heir = living ? living->tree : member->tree;
+    bool expected = !discarded && (living ? !living->muted : heir->subreaper != NULL);
+    if (expected) {
+        ledger_hand_over(&heir->ledger, &member->account);
+    } else if (living && !discarded) {
+        /* The muted parent may go too before it is read again, and must then hand this over with its own. */
+        for (int field = 0; field < USAGE_FIELDS; field++)
+            living->account.gathered.of[field] +=
+                member->account.own.of[field] + member->account.gathered.of[field];
+    }
+    expect_in_zombies(member, living, expected ? heir : NULL);
+    heir->unsettled = true;
+    tree_raise_state(heir, TREE_ACTIVE);
+    tree_raise_state(member->tree, TREE_CHANGED);
+    for (struct member *above = living; above && !above->stale; above = above->parent)
+        above->stale = true;
+}
+
+static void move_to_end(struct tracker *tracker, const struct tree *tree) {
+    CLEANUP_FREE struct member **moved = xcalloc(tracker->count, sizeof(*moved));
+    size_t kept = 0, count = 0;
+    FOREACH (each, tracker->items, tracker->count) {
+        if ((*each)->tree == tree)
+            moved[count++] = *each;
+        else
+            tracker->items[kept++] = *each;
+    }
+    memcpy(tracker->items + kept, moved, count * sizeof(*moved));
+}
+
+void ancestry_link_trees(struct tracker *tracker) {
+    for (size_t i = 0; i < tracker->count; i++) {
+        struct member *member = tracker->items[i];
+        if (member->parent || member->gone)
+            continue;
+        ancestry_link(tracker, member);
+        if (member->parent && member->parent->tree != member->tree) {
+            member->parent->tree->leaky = true;
+            tree_raise_state(member->parent->tree, TREE_ACTIVE);
+            move_to_end(tracker, member->tree);
+            i = SIZE_MAX; /* the order has changed, so start again */
+        }
+    }
+}

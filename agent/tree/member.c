@@ -1,0 +1,100 @@
+#include "agent/tree/member.h"
+
+#include "collectors/collector.h"
+#include "core/base/cleanup.h"
+#include "kernel/procfs/reader.h"
+
+static void take_stat(struct member *member, const struct proc_stat *stat) {
+    memcpy(member->process.name, stat->name, sizeof(stat->name));
+    member->process.state = stat->state;
+    member->process.threads = stat->threads;
+    bool first_thread_ended = stat->state == 'Z' && stat->threads > 1;
+    member->process.thread = first_thread_ended ? proc_last_thread(member->process.pid) : member->process.pid;
+    member->parent_pid = stat->parent;
+    member->faults = stat->faults;
+    member->ignores_children = stat->ignores_children;
+    member->had_children |= stat->has_reaped;
+}
+
+struct member *member_from_stat(pid_t pid, const struct proc_stat *stat) {
+    struct member *member = NEW(struct member);
+    member->process = (struct process){.pid = pid, .start_ticks = stat->start_ticks, .fresh = true};
+    member->stat_fd = member->statm_fd = member->io_fd = -1;
+    member->faults_at_high_water = INT32_MIN;
+    take_stat(member, stat);
+    return member;
+}
+
+void member_release_files(struct member *member) {
+    proc_release(&member->stat_fd);
+    proc_release(&member->statm_fd);
+    proc_release(&member->io_fd);
+}
+
+void member_destroy(struct member *member) {
+    member_release_files(member);
+    free(member);
+}
+
+bool member_is_alive(const struct member *member) {
+    return !member->gone && (member->process.state != 'Z' || member->process.threads > 1);
+}
+
+static int read_file(const struct member *member, const char *name, int *kept, char text[PROC_LINE_MAX]) {
+    const struct process *process = &member->process;
+    return proc_read(process->thread, name, process->thread == process->pid ? kept : NULL, text,
+                     PROC_LINE_MAX);
+}
+
+static void read_memory(struct member *member) {
+    struct process *process = &member->process;
+    char text[PROC_LINE_MAX];
+    struct proc_statm statm;
+    int r = read_file(member, "statm", &member->statm_fd, text);
+    /* An exiting process gives up its memory first. Its last live figures say more than zeros. */
+    if (r < 0 || proc_statm_parse(text, &statm) < 0 || statm.virtual_pages == 0)
+        return;
+    int64_t page_bytes = getpagesize();
+    process->virtual_bytes = statm.virtual_pages * page_bytes;
+    process->rss_bytes = statm.resident_pages * page_bytes;
+    process->anonymous_bytes = MAX(statm.resident_pages - statm.shared_pages, 0) * page_bytes;
+    process->data_bytes = statm.data_pages * page_bytes;
+}
+
+static void read_io(struct member *member) {
+    char text[PROC_LINE_MAX];
+    int r = read_file(member, "io", &member->io_fd, text);
+    member->io_error = r < 0 ? r : proc_io_parse(text, &member->account.gathered);
+}
+
+int member_read(struct member *member, int64_t cpu_ns, unsigned needs) {
+    struct proc_stat stat;
+    int r = proc_read_stat(member->process.pid, &member->stat_fd, &stat);
+    if (r < 0)
+        return r;
+    if (stat.start_ticks != member->process.start_ticks)
+        return -ESRCH;
+    take_stat(member, &stat);
+
+    int64_t tick_ns = proc_ticks_to_ns(1);
+    int64_t *own = member->account.own.of, *gathered = member->account.gathered.of;
+    own[USAGE_CPU_NS] = member->process.cpu_ns = MAX(cpu_ns, member->process.cpu_ns);
+    own[USAGE_USER_NS] = stat.user_ticks * tick_ns;
+    own[USAGE_SYSTEM_NS] = stat.system_ticks * tick_ns;
+    gathered[USAGE_USER_NS] = stat.children_user_ticks * tick_ns;
+    gathered[USAGE_SYSTEM_NS] = stat.children_system_ticks * tick_ns;
+    gathered[USAGE_CPU_NS] = gathered[USAGE_USER_NS] + gathered[USAGE_SYSTEM_NS];
+
+    if (needs & NEEDS_IO)
+        read_io(member);
+    if ((needs & NEEDS_MEMORY) && member_is_alive(member))
+        read_memory(member);
+    return 0;
+}
+
+void member_read_high_water(struct member *member, int64_t faults) {
+    if (member->faults - member->faults_at_high_water < faults)
+        return;
+    member->faults_at_high_water = member->faults;
+    proc_read_field(member->process.thread, "status", "VmHWM:", &member->high_water_bytes);
+}

@@ -1,0 +1,331 @@
+/* The table of members, and what each sample does to it. */
+#include "agent/tree/tracker.h"
+
+#include <utlist.h>
+
+#include "agent/tree/ancestry.h"
+#include "collectors/collector.h"
+#include "core/base/cleanup.h"
+#include "core/base/text.h"
+#include "kernel/procfs/host.h"
+
+/* Reclaim shrinks a process without running it, so idle ones are read too, each once in this many samples. */
+#define ROTATION 64
+
+/* This many page faults in an interval may have been a spike, so the high-water mark is read at once. */
+#define SPIKE_FAULTS 32
+
+void tracker_init(struct tracker *tracker, pid_t after) {
+    *tracker = (struct tracker){.hidepid = host_hides_processes()};
+    proc_budget_init();
+    newcomers_init(&tracker->newcomers, after);
+    APPEND(&tracker->excluded, getpid());
+}
+
+void tracker_done(struct tracker *tracker) {
+    for (struct tree *tree = tracker->trees; tree; tree = tree->next)
+        tree->state = TREE_FINISHED;
+    tracker_release(tracker);
+    free(tracker->items);
+    free(tracker->tracer_unavailable);
+    newcomers_done(&tracker->newcomers);
+    pid_list_done(&tracker->excluded);
+    tracer_close(tracker->tracer);
+}
+
+void tracker_load_tracer(struct tracker *tracker, const char *refusal) {
+    struct error error;
+    if (refusal || tracer_open(&tracker->tracer, &error) < 0)
+        tracker->tracer_unavailable = xstrdup(refusal ? refusal : error.text);
+}
+
+struct tree *tracker_add_tree(struct tracker *tracker, unsigned needs, uint64_t since_ticks) {
+    struct tree *tree = NEW(struct tree);
+    tree->state = TREE_ACTIVE;
+    tree->needs = needs;
+    tree->since_ticks = since_ticks;
+    tree->slot = tracker->tracer ? tracer_add_slot(tracker->tracer) : 0;
+    tree->tracer = tree->slot ? tracker->tracer : NULL;
+    if (!tree->tracer)
+        tree->snapshot.tracer_unavailable =
+            tracker->tracer ? "the kernel tracer has no room for more workers" : tracker->tracer_unavailable;
+    DL_APPEND(tracker->trees, tree);
+    return tree;
+}
+
+static void mark_gone(struct tracker *tracker, struct member *member) {
+    member->gone = tracker->any_gone = true;
+    tree_raise_state(member->tree, TREE_ACTIVE);
+    HASH_DEL(tracker->by_pid, member);
+}
+
+struct member *tracker_find(const struct tracker *tracker, pid_t pid) {
+    struct member *member;
+    HASH_FIND_INT(tracker->by_pid, &pid, member);
+    return member;
+}
+
+static void note_high_water(struct member *member, int64_t faults) {
+    struct tree *tree = member->tree;
+    if (!(tree->needs & NEEDS_HIGH_WATER) || member->muted)
+        return;
+    member_read_high_water(member, faults);
+    if (member->high_water_bytes > member->old_high_water_bytes)
+        tree->snapshot.high_water_bytes = MAX(tree->snapshot.high_water_bytes, member->high_water_bytes);
+}
+
+void tracker_mute(struct tracker *tracker, struct member *member) {
+    if (member->muted)
+        return;
+    member->muted = member->tree->leaky = true;
+    tree_raise_state(member->tree, TREE_CHANGED);
+    if (member->tree->tracer) {
+        tracer_mute(member->tree->tracer, member->process.pid);
+        tracker->sweep_due = true;
+    }
+}
+
+void tracker_evict(struct tracker *tracker, struct member *member) {
+    member->tree->leaky = true;
+    tree_raise_state(member->tree, TREE_CHANGED);
+    mark_gone(tracker, member);
+}
+
+static void apply_fence(struct tracker *tracker, struct member *member) {
+    bool is_agent = text_equal(member->process.name, AGENT_PROCESS_NAME);
+    if (member->tree->fenced &&
+        (is_agent || (member->process.fresh && member->parent && member->parent->muted)))
+        tracker_mute(tracker, member);
+}
+
+static void mark_for_tracer(struct tracker *tracker, struct member *member, bool baseline) {
+    struct tree *tree = member->tree;
+    int r = tracer_mark(tree->tracer, member->process.pid, tree->slot,
+                        (baseline ? 0U : MARK_FROM_START) | (tree->fenced ? MARK_FENCED : 0U),
+                        member->old_high_water_bytes);
+    tracker->sweep_due |= r > 0;
+    tree->untraced |= r < 0 && r != -ESRCH && r != -ENOENT && member_is_alive(member);
+}
+
+struct member *tracker_adopt(struct tracker *tracker, struct tree *tree, pid_t pid, uint64_t start_ticks,
+                             bool baseline) {
+    struct proc_stat stat;
+    int64_t cpu_ns = proc_cpu_ns(pid);
+    if (cpu_ns < 0 || tracker->blind || tracker_find(tracker, pid) ||
+        pid_list_contains(&tracker->excluded, pid) || proc_read_stat(pid, NULL, &stat) < 0 ||
+        (start_ticks && stat.start_ticks != start_ticks))
+        return NULL;
+    struct member *member = member_from_stat(pid, &stat);
+    if (member_read(member, cpu_ns, tree->needs) < 0) {
+        member_destroy(member);
+        return NULL;
+    }
+    member->tree = tree;
+    member->parent = tracker_find(tracker, member->parent_pid);
+    if (member->parent)
+        member->parent->had_children = true;
+    member->process.ran = true;
+    /* Start times are coarse. Within one tick, the order of the PIDs tells who came first. */
+    member->process.predates = stat.start_ticks < tree->since_ticks + (pid < getpid());
+    baseline |= member->process.predates;
+    member->io_baseline_due = member->process.baselined = baseline;
+    /* A process whose descent is unknown counts as metered: that can only lower the total. */
+    member->metered =
+        tree->meters.count > 0 && (!member->parent || member->parent->metered || member->parent->above_meter);
+    APPEND(tracker, member);
+    HASH_ADD(hh, tracker->by_pid, process.pid, sizeof(pid_t), member);
+    tracker->new_root |= !member->parent && !tree->subreaper;
+    if (member->parent && member->parent->tree != tree) {
+        member->parent->tree->leaky = true;
+        tree_raise_state(member->parent->tree, TREE_ACTIVE);
+    }
+    tree->unswept = tree->snapshot.changed = true;
+    tree_raise_state(tree, TREE_CHANGED);
+
+    if (member->process.predates && (tree->needs & NEEDS_HIGH_WATER)) {
+        member_read_high_water(member, 0);
+        member->old_high_water_bytes = member->high_water_bytes;
+    }
+    if (tree->tracer)
+        mark_for_tracer(tracker, member, baseline);
+    apply_fence(tracker, member);
+    note_high_water(member, SPIKE_FAULTS);
+    tree_credit(tree, member, baseline ? &member->account : &(struct account){0});
+    if (baseline && stat.has_reaped && !member->muted)
+        ledger_allow_for_rounding(&tree->ledger, proc_ticks_to_ns(ROUNDING_TICKS));
+    tree->reapers += stat.has_reaped;
+    return member;
+}
+
+static bool shows_the_same(const struct process *a, const struct process *b) {
+    return a->rss_bytes == b->rss_bytes && a->virtual_bytes == b->virtual_bytes &&
+           a->anonymous_bytes == b->anonymous_bytes && a->state == b->state && a->threads == b->threads;
+}
+
+static void read_member(struct tracker *tracker, struct member *member, int64_t cpu_ns) {
+    struct tree *tree = member->tree;
+    struct account before = member->account;
+    struct process shown = member->process;
+    bool was_alive = member_is_alive(member);
+    int r = member_read(member, cpu_ns, tree->needs);
+    if (r == -ESRCH)
+        mark_gone(tracker, member);
+    member->stale = r < 0;
+    tree->hidden |= r == -EPERM && !member->muted;
+    tree->snapshot.changed |= r < 0 || member->process.ran || !shows_the_same(&shown, &member->process);
+    tree_raise_state(tree, TREE_ACTIVE);
+    tree->unsettled |= r < 0 || member->io_error < 0;
+    if (r < 0)
+        return;
+
+    if (was_alive && !member_is_alive(member)) {
+        tree_raise_state(tree, TREE_CHANGED);
+        tracker->any_gone = true;
+    }
+    if (!member->parent || member->parent->process.pid != member->parent_pid)
+        ancestry_link(tracker, member);
+    apply_fence(tracker, member);
+    note_high_water(member, SPIKE_FAULTS);
+    tree_credit(tree, member, &before);
+}
+
+static void refresh_member(struct tracker *tracker, struct member *member, bool its_turn) {
+    struct tree *tree = member->tree;
+    bool ignored_children = member->ignores_children;
+    int64_t cpu_ns = proc_cpu_ns(member->process.pid);
+    member->process.fresh = false;
+    member->process.ran = cpu_ns != member->process.cpu_ns;
+    if (member->process.ran)
+        tree->unswept = true;
+
+    /* A zombie's clock stands still while it is reaped, and so may that of a process being stopped. */
+    if (cpu_ns < 0) {
+        mark_gone(tracker, member);
+    } else if (member->process.ran || member->stale || its_turn || member->process.state != 'S') {
+        read_member(tracker, member, cpu_ns);
+        if (!member->process.ran && proc_budget_is_spent())
+            member_release_files(member);
+    }
+    member->discards_children = ignored_children && member->ignores_children;
+    if (!member_is_alive(member))
+        tree->unsettled = true;
+    if (member->had_children || member->process.ran)
+        tree->reapers++;
+}
+
+void tracker_refresh(struct tracker *tracker, bool reporting) {
+    for (struct tree *tree = tracker->trees; tree; tree = tree->next) {
+        if (tree->state != TREE_IDLE)
+            tree->unsettled = tree->snapshot.changed = false;
+        tree->reapers = 0;
+    }
+    tracker->samples++;
+    FOREACH (each, tracker->items, tracker->count) {
+        if (each + 1 < tracker->items + tracker->count)
+            member_prefetch(each[1]);
+        refresh_member(tracker, *each, ((unsigned)(*each)->process.pid + tracker->samples) % ROTATION == 0);
+        if (reporting && (*each)->faults != (*each)->faults_at_high_water && member_is_alive(*each))
+            note_high_water(*each, 1);
+    }
+    if (tracker->any_gone)
+        FOREACH (each, tracker->items, tracker->count)
+            if ((*each)->gone)
+                ancestry_settle(*each);
+}
+
+static void relist(struct tracker *tracker) {
+    bool any = false;
+    for (struct tree *tree = tracker->trees; tree; tree = tree->next) {
+        if (tree->state == TREE_CHANGED) {
+            tree->live.count = 0;
+            any = true;
+        }
+    }
+    FOREACH (each, tracker->items, any ? tracker->count : 0) {
+        struct member *member = *each;
+        if (member->tree->state != TREE_CHANGED)
+            continue;
+        bool listed = member_is_alive(member) && !member->muted;
+        if (listed)
+            APPEND(&member->tree->live, &member->process);
+        else if (member->listed)
+            APPEND(&member->tree->departed, &member->process);
+        member->listed = listed;
+    }
+}
+
+void tracker_finish(struct tracker *tracker, int64_t now_ns, bool reporting) {
+    if (TAKE_VALUE(tracker->new_root, false))
+        ancestry_link_trees(tracker);
+    relist(tracker);
+    for (struct tree *tree = tracker->trees; tree; tree = tree->next)
+        if (tree->state != TREE_IDLE && tree->tracer)
+            tracker->sweep_due |= (reporting && tree->unswept) || tree->live.count == 0;
+    bool swept = tracker->sweep_due && tracer_sweep(tracker->tracer) == 0;
+    tracker->sweep_due = false;
+
+    for (struct tree *tree = tracker->trees; tree; tree = tree->next) {
+        tree->snapshot.previous_ns = TAKE_VALUE(tree->snapshot.now_ns, now_ns);
+        if (tree->state == TREE_IDLE)
+            continue;
+        tree->snapshot.changed |= tree->state == TREE_CHANGED;
+        tree->unswept &= tree->tracer && !swept;
+        tree_summarize(tree);
+        if (swept && tree->tracer)
+            tree_note_before_tracer(tree);
+    }
+}
+
+/* If its parent is another worker's, what it used will arrive there, and must then be taken off again. */
+static void let_go(struct tracker *tracker, struct member *member) {
+    if (!member->parent || member->parent->gone || member->parent->tree->state == TREE_FINISHED) {
+        mark_gone(tracker, member);
+        return;
+    }
+    member->tree = member->parent->tree;
+    member->muted = true;
+    member->listed = false;
+}
+
+static void free_gone_members(struct tracker *tracker) {
+    FOREACH (each, tracker->items, tracker->count)
+        ancestry_skip_gone(*each);
+    size_t kept = 0;
+    FOREACH (each, tracker->items, tracker->count) {
+        if ((*each)->gone)
+            member_destroy(*each);
+        else
+            tracker->items[kept++] = *each;
+    }
+    tracker->count = kept;
+    tracker->any_gone = false;
+}
+
+void tracker_release(struct tracker *tracker) {
+    struct tree *tree, *next, *finished = NULL;
+    DL_FOREACH_SAFE (tracker->trees, tree, next) {
+        if (tree->state != TREE_IDLE)
+            tree->departed.count = 0;
+        if (tree->state == TREE_FINISHED) {
+            // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the analyzer cannot follow utlist's links
+            DL_DELETE(tracker->trees, tree);
+            LL_PREPEND(finished, tree);
+        }
+    }
+    FOREACH (each, tracker->items, finished ? tracker->count : 0)
+        if (!(*each)->gone && (*each)->tree->state == TREE_FINISHED)
+            let_go(tracker, *each);
+    if (tracker->any_gone)
+        free_gone_members(tracker);
+    DL_FOREACH_SAFE (finished, tree, next)
+        tree_free(tree);
+}
+
+void tracker_sum_levels(const struct tracker *tracker) {
+    for (struct tree *tree = tracker->trees; tree; tree = tree->next)
+        tree->level = (struct usage){0};
+    FOREACH (each, tracker->items, tracker->count)
+        for (int field = 0; !(*each)->gone && !(*each)->muted && field < USAGE_FIELDS; field++)
+            (*each)->tree->level.of[field] +=
+                (*each)->account.own.of[field] + (*each)->account.gathered.of[field];
+}

@@ -1,0 +1,283 @@
+/* GC pauses and heap of every HotSpot JVM in the tree, from the counter file that each keeps anyway. */
+#include <uthash.h>
+
+#include "collectors/collector.h"
+#include "collectors/runtime/hsperf.h"
+#include "collectors/runtime/hsperf_locate.h"
+#include "collectors/runtime/jvm_detect.h"
+#include "collectors/runtime/jvm_source.h"
+#include "core/base/clock.h"
+#include "core/base/file.h"
+#include "core/base/offload.h"
+#include "core/base/text.h"
+#include "kernel/procfs/parse.h"
+
+/* A JVM maps its counter file before it starts its own threads, and has a dozen. So a process with fewer
+ * than this is not looked at, and one look settles the matter until it gains threads. */
+#define THREADS_MIN 5
+#define LOOK_WAIT_NS (2 * NS_PER_MS)
+#define LOOK_AGAIN_MIN_NS (200 * NS_PER_MS)
+#define PAUSE_MIN_NS 1000
+
+/* A JVM with no counter file is given this long for the probe to take over, before totals are marked. */
+#define TAKE_OVER_NS (2 * NS_PER_S)
+
+struct look {
+    pid_t thread;
+    int result; /* a descriptor, or a negative errno */
+    struct error error;
+};
+
+enum file_state {
+    FILE_SOUGHT,      /* nothing has been read yet */
+    FILE_MISSING,     /* the last look or read failed; a later one may succeed */
+    FILE_SOUND,       /* `figures` are current */
+    FILE_SPOILED,     /* it was sound, and is not trusted again */
+    FILE_PASSED_OVER, /* the probe has taken over */
+};
+
+struct candidate {
+    struct process *process;
+    uint64_t origin_id;
+    struct offload *offload;
+    struct look *look; /* belongs to `offload` */
+    int threads_at_look;
+    char name_at_look[16];
+    int64_t next_look_ns, rest_ns;
+    int fd;
+    enum file_state state;
+    struct hsperf figures;
+    char *trouble;       /* why this JVM has no figures */
+    int64_t troubled_ns; /* when a sample first found that; or 0 */
+    UT_hash_handle hh, by_origin;
+};
+
+struct jvms {
+    struct candidate *candidates;
+    bool measured;
+    char *trouble; /* that of a JVM which has gone */
+};
+
+/* The candidates of all workers. */
+static struct candidate *all_candidates;
+
+enum jvm_source jvm_offer_probe(uint64_t origin_id, bool last_chance) {
+    struct candidate *candidate;
+    HASH_FIND(by_origin, all_candidates, &origin_id, sizeof(origin_id), candidate);
+    enum file_state state = candidate ? candidate->state : FILE_SOUGHT;
+    if (state == FILE_SOUND)
+        return JVM_SOURCE_FILE;
+    if (state == FILE_SOUGHT && !last_chance)
+        return JVM_SOURCE_UNDECIDED;
+    if (candidate) {
+        candidate->state = FILE_PASSED_OVER;
+        offload_release(TAKE_POINTER(candidate->offload));
+        closep(&candidate->fd);
+        free(TAKE_POINTER(candidate->trouble));
+    }
+    return JVM_SOURCE_PROBE;
+}
+
+static void look_run(void *argument) {
+    struct look *look = argument;
+    look->result = jvm_open_counters(look->thread, &look->error);
+}
+
+static void look_free(void *argument) {
+    struct look *look = argument;
+    closep(&look->result);
+    free(look);
+}
+
+static void look_start(struct candidate *candidate, int64_t now_ns) {
+    candidate->look = NEW(struct look);
+    *candidate->look = (struct look){candidate->process->thread, -ESRCH};
+    candidate->offload = offload_start(look_run, look_free, candidate->look);
+    candidate->threads_at_look = candidate->process->threads;
+    memcpy(candidate->name_at_look, candidate->process->name, sizeof(candidate->name_at_look));
+    candidate->next_look_ns = now_ns + candidate->rest_ns;
+    candidate->rest_ns = MAX(candidate->rest_ns * 2, LOOK_AGAIN_MIN_NS);
+}
+
+static void look_collect(struct candidate *candidate, int64_t deadline_ns) {
+    if (!candidate->offload || !offload_wait(candidate->offload, deadline_ns))
+        return;
+    int r = candidate->look->result;
+    if (r >= 0)
+        candidate->fd = TAKE_FD(candidate->look->result);
+    xreplace(&candidate->trouble, jvm_has_failed(candidate->process, r) ? candidate->look->error.text : NULL);
+    candidate->state = candidate->trouble ? FILE_MISSING : FILE_SOUGHT;
+    offload_release(TAKE_POINTER(candidate->offload));
+}
+
+static bool look_is_due(const struct candidate *candidate, int64_t now_ns) {
+    if (candidate->fd >= 0 || candidate->offload || candidate->state == FILE_SPOILED ||
+        candidate->state == FILE_PASSED_OVER)
+        return false;
+    return !text_equal(candidate->process->name, candidate->name_at_look) ||
+           (candidate->process->threads > candidate->threads_at_look && now_ns >= candidate->next_look_ns);
+}
+
+/* A full collection inside a young one is timed by both, so the pauses can add up to twice the JVM's age. */
+static bool is_possible(const struct hsperf *figures, const struct process *process) {
+    int64_t age_ns = clock_read_ns(CLOCK_BOOTTIME) - proc_ticks_to_ns((int64_t)process->start_ticks);
+    return figures->pause_ns <= 2 * age_ns && figures->pauses <= age_ns / PAUSE_MIN_NS;
+}
+
+static int read_figures(const struct candidate *candidate, struct hsperf *ret, struct error *error) {
+    static struct buffer file; /* shared by every JVM, since only the sampling thread comes here */
+    buffer_truncate(&file, 0);
+    int r =
+        lseek(candidate->fd, 0, SEEK_SET) < 0 ? -errno : file_read_fd(candidate->fd, HSPERF_SIZE_MAX, &file);
+    if (r < 0)
+        return error_set(error, r, "cannot read a JVM's counter file: %m");
+    r = candidate->state == FILE_SOUND
+            ? hsperf_parse_again(file.data, file.length, &candidate->figures, ret, error)
+            : hsperf_parse(file.data, file.length, ret, error);
+    if (r == 0 && !is_possible(ret, candidate->process))
+        return error_set(error, -EBADMSG, "the counter file has more pauses than fit in the JVM's life");
+    return r;
+}
+
+static void mark_pauses(struct emitter *out, const char *reason) {
+    out->approximate(out, HSPERF_PAUSE_KEY, reason);
+    out->approximate(out, HSPERF_PAUSES_KEY, reason);
+}
+
+/* The JVM adds to whatever the file holds, so the file stays wrong even if it parses again later. */
+static void give_up_file(struct candidate *candidate, const char *cause, struct emitter *out) {
+    CLEANUP_FREE char *reason = xasprintf("a JVM's counter file was spoiled while the JVM ran: %s", cause);
+    xreplace(&candidate->trouble, reason);
+    mark_pauses(out, reason);
+    candidate->state = FILE_SPOILED;
+    closep(&candidate->fd);
+}
+
+static void counters_read(struct jvms *jvms, struct candidate *candidate, struct emitter *out) {
+    struct hsperf figures;
+    struct error error;
+    int r = read_figures(candidate, &figures, &error);
+    /* The kernel does not promise to copy a word whole, so one bad read proves nothing. */
+    if (r < 0)
+        r = read_figures(candidate, &figures, &error);
+    if (r < 0 && candidate->state == FILE_SOUND)
+        return give_up_file(candidate, error.text, out);
+    if (r < 0) {
+        xreplace(&candidate->trouble, r == -EAGAIN ? NULL : error.text);
+        candidate->state = candidate->trouble ? FILE_MISSING : FILE_SOUGHT;
+        return;
+    }
+
+    free(TAKE_POINTER(candidate->trouble));
+    candidate->figures = figures;
+    candidate->state = FILE_SOUND;
+    jvms->measured = true;
+    out->counter(out, origin_of(candidate->process), HSPERF_PAUSE_KEY, value_integer(figures.pause_ns));
+    out->counter(out, origin_of(candidate->process), HSPERF_PAUSES_KEY, value_integer(figures.pauses));
+    if (figures.approximate)
+        mark_pauses(out, figures.approximate);
+}
+
+/* A missing file is no trouble when something else reports the JVM's heap. */
+static const char *trouble_of(const struct candidate *candidate) {
+    return candidate->state == FILE_SPOILED || !candidate->process->managed_heap ? candidate->trouble : NULL;
+}
+
+static void add_candidates(struct jvms *jvms, const struct snapshot *snapshot) {
+    FOREACH (process, snapshot->processes, snapshot->count) {
+        if (!(*process)->ran || (*process)->threads < THREADS_MIN)
+            continue;
+        struct candidate *candidate;
+        HASH_FIND_PTR(jvms->candidates, process, candidate);
+        if (!candidate) {
+            candidate = NEW(struct candidate);
+            *candidate = (struct candidate){*process, origin_of(*process).id, .fd = -1};
+            HASH_ADD_PTR(jvms->candidates, process, candidate);
+            HASH_ADD(by_origin, all_candidates, origin_id, sizeof(candidate->origin_id), candidate);
+        }
+        if (look_is_due(candidate, snapshot->now_ns))
+            look_start(candidate, snapshot->now_ns);
+    }
+}
+
+static int jvm_sample(void *state, const struct snapshot *snapshot, struct emitter *out,
+                      UNUSED struct error *error) {
+    struct jvms *jvms = state;
+    if (snapshot->changed)
+        add_candidates(jvms, snapshot);
+
+    const char *trouble = jvms->trouble, *lasting_trouble = jvms->trouble;
+    for (struct candidate *candidate = jvms->candidates; candidate; candidate = candidate->hh.next) {
+        look_collect(candidate, snapshot->now_ns + LOOK_WAIT_NS);
+        if (candidate->fd >= 0 && (candidate->process->ran || candidate->state != FILE_SOUND))
+            counters_read(jvms, candidate, out);
+        if (candidate->state == FILE_SOUND) {
+            candidate->process->managed_heap = true;
+            out->gauge(out, HSPERF_USED_KEY, value_integer(candidate->figures.used_bytes));
+            out->gauge(out, HSPERF_COMMITTED_KEY, value_integer(candidate->figures.committed_bytes));
+            out->gauge(out, HSPERF_MAX_KEY, value_integer(candidate->figures.max_bytes));
+        }
+        if (!trouble_of(candidate))
+            continue;
+        trouble = candidate->trouble;
+        candidate->troubled_ns = candidate->troubled_ns ?: snapshot->now_ns;
+        if (snapshot->final || snapshot->now_ns - candidate->troubled_ns > TAKE_OVER_NS)
+            lasting_trouble = trouble;
+    }
+    out->unavailable(out, "jvm", trouble);
+    if (lasting_trouble && jvms->measured)
+        mark_pauses(out, lasting_trouble);
+    return jvms->candidates ? 0 : COLLECTOR_IDLE;
+}
+
+static void candidate_remove(struct jvms *jvms, struct candidate *candidate) {
+    // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the analyzer cannot follow uthash's links
+    HASH_DEL(jvms->candidates, candidate);
+    HASH_DELETE(by_origin, all_candidates, candidate);
+    offload_release(candidate->offload);
+    closep(&candidate->fd);
+    free(candidate->trouble);
+    free(candidate);
+}
+
+static void jvm_forget(void *state, const struct process *process, struct emitter *out) {
+    struct jvms *jvms = state;
+    struct candidate *candidate;
+    HASH_FIND_PTR(jvms->candidates, &process, candidate);
+    if (!candidate)
+        return;
+    look_collect(candidate, 0);
+    /* The JVM has deleted the file, but the open descriptor still reads its last pauses. */
+    if (candidate->fd >= 0)
+        counters_read(jvms, candidate, out);
+    if (trouble_of(candidate))
+        xreplace(&jvms->trouble, candidate->trouble);
+    out->retire(out, origin_of(process));
+    candidate_remove(jvms, candidate);
+}
+
+static int jvm_open(UNUSED const struct collector_context *context, void **ret_state,
+                    UNUSED struct error *error) {
+    *ret_state = NEW(struct jvms);
+    return 0;
+}
+
+static void jvm_close(void *state) {
+    struct jvms *jvms = state;
+    struct candidate *candidate, *next;
+    HASH_ITER (hh, jvms->candidates, candidate, next)
+        candidate_remove(jvms, candidate);
+    free(jvms->trouble);
+    free(jvms);
+}
+
+const struct collector collector_jvm = {
+    .name = "jvm",
+    .help = "GC pauses and heap of HotSpot JVMs",
+    .series = (const char *const[]){"gc_pause_ns", "gc_pauses", "heap_used_bytes", "heap_committed_bytes",
+                                    "heap_max_bytes", NULL},
+    .open = jvm_open,
+    .sample = jvm_sample,
+    .forget = jvm_forget,
+    .close = jvm_close,
+};

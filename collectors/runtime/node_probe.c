@@ -1,0 +1,24 @@
+#include "collectors/runtime/probe.h"
+#include "core/base/cleanup.h"
+
+/* Within double quotes, NODE_OPTIONS takes a backslash as an escape. */
+static int node_prepare(const char *path, UNUSED struct error *error) {
+    CLEANUP(buffer_done) struct buffer option = {0};
+    buffer_puts(&option, "--require \"");
+    for (; *path; path++) {
+        if (*path == '"' || *path == '\\')
+            buffer_putc(&option, '\\');
+        buffer_putc(&option, *path);
+    }
+    buffer_putc(&option, '"');
+    probe_prepend("NODE_OPTIONS", option.data, ' ');
+    return 0;
+}
+
+const struct probe probe_node = {
+    "node",
+    "node/probe.cjs",
+    node_prepare,
+    .programs = "node?(js)",
+    .obstacles = "--no-addons skips it, and so does a NODE_OPTIONS that is cleared",
+};

@@ -1,0 +1,103 @@
+#include "core/format/prometheus/remote_write.h"
+
+#include <snappy-c.h>
+
+#include "core/base/library.h"
+#include "core/format/prometheus/prometheus.h"
+#include "core/model/key.h"
+#include "remote_write.pb-c.h"
+
+#define STALE_MARKER_BITS UINT64_C(0x7ff0000000000002)
+
+const char *const remote_write_headers[] = {"Content-Type: application/x-protobuf",
+                                            "Content-Encoding: snappy",
+                                            "X-Prometheus-Remote-Write-Version: 0.1.0", NULL};
+
+static struct {
+    __typeof__(snappy_max_compressed_length) *max_compressed_length;
+    __typeof__(snappy_compress) *compress;
+} snappy;
+
+static struct library libsnappy = {
+    "libsnappy.so.1", (const char *const[]){"snappy_max_compressed_length", "snappy_compress", NULL},
+    &snappy};
+
+static int compare_labels(const void *left, const void *right) {
+    return strcmp((*(Prompb__Label *const *)left)->name, (*(Prompb__Label *const *)right)->name);
+}
+
+static Prompb__Label make_label(const char *name, const char *value) {
+    Prompb__Label label = PROMPB__LABEL__INIT;
+    label.name = (char *)name;
+    label.value = (char *)value;
+    return label;
+}
+
+/* Protobuf messages that follow one another read as one, so each series is packed as a request. */
+static void add_sample(const struct remote_write_step *step, const struct prometheus_sample *from, bool stale,
+                       struct buffer *message) {
+    size_t count = 0;
+    CLEANUP_FREE Prompb__Label *labels = xcalloc(from->labels.count + 2, sizeof(*labels));
+    labels[count++] = make_label("__name__", from->name);
+    FOREACH (label, from->labels.items, from->labels.count)
+        labels[count++] = make_label(label->key, label->value);
+    if (step->sink)
+        labels[count++] = make_label("sink", step->sink);
+    CLEANUP_FREE Prompb__Label **sorted = xcalloc(count, sizeof(*sorted));
+    for (size_t i = 0; i < count; i++)
+        sorted[i] = &labels[i];
+    qsort(sorted, count, sizeof(*sorted), compare_labels);
+
+    Prompb__Sample sample = PROMPB__SAMPLE__INIT;
+    sample.timestamp = step->time_ms;
+    sample.value = value_to_double(from->value);
+    if (stale)
+        memcpy(&sample.value, &(uint64_t){STALE_MARKER_BITS}, sizeof(sample.value));
+    Prompb__TimeSeries series = {PROTOBUF_C_MESSAGE_INIT(&prompb__time_series__descriptor), count, sorted, 1,
+                                 &(Prompb__Sample *){&sample}};
+    Prompb__WriteRequest request = {PROTOBUF_C_MESSAGE_INIT(&prompb__write_request__descriptor), 1,
+                                    &(Prompb__TimeSeries *){&series}};
+    char *end = buffer_reserve(message, prompb__write_request__get_packed_size(&request));
+    buffer_truncate(message, message->length + prompb__write_request__pack(&request, (uint8_t *)end));
+}
+
+static const char *identify(const struct prometheus_sample *sample, struct buffer *scratch) {
+    buffer_truncate(scratch, 0);
+    key_format(sample->name, &sample->labels, scratch);
+    return scratch->data;
+}
+
+size_t remote_write_add(const struct remote_write_step *step, struct buffer *message) {
+    CLEANUP(series_map_done) struct series_map written = {0};
+    CLEANUP(buffer_done) struct buffer scratch = {0};
+    const struct prometheus_sample *sample;
+
+    CLEANUP(prometheus_walk_freep)
+    struct prometheus_walk *now = prometheus_walk_new(step->attempts, PROMETHEUS_LIVE_GAUGES);
+    while ((sample = prometheus_walk_next(now))) {
+        add_sample(step, sample, false, message);
+        series_map_set(&written, identify(sample, &scratch), sample->value);
+    }
+
+    size_t count = written.count;
+    CLEANUP(prometheus_walk_freep)
+    struct prometheus_walk *before = prometheus_walk_new(step->before, PROMETHEUS_LAST_GAUGES);
+    while ((sample = prometheus_walk_next(before))) {
+        if (sample->gauge && !series_map_get(&written, identify(sample, &scratch))) {
+            add_sample(step, sample, true, message);
+            count++;
+        }
+    }
+    return count;
+}
+
+int remote_write_compress(const struct buffer *message, struct buffer *body, struct error *error) {
+    int r = library_load(&libsnappy, error);
+    if (r < 0)
+        return r;
+    size_t length = snappy.max_compressed_length(message->length);
+    if (snappy.compress(message->data, message->length, buffer_reserve(body, length), &length) != SNAPPY_OK)
+        return error_set(error, -EIO, "snappy could not compress the request");
+    buffer_truncate(body, body->length + length);
+    return 0;
+}

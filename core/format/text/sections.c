@@ -1,0 +1,295 @@
+#include "core/format/text/sections.h"
+
+#include "core/analysis/figures.h"
+#include "core/base/clock.h"
+#include "core/base/text.h"
+#include "core/format/text/quantity.h"
+#include "core/format/text/sections_layout.h"
+#include "core/model/key.h"
+#include "core/resource/spec.h"
+
+#define BRIEF_ROWS_MAX 8
+#define SHORT_SHARE 0.1
+#define SHORT_NS 1e8
+#define NAMES_MAX 3 /* before one reason */
+
+struct sheet {
+    const struct measures *measures;
+    enum block_detail detail;
+    double elapsed_ns;
+    struct text_map cited; /* the entries of `approximate` whose figures are on the sheet */
+    struct block_list *blocks;
+    const struct report_list *run; /* for totals: the attempts behind them */
+};
+
+static void add_to_row(struct text_map *rows, const char *row, const char *text) {
+    const char *earlier = text_map_get(rows, row);
+    CLEANUP_FREE char *joined = xasprintf("%s%s%s", earlier ?: "", earlier ? ", " : "", text);
+    text_map_set(rows, row, joined);
+}
+
+/* The native heap repeats the RSS, near enough. */
+static bool is_dull(const struct sheet *sheet, const struct part *part, const char *key, double amount) {
+    if (sheet->detail == BLOCKS_FULL)
+        return part->flags & NEVER_ZERO && amount == 0;
+    return part->flags & FULL_ONLY || (part->flags & UNLESS_ZERO && amount == 0) ||
+           (part->flags & UNLESS_SHORT && amount < fmax(sheet->elapsed_ns * SHORT_SHARE, SHORT_NS)) ||
+           text_ends_with(key, "{runtime=\"native\"}");
+}
+
+static void add_part(struct sheet *sheet, struct text_map *rows, const char *row, const struct part *part,
+                     const char *key, struct value value) {
+    if (is_dull(sheet, part, key, value_to_double(value)))
+        return;
+    const char *reason = figure_note(&sheet->measures->approximate, key);
+    if (reason)
+        text_map_set(&sheet->cited, part->name, reason);
+    CLEANUP_FREE char *text = xasprintf("%s%s%s%s", part->before, reason ? "~" : "",
+                                        quantity_show(part->name, value).text, part->after);
+    add_to_row(rows, row, text);
+}
+
+static void add_line(const struct sheet *sheet, const char *title, const char *name, const char *text) {
+    APPEND(sheet->blocks, (struct block_line){title, xstrdup(name), xstrdup(text)});
+}
+
+/* `all` counts the rows that the caller has left out too. */
+static void put_some_rows(const struct sheet *sheet, const char *title, const struct text_map *rows,
+                          size_t all) {
+    size_t shown = sheet->detail == BLOCKS_BRIEF ? MIN(rows->count, BRIEF_ROWS_MAX) : rows->count;
+    FOREACH (row, rows->items, shown)
+        add_line(sheet, row == rows->items ? title : "", row->key, row->value);
+    if (shown < all) {
+        CLEANUP_FREE char *rest = xasprintf("and %zu more, which `proctally dump` lists", all - shown);
+        add_line(sheet, "", "", rest);
+    }
+}
+
+static void put_rows(const struct sheet *sheet, const char *title, const struct text_map *rows) {
+    put_some_rows(sheet, title, rows, rows->count);
+}
+
+/* Keeps as many rows as the brief form shows. */
+static void keep_heaviest(struct text_map *rows, const struct series_map *weights) {
+    CLEANUP(text_map_done) struct text_map all = TAKE_VALUE(*rows, (struct text_map){0});
+    while (rows->count < MIN(all.count, BRIEF_ROWS_MAX)) {
+        const struct text_entry *heaviest = all.items;
+        FOREACH (row, all.items, all.count)
+            if (text_map_get(rows, heaviest->key) ||
+                (!text_map_get(rows, row->key) &&
+                 figure_of(weights, row->key) > figure_of(weights, heaviest->key)))
+                heaviest = row;
+        text_map_set(rows, heaviest->key, heaviest->value);
+    }
+}
+
+static void put_subject(struct sheet *sheet, const struct subject *subject, const char *title) {
+    CLEANUP(text_map_done) struct text_map rows = {0};
+    CLEANUP(series_map_done) struct series_map weights = {0};
+    for (const struct part *part = subject->parts; part->name; part++) {
+        const struct series_map *map = measures_map(sheet->measures, part->kind);
+        FOREACH (series, map->items, map->count) {
+            if (!key_has_name(series->key, part->name))
+                continue;
+            CLEANUP_FREE char *row = key_caption(series->key);
+            add_part(sheet, &rows, row, part, series->key, series->value);
+            series_map_add(&weights, row, series->value);
+        }
+    }
+    size_t all = rows.count;
+    if (sheet->detail == BLOCKS_BRIEF)
+        keep_heaviest(&rows, &weights);
+    put_some_rows(sheet, title, &rows, all);
+}
+
+static void put_cores(const struct sheet *sheet, double mean) {
+    const struct measures *measures = sheet->measures;
+    CLEANUP(buffer_done) struct buffer text = {0};
+    const struct summary *summary = MAP_FIND(&measures->summaries, "cpu_cores");
+    double p95;
+    if (!isnan(mean))
+        buffer_printf(&text, "%s%.2f on average", figure_mark(measures, "cpu_ns"), mean);
+    if (summary && sketch_quantile(&summary->sketch, 0.95, &p95))
+        buffer_printf(&text, text.length > 0 ? ", p95 %.2f" : "p95 %.2f a worker", p95);
+    if (text.length > 0)
+        add_line(sheet, "Cores", "", text.data);
+}
+
+static void sum_by_cache(const struct series_map *map, const char *name, struct series_map *sums) {
+    FOREACH (series, map->items, map->count) {
+        if (key_has_name(series->key, name)) {
+            CLEANUP_FREE char *cache = key_label(series->key, "cache");
+            series_map_add(sums, cache ?: "", series->value);
+        }
+    }
+}
+
+static void put_caches(struct sheet *sheet) {
+    const struct measures *measures = sheet->measures;
+    CLEANUP(text_map_done) struct text_map rows = {0};
+    CLEANUP(series_map_done) struct series_map hits = {0}, lookups = {0};
+    sum_by_cache(&measures->counters, "cache_hits", &hits);
+    sum_by_cache(&measures->counters, "cache_hits", &lookups);
+    sum_by_cache(&measures->counters, "cache_misses", &lookups);
+    FOREACH (cache, lookups.items, lookups.count) {
+        const struct value *hit = series_map_get(&hits, cache->key);
+        int64_t all = value_to_integer(cache->value), good = hit ? value_to_integer(*hit) : 0;
+        CLEANUP_FREE char *text =
+            all <= 0 ? xstrdup("no lookups")
+                     : xasprintf("hit rate %.1f%% (%s of %s)", 100 * (double)good / (double)all,
+                                 units_count(good).text, units_count(all).text);
+        add_to_row(&rows, cache->key, text);
+    }
+    for (const struct part *part = layout_cache.parts; part->name; part++) {
+        CLEANUP(series_map_done) struct series_map sums = {0};
+        sum_by_cache(measures_map(measures, part->kind), part->name, &sums);
+        FOREACH (cache, sums.items, sums.count)
+            add_part(sheet, &rows, cache->key, part, part->name, cache->value);
+    }
+    put_rows(sheet, layout_cache.title, &rows);
+}
+
+static bool is_shown(const char *key, enum series_kind kind) {
+    const struct part *part = layout_find(key);
+    if (part)
+        return part->kind == kind;
+    return key_has_name(key, "cache_hits") || key_has_name(key, "cache_misses") ||
+           text_equal(key, "cpu_cores");
+}
+
+static char *describe_summary(const struct summary *summary) {
+    struct buffer text = {0};
+    buffer_printf(&text, "count %s, sum %s", units_count(summary->sketch.total).text,
+                  quantity_show(summary->key, value_real(summary->sketch.sum)).text);
+    FOREACH (quantile, sketch_quantiles, SKETCH_QUANTILES) {
+        double value;
+        if (sketch_quantile(&summary->sketch, quantile->rank, &value))
+            buffer_printf(&text, ", p%.0f %s", quantile->rank * 100,
+                          quantity_show(summary->key, value_real(value)).text);
+    }
+    return buffer_take(&text);
+}
+
+/* A worker's own series, and any that a newer agent sends. */
+static void put_others(const struct sheet *sheet) {
+    const struct measures *measures = sheet->measures;
+    CLEANUP(text_map_done) struct text_map rows = {0};
+    for (enum series_kind kind = SERIES_COUNTER; kind < SERIES_SUMMARY; kind++) {
+        const struct series_map *map = measures_map(measures, kind);
+        FOREACH (series, map->items, map->count) {
+            if (is_shown(series->key, kind))
+                continue;
+            const char *mark = figure_note(&measures->approximate, series->key) ? "~" : "";
+            CLEANUP_FREE char *text = xasprintf("%s%s", mark, quantity_show(series->key, series->value).text);
+            add_to_row(&rows, series->key, text);
+        }
+    }
+    FOREACH (summary, measures->summaries.items, measures->summaries.count) {
+        if (!is_shown(summary->key, SERIES_SUMMARY)) {
+            CLEANUP_FREE char *text = describe_summary(summary);
+            add_to_row(&rows, summary->key, text);
+        }
+    }
+    put_rows(sheet, "Series", &rows);
+}
+
+/* Names that share a reason share a row. */
+static void put_reasons(const struct sheet *sheet, const char *title, const char *mark,
+                        const struct text_map *reasons) {
+    CLEANUP(text_map_done) struct text_map names = {0}, rows = {0};
+    CLEANUP(series_map_done) struct series_map counts = {0};
+    FOREACH (entry, reasons->items, reasons->count) {
+        series_map_add(&counts, entry->value, value_integer(1));
+        if (figure_of(&counts, entry->value) <= NAMES_MAX)
+            add_to_row(&names, entry->value, entry->key);
+    }
+    FOREACH (entry, names.items, names.count) {
+        double more = figure_of(&counts, entry->key) - NAMES_MAX;
+        CLEANUP_FREE char *row = more > 0 ? xasprintf("%s%s and %.0f more", mark, entry->value, more)
+                                          : xasprintf("%s%s", mark, entry->value);
+        text_map_set(&rows, row, entry->key);
+    }
+    put_rows(sheet, title, &rows);
+}
+
+/* Adds to each reason that holds for only some of the attempts how many those are. */
+static void count_absences(const struct report_list *run, struct text_map *absent) {
+    CLEANUP_FREE size_t *counts = xcalloc(absent->count, sizeof(*counts));
+    FOREACH (report, run->items, run->count) {
+        const struct text_map *own = &(*report)->measures.unavailable;
+        FOREACH (entry, own->items, own->count) {
+            const struct text_entry *shown = MAP_FIND(absent, entry->key);
+            if (shown)
+                counts[shown - absent->items]++;
+        }
+    }
+    for (size_t i = 0; i < absent->count; i++) {
+        if (counts[i] < run->count) {
+            CLEANUP_FREE char *reason =
+                xasprintf("in %zu of %zu attempts, %s", counts[i], run->count, absent->items[i].value);
+            intern_replace(&absent->items[i].value, reason);
+        }
+    }
+}
+
+static void put_request(const struct sheet *sheet, const struct series_map *request) {
+    CLEANUP(text_map_done) struct text_map rows = {0};
+    FOREACH (entry, request->items, request->count) {
+        CLEANUP_FREE char *text =
+            xasprintf("%s %s", text_after(entry->key, "host:") ?: entry->key,
+                      resource_quantity(entry->key, value_to_integer(entry->value)).text);
+        add_to_row(&rows, "", text);
+    }
+    put_rows(sheet, "Request", &rows);
+}
+
+/* The brief form would not have shown some of these had they been measured. */
+static void put_absent(const struct sheet *sheet) {
+    CLEANUP(text_map_done) struct text_map absent = {0};
+    FOREACH (entry, sheet->measures->unavailable.items, sheet->measures->unavailable.count) {
+        const struct part *part = layout_find(entry->key);
+        if (sheet->detail == BLOCKS_FULL || !part || !(part->flags & (UNLESS_ZERO | UNLESS_SHORT)))
+            text_map_set(&absent, entry->key, entry->value);
+    }
+    if (sheet->run)
+        count_absences(sheet->run, &absent);
+    put_reasons(sheet, "Absent", "", &absent);
+}
+
+static void put_sheet(struct sheet *sheet, const char *gauges_title, double mean_cores,
+                      const struct series_map *request) {
+    bool full = sheet->detail == BLOCKS_FULL;
+    for (const struct subject *subject = layout_subjects; subject->title; subject++) {
+        put_subject(sheet, subject, *subject->title ? subject->title : gauges_title);
+        if (subject == layout_subjects)
+            put_cores(sheet, mean_cores);
+    }
+    put_caches(sheet);
+    if (full)
+        put_others(sheet);
+    put_request(sheet, request);
+    put_reasons(sheet, "Approx.", "~", full ? &sheet->measures->approximate : &sheet->cited);
+    put_absent(sheet);
+    text_map_done(&sheet->cited);
+}
+
+void blocks_of_report(const struct report *report, enum block_detail detail, struct block_list *blocks) {
+    struct sheet sheet = {&report->measures, detail, figure_elapsed_ms(report) * NS_PER_MS, .blocks = blocks};
+    put_sheet(&sheet, report->state == REPORT_RUNNING ? "Now" : "Last", figure_mean_cores(report),
+              &report->request);
+}
+
+void blocks_of_totals(const struct measures *totals, const struct report_list *run,
+                      struct block_list *blocks) {
+    put_sheet(&(struct sheet){totals, BLOCKS_FULL, .blocks = blocks, .run = run}, "Now", NAN,
+              &(struct series_map){0});
+}
+
+void block_list_done(struct block_list *blocks) {
+    FOREACH (line, blocks->items, blocks->count) {
+        free(line->name);
+        free(line->text);
+    }
+    free(blocks->items);
+    *blocks = (struct block_list){0};
+}

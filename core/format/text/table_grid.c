@@ -1,0 +1,62 @@
+#include "core/format/text/table_grid.h"
+
+#include <libsmartcols/libsmartcols.h>
+#include <locale.h>
+#include <stdarg.h>
+
+#include "core/base/alloc.h"
+#include "core/base/text.h"
+
+struct grid {
+    struct libscols_table *table;
+    struct libscols_line *line;
+    size_t cells;
+};
+
+struct grid *grid_new(const char *const *headings) {
+    struct grid *grid = NEW(struct grid);
+    grid->table = xcheck(scols_new_table());
+    /* The same text for a pipe and a terminal: a name that is cut short cannot be passed to --worker. */
+    scols_table_set_termforce(grid->table, SCOLS_TERMFORCE_NEVER);
+    scols_table_enable_noencoding(grid->table, 1);
+    scols_table_set_column_separator(grid->table, "  ");
+    for (; *headings; headings++) {
+        bool right = **headings == '>';
+        UNUSED void *column =
+            xcheck(scols_table_new_column(grid->table, *headings + right, 0, right ? SCOLS_FL_RIGHT : 0));
+    }
+    return grid;
+}
+
+void grid_free(struct grid *grid) {
+    scols_unref_table(grid->table);
+    free(grid);
+}
+
+void grid_add(struct grid *grid, const char *format, ...) {
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    size_t column = grid->cells++ % scols_table_get_ncols(grid->table);
+    if (column == 0)
+        grid->line = xcheck(scols_table_new_line(grid->table, NULL));
+    scols_line_refer_data(grid->line, column, text_make_printable(xcheck(length < 0 ? NULL : text)));
+}
+
+void grid_write(struct grid *grid, struct buffer *out) {
+    CLEANUP_FREE char *text = NULL;
+    /* Cells are UTF-8 whatever the user's locale is, and libsmartcols asks the locale for their widths. */
+    locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL), usual = uselocale(utf8);
+    scols_print_table_to_string(grid->table, &text);
+    uselocale(usual);
+    if (utf8)
+        freelocale(utf8);
+    for (char *rest = text, *line; (line = strsep(&rest, "\n")) && *line;) {
+        size_t length = strlen(line);
+        while (length > 0 && line[length - 1] == ' ')
+            length--;
+        buffer_printf(out, "%.*s\n", (int)length, line);
+    }
+}

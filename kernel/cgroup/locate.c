@@ -1,0 +1,150 @@
+/* Finds the folders of a control group. */
+#include "kernel/cgroup/cgroup.h"
+
+#include <stdio.h>
+
+#include "core/base/cleanup.h"
+#include "core/base/file.h"
+#include "core/base/text.h"
+
+static const char *const controller_names[CGROUP_CONTROLLERS] = {"cpuacct", "cpu", "memory"};
+
+struct mount {
+    char root[1024]; /* the group that is mounted */
+    char point[1024];
+    char options[256];
+    bool v1;
+};
+
+void cgroup_done(struct cgroup *cgroup) {
+    FOREACH (folder, cgroup->folders, CGROUP_CONTROLLERS)
+        free(folder->path);
+    *cgroup = (struct cgroup){0};
+}
+
+static bool list_has(const char *list, const char *word) {
+    for (const char *rest;; list++) {
+        if ((rest = text_after(list, word)) && (!*rest || *rest == ','))
+            return true;
+        if (!(list = strchr(list, ',')))
+            return false;
+    }
+}
+
+/* mountinfo writes a blank or a backslash in a path as \040 or \134. */
+static void unescape(char *path) {
+    char *to = path;
+    for (const char *from = path; *from; from++, to++) {
+        *to = *from;
+        if (*from == '\\' && strspn(from + 1, "01234567") >= 3) {
+            *to = (char)((from[1] - '0') << 6 | (from[2] - '0') << 3 | (from[3] - '0'));
+            from += 3;
+        }
+    }
+    *to = '\0';
+}
+
+static bool next_mount(const char **cursor, struct mount *ret) {
+    while (**cursor) {
+        CLEANUP_FREE char *line = xstrndup(*cursor, strcspn(*cursor, "\n"));
+        *cursor += strlen(line);
+        *cursor += **cursor == '\n';
+        const char *tail = strstr(line, " - cgroup");
+        if (!tail || sscanf(line, "%*s %*s %*s %1023s %1023s", ret->root, ret->point) != 2 ||
+            sscanf(tail, " - %*s %*s %255s", ret->options) != 1)
+            continue;
+        ret->v1 = !text_after(tail, " - cgroup2");
+        unescape(ret->root);
+        unescape(ret->point);
+        return true;
+    }
+    return false;
+}
+
+/* What is left of `path` below `folder`: "" or "/...". NULL if it is elsewhere. */
+static const char *path_below(const char *path, const char *folder) {
+    const char *rest = text_after(path, text_equal(folder, "/") ? "" : folder);
+    if (!rest || (*rest && *rest != '/') || text_after(rest, "/.."))
+        return NULL;
+    return text_equal(rest, "/") ? "" : rest;
+}
+
+/* `controller` is NULL for the v2 hierarchy. */
+static void place(struct cgroup_folder *folder, const char *mountinfo, const char *controller,
+                  const char *name) {
+    for (struct mount mount; next_mount(&mountinfo, &mount);) {
+        const char *rest = path_below(name, mount.root);
+        if (rest && mount.v1 == (controller != NULL) &&
+            (!controller || list_has(mount.options, controller))) {
+            free(folder->path);
+            *folder =
+                (struct cgroup_folder){xasprintf("%s%s", mount.point, rest), strlen(mount.point), mount.v1};
+            return;
+        }
+    }
+}
+
+void cgroup_locate(const char *membership, const char *mountinfo, struct cgroup *ret) {
+    CLEANUP_FREE char *lines = xstrdup(membership);
+    for (char *cursor = lines, *name; (name = strsep(&cursor, "\n"));) {
+        strsep(&name, ":");
+        const char *controllers = strsep(&name, ":");
+        for (int i = 0; name && i < CGROUP_CONTROLLERS; i++) {
+            if (list_has(controllers, controller_names[i]))
+                place(&ret->folders[i], mountinfo, controller_names[i], name);
+            else if (!*controllers && !ret->folders[i].path)
+                place(&ret->folders[i], mountinfo, NULL, name);
+        }
+    }
+}
+
+char *cgroup_locate_named(const char *path, const char *mountinfo, struct cgroup *ret) {
+    CLEANUP_FREE char *name = NULL;
+    struct mount mount;
+    bool is_folder = false;
+    for (const char *cursor = mountinfo, *rest; !is_folder && next_mount(&cursor, &mount);) {
+        if ((is_folder = (rest = path_below(path, mount.point))))
+            name = xasprintf("%s%s", text_equal(mount.root, "/") ? "" : mount.root, rest);
+    }
+    if (!is_folder)
+        name = xasprintf("%s%s", *path == '/' ? "" : "/", path);
+
+    for (int i = 0; i < CGROUP_CONTROLLERS; i++) {
+        /* Where a host has both kinds, a bare name means v1, unless only v2 has such a group. */
+        struct cgroup_folder *folder = &ret->folders[i];
+        if (!is_folder || mount.v1)
+            place(folder, mountinfo, controller_names[i], name);
+        struct cgroup_folder unified = {0};
+        place(&unified, mountinfo, NULL, name);
+        if (!folder->path ||
+            (!is_folder && unified.path && access(folder->path, F_OK) < 0 && access(unified.path, F_OK) == 0))
+            unified = TAKE_VALUE(*folder, unified);
+        free(unified.path);
+    }
+    return xstrdup(is_folder ? path : ret->folders[CGROUP_CPUACCT].path);
+}
+
+const char *cgroup_mountinfo(void) {
+    static char *text;
+    if (!text) {
+        struct buffer read = {0};
+        file_read("/proc/self/mountinfo", 64 << 20, &read);
+        /* Hosts of containers have thousands of other mounts. */
+        struct buffer kept = {0};
+        for (char *cursor = read.data, *line; (line = strsep(&cursor, "\n"));)
+            if (strstr(line, " - cgroup"))
+                buffer_printf(&kept, "%s\n", line);
+        buffer_done(&read);
+        text = buffer_take(&kept);
+    }
+    return text;
+}
+
+int cgroup_of_process(pid_t pid, struct cgroup *ret) {
+    char membership[8192];
+    int r = proc_read(pid, "cgroup", NULL, membership, sizeof(membership));
+    if (r < 0)
+        return r;
+    cgroup_locate(membership, cgroup_mountinfo(), ret);
+    return 0;
+}

@@ -1,0 +1,50 @@
+#include "kernel/perf/perf_counter.h"
+
+#include <linux/perf_event.h>
+#include <sys/syscall.h>
+
+#include "core/base/alloc.h"
+#include "core/base/cleanup.h"
+#include "kernel/procfs/reader.h"
+
+#define METERS_MAX 64
+
+void meters_done(struct meters *meters) {
+    FOREACH (fd, meters->items, meters->count)
+        close(*fd);
+    free(meters->items);
+    *meters = (struct meters){0};
+}
+
+int meters_add(struct meters *meters, pid_t pid) {
+    /* exclude_kernel lets an ordinary user open it; the clock runs in the kernel all the same. */
+    struct perf_event_attr attributes = {
+        .type = PERF_TYPE_SOFTWARE,
+        .size = sizeof(attributes),
+        .config = PERF_COUNT_SW_TASK_CLOCK,
+        .inherit = 1,
+        .exclude_kernel = 1,
+        .exclude_hv = 1,
+    };
+    CLEANUP(pid_list_done) struct pid_list threads = {0};
+    size_t before = meters->count;
+    int r = proc_list_threads(pid, &threads);
+    FOREACH (thread, threads.items, MIN(threads.count, METERS_MAX - before)) {
+        int fd = (int)syscall(SYS_perf_event_open, &attributes, *thread, -1, -1, PERF_FLAG_FD_CLOEXEC);
+        if (fd >= 0)
+            APPEND(meters, fd);
+        else
+            r = -errno;
+    }
+    if (meters->count > before)
+        return 0;
+    return r < 0 ? r : -EMFILE;
+}
+
+int64_t meters_read_ns(const struct meters *meters) {
+    int64_t total_ns = 0, count_ns;
+    FOREACH (fd, meters->items, meters->count)
+        if (read(*fd, &count_ns, sizeof(count_ns)) == sizeof(count_ns))
+            total_ns += count_ns;
+    return total_ns;
+}

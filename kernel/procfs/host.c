@@ -1,0 +1,74 @@
+#include "kernel/procfs/host.h"
+
+#include <libproc2/meminfo.h>
+#include <libproc2/pids.h>
+#include <sched.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+
+#include "core/base/cleanup.h"
+#include "core/base/clock.h"
+#include "core/base/file.h"
+#include "core/base/text.h"
+#include "kernel/cgroup/cgroup.h"
+
+int host_check_proc(struct error *error) {
+    char self[16] = "";
+    if (readlink("/proc/self", self, sizeof(self) - 1) < 0 || strtol(self, NULL, 10) != getpid())
+        return error_set(error, -ENOENT, "/proc does not show this PID namespace; mount one that does");
+    return 0;
+}
+
+bool host_hides_processes(void) {
+    CLEANUP(buffer_done) struct buffer mounts = {0};
+    return file_read("/proc/self/mountinfo", 64 << 20, &mounts) == 0 && strstr(mounts.data, ",hidepid=");
+}
+
+int host_list_processes(struct pid_list *into) {
+    struct pids_info *info = NULL;
+    int r = procps_pids_new(&info, (enum pids_item[]){PIDS_ID_PID}, 1);
+    if (r < 0)
+        return r;
+    for (struct pids_stack *stack; (stack = procps_pids_get(info, PIDS_FETCH_TASKS_ONLY));)
+        APPEND(into, PIDS_VAL(0, s_int, stack, info));
+    procps_pids_unref(&info);
+    return 0;
+}
+
+int host_capacity(struct series_map *ret, struct error *error) {
+    struct meminfo_info *info = NULL;
+    int r = procps_meminfo_new(&info);
+    if (r < 0)
+        return error_set(error, r, "cannot read /proc/meminfo: %m");
+    series_map_set(ret, "host:memory",
+                   value_integer((int64_t)MEMINFO_GET(info, MEMINFO_MEM_TOTAL, ul_int) * 1024));
+    procps_meminfo_unref(&info);
+
+    cpu_set_t allowed[8]; /* room for the kernel's limit of 8,192 */
+    if (sched_getaffinity(0, sizeof(allowed), allowed) < 0)
+        return error_set(error, -errno, "cannot tell which CPUs may be used: %m");
+    series_map_set(ret, "host:cpu", value_integer(CPU_COUNT_S(sizeof(allowed), allowed) * INT64_C(1000)));
+
+    CLEANUP(cgroup_done) struct cgroup cgroup = {0};
+    if (cgroup_of_process(getpid(), &cgroup) == 0)
+        cgroup_apply_limits(&cgroup, ret);
+    return 0;
+}
+
+uint64_t host_now_ticks(void) {
+    return (uint64_t)(clock_read_ns(CLOCK_BOOTTIME) / proc_ticks_to_ns(1));
+}
+
+char *host_name(void) {
+    struct utsname system;
+    uname(&system);
+    return text_make_utf8(xstrdup(*system.nodename ? system.nodename : "localhost"));
+}
+
+char *host_boot_id(void) {
+    CLEANUP(buffer_done) struct buffer boot = {0};
+    struct stat space = {0};
+    file_read("/proc/sys/kernel/random/boot_id", 64, &boot);
+    stat("/proc/self/ns/pid", &space);
+    return xasprintf("%.36s/%llu", boot.data ? boot.data : "", (unsigned long long)space.st_ino);
+}

@@ -1,0 +1,28 @@
+/* Facts about the host. The one place that uses libproc2, which is too slow for every sample. */
+#pragma once
+
+#include "core/base/error.h"
+#include "core/model/series.h"
+#include "kernel/procfs/reader.h"
+
+/* Fails when /proc is missing, or belongs to another PID namespace than the agent's. */
+int host_check_proc(struct error *error);
+
+/* Is a /proc mounted with hidepid? */
+bool host_hides_processes(void);
+
+/* Adds every process in the agent's PID namespace. */
+int host_list_processes(struct pid_list *into);
+
+/* Sets host:cpu, in millicores, and host:memory: what the agent could use, within its cgroup. */
+int host_capacity(struct series_map *ret, struct error *error);
+
+/* The time since boot, in the unit of a process's start time. */
+uint64_t host_now_ticks(void);
+
+/* For the caller to free. */
+char *host_name(void);
+
+/* Differs wherever the same PID and start time could name another process: after a reboot, or in another PID
+ * namespace. For the caller to free. */
+char *host_boot_id(void);

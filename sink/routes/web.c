@@ -1,0 +1,61 @@
+/* The web page, and the view of a run that it asks for. */
+#include "core/base/text.h"
+#include "core/format/html/html.h"
+#include "core/format/html/view.h"
+#include "core/format/json/parts.h"
+#include "sink/routes/routes.h"
+#include "sink/store/scan.h"
+
+/* The page holds no reports, so it needs no token. It is told whether to ask for one. */
+int route_page(struct route_call *call) {
+    const struct sink_options *options = call->sink->options;
+    CLEANUP(buffer_done) struct buffer data = {0};
+    buffer_puts(&data, "{\"sink\":{");
+    json_put_flag_member("push_token", options->token_file, &data);
+    json_put_flag_member("read_token", options->token_file || options->read_token_file, &data);
+    buffer_puts(&data, "}}");
+    html_write(data.data, &call->exchange->reply);
+    return 0;
+}
+
+struct stored_history {
+    struct chart_source source;
+    struct database *database;
+    const struct run *run;
+    struct history history;
+};
+
+static const struct history *load_history(struct chart_source *source, const char *worker,
+                                          const struct text_list *keys) {
+    struct stored_history *stored = CONTAINER_OF(source, struct stored_history, source);
+    CLEANUP(scan_freep) struct scan *scan = scan_new(stored->database, keys, SCAN_STREAM);
+    history_done(&stored->history);
+    scan_start(scan, stored->run, worker, 0);
+    for (const struct scanned *item; (item = scan_next(scan));)
+        scan_history(scan, item, 0, &stored->history);
+    return &stored->history;
+}
+
+int route_view(struct route_call *call) {
+    const struct query *query = &call->exchange->query;
+    /* One worker's findings need its peers, so the whole run is read either way. */
+    const struct text_list every_key = {0};
+    CLEANUP(scan_freep) struct scan *scan = scan_new(call->database, &every_key, SCAN_KEEP);
+    CLEANUP(report_list_done) struct report_list reports = {0};
+    bool found = false;
+    scan_start(scan, call->run, NULL, 0);
+    for (struct scanned *item; (item = scan_next(scan));) {
+        APPEND(&reports, report_ref(&item->report));
+        found |= !query->worker || text_equal(item->report.worker, query->worker);
+    }
+    route_note_damage(call, call->run, scan);
+    if (!found)
+        return error_set(&call->error, -ENOENT, "job \"%.200s\" has no worker \"%.200s\" here", query->job,
+                         query->worker ?: "");
+
+    struct stored_history stored = {{load_history}, call->database, call->run};
+    struct view_scope scope = {!query->worker, query->worker, query->worker, SIZE_MAX};
+    html_write_view(&reports, &scope, &stored.source, &call->exchange->reply);
+    history_done(&stored.history);
+    return 0;
+}

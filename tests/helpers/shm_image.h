@@ -1,0 +1,25 @@
+/* A page without its holes, as the sample and the fuzzer's inputs keep it: the header and the records, then
+ * the cells, then the blocks, each as long as the header says. */
+#pragma once
+
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "core/shm/shm_file.h"
+
+/* Returns the descriptor of a page that ends where the image does. */
+static inline int page_image_expand(const char *image, size_t length) {
+    struct page_header header = {0};
+    memcpy(&header, image, MIN(length, sizeof(header)));
+    const size_t starts[] = {0, PAGE_CELLS_START, PAGE_BLOCKS_START};
+    const size_t lengths[] = {PAGE_RECORDS_START + (size_t)header.records_bytes, header.cells_bytes, length};
+    int fd = memfd_create("page", MFD_CLOEXEC);
+    for (size_t i = 0; i < 3 && length > 0; i++) {
+        ssize_t written = pwrite(fd, image, MIN(lengths[i], length), (off_t)starts[i]);
+        image += MAX(written, 0);
+        length -= (size_t)MAX(written, 0);
+    }
+    return fd;
+}

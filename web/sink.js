@@ -1,0 +1,164 @@
+// Keeps the data of the present view fresh, from the sink that served the page.
+import {html} from './dom.js';
+import {notice} from './parts.js';
+import {place, redraw, storage} from './address.js';
+
+const REFRESH_MS = 2000,
+  PATIENCE_MS = 30e3,
+  RUNS_AT_FIRST = 200;
+const TOKEN_KEY = 'proctally-token';
+const tokenStores = [storage('sessionStorage'), storage('localStorage')];
+
+/** An answer that took long is asked for less often, so a page takes about a tenth of the sink's time. */
+const REST_FACTOR = 10;
+
+class Refusal extends Error {
+  /** @param {number} status @param {string} message */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/**
+ * `data` stays through a failed refresh. `status` is HTTP's, or 0 if the sink did not answer.
+ * @type {{path?: string, data?: any, time_ms?: number, problem?: {status: number, message: string},
+ *   paused: boolean, token: string | null}}
+ */
+export const feed = {paused: false, token: null};
+
+let timer = 0,
+  pending = new AbortController();
+
+/** @type {(path: string, signal: AbortSignal) => Promise<any>} Paths are relative, for reverse proxies. */
+async function get(path, signal) {
+  const response = await fetch(path, {
+    signal,
+    headers: feed.token ? {Authorization: `Bearer ${feed.token}`} : {},
+  });
+  if (response.ok) return response.json();
+  const {error} = await response.json().catch(() => ({error: `HTTP status ${response.status}`}));
+  throw new Refusal(response.status, error);
+}
+
+/** @type {(signal: AbortSignal) => Promise<JobList>} */
+async function getJobs(signal) {
+  const wanted = Math.max(parseInt(place().get('more') || '') || 0, RUNS_AT_FIRST);
+  /** @type {JobList} */
+  let list = {jobs: [], next: ''};
+  while (list.next !== undefined && list.jobs.length < wanted) {
+    const page = await get(`v1/jobs?limit=${wanted - list.jobs.length}&cursor=${list.next}`, signal);
+    list = {jobs: list.jobs.concat(page.jobs), next: page.next};
+  }
+  return list;
+}
+
+/** Where the present view's data is, or "" for the list of jobs. */
+function viewPath() {
+  const here = place(),
+    query = new URLSearchParams();
+  for (const [name, parameter] of [
+    ['job', 'job'],
+    ['run', 'run_id'],
+    ['worker', 'worker'],
+  ]) {
+    const value = here.get(name);
+    if (value !== null) query.set(parameter, value);
+  }
+  return here.has('job') ? `page/view?${query}` : '';
+}
+
+export const isLocked = () => feed.problem !== undefined && [401, 403].includes(feed.problem.status);
+
+/** Returns the controller for the next request. */
+function stopAsking() {
+  clearTimeout(timer);
+  pending.abort();
+  pending = new AbortController();
+  return pending;
+}
+
+/** Asks now, and again and again while the page is in sight. */
+export function refresh() {
+  const request = stopAsking();
+  const path = viewPath();
+  const began = performance.now();
+  if (path !== feed.path) Object.assign(feed, {path, data: undefined, problem: undefined});
+
+  /** @param {Partial<typeof feed>} outcome */
+  const settle = outcome => {
+    if (request !== pending) return;
+    clearTimeout(timer);
+    Object.assign(feed, outcome);
+    const rest = Math.min(Math.max((performance.now() - began) * REST_FACTOR, REFRESH_MS), PATIENCE_MS);
+    if (!isLocked()) timer = setTimeout(() => feed.paused || document.hidden || refresh(), rest);
+    redraw();
+  };
+  timer = setTimeout(() => request.abort(), PATIENCE_MS);
+  (path ? get(path, request.signal) : getJobs(request.signal)).then(
+    data => settle({data, time_ms: Date.now(), problem: undefined}),
+    error => settle({problem: error instanceof Refusal ? error : new Refusal(0, 'the sink does not answer')}),
+  );
+}
+
+/** @type {(token: string | null, lasting: boolean) => void} */
+export function useToken(token, lasting) {
+  feed.token = token;
+  feed.data = undefined;
+  for (const store of tokenStores) store.removeItem(TOKEN_KEY);
+  if (token) {
+    tokenStores[Number(lasting)].setItem(TOKEN_KEY, token);
+    refresh();
+  } else {
+    stopAsking();
+    feed.problem = new Refusal(401, '');
+    redraw();
+  }
+}
+
+/** @type {(facts: SinkFacts) => void} */
+export function connect(facts) {
+  if (facts.read_token) feed.token = tokenStores[0].getItem(TOKEN_KEY) || tokenStores[1].getItem(TOKEN_KEY);
+  if (facts.read_token && !feed.token) useToken(null, false);
+  else refresh();
+  addEventListener('hashchange', () => isLocked() || refresh());
+  document.addEventListener(
+    'visibilitychange',
+    () => document.hidden || feed.paused || isLocked() || refresh(),
+  );
+}
+
+export function tokenForm() {
+  /** @param {SubmitEvent} event */
+  const onsubmit = event => {
+    event.preventDefault();
+    const form = new FormData(/** @type {HTMLFormElement} */ (event.target));
+    useToken(String(form.get('token')).trim(), form.has('lasting'));
+  };
+  const message = feed.problem && feed.problem.message;
+  return notice(
+    'This sink needs a token',
+    html(
+      'form',
+      {onsubmit},
+      html('label', {for: 'token'}, 'Enter its read token, or its push token if it has no other.'),
+      html(
+        'div',
+        {},
+        html('input', {
+          id: 'token',
+          name: 'token',
+          type: 'password',
+          autocomplete: 'off',
+          autofocus: true,
+          required: true,
+          pattern: '\\s*[!-~]+\\s*',
+          title: 'Printable ASCII, without spaces',
+        }),
+        html('button', {class: 'primary'}, 'Open'),
+      ),
+      html('label', {}, html('input', {type: 'checkbox', name: 'lasting'}), ' Remember it on this device'),
+      message && html('p', {role: 'alert', class: 'error'}, `Refused: ${message}.`),
+    ),
+  );
+}
