@@ -3,7 +3,7 @@
 #include <stdint.h>
 #include <time.h>
 
-static inline uint64_t inproc_clock_ns(clockid_t clock) {
+static inline uint64_t worker_clock_ns(clockid_t clock) {
     struct timespec now;
     clock_gettime(clock, &now);
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;

@@ -60,8 +60,8 @@ static void describe_sources(const struct agent_options *options) {
     struct tracker tracker;
     tracker_init(&tracker, 0);
     tracker_load_tracer(&tracker, agent_options_refuse_tracer(options));
-    CLEANUP(meters_done) struct meters meters = {0};
-    int perf = meters_add(&meters, getpid());
+    CLEANUP(perf_counters_done) struct perf_counters perf_counters = {0};
+    int perf = perf_counters_add(&perf_counters, getpid());
     CLEANUP(cgroup_done) struct cgroup own = {0};
     int64_t unused;
     bool cgroups = cgroup_of_process(getpid(), &own) == 0 && cgroup_read(&own, CGROUP_CPU_NS, &unused) == 0;

@@ -43,7 +43,7 @@ struct flush {
     int timer_fd;
     struct output_tally tally;
     struct text_list given_up; /* destinations, credentials included: another spool's may still work */
-    struct courier_counts counts;
+    struct pusher_counts counts;
     bool failed;
 };
 
@@ -74,19 +74,19 @@ static int64_t restart_timer(const struct flush *flush) {
     return deadline_ns;
 }
 
-static int64_t count_handled(const struct courier *courier) {
-    struct courier_counts counts = courier_count(courier);
+static int64_t count_handled(const struct pusher *pusher) {
+    struct pusher_counts counts = pusher_count(pusher);
     return counts.delivered + counts.dropped + counts.set_aside;
 }
 
-static int deliver(struct flush *flush, struct courier *courier, struct error *error) {
+static int deliver(struct flush *flush, struct pusher *pusher, struct error *error) {
     struct backoff backoff = {0};
     for (int64_t deadline_ns = restart_timer(flush);;) {
-        int64_t handled = count_handled(courier);
-        enum push_outcome outcome = courier_deliver(courier, &backoff, error);
+        int64_t handled = count_handled(pusher);
+        enum push_outcome outcome = pusher_deliver(pusher, &backoff, error);
         if (outcome != PUSH_FAILED)
             return outcome == PUSH_ACCEPTED ? 0 : -EIO;
-        if (count_handled(courier) > handled) {
+        if (count_handled(pusher) > handled) {
             backoff_hurry(&backoff);
             deadline_ns = restart_timer(flush);
         }
@@ -134,14 +134,14 @@ static int flush_spool(struct flush *flush, const char *folder, const char *name
     if (text_list_contains(&flush->given_up, described.data))
         return 0;
 
-    struct courier *courier = courier_new(&destination, &spool, flush->timer_fd, &flush->tally);
-    courier_take_over(courier, &cursors);
-    r = deliver(flush, courier, error);
-    struct courier_counts counts = courier_count(courier);
+    struct pusher *pusher = pusher_new(&destination, &spool, flush->timer_fd, &flush->tally);
+    pusher_take_over(pusher, &cursors);
+    r = deliver(flush, pusher, error);
+    struct pusher_counts counts = pusher_count(pusher);
     flush->counts.delivered += counts.delivered;
     flush->counts.dropped += counts.dropped;
     flush->counts.set_aside += counts.set_aside;
-    courier_free(courier);
+    pusher_free(pusher);
     if (r < 0)
         text_list_add(&flush->given_up, described.data);
     return r;
@@ -186,7 +186,7 @@ static int flush_all(const struct flush_options *options) {
         flush_host(&flush, *folder);
     text_list_done(&flush.given_up);
 
-    struct courier_counts counts = flush.counts;
+    struct pusher_counts counts = flush.counts;
     log_count("delivered", counts.delivered, "");
     log_count("dropped", counts.dropped, "");
     log_count("left", counts.set_aside, " in the spool");

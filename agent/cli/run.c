@@ -73,9 +73,9 @@ static struct attempt *begin(struct engine *engine, struct launch *launch, struc
         tree->metered_from_start = true;
     }
 
-    int64_t claim = claim_name(run->report, !run->named);
+    int64_t claim = name_lock_take(run->report, !run->named);
     struct attempt *attempt = attempt_new(options, NULL, run->report, tree);
-    attempt->claim = claim;
+    attempt->name_lock = claim;
     if (!run->exact)
         attempt->began_ns = launch->forked_ns; /* the command has not waited for the sampler */
     engine_add(engine, attempt);

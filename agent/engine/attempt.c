@@ -108,7 +108,7 @@ void attempt_free(struct attempt *attempt) {
             collector_registry[i]->close(attempt->collectors[i].state);
         intern_release(attempt->collectors[i].trouble);
     }
-    claim_release(attempt->claim);
+    name_lock_release(attempt->name_lock);
     host_locks_done(&attempt->root_locks);
     tally_done(&attempt->tally);
     report_unref(attempt->report);

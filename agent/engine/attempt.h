@@ -26,7 +26,7 @@ struct attempt {
     struct report *floor;  /* if resumed: the last agent's last report, which may be ahead of what it saved */
     struct tally tally;
     int64_t began_ns;
-    int64_t claim; /* on the worker's name; 0 once released */
+    int64_t name_lock; /* on the worker's name; 0 once released */
 
     char *rule_key; /* under `watch`: what selected it, and its first process */
     pid_t root;

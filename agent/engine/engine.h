@@ -33,7 +33,7 @@ struct engine {
     struct output_counts counted; /* of the present outputs, at the last sample */
 };
 
-/* `after` is as for newcomers_init. With a `tracer_refusal`, the kernel tracer is not tried. */
+/* `after` is as for new_pids_init. With a `tracer_refusal`, the kernel tracer is not tried. */
 void engine_init(struct engine *engine, const struct agent_options *options, pid_t after,
                  const char *tracer_refusal);
 

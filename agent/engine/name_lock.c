@@ -13,12 +13,12 @@ static int64_t key_of(const struct report *report, const char *worker) {
     return host_lock_key((const char *[]){report->job, report->run_id, worker}, 3);
 }
 
-int64_t claim_key(const struct report *report) {
+int64_t name_lock_key(const struct report *report) {
     return key_of(report, report->worker);
 }
 
-int64_t claim_name(struct report *report, bool unique) {
-    int64_t plain = claim_key(report);
+int64_t name_lock_take(struct report *report, bool unique) {
+    int64_t plain = name_lock_key(report);
     if (!(unique && host_lock_is_ours(plain)) && host_lock_take(plain, false))
         return plain;
     if (!unique)
@@ -37,7 +37,7 @@ int64_t claim_name(struct report *report, bool unique) {
     }
 }
 
-void claim_release(int64_t key) {
+void name_lock_release(int64_t key) {
     host_lock_release(key);
     if (key != 0)
         crowded_key = 0;

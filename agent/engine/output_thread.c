@@ -7,7 +7,7 @@
 /* Reached only when an output is stuck while workers come and go. */
 #define QUEUE_MAX 50000
 
-struct lane {
+struct output_thread {
     const struct output_type *type;
     void *output;
     struct output_tally *tally;
@@ -54,7 +54,7 @@ void updates_free(struct update *table) {
     }
 }
 
-static void await_call(struct lane *lane, int64_t wake_ns) {
+static void await_call(struct output_thread *lane, int64_t wake_ns) {
     struct timespec wake = clock_timespec(wake_ns);
     while (!lane->called) {
         if (wake_ns == 0)
@@ -65,8 +65,8 @@ static void await_call(struct lane *lane, int64_t wake_ns) {
     lane->called = false;
 }
 
-static void *lane_run(void *argument) {
-    struct lane *lane = argument;
+static void *output_thread_run(void *argument) {
+    struct output_thread *lane = argument;
     for (int64_t wake_ns = 0;;) {
         pthread_mutex_lock(&lane->lock);
         await_call(lane, wake_ns);
@@ -84,24 +84,25 @@ static void *lane_run(void *argument) {
     return NULL;
 }
 
-struct lane *lane_start(const struct output_type *type, void *output, struct output_tally *tally) {
-    struct lane *lane = NEW(struct lane);
-    *lane = (struct lane){type, output, tally, .lock = PTHREAD_MUTEX_INITIALIZER,
-                          .changed = PTHREAD_COND_INITIALIZER};
-    int r = thread_start(&lane->thread, lane_run, lane);
+struct output_thread *output_thread_start(const struct output_type *type, void *output,
+                                          struct output_tally *tally) {
+    struct output_thread *lane = NEW(struct output_thread);
+    *lane = (struct output_thread){type, output, tally, .lock = PTHREAD_MUTEX_INITIALIZER,
+                                   .changed = PTHREAD_COND_INITIALIZER};
+    int r = thread_start(&lane->thread, output_thread_run, lane);
     lane->threaded = r == 0;
     if (r < 0)
         log_warning("cannot start a thread: %s; an output gets only the last reports", strerror(-r));
     return lane;
 }
 
-static void call_and_unlock(struct lane *lane) {
+static void call_and_unlock(struct output_thread *lane) {
     lane->called = true;
     pthread_mutex_unlock(&lane->lock);
     pthread_cond_signal(&lane->changed);
 }
 
-void lane_submit(struct lane *lane, const struct update *updates) {
+void output_thread_submit(struct output_thread *lane, const struct update *updates) {
     pthread_mutex_lock(&lane->lock);
     for (const struct update *update = updates; update; update = update->hh.next) {
         updates_put(&lane->queue, update);
@@ -113,17 +114,17 @@ void lane_submit(struct lane *lane, const struct update *updates) {
     call_and_unlock(lane);
 }
 
-void lane_close(struct lane *lane, int64_t deadline_ns) {
+void output_thread_close(struct output_thread *lane, int64_t deadline_ns) {
     pthread_mutex_lock(&lane->lock);
     lane->closing = true;
     lane->deadline_ns = deadline_ns;
     call_and_unlock(lane);
 }
 
-bool lane_join(struct lane *lane, int64_t deadline_ns) {
+bool output_thread_join(struct output_thread *lane, int64_t deadline_ns) {
     struct timespec deadline = clock_timespec(deadline_ns);
     if (!lane->threaded) {
-        lane_run(lane);
+        output_thread_run(lane);
     } else if (pthread_clockjoin_np(lane->thread, NULL, CLOCK_MONOTONIC, &deadline) != 0) {
         pthread_detach(lane->thread);
         return false;

@@ -29,20 +29,21 @@ struct output_type {
     void (*free)(void *output);
 };
 
-struct lane;
+struct output_thread;
 
-/* The thread sleeps until the first lane_submit or lane_close. */
-struct lane *lane_start(const struct output_type *type, void *output, struct output_tally *tally);
+/* The thread sleeps until the first output_thread_submit or output_thread_close. */
+struct output_thread *output_thread_start(const struct output_type *type, void *output,
+                                          struct output_tally *tally);
 
 /* Queues copies of a table of updates, which may be empty. */
-void lane_submit(struct lane *lane, const struct update *updates);
+void output_thread_submit(struct output_thread *lane, const struct update *updates);
 
 /* Tells the output to finish. */
-void lane_close(struct lane *lane, int64_t deadline_ns);
+void output_thread_close(struct output_thread *lane, int64_t deadline_ns);
 
 /* Frees a closed lane once its output has finished. If that is not by the deadline it returns false, and
  * whatever the output uses must be left as it is. */
-bool lane_join(struct lane *lane, int64_t deadline_ns);
+bool output_thread_join(struct output_thread *lane, int64_t deadline_ns);
 
 /* Puts a copy of `update` in a table, over any of the same attempt. A table starts as NULL. */
 void updates_put(struct update **table, const struct update *update);

@@ -50,7 +50,7 @@ static const struct push_output {
 
 struct outputs {
     struct output_tally tally;
-    struct lane *keeper, *dump;
+    struct output_thread *journal_writer, *dump;
     struct route routes[ELEMENTSOF(push_outputs)];
     size_t route_count;
     struct handoff handoff;
@@ -89,9 +89,9 @@ static void add_route(struct outputs *outputs, const struct output_options *opti
     if (outputs->deadline_fd < 0)
         outputs->deadline_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
     route->spool.fd = -1;
-    struct courier *courier =
-        courier_new(&route->destination, &route->spool, outputs->deadline_fd, &outputs->tally);
-    route->lane = lane_start(&courier_output, courier, &outputs->tally);
+    struct pusher *pusher =
+        pusher_new(&route->destination, &route->spool, outputs->deadline_fd, &outputs->tally);
+    route->lane = output_thread_start(&pusher_output, pusher, &outputs->tally);
 }
 
 struct outputs *outputs_open(const struct output_options *options) {
@@ -100,11 +100,11 @@ struct outputs *outputs_open(const struct output_options *options) {
     FOREACH (output, push_outputs, ELEMENTSOF(push_outputs))
         add_route(outputs, options, output);
     handoff_init(&outputs->handoff, outputs->routes, outputs->route_count);
-    void *keeper =
-        keeper_new(options->state_dir, options->state_limit_bytes, &outputs->handoff, &outputs->tally);
-    outputs->keeper = lane_start(&keeper_output, keeper, &outputs->tally);
+    void *journal_writer = journal_writer_new(options->state_dir, options->state_limit_bytes,
+                                              &outputs->handoff, &outputs->tally);
+    outputs->journal_writer = output_thread_start(&journal_writer_output, journal_writer, &outputs->tally);
     if (!text_is_empty(options->dump))
-        outputs->dump = lane_start(&dump_output, dump_new(options->dump), &outputs->tally);
+        outputs->dump = output_thread_start(&dump_output, dump_new(options->dump), &outputs->tally);
     return outputs;
 }
 
@@ -116,9 +116,9 @@ void outputs_submit(struct outputs *outputs, const struct packed_list *reports) 
     if (!updates)
         return;
     handoff_hold(&outputs->handoff, updates);
-    lane_submit(outputs->keeper, updates);
+    output_thread_submit(outputs->journal_writer, updates);
     if (outputs->dump)
-        lane_submit(outputs->dump, updates);
+        output_thread_submit(outputs->dump, updates);
     updates_free(updates);
 }
 
@@ -130,9 +130,9 @@ struct output_counts outputs_count(struct outputs *outputs) {
 static bool close_routes(struct outputs *outputs, int64_t deadline_ns, int64_t local_deadline_ns) {
     bool finished = true;
     FOREACH (route, outputs->routes, outputs->route_count)
-        lane_close(route->lane, deadline_ns);
+        output_thread_close(route->lane, deadline_ns);
     FOREACH (route, outputs->routes, outputs->route_count) {
-        if (lane_join(route->lane, local_deadline_ns)) {
+        if (output_thread_join(route->lane, local_deadline_ns)) {
             spool_close(&route->spool);
             destination_done(&route->destination);
         } else {
@@ -147,9 +147,9 @@ void outputs_close(struct outputs *outputs, int64_t deadline_ns) {
     if (outputs->deadline_fd >= 0)
         timerfd_settime(outputs->deadline_fd, TFD_TIMER_ABSTIME,
                         &(struct itimerspec){.it_value = clock_timespec(MAX(deadline_ns, 1))}, NULL);
-    lane_close(outputs->keeper, deadline_ns);
+    output_thread_close(outputs->journal_writer, deadline_ns);
     if (outputs->dump)
-        lane_close(outputs->dump, deadline_ns);
+        output_thread_close(outputs->dump, deadline_ns);
 
     /* If the state directory hangs, the receivers get the second half of the time that is left. */
     int64_t now_ns = clock_monotonic_ns(), half_ns = (deadline_ns - now_ns) / 2;
@@ -157,12 +157,12 @@ void outputs_close(struct outputs *outputs, int64_t deadline_ns) {
         handoff_drain(&outputs->handoff, now_ns + MIN(half_ns, HANDOFF_PATIENCE_NS));
 
     /* A stuck thread may wake at any time, so whatever it uses is never freed. */
-    bool finished = lane_join(outputs->keeper, local_deadline_ns);
+    bool finished = output_thread_join(outputs->journal_writer, local_deadline_ns);
     if (finished)
         finished = close_routes(outputs, deadline_ns, local_deadline_ns);
     else
         log_warning("the state directory does not respond; the last reports may be lost");
-    if (outputs->dump && !lane_join(outputs->dump, local_deadline_ns)) {
+    if (outputs->dump && !output_thread_join(outputs->dump, local_deadline_ns)) {
         log_warning("the dump file does not respond; it may lack the last reports");
         finished = false;
     }

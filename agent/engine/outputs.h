@@ -44,7 +44,7 @@ struct output_counts {
 /* Safe from any thread. */
 struct output_counts outputs_count(struct outputs *outputs);
 
-/* Work on local files may take this long past the deadline of outputs_close. That includes a courier's: it
+/* Work on local files may take this long past the deadline of outputs_close. That includes a pusher's: it
  * gives up a request at the deadline, but may have to load libcurl first, and sync the spool afterwards. */
 #define OUTPUTS_LOCAL_WAIT_NS (5 * NS_PER_S)
 

@@ -1,198 +1,200 @@
 #include "agent/push/backlog.h"
 
 /* Past this many attempts, a new one leaves the oldest to the spool, which the state limit bounds. */
-#define DEBTS_MAX 20000
+#define BACKLOG_MAX 20000
 
-static bool has_spool(const struct debts *debts) {
-    return spool_is_usable(debts->spool);
+static bool has_spool(const struct backlog *backlog) {
+    return spool_is_usable(backlog->spool);
 }
 
-static void forget(struct debts *debts, struct debt *debt) {
-    HASH_DEL(debts->table, debt);
-    packed_report_unref(debt->latest);
-    packed_report_unref(debt->previous);
-    free(debt);
+static void forget(struct backlog *backlog, struct backlog_entry *entry) {
+    HASH_DEL(backlog->table, entry);
+    packed_report_unref(entry->latest);
+    packed_report_unref(entry->previous);
+    free(entry);
 }
 
-static void discharge(struct debts *debts, struct debt *debt) {
-    if (has_spool(debts))
-        spool_remove_cursor(debts->spool, &debt->name);
-    forget(debts, debt);
+static void discharge(struct backlog *backlog, struct backlog_entry *entry) {
+    if (has_spool(backlog))
+        spool_remove_cursor(backlog->spool, &entry->name);
+    forget(backlog, entry);
 }
 
-void debts_done(struct debts *debts) {
-    while (debts->table) {
+void backlog_done(struct backlog *backlog) {
+    while (backlog->table) {
         // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it loses track of the head in HASH_DEL
-        if (!debts->table->pending && has_spool(debts) && debts->spool->locked)
-            discharge(debts, debts->table);
+        if (!backlog->table->pending && has_spool(backlog) && backlog->spool->locked)
+            discharge(backlog, backlog->table);
         else
-            forget(debts, debts->table);
+            forget(backlog, backlog->table);
     }
 }
 
-static struct debt *find(const struct debts *debts, const struct journal_name *name) {
-    struct debt *debt;
-    HASH_FIND_STR(debts->table, name->text, debt);
-    return debt;
+static struct backlog_entry *find(const struct backlog *backlog, const struct journal_name *name) {
+    struct backlog_entry *entry;
+    HASH_FIND_STR(backlog->table, name->text, entry);
+    return entry;
 }
 
-static struct debt *add(struct debts *debts, const struct journal_name *name, int64_t settled_seq) {
-    struct debt *debt = NEW(struct debt);
-    *debt = (struct debt){*name, settled_seq, .written_ns = INT64_MAX, .pending = true, .journaled = true};
-    HASH_ADD_STR(debts->table, name.text, debt);
-    return debt;
+static struct backlog_entry *add(struct backlog *backlog, const struct journal_name *name,
+                                 int64_t settled_seq) {
+    struct backlog_entry *entry = NEW(struct backlog_entry);
+    *entry = (struct backlog_entry){*name, settled_seq, .written_ns = INT64_MAX, .pending = true,
+                                    .journaled = true};
+    HASH_ADD_STR(backlog->table, name.text, entry);
+    return entry;
 }
 
-void debts_add_update(struct debts *debts, const struct update *update) {
-    struct debt *debt = find(debts, &update->name);
-    if (!debt) {
-        struct debt *oldest = debts->table;
-        if (oldest && HASH_COUNT(oldest) >= DEBTS_MAX) {
-            debts->tally->dropped_reports += oldest->pending && !oldest->journaled;
-            forget(debts, oldest);
+void backlog_add_update(struct backlog *backlog, const struct update *update) {
+    struct backlog_entry *entry = find(backlog, &update->name);
+    if (!entry) {
+        struct backlog_entry *oldest = backlog->table;
+        if (oldest && HASH_COUNT(oldest) >= BACKLOG_MAX) {
+            backlog->tally->dropped_reports += oldest->pending && !oldest->journaled;
+            forget(backlog, oldest);
         }
-        debt = add(debts, &update->name, update->first_seq - 1);
+        entry = add(backlog, &update->name, update->first_seq - 1);
         /* A resumed attempt's cursor may have just been removed along with what its last agent left. */
-        if (has_spool(debts))
-            spool_add_cursor(debts->spool, &debt->name, debt->settled_seq);
+        if (has_spool(backlog))
+            spool_add_cursor(backlog->spool, &entry->name, entry->settled_seq);
     }
-    packed_report_unref(debt->latest);
-    debt->latest = packed_report_ref(update->report);
-    debt->settled_seq = MIN(debt->settled_seq, update->first_seq - 1);
-    debt->journaled = update->journaled;
-    debt->pending = true;
-    debt->orphan = debt->unchecked = false;
+    packed_report_unref(entry->latest);
+    entry->latest = packed_report_ref(update->report);
+    entry->settled_seq = MIN(entry->settled_seq, update->first_seq - 1);
+    entry->journaled = update->journaled;
+    entry->pending = true;
+    entry->orphan = entry->unchecked = false;
 }
 
 /* This agent's own attempts come last, in the order in which they were added. */
-static int compare_ages(const struct debt *left, const struct debt *right) {
+static int compare_ages(const struct backlog_entry *left, const struct backlog_entry *right) {
     return (left->written_ns > right->written_ns) - (left->written_ns < right->written_ns);
 }
 
-void debts_add_cursors(struct debts *debts, const struct cursor_list *cursors) {
+void backlog_add_cursors(struct backlog *backlog, const struct cursor_list *cursors) {
     if (cursors->count == 0)
         return;
     FOREACH (cursor, cursors->items, cursors->count) {
-        if (find(debts, &cursor->name))
+        if (find(backlog, &cursor->name))
             continue;
-        struct debt *debt = add(debts, &cursor->name, cursor->seq);
-        debt->orphan = debts->spool->locked;
-        debt->unchecked = cursor->unchecked;
-        debt->written_ns = cursor->written_ns;
+        struct backlog_entry *entry = add(backlog, &cursor->name, cursor->seq);
+        entry->orphan = backlog->spool->locked;
+        entry->unchecked = cursor->unchecked;
+        entry->written_ns = cursor->written_ns;
     }
-    HASH_SORT(debts->table, compare_ages);
+    HASH_SORT(backlog->table, compare_ages);
 }
 
-bool debts_are_pending(const struct debts *debts) {
-    for (const struct debt *debt = debts->table; debt; debt = debt->hh.next)
-        if (debt->pending)
+bool backlog_is_pending(const struct backlog *backlog) {
+    for (const struct backlog_entry *entry = backlog->table; entry; entry = entry->hh.next)
+        if (entry->pending)
             return true;
     return false;
 }
 
-bool debts_are_spooled(const struct debts *debts) {
-    for (const struct debt *debt = debts->table; debt; debt = debt->hh.next)
-        if (debt->pending && !debt->journaled)
+bool backlog_is_spooled(const struct backlog *backlog) {
+    for (const struct backlog_entry *entry = backlog->table; entry; entry = entry->hh.next)
+        if (entry->pending && !entry->journaled)
             return false;
     return true;
 }
 
-void debts_shed(struct debts *debts) {
-    if (!has_spool(debts))
+void backlog_shed(struct backlog *backlog) {
+    if (!has_spool(backlog))
         return;
     bool synced = false;
-    for (struct debt *debt = debts->table; debt; debt = debt->hh.next) {
-        if (debt->journaled && debt->latest && debt->latest->head.state != REPORT_RUNNING &&
-            spool_sync_journal(debts->spool, &debt->name) == 0) {
-            packed_report_unref(TAKE_POINTER(debt->latest));
+    for (struct backlog_entry *entry = backlog->table; entry; entry = entry->hh.next) {
+        if (entry->journaled && entry->latest && entry->latest->head.state != REPORT_RUNNING &&
+            spool_sync_journal(backlog->spool, &entry->name) == 0) {
+            packed_report_unref(TAKE_POINTER(entry->latest));
             synced = true;
         }
     }
     if (synced)
-        spool_sync(debts->spool);
+        spool_sync(backlog->spool);
 }
 
 /* Has its journal no whole report at all, as after a power cut? */
-static bool is_damaged(const struct debts *debts, const struct debt *debt) {
+static bool is_damaged(const struct backlog *backlog, const struct backlog_entry *entry) {
     CLEANUP(report_unrefp) struct report *latest = NULL;
-    return journal_read_latest(debts->spool->folder, &debt->name, &latest) < 0;
+    return journal_read_latest(backlog->spool->folder, &entry->name, &latest) < 0;
 }
 
-static int read_journal(const struct debts *debts, const struct debt *debt, int64_t after_seq,
+static int read_journal(const struct backlog *backlog, const struct backlog_entry *entry, int64_t after_seq,
                         size_t count_max, struct packed_list *into) {
     CLEANUP(report_list_done) struct report_list reports = {0};
-    int r = journal_read(debts->spool->folder, &debt->name, after_seq, count_max, &reports);
+    int r = journal_read(backlog->spool->folder, &entry->name, after_seq, count_max, &reports);
     FOREACH (report, reports.items, reports.count)
         APPEND(into, report_pack(*report));
     return r;
 }
 
-int debts_collect(struct debts *debts, struct debt *debt, struct packed_list *reports) {
+int backlog_collect(struct backlog *backlog, struct backlog_entry *entry, struct packed_list *reports) {
     int r = 0;
-    if (has_spool(debts) && (!debt->latest || debt->latest->head.seq - 1 > debt->settled_seq))
-        r = read_journal(debts, debt, debt->settled_seq, debts->receiver->backlog_max, reports);
-    if (debt->latest) {
-        while (reports->count > 0 && reports->items[reports->count - 1]->head.seq >= debt->latest->head.seq)
+    if (has_spool(backlog) && (!entry->latest || entry->latest->head.seq - 1 > entry->settled_seq))
+        r = read_journal(backlog, entry, entry->settled_seq, backlog->receiver->backlog_max, reports);
+    if (entry->latest) {
+        while (reports->count > 0 && reports->items[reports->count - 1]->head.seq >= entry->latest->head.seq)
             packed_report_unref(reports->items[--reports->count]);
-        APPEND(reports, packed_report_ref(debt->latest));
+        APPEND(reports, packed_report_ref(entry->latest));
     }
     /* A cursor that cannot be checked may save the repeat of history, but never that of the last report. */
-    if (reports->count == 0 && r == 0 && debt->unchecked) {
-        debt->settled_seq = -1;
-        r = read_journal(debts, debt, -1, 1, reports);
+    if (reports->count == 0 && r == 0 && entry->unchecked) {
+        entry->settled_seq = -1;
+        r = read_journal(backlog, entry, -1, 1, reports);
     }
     if (reports->count > 0)
         return 0;
     if (r < 0 && r != -ENOENT) {
-        forget(debts, debt);
+        forget(backlog, entry);
         return r;
     }
     /* A live agent makes the cursor first, so its journal may be yet to come. */
-    if (!debts->spool->locked) {
-        forget(debts, debt);
+    if (!backlog->spool->locked) {
+        forget(backlog, entry);
         return 0;
     }
-    bool damaged = r == 0 && is_damaged(debts, debt);
-    discharge(debts, debt);
+    bool damaged = r == 0 && is_damaged(backlog, entry);
+    discharge(backlog, entry);
     return damaged ? -EBADMSG : 0;
 }
 
 static bool is_last(const struct parcel *parcel) {
-    return parcel->latest && (parcel->debt->orphan || parcel->report->head.state != REPORT_RUNNING);
+    return parcel->latest && (parcel->entry->orphan || parcel->report->head.state != REPORT_RUNNING);
 }
 
-bool debts_set_aside(struct debts *debts, const struct parcel *parcel) {
-    if (!is_last(parcel) || !parcel->debt->journaled || !has_spool(debts))
+bool backlog_set_aside(struct backlog *backlog, const struct parcel *parcel) {
+    if (!is_last(parcel) || !parcel->entry->journaled || !has_spool(backlog))
         return false;
-    spool_mark_refused(debts->spool, &parcel->debt->name);
-    if (!parcel->debt->orphan) {
-        spool_sync_journal(debts->spool, &parcel->debt->name);
-        spool_sync(debts->spool);
+    spool_mark_refused(backlog->spool, &parcel->entry->name);
+    if (!parcel->entry->orphan) {
+        spool_sync_journal(backlog->spool, &parcel->entry->name);
+        spool_sync(backlog->spool);
     }
-    forget(debts, parcel->debt);
+    forget(backlog, parcel->entry);
     return true;
 }
 
-void debts_settle(struct debts *debts, const struct parcel *parcel) {
-    struct debt *debt = parcel->debt;
+void backlog_settle(struct backlog *backlog, const struct parcel *parcel) {
+    struct backlog_entry *entry = parcel->entry;
     struct packed_report *report = parcel->report;
     /* Reports that were superseded, and passed over. */
-    if (debts->receiver->backlog_max > 1 && debt->settled_seq >= 0)
-        debts->tally->dropped_reports += report->head.seq - debt->settled_seq - 1;
-    debt->settled_seq = report->head.seq;
+    if (backlog->receiver->backlog_max > 1 && entry->settled_seq >= 0)
+        backlog->tally->dropped_reports += report->head.seq - entry->settled_seq - 1;
+    entry->settled_seq = report->head.seq;
 
     if (is_last(parcel)) {
-        discharge(debts, debt);
+        discharge(backlog, entry);
         return;
     }
-    if (has_spool(debts))
-        spool_move_cursor(debts->spool, &debt->name, report->head.seq);
-    if (debts->receiver->ordered) {
-        packed_report_unref(debt->previous);
-        debt->previous = packed_report_ref(report);
+    if (has_spool(backlog))
+        spool_move_cursor(backlog->spool, &entry->name, report->head.seq);
+    if (backlog->receiver->ordered) {
+        packed_report_unref(entry->previous);
+        entry->previous = packed_report_ref(report);
     }
     if (parcel->latest) {
-        packed_report_unref(TAKE_POINTER(debt->latest));
-        debt->pending = false;
+        packed_report_unref(TAKE_POINTER(entry->latest));
+        entry->pending = false;
     }
 }

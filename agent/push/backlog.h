@@ -6,7 +6,7 @@
 #include "agent/state/spool.h"
 
 /* What is owed for one attempt. */
-struct debt {
+struct backlog_entry {
     struct journal_name name;
     int64_t settled_seq;            /* nothing up to this needs sending; -1 if not known */
     int64_t written_ns;             /* as in its cursor, if another agent made that; else INT64_MAX */
@@ -19,37 +19,37 @@ struct debt {
     UT_hash_handle hh;
 };
 
-struct debts {
+struct backlog {
     const struct receiver *receiver;
     struct spool *spool;
     struct output_tally *tally;
-    struct debt *table; /* oldest first */
+    struct backlog_entry *table; /* oldest first */
 };
 
 /* What is still pending stays in the spool. */
-void debts_done(struct debts *debts);
+void backlog_done(struct backlog *backlog);
 
-void debts_add_update(struct debts *debts, const struct update *update);
+void backlog_add_update(struct backlog *backlog, const struct update *update);
 
 /* Adds the cursors, and puts the table in the order of their journals' age. */
-void debts_add_cursors(struct debts *debts, const struct cursor_list *cursors);
+void backlog_add_cursors(struct backlog *backlog, const struct cursor_list *cursors);
 
-bool debts_are_pending(const struct debts *debts);
+bool backlog_is_pending(const struct backlog *backlog);
 
 /* Would all that is pending outlive this process? */
-bool debts_are_spooled(const struct debts *debts);
+bool backlog_is_spooled(const struct backlog *backlog);
 
 /* For a long wait: syncs the final reports that are in the spool, and frees their copies in memory. */
-void debts_shed(struct debts *debts);
+void backlog_shed(struct backlog *backlog);
 
-/* Adds the reports that a pending debt stands for, oldest first. If there is none the debt is freed, and the
- * result says why: 0 if nothing was left to send; -EBADMSG if the journal is damaged; any other error if it
- * cannot be read now, in which case its cursor stays for another agent or `flush`. */
-int debts_collect(struct debts *debts, struct debt *debt, struct packed_list *reports);
+/* Adds the reports that a pending entry stands for, oldest first. If there is none the entry is freed, and
+ * the result says why: 0 if nothing was left to send; -EBADMSG if the journal is damaged; any other error if
+ * it cannot be read now, in which case its cursor stays for another agent or `flush`. */
+int backlog_collect(struct backlog *backlog, struct backlog_entry *entry, struct packed_list *reports);
 
-/* If this is an attempt's last report and the spool has it, leaves it there for `flush`, frees its debt, and
+/* If this is an attempt's last report and the spool has it, leaves it there for `flush`, frees its entry, and
  * returns true. */
-bool debts_set_aside(struct debts *debts, const struct parcel *parcel);
+bool backlog_set_aside(struct backlog *backlog, const struct parcel *parcel);
 
-/* Notes that a report needs no more sending. With an attempt's last report, its debt is freed. */
-void debts_settle(struct debts *debts, const struct parcel *parcel);
+/* Notes that a report needs no more sending. With an attempt's last report, its entry is freed. */
+void backlog_settle(struct backlog *backlog, const struct parcel *parcel);

@@ -14,7 +14,7 @@ void handoff_done(struct handoff *handoff) {
 static void pass_on(const struct handoff *handoff, struct update *updates, bool hung) {
     FOREACH (route, handoff->routes, handoff->route_count) {
         route->spool.hung = hung;
-        lane_submit(route->lane, updates);
+        output_thread_submit(route->lane, updates);
     }
     updates_free(updates);
 }

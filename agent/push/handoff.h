@@ -15,7 +15,7 @@
 struct route {
     struct destination destination;
     struct spool spool;
-    struct lane *lane;
+    struct output_thread *lane;
 };
 
 struct handoff {

@@ -1,4 +1,4 @@
-/* What the two halves of a courier share: courier.c makes the requests, and courier_output.c decides when an
+/* What the two halves of a pusher share: pusher.c makes the requests, and pusher_output.c decides when an
  * agent makes them, and how much of the backlog it takes on. */
 #pragma once
 
@@ -7,32 +7,32 @@
 #include "agent/push/trouble.h"
 
 /* What is known of the attempts that ended agents have left for this destination. */
-enum backlog {
-    BACKLOG_UNSEEN, /* not looked for yet */
-    BACKLOG_MORE,   /* a part is taken over, and more may be left */
-    BACKLOG_TAKEN,
+enum leftovers {
+    LEFTOVERS_UNSEEN, /* not looked for yet */
+    LEFTOVERS_MORE,   /* a part is taken over, and more may be left */
+    LEFTOVERS_TAKEN,
 };
 
-struct courier {
+struct pusher {
     const struct destination *destination;
-    struct debts debts;
+    struct backlog backlog;
     struct http_client *client;
     char *shown_url;
     size_t reports_max; /* lowered when a request proves too large */
     size_t timely_max;  /* lowered when a request runs out of time, and raised by prompt answers */
-    size_t orphans_max; /* how many attempts of ended agents courier_deliver sends */
+    size_t orphans_max; /* how many attempts of ended agents pusher_deliver sends */
     struct series_map notes;
-    struct courier_counts counts;
+    struct pusher_counts counts;
     struct trouble refusing, setting_aside, unreadable;
 
     /* For a lane. */
     struct trouble failing;
     struct backoff backoff;
-    enum backlog backlog;
+    enum leftovers leftovers;
     bool closing;
-    bool wants_backlog; /* the last delivery succeeded, and more may be left */
+    bool wants_leftovers; /* the last delivery succeeded, and more may be left */
 };
 
 /* Runs the receiver's probe. Returns PUSH_ACCEPTED if the receiver is up, whatever it answered; otherwise
- * PUSH_FAILED, as courier_deliver does. */
-enum push_outcome courier_probe(struct courier *courier, struct backoff *backoff, struct error *error);
+ * PUSH_FAILED, as pusher_deliver does. */
+enum push_outcome pusher_probe(struct pusher *pusher, struct backoff *backoff, struct error *error);

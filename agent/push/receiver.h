@@ -1,4 +1,4 @@
-/* A protocol that reports are pushed in. The courier does the rest: batches, retries and the spool. */
+/* A protocol that reports are pushed in. The pusher does the rest: batches, retries and the spool. */
 #pragma once
 
 #include "core/http/retry.h"
@@ -8,8 +8,8 @@ struct parcel {
     struct packed_report *report;
     struct packed_report *previous; /* the attempt's report before it, if known and the receiver is ordered */
 
-    /* For the courier. */
-    struct debt *debt;
+    /* For the pusher. */
+    struct backlog_entry *entry;
     bool latest;
 };
 

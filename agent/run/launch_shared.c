@@ -8,7 +8,7 @@
 #define READ_TRIES 20
 
 bool launch_release(struct launch *launch) {
-    return launch_page_release(launch->page);
+    return launch_shared_release(launch->page);
 }
 
 void launch_wait(struct launch *launch, int64_t deadline_ns) {
@@ -17,7 +17,7 @@ void launch_wait(struct launch *launch, int64_t deadline_ns) {
 }
 
 void launch_read(struct launch *launch, struct launch_status *status) {
-    struct launch_page *page = launch->page;
+    struct launch_shared *page = launch->page;
     for (int try = 0; try < READ_TRIES; try++, sched_yield()) {
         unsigned version = page->version;
         struct launch_status copy = page->status;

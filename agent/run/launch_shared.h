@@ -6,7 +6,7 @@
 
 #include "agent/run/launcher.h"
 
-struct launch_page {
+struct launch_shared {
     sem_t prepared; /* the command waits here for the launcher */
     sem_t gate;     /* and then here for the sampler, if it is held */
     sem_t over;     /* the sampler sleeps here */
@@ -19,14 +19,14 @@ struct launch_page {
 };
 
 /* Lets a held command start. Returns false if it was not held, or is no longer. */
-static inline bool launch_page_release(struct launch_page *page) {
+static inline bool launch_shared_release(struct launch_shared *page) {
     bool held = atomic_exchange(&page->held, false);
     sem_post(&page->gate);
     return held;
 }
 
 /* The launcher brackets each change of `status` with two calls of this. */
-static inline void launch_page_turn(struct launch_page *page) {
+static inline void launch_shared_turn(struct launch_shared *page) {
     atomic_thread_fence(memory_order_seq_cst);
     page->version++;
     atomic_thread_fence(memory_order_seq_cst);

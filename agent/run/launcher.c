@@ -44,7 +44,7 @@ static void wait_at(sem_t *gate) {
         continue;
 }
 
-static _Noreturn void become_command(const struct launch_plan *plan, struct launch_page *page,
+static _Noreturn void become_command(const struct launch_plan *plan, struct launch_shared *page,
                                      const struct signal_state *signals) {
     /* Any other signal for our parent's death reaches the launcher, which forwards it. */
     if (signals->parent_death_signal == SIGKILL)
@@ -109,9 +109,9 @@ static void reap(struct launcher *launcher, pid_t pid) {
         }
     }
 
-    launch_page_turn(launch->page);
+    launch_shared_turn(launch->page);
     status = reaper_collect(pid, &launch->page->status.reaped);
-    launch_page_turn(launch->page);
+    launch_shared_turn(launch->page);
     if (pid == launch->command && !launcher->ended) {
         launcher->ended = true;
         launcher->status = status;
@@ -210,15 +210,15 @@ static void linger(struct launcher *launcher, int64_t linger_ns) {
 }
 
 static void dismiss_sampler(struct launcher *launcher) {
-    struct launch_page *page = launcher->launch.page;
+    struct launch_shared *page = launcher->launch.page;
     bool none_left = count_descendants(launcher) == 0;
-    launch_page_turn(page);
+    launch_shared_turn(page);
     page->status.over = true;
     page->status.reaped.none_left = none_left;
     page->status.exit = WIFSIGNALED(launcher->status)
                             ? (struct report_exit){EXIT_SIGNAL, WTERMSIG(launcher->status)}
                             : (struct report_exit){EXIT_CODE, WEXITSTATUS(launcher->status)};
-    launch_page_turn(page);
+    launch_shared_turn(page);
     sem_post(&page->over);
 
     int64_t deadline_ns = clock_monotonic_ns() + LAST_SAMPLE_MAX_NS;
@@ -255,7 +255,7 @@ static _Noreturn void end_as_command(const struct launcher *launcher, const stru
 }
 
 int launcher_run(const struct launch_plan *plan, struct error *error) {
-    struct launch_page *page =
+    struct launch_shared *page =
         mmap(NULL, sizeof(*page), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (page == MAP_FAILED || sem_init(&page->prepared, 1, 0) < 0 || sem_init(&page->gate, 1, 0) < 0 ||
         sem_init(&page->over, 1, 0) < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)

@@ -13,7 +13,7 @@
 /* A held command starts after this long, even if the sampler has not released it. */
 #define LAUNCH_HOLD_MAX_NS (10 * NS_PER_S)
 
-struct launch_page;
+struct launch_shared;
 
 /* What the sampler is given. */
 struct launch {
@@ -21,7 +21,7 @@ struct launch {
     pid_t witness;           /* 0 without one */
     int64_t forked_ns;       /* monotonic */
     struct pid_list foreign; /* children that the agent was started with */
-    struct launch_page *page;
+    struct launch_shared *page;
 };
 
 struct launch_plan {

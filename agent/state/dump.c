@@ -17,8 +17,8 @@
 
 struct dump {
     char *path;
-    struct roster roster;
-    struct pending_changes pending; /* what the roster holds and the file lacks */
+    struct dump_table dump_table;
+    struct pending_changes pending; /* what the dump_table holds and the file lacks */
     bool nested;                    /* a report was left out, because another textfile counts it */
     struct trouble failing;
 };
@@ -29,7 +29,7 @@ static struct dump *_Atomic retired;
 static void dump_free(struct dump *dump) {
     if (!dump)
         return;
-    roster_done(&dump->roster);
+    dump_table_done(&dump->dump_table);
     free(dump->path);
     free(dump);
 }
@@ -38,7 +38,7 @@ void *dump_new(const char *path) {
     struct dump *dump = NEW(struct dump), *earlier = atomic_exchange(&retired, NULL);
     dump->path = path_absolute(path);
     if (earlier && text_equal(earlier->path, dump->path))
-        dump->roster = TAKE_VALUE(earlier->roster, (struct roster){0});
+        dump->dump_table = TAKE_VALUE(earlier->dump_table, (struct dump_table){0});
     dump_free(earlier);
     return dump;
 }
@@ -115,14 +115,14 @@ static int64_t dump_work(void *output, struct update *updates, bool closing) {
         if (textfile && nesting_hides_from_textfile(dump->path, &update->report->head))
             dump->nested = true;
         else
-            roster_put(&dump->roster, update->report);
+            dump_table_put(&dump->dump_table, update->report);
     }
-    bool due = pacing_file_is_due(&dump->pending, counts, roster_count_workers(&dump->roster));
+    bool due = pacing_file_is_due(&dump->pending, counts, dump_table_count_workers(&dump->dump_table));
     if (!due && (!closing || !dump->pending.due_ns))
         return dump->pending.due_ns;
 
     CLEANUP(packed_list_done) struct packed_list reports = {0};
-    roster_collect(&dump->roster, &reports);
+    dump_table_collect(&dump->dump_table, &reports);
     if (stream && !closing)
         return 0;
     int r = write_dump(dump, &reports, stream);

@@ -9,34 +9,35 @@
 #define ENDED_ATTEMPTS_MAX 256 /* shared among the workers; each keeps at least one */
 #define ENDED_WORKERS_MAX 2000
 
-struct roster_worker {
+struct dump_table_worker {
     char *identity;
     struct packed_report *earlier;
     struct packed_list attempts; /* oldest first */
     UT_hash_handle hh;
 };
 
-static void remove_worker(struct roster *roster, struct roster_worker *worker) {
-    HASH_DEL(roster->workers, worker);
+static void remove_worker(struct dump_table *dump_table, struct dump_table_worker *worker) {
+    HASH_DEL(dump_table->workers, worker);
     packed_list_done(&worker->attempts);
     packed_report_unref(worker->earlier);
     free(worker->identity);
     free(worker);
 }
 
-void roster_done(struct roster *roster) {
-    while (roster->workers)
-        remove_worker(roster, roster->workers); // NOLINT(clang-analyzer-unix.Malloc): HASH_DEL moves the head
+void dump_table_done(struct dump_table *dump_table) {
+    while (dump_table->workers)
+        remove_worker(dump_table,
+                      dump_table->workers); // NOLINT(clang-analyzer-unix.Malloc): HASH_DEL moves the head
 }
 
-void roster_put(struct roster *roster, struct packed_report *report) {
+void dump_table_put(struct dump_table *dump_table, struct packed_report *report) {
     CLEANUP_FREE char *identity = worker_key_of(&report->head);
-    struct roster_worker *worker;
-    HASH_FIND_STR(roster->workers, identity, worker);
+    struct dump_table_worker *worker;
+    HASH_FIND_STR(dump_table->workers, identity, worker);
     if (!worker) {
-        worker = NEW(struct roster_worker);
+        worker = NEW(struct dump_table_worker);
         worker->identity = TAKE_POINTER(identity);
-        HASH_ADD_KEYPTR(hh, roster->workers, worker->identity, strlen(worker->identity), worker);
+        HASH_ADD_KEYPTR(hh, dump_table->workers, worker->identity, strlen(worker->identity), worker);
     }
     FOREACH (attempt, worker->attempts.items, worker->attempts.count) {
         if (text_equal((*attempt)->head.attempt, report->head.attempt)) {
@@ -48,7 +49,7 @@ void roster_put(struct roster *roster, struct packed_report *report) {
     APPEND(&worker->attempts, packed_report_ref(report));
 }
 
-static void fold(struct roster_worker *worker, const struct packed_report *report) {
+static void fold(struct dump_table_worker *worker, const struct packed_report *report) {
     CLEANUP(report_unrefp) struct report *sum = report_unpack(report);
     xreplace(&sum->attempt, EARLIER_ATTEMPT);
     sum->exit = (struct report_exit){0};
@@ -68,14 +69,14 @@ static void fold(struct roster_worker *worker, const struct packed_report *repor
     worker->earlier = report_pack(sum);
 }
 
-static size_t count_ended(const struct roster_worker *worker) {
+static size_t count_ended(const struct dump_table_worker *worker) {
     size_t ended = 0;
     FOREACH (attempt, worker->attempts.items, worker->attempts.count)
         ended += (*attempt)->head.state != REPORT_RUNNING;
     return ended;
 }
 
-static void fold_oldest(struct roster_worker *worker, size_t ended_max) {
+static void fold_oldest(struct dump_table_worker *worker, size_t ended_max) {
     size_t ended = count_ended(worker), kept = 0;
     FOREACH (attempt, worker->attempts.items, worker->attempts.count) {
         if (ended > ended_max && (*attempt)->head.state != REPORT_RUNNING) {
@@ -89,15 +90,15 @@ static void fold_oldest(struct roster_worker *worker, size_t ended_max) {
     worker->attempts.count = kept;
 }
 
-void roster_collect(struct roster *roster, struct packed_list *reports) {
-    size_t workers = HASH_COUNT(roster->workers), ended_workers = 0;
-    for (const struct roster_worker *worker = roster->workers; worker; worker = worker->hh.next)
+void dump_table_collect(struct dump_table *dump_table, struct packed_list *reports) {
+    size_t workers = HASH_COUNT(dump_table->workers), ended_workers = 0;
+    for (const struct dump_table_worker *worker = dump_table->workers; worker; worker = worker->hh.next)
         ended_workers += count_ended(worker) == worker->attempts.count;
 
-    struct roster_worker *worker, *next;
-    HASH_ITER (hh, roster->workers, worker, next) {
+    struct dump_table_worker *worker, *next;
+    HASH_ITER (hh, dump_table->workers, worker, next) {
         if (ended_workers > ENDED_WORKERS_MAX && count_ended(worker) == worker->attempts.count) {
-            remove_worker(roster, worker);
+            remove_worker(dump_table, worker);
             ended_workers--;
             continue;
         }
@@ -109,6 +110,6 @@ void roster_collect(struct roster *roster, struct packed_list *reports) {
     }
 }
 
-size_t roster_count_workers(const struct roster *roster) {
-    return HASH_COUNT(roster->workers);
+size_t dump_table_count_workers(const struct dump_table *dump_table) {
+    return HASH_COUNT(dump_table->workers);
 }

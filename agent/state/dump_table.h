@@ -5,16 +5,16 @@
 #include "core/model/packed_report.h"
 
 /* Starts as {0}. */
-struct roster {
-    struct roster_worker *workers; /* in the order that they first reported */
+struct dump_table {
+    struct dump_table_worker *workers; /* in the order that they first reported */
 };
 
-void roster_done(struct roster *roster);
+void dump_table_done(struct dump_table *dump_table);
 
 /* Takes its own reference. */
-void roster_put(struct roster *roster, struct packed_report *report);
+void dump_table_put(struct dump_table *dump_table, struct packed_report *report);
 
-/* Brings the roster within its bounds, and adds its reports. */
-void roster_collect(struct roster *roster, struct packed_list *reports);
+/* Brings the dump_table within its bounds, and adds its reports. */
+void dump_table_collect(struct dump_table *dump_table, struct packed_list *reports);
 
-size_t roster_count_workers(const struct roster *roster);
+size_t dump_table_count_workers(const struct dump_table *dump_table);

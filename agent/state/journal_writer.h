@@ -4,8 +4,8 @@
 
 #include "agent/push/handoff.h"
 
-extern const struct output_type keeper_output;
+extern const struct output_type journal_writer_output;
 
 /* `state_dir` is as for state_dir_open. The handoff and the tally must outlive the output. */
-void *keeper_new(const char *state_dir, int64_t limit_bytes, struct handoff *handoff,
-                 struct output_tally *tally);
+void *journal_writer_new(const char *state_dir, int64_t limit_bytes, struct handoff *handoff,
+                         struct output_tally *tally);

@@ -109,7 +109,7 @@ void tracker_lose_cgroup(struct tracker *tracker, struct tree *tree) {
 }
 
 void tracker_discover(struct tracker *tracker, int64_t now_ns, bool thorough, struct pid_list *strangers) {
-    newcomers_find(&tracker->newcomers, now_ns, thorough, strangers);
+    new_pids_find(&tracker->new_pids, now_ns, thorough, strangers);
     tracker_adopt_descendants(tracker, strangers, false);
 }
 

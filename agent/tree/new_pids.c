@@ -24,8 +24,8 @@ static int64_t read_number(const char *path, const char *key, int64_t fallback) 
                                                                                                    : fallback;
 }
 
-void newcomers_init(struct newcomers *newcomers, pid_t after) {
-    *newcomers = (struct newcomers){
+void new_pids_init(struct new_pids *new_pids, pid_t after) {
+    *new_pids = (struct new_pids){
         .loadavg_fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC),
         .pid_max = (pid_t)read_number("/proc/sys/kernel/pid_max", "", PID_MAX_LIMIT),
         .older = after,
@@ -35,42 +35,42 @@ void newcomers_init(struct newcomers *newcomers, pid_t after) {
     };
 }
 
-void newcomers_done(struct newcomers *newcomers) {
-    closep(&newcomers->loadavg_fd);
-    free(newcomers->listed.items);
+void new_pids_done(struct new_pids *new_pids) {
+    closep(&new_pids->loadavg_fd);
+    free(new_pids->listed.items);
 }
 
 /*   0.08 0.03 0.01 2/148 20517
  * Returns 0 when the file is not the kernel's own, as under lxcfs. */
-static pid_t read_latest(const struct newcomers *newcomers) {
+static pid_t read_latest(const struct new_pids *new_pids) {
     struct statfs filesystem;
     char text[128] = "";
-    if (pread(newcomers->loadavg_fd, text, sizeof(text) - 1, 0) <= 0 ||
-        fstatfs(newcomers->loadavg_fd, &filesystem) < 0 || filesystem.f_type != PROC_SUPER_MAGIC)
+    if (pread(new_pids->loadavg_fd, text, sizeof(text) - 1, 0) <= 0 ||
+        fstatfs(new_pids->loadavg_fd, &filesystem) < 0 || filesystem.f_type != PROC_SUPER_MAGIC)
         return 0;
     const char *last = strrchr(text, ' ');
     return last ? (pid_t)strtol(last, NULL, 10) : 0;
 }
 
 /* The latest PID cannot show a whole lap, but the host's count of forks can. */
-static bool may_have_lapped(struct newcomers *newcomers, int64_t now_ns) {
-    if (now_ns - newcomers->forks_read_ns < LAP_MIN_NS)
+static bool may_have_lapped(struct new_pids *new_pids, int64_t now_ns) {
+    if (now_ns - new_pids->forks_read_ns < LAP_MIN_NS)
         return false;
-    int64_t before = newcomers->forks;
-    newcomers->forks = read_number("/proc/stat", "processes ", -1);
-    newcomers->forks_read_ns = now_ns;
-    return before >= 0 && newcomers->forks - before >= newcomers->pid_max / 4;
+    int64_t before = new_pids->forks;
+    new_pids->forks = read_number("/proc/stat", "processes ", -1);
+    new_pids->forks_read_ns = now_ns;
+    return before >= 0 && new_pids->forks - before >= new_pids->pid_max / 4;
 }
 
-static void list_folders(struct newcomers *newcomers, bool all, struct pid_list *into) {
+static void list_folders(struct new_pids *new_pids, bool all, struct pid_list *into) {
     CLEANUP(closedirp) DIR *directory = opendir("/proc");
-    struct listing before = TAKE_VALUE(newcomers->listed, (struct listing){0});
+    struct listing before = TAKE_VALUE(new_pids->listed, (struct listing){0});
     size_t at = 0;
     for (const struct dirent *entry; directory && (entry = readdir(directory));) {
         struct listed_process process = {(pid_t)strtol(entry->d_name, NULL, 10), (uint32_t)entry->d_ino};
         if (process.pid <= 0)
             continue;
-        APPEND(&newcomers->listed, process);
+        APPEND(&new_pids->listed, process);
         while (at < before.count && before.items[at].pid < process.pid)
             at++;
         if (all || at == before.count || before.items[at].pid != process.pid ||
@@ -80,26 +80,26 @@ static void list_folders(struct newcomers *newcomers, bool all, struct pid_list 
     free(before.items);
 }
 
-void newcomers_find(struct newcomers *newcomers, int64_t now_ns, bool thorough, struct pid_list *into) {
-    pid_t latest = read_latest(newcomers);
-    newcomers->pid_max = MAX(newcomers->pid_max, latest + 1);
-    pid_t tries = (latest - newcomers->older + newcomers->pid_max) % newcomers->pid_max;
-    bool lapped = latest != newcomers->newer && may_have_lapped(newcomers, now_ns);
+void new_pids_find(struct new_pids *new_pids, int64_t now_ns, bool thorough, struct pid_list *into) {
+    pid_t latest = read_latest(new_pids);
+    new_pids->pid_max = MAX(new_pids->pid_max, latest + 1);
+    pid_t tries = (latest - new_pids->older + new_pids->pid_max) % new_pids->pid_max;
+    bool lapped = latest != new_pids->newer && may_have_lapped(new_pids, now_ns);
 
-    if (newcomers->list_all || latest == 0 || lapped || tries > TRIES_MAX) {
-        list_folders(newcomers, true, into);
-        if (newcomers->newer == 0)
-            newcomers->newer = MAX(latest - 64, 1); /* the youngest deserve their second look too */
+    if (new_pids->list_all || latest == 0 || lapped || tries > TRIES_MAX) {
+        list_folders(new_pids, true, into);
+        if (new_pids->newer == 0)
+            new_pids->newer = MAX(latest - 64, 1); /* the youngest deserve their second look too */
     } else {
         for (pid_t i = 1; i <= tries; i++) {
-            pid_t pid = (newcomers->older + i) % newcomers->pid_max;
+            pid_t pid = (new_pids->older + i) % new_pids->pid_max;
             if (pid > 0 && proc_cpu_ns(pid) >= 0)
                 APPEND(into, pid);
         }
         if (thorough)
-            list_folders(newcomers, false, into);
+            list_folders(new_pids, false, into);
     }
-    newcomers->list_all = false;
-    newcomers->older = newcomers->newer;
-    newcomers->newer = latest;
+    new_pids->list_all = false;
+    new_pids->older = new_pids->newer;
+    new_pids->newer = latest;
 }

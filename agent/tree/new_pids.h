@@ -4,7 +4,7 @@
 
 #include "kernel/procfs/reader.h"
 
-struct newcomers {
+struct new_pids {
     int loadavg_fd;
     pid_t pid_max;
     pid_t older, newer; /* the latest PID at the two looks before */
@@ -22,8 +22,8 @@ struct newcomers {
 };
 
 /* The first look tries the PIDs above `after`; or lists every process, if that is 0. */
-void newcomers_init(struct newcomers *newcomers, pid_t after);
-void newcomers_done(struct newcomers *newcomers);
+void new_pids_init(struct new_pids *new_pids, pid_t after);
+void new_pids_done(struct new_pids *new_pids);
 
 /* Adds each process begun since the look before last. A new one is thus offered twice: a fork may be half
  * done at the first look, and an exec often follows. When the PIDs may have gone all the way round, it adds
@@ -31,4 +31,4 @@ void newcomers_done(struct newcomers *newcomers);
  *
  * A privileged parent can choose its child's PID, as CRIU does. To find such a child, a `thorough` look also
  * lists /proc, and adds what the listing before did not have. */
-void newcomers_find(struct newcomers *newcomers, int64_t now_ns, bool thorough, struct pid_list *into);
+void new_pids_find(struct new_pids *new_pids, int64_t now_ns, bool thorough, struct pid_list *into);

@@ -5,7 +5,7 @@
 #include "core/base/offload.h"
 #include "kernel/procfs/reader.h"
 
-struct inquiry {
+struct process_info {
     struct offload *offload;
     pid_t pid;
     unsigned parts;
@@ -13,8 +13,8 @@ struct inquiry {
     struct evidence evidence;
 };
 
-static void inquiry_run(void *argument) {
-    struct inquiry *inquiry = argument;
+static void process_info_run(void *argument) {
+    struct process_info *inquiry = argument;
     struct buffer *line = &inquiry->command_line;
     struct evidence *evidence = &inquiry->evidence;
 
@@ -41,25 +41,25 @@ static void inquiry_run(void *argument) {
     }
 }
 
-static void inquiry_release(void *argument) {
-    struct inquiry *inquiry = argument;
+static void process_info_release(void *argument) {
+    struct process_info *inquiry = argument;
     buffer_done(&inquiry->command_line);
     buffer_done(&inquiry->environment);
     free(inquiry);
 }
 
-struct inquiry *inquiry_start(pid_t pid, unsigned parts) {
-    struct inquiry *inquiry = NEW(struct inquiry);
-    *inquiry = (struct inquiry){.pid = pid, .parts = parts};
-    inquiry->offload = offload_start(inquiry_run, inquiry_release, inquiry);
+struct process_info *process_info_start(pid_t pid, unsigned parts) {
+    struct process_info *inquiry = NEW(struct process_info);
+    *inquiry = (struct process_info){.pid = pid, .parts = parts};
+    inquiry->offload = offload_start(process_info_run, process_info_release, inquiry);
     return inquiry;
 }
 
-const struct evidence *inquiry_wait(struct inquiry *inquiry, int64_t deadline_ns) {
+const struct evidence *process_info_wait(struct process_info *inquiry, int64_t deadline_ns) {
     return offload_wait(inquiry->offload, deadline_ns) ? &inquiry->evidence : NULL;
 }
 
-void inquiry_free(struct inquiry *inquiry) {
+void process_info_free(struct process_info *inquiry) {
     if (inquiry)
         offload_release(inquiry->offload);
 }

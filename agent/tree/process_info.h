@@ -11,12 +11,12 @@ enum inquiry_parts {
     INQUIRE_ENVIRONMENT = 1 << 1,
 };
 
-struct inquiry;
+struct process_info;
 
-struct inquiry *inquiry_start(pid_t pid, unsigned parts);
+struct process_info *process_info_start(pid_t pid, unsigned parts);
 
 /* NULL if there is no answer by the deadline. What could not be read is empty. The inquiry owns it. */
-const struct evidence *inquiry_wait(struct inquiry *inquiry, int64_t deadline_ns);
+const struct evidence *process_info_wait(struct process_info *inquiry, int64_t deadline_ns);
 
 /* Accepts NULL. */
-void inquiry_free(struct inquiry *inquiry);
+void process_info_free(struct process_info *inquiry);

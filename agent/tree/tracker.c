@@ -18,7 +18,7 @@
 void tracker_init(struct tracker *tracker, pid_t after) {
     *tracker = (struct tracker){.hidepid = host_hides_processes()};
     proc_budget_init();
-    newcomers_init(&tracker->newcomers, after);
+    new_pids_init(&tracker->new_pids, after);
     APPEND(&tracker->excluded, getpid());
 }
 
@@ -28,7 +28,7 @@ void tracker_done(struct tracker *tracker) {
     tracker_release(tracker);
     free(tracker->items);
     free(tracker->tracer_unavailable);
-    newcomers_done(&tracker->newcomers);
+    new_pids_done(&tracker->new_pids);
     pid_list_done(&tracker->excluded);
     tracer_close(tracker->tracer);
 }
@@ -130,8 +130,8 @@ struct member *tracker_adopt(struct tracker *tracker, struct tree *tree, pid_t p
     baseline |= member->process.predates;
     member->io_baseline_due = member->process.baselined = baseline;
     /* A process whose descent is unknown counts as metered: that can only lower the total. */
-    member->metered =
-        tree->meters.count > 0 && (!member->parent || member->parent->metered || member->parent->above_meter);
+    member->metered = tree->perf_counters.count > 0 &&
+                      (!member->parent || member->parent->metered || member->parent->above_meter);
     APPEND(tracker, member);
     HASH_ADD(hh, tracker->by_pid, process.pid, sizeof(pid_t), member);
     tracker->new_root |= !member->parent && !tree->subreaper;

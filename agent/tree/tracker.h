@@ -14,7 +14,7 @@ struct tracker {
     struct member *by_pid;
     struct tree *trees;
 
-    struct newcomers newcomers;
+    struct new_pids new_pids;
     struct pid_list excluded; /* never adopted: the agent, and the children that `run` was started with */
     struct tracer *tracer;    /* NULL without one */
     char *tracer_unavailable;
@@ -25,7 +25,7 @@ struct tracker {
     bool sweep_due, any_gone, new_root;
 };
 
-/* `after` is as for newcomers_init. */
+/* `after` is as for new_pids_init. */
 void tracker_init(struct tracker *tracker, pid_t after);
 void tracker_done(struct tracker *tracker);
 
@@ -69,7 +69,7 @@ void tracker_follow_list(struct tracker *tracker, struct tree *tree, const struc
 void tracker_lose_cgroup(struct tracker *tracker, struct tree *tree);
 
 /* Adopts the members' new descendants, and adds the other new processes to `strangers`. `thorough` is as for
- * newcomers_find. */
+ * new_pids_find. */
 void tracker_discover(struct tracker *tracker, int64_t now_ns, bool thorough, struct pid_list *strangers);
 
 /* Sets `hidden` in each tree with a child that /proc does not show. Unless it is `thorough`, it asks only the

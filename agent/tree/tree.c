@@ -29,7 +29,7 @@ static const char *const unwaited_io_reason =
 void tree_free(struct tree *tree) {
     if (tree->tracer)
         tracer_remove_slot(tree->tracer, tree->slot);
-    meters_done(&tree->meters);
+    perf_counters_done(&tree->perf_counters);
     cgroup_done(&tree->cgroup);
     if (tree->worker_cgroup)
         free(tree->worker_cgroup->folder);
@@ -42,9 +42,9 @@ void tree_free(struct tree *tree) {
 }
 
 void tree_meter(struct tree *tree, struct member *member) {
-    if (tree->meters.count == 0)
+    if (tree->perf_counters.count == 0)
         tree->unseen_before_meters_ns = tree->ledger.unseen.of[USAGE_CPU_NS];
-    int r = meters_add(&tree->meters, member->process.pid);
+    int r = perf_counters_add(&tree->perf_counters, member->process.pid);
     tree->meter_refused |= r < 0 && r != -ESRCH;
     member->metered = r == 0;
     for (struct member *above = member->parent; above; above = above->parent)
@@ -85,7 +85,8 @@ static void raise_usage(struct usage *usage, const struct usage *floor) {
 
 /* Returns whether the counters saw much that the ledger did not. */
 static bool add_metered(const struct tree *tree, struct usage *usage) {
-    int64_t unseen_ns = tree->unseen_before_meters_ns + meters_read_ns(&tree->meters) - tree->metered_seen_ns;
+    int64_t unseen_ns =
+        tree->unseen_before_meters_ns + perf_counters_read_ns(&tree->perf_counters) - tree->metered_seen_ns;
     int64_t gain_ns = unseen_ns - tree->ledger.unseen.of[USAGE_CPU_NS];
     /* perf's clock also runs during interrupts and while a hypervisor has the CPU, so without a known cause
      * a small lead is noise. While processes live, the ledger can simply be a sample behind. */
@@ -183,7 +184,7 @@ static void choose_usage(struct tree *tree) {
     bool by_ledger = !tree->tracer || tree->untraced || !counts_strangers(tree);
     struct usage usage = by_ledger ? ledger_total(&tree->ledger) : (struct usage){0};
     bool unwaited = tree->saw_ignorer || tree->ledger.missing.of[USAGE_CPU_NS] > 0;
-    if (tree->meters.count > 0)
+    if (tree->perf_counters.count > 0)
         unwaited |= add_metered(tree, &usage);
     raise_usage(&usage, &tree->traced.usage);
     if (tree->worker_cgroup)

@@ -88,7 +88,7 @@ struct tree {
     bool stopped;
     int64_t empty_since_ns;
 
-    struct meters meters;
+    struct perf_counters perf_counters;
     bool metered_from_start, meter_refused;
     int64_t metered_seen_ns, unseen_before_meters_ns;
 

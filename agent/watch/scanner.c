@@ -15,9 +15,9 @@
 struct stranger {
     pid_t pid, parent;
     uint64_t start_ticks;
-    int64_t cpu_ns;          /* at its last examination */
-    struct inquiry *inquiry; /* under way, or answered with a match */
-    bool due;                /* to be examined */
+    int64_t cpu_ns;               /* at its last examination */
+    struct process_info *inquiry; /* under way, or answered with a match */
+    bool due;                     /* to be examined */
     bool matched;
     bool is_agent;
     bool never;      /* a kernel thread, or an ancestor of this agent */
@@ -51,12 +51,12 @@ struct scanner *scanner_new(const struct scanner_client *client) {
     struct proc_stat stat;
     for (pid_t pid = getpid(); pid > 0 && proc_read_stat(pid, NULL, &stat) == 0; pid = stat.parent) {
         APPEND(&scanner->lineage, pid);
-        struct inquiry *inquiry = inquiry_start(pid, 0);
-        const struct evidence *evidence = inquiry_wait(inquiry, clock_monotonic_ns() + NS_PER_S);
+        struct process_info *inquiry = process_info_start(pid, 0);
+        const struct evidence *evidence = process_info_wait(inquiry, clock_monotonic_ns() + NS_PER_S);
         /* Only a line that carries the agent's own arguments can match by accident. */
         if (evidence && strstr(evidence->command_line, "proctally"))
             APPEND(&scanner->lineage_lines, hash_line(evidence));
-        inquiry_free(inquiry);
+        process_info_free(inquiry);
     }
     return scanner;
 }
@@ -69,7 +69,7 @@ static struct stranger *find(const struct scanner *scanner, pid_t pid) {
 
 static void drop(struct scanner *scanner, struct stranger *stranger) {
     HASH_DEL(scanner->strangers, stranger);
-    inquiry_free(stranger->inquiry);
+    process_info_free(stranger->inquiry);
     free(stranger);
 }
 
@@ -93,7 +93,7 @@ static bool check(struct scanner *scanner, struct stranger *stranger) {
     if (cpu_ns < 0 || proc_read_stat(stranger->pid, NULL, &stat) < 0)
         return false;
     if (stat.start_ticks != stranger->start_ticks)
-        inquiry_free(TAKE_POINTER(stranger->inquiry));
+        process_info_free(TAKE_POINTER(stranger->inquiry));
     stranger->cpu_ns = cpu_ns;
     stranger->parent = stat.parent;
     stranger->start_ticks = stat.start_ticks;
@@ -114,13 +114,13 @@ static void *match(const struct scanner *scanner, const struct evidence *evidenc
 }
 
 static void hear(struct scanner *scanner, struct stranger *stranger, int64_t deadline_ns) {
-    const struct evidence *evidence = inquiry_wait(stranger->inquiry, deadline_ns);
+    const struct evidence *evidence = process_info_wait(stranger->inquiry, deadline_ns);
     stranger->waited = evidence ? 0 : stranger->waited + 1;
     if (!evidence)
         return;
     stranger->matched = match(scanner, evidence);
     stranger->due = false;
-    inquiry_free(TAKE_POINTER(stranger->inquiry));
+    process_info_free(TAKE_POINTER(stranger->inquiry));
 }
 
 static void examine(struct scanner *scanner, const struct stranger_list *due, int64_t deadline_ns) {
@@ -128,7 +128,7 @@ static void examine(struct scanner *scanner, const struct stranger_list *due, in
         size_t count = MIN(due->count - first, BATCH);
         FOREACH (each, due->items + first, count)
             if (!(*each)->inquiry)
-                (*each)->inquiry = inquiry_start((*each)->pid, scanner->client.parts);
+                (*each)->inquiry = process_info_start((*each)->pid, scanner->client.parts);
         int64_t until_ns = MIN(deadline_ns, clock_monotonic_ns() + BATCH_WAIT_NS);
         /* The last is answered last, so waiting for it first sleeps only once. */
         for (size_t i = count; i-- > 0;)
@@ -164,8 +164,8 @@ static bool offer(struct scanner *scanner, struct stranger *stranger, int64_t de
     if (!stranger->inquiry && clock_monotonic_ns() >= deadline_ns)
         return false;
     if (!stranger->inquiry)
-        stranger->inquiry = inquiry_start(stranger->pid, scanner->client.parts | INQUIRE_ENVIRONMENT);
-    const struct evidence *evidence = inquiry_wait(
+        stranger->inquiry = process_info_start(stranger->pid, scanner->client.parts | INQUIRE_ENVIRONMENT);
+    const struct evidence *evidence = process_info_wait(
         stranger->inquiry, stranger->waited ? 0 : MIN(deadline_ns, clock_monotonic_ns() + BATCH_WAIT_NS));
     stranger->waited = evidence ? 0 : stranger->waited + 1;
     if (!evidence)
@@ -174,7 +174,7 @@ static bool offer(struct scanner *scanner, struct stranger *stranger, int64_t de
     if (rule)
         scanner->client.adopt(scanner->client.context, rule, stranger->pid, stranger->start_ticks, evidence);
     stranger->matched = false;
-    inquiry_free(TAKE_POINTER(stranger->inquiry));
+    process_info_free(TAKE_POINTER(stranger->inquiry));
     return rule;
 }
 
@@ -191,10 +191,10 @@ static void adopt_descendants(struct scanner *scanner, struct tracker *tracker) 
     tracker_adopt_descendants(tracker, &below, false);
 }
 
-void scanner_scan(struct scanner *scanner, struct tracker *tracker, const struct pid_list *newcomers,
+void scanner_scan(struct scanner *scanner, struct tracker *tracker, const struct pid_list *new_pids,
                   int64_t deadline_ns) {
     struct stranger *stranger, *next;
-    FOREACH (pid, newcomers->items, newcomers->count) {
+    FOREACH (pid, new_pids->items, new_pids->count) {
         if (!(stranger = find(scanner, *pid))) {
             stranger = NEW(struct stranger);
             *stranger = (struct stranger){.pid = *pid, .cpu_ns = -1};

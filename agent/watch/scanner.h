@@ -25,7 +25,7 @@ struct scanner;
 struct scanner *scanner_new(const struct scanner_client *client);
 void scanner_free(struct scanner *scanner);
 
-/* Examines `newcomers` and the older processes whose turn it is. A process is offered to the client only if
+/* Examines `new_pids` and the older processes whose turn it is. A process is offered to the client only if
  * no ancestor of it matches, belongs to a worker, or is a proctally; nor are the agent's own ancestors. */
-void scanner_scan(struct scanner *scanner, struct tracker *tracker, const struct pid_list *newcomers,
+void scanner_scan(struct scanner *scanner, struct tracker *tracker, const struct pid_list *new_pids,
                   int64_t deadline_ns);

@@ -35,16 +35,16 @@ struct watcher {
 static void release_names(struct watcher *watcher, const struct report *successor) {
     if (TAKE_VALUE(watcher->names_released, true))
         return;
-    int64_t wanted = claim_key(successor);
+    int64_t wanted = name_lock_key(successor);
     for (struct attempt *attempt = watcher->engine->attempts; attempt; attempt = attempt->next) {
         const struct member *root = tracker_find(&watcher->engine->tracker, attempt->root);
         bool alive = root && root->tree == attempt->tree && member_is_alive(root);
         /* It may have ended since this sample read it. */
-        if (alive && (root->process.ran || attempt->claim == wanted))
+        if (alive && (root->process.ran || attempt->name_lock == wanted))
             alive = proc_cpu_ns(attempt->root) >= 0;
         const struct worker_cgroup *group = attempt->tree->worker_cgroup;
         if (group ? group->state == WORKER_CGROUP_LOST : !alive)
-            claim_release(TAKE_VALUE(attempt->claim, 0));
+            name_lock_release(TAKE_VALUE(attempt->name_lock, 0));
     }
 }
 
@@ -59,9 +59,9 @@ static struct attempt *start_attempt(struct watcher *watcher, struct watch *watc
             cgroup_locate_named(watch->selector->cgroup, cgroup_mountinfo(), &tree->cgroup);
         cgroup_rebase(&tree->cgroup);
     }
-    int64_t claim = claim_name(report, unique);
+    int64_t claim = name_lock_take(report, unique);
     struct attempt *attempt = attempt_new(watcher->options, watch->entry, report, tree);
-    attempt->claim = claim;
+    attempt->name_lock = claim;
     attempt->rule_key = intern(rule_key(watch->rule));
     engine_add(watcher->engine, attempt);
     watch->progress = WATCH_FOUND;
@@ -80,9 +80,9 @@ static bool is_under_run(const struct proc_stat *stat) {
 static struct report *name_attempt(const struct watcher *watcher, const struct watch *watch, pid_t pid,
                                    const struct proc_stat *stat, const struct evidence *evidence,
                                    uint64_t *since_ticks, bool *ret_named) {
-    struct inquiry *inquiry = evidence || !stat ? NULL : inquiry_start(pid, INQUIRE_ENVIRONMENT);
+    struct process_info *inquiry = evidence || !stat ? NULL : process_info_start(pid, INQUIRE_ENVIRONMENT);
     if (inquiry)
-        evidence = inquiry_wait(inquiry, clock_monotonic_ns() + NAMING_WAIT_NS);
+        evidence = process_info_wait(inquiry, clock_monotonic_ns() + NAMING_WAIT_NS);
     const char *command = watch->group.folder ?: stat ? stat->name : "";
     struct report *report = identity_new(
         &(struct identity_sources){&watcher->options->settings, watch->entry, watch->rule, evidence, command},
@@ -93,7 +93,7 @@ static struct report *name_attempt(const struct watcher *watcher, const struct w
             *since_ticks = host_now_ticks() + 1;
         xreplace(&report->within, NULL);
     }
-    inquiry_free(inquiry);
+    process_info_free(inquiry);
     return report;
 }
 
@@ -289,18 +289,18 @@ static void load_watches(struct watcher *watcher, const struct agent_options *op
     watch_list_init(&watcher->watches, options, watcher->engine->configured_ticks);
     watcher->scanner =
         watch_list_new_scanner(&watcher->watches, (struct scanner_client){on_evidence, on_match, watcher});
-    watcher->engine->tracker.newcomers.list_all = watcher->scanner != NULL;
+    watcher->engine->tracker.new_pids.list_all = watcher->scanner != NULL;
 }
 
 /* Gives a running attempt the labels and the request of the present options. */
 static void update_settings(const struct watcher *watcher, struct attempt *attempt, int64_t deadline_ns) {
     const struct watch *watch = watch_list_find(&watcher->watches, attempt->rule_key);
     const struct member *root = tracker_find(&watcher->engine->tracker, attempt->root);
-    struct inquiry *inquiry = root && root->tree == attempt->tree && member_is_alive(root)
-                                  ? inquiry_start(attempt->root, INQUIRE_USER | INQUIRE_ENVIRONMENT)
-                                  : NULL;
+    struct process_info *inquiry = root && root->tree == attempt->tree && member_is_alive(root)
+                                       ? process_info_start(attempt->root, INQUIRE_USER | INQUIRE_ENVIRONMENT)
+                                       : NULL;
     const struct evidence *evidence =
-        inquiry ? inquiry_wait(inquiry, MIN(deadline_ns, clock_monotonic_ns() + NAMING_WAIT_NS)) : NULL;
+        inquiry ? process_info_wait(inquiry, MIN(deadline_ns, clock_monotonic_ns() + NAMING_WAIT_NS)) : NULL;
     /* The match also sets the pattern's groups. It fails if the process has changed its command line. */
     if (evidence && selector_scans(watch->selector) && !rule_matches(watch->rule, evidence))
         evidence = NULL;
@@ -308,7 +308,7 @@ static void update_settings(const struct watcher *watcher, struct attempt *attem
         &(struct identity_sources){&watcher->options->settings, watch->entry, watch->rule, evidence},
         attempt->report);
     attempt_apply_settings(attempt, watcher->options, watch->entry);
-    inquiry_free(inquiry);
+    process_info_free(inquiry);
 }
 
 static void update_all_settings(const struct watcher *watcher) {
@@ -386,7 +386,7 @@ static void detach_unselected(struct watcher *watcher) {
     engine->select = NULL;
     engine_sample(engine);
     engine->select = on_select;
-    engine->tracker.newcomers.list_all = true;
+    engine->tracker.new_pids.list_all = true;
     FOREACH (watch, watcher->watches.items, watcher->watches.count)
         watch->since_ticks = host_now_ticks() + 1; /* or their past would be counted a second time */
 }

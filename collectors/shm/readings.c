@@ -58,7 +58,7 @@ static bool is_in_use(const struct page *page, const struct page_series *series)
 
 void readings_emit_counts(struct page *page, bool ended, struct notes *notes, struct emitter *out) {
     const struct page_content *content = &page->use.content;
-    const struct relative *writer = census_writer(page);
+    const struct relative *writer = shm_scan_writer(page);
     if (has_standby(page))
         emit_standby(page, writer, ended, out);
     else if (writer && MAP_FIND(&content->series, HSPERF_PAUSES_KEY))

@@ -56,7 +56,7 @@ static int pages_open(const struct collector_context *context, void **ret_state,
     place_home();
     if (context->launched && launch.secret) {
         pages->launcher = relative_new_launcher(&pages->claimant, launch.key);
-        census_launch(&pages->claimant, launch.since_ns, launch.secret);
+        shm_scan_launch(&pages->claimant, launch.since_ns, launch.secret);
     }
     *ret_state = pages;
     return 0;
@@ -69,7 +69,7 @@ static void follow_view(struct pages *pages, struct relative *relative) {
         relative->virtual_bytes = process->virtual_bytes;
         struct place *found = view_follow(&relative->view, process->thread);
         if (found)
-            census_refresh_place(found);
+            shm_scan_refresh_place(found);
     }
     if (view_fault(relative->view))
         pages->view_fault = view_fault(relative->view);
@@ -84,7 +84,7 @@ static void follow_processes(struct pages *pages, const struct snapshot *snapsho
         if (!relative) {
             relative = process->relative = relative_new(&pages->claimant, process);
             DL_APPEND(pages->relatives, relative);
-            census_welcome(relative);
+            shm_scan_welcome(relative);
         }
         if (i == 0 && !pages->launcher)
             relative_anchor(relative);
@@ -136,12 +136,12 @@ static void read_page(struct pages *pages, struct page *page, const struct proce
         out->warn(out, page->use.fault);
     } else {
         readings_emit_counts(page, !live, &pages->notes, out);
-        unprobed_note_page(&pages->unprobed, &page->use.content, census_writer(page));
+        unprobed_note_page(&pages->unprobed, &page->use.content, shm_scan_writer(page));
         /* A page with no counts yet is a baseline too: those that appear later began at 0. */
         page->predates = false;
     }
     if (live)
-        census_keep(page);
+        shm_scan_keep(page);
     else
         page->dead_ns = clock_monotonic_ns();
 }
@@ -163,7 +163,7 @@ static void note_shortfalls(struct pages *pages, struct page *page, const struct
 
 static void sample_page(struct pages *pages, struct page *page, const struct snapshot *snapshot,
                         struct emitter *out) {
-    struct relative *writer = census_writer(page);
+    struct relative *writer = shm_scan_writer(page);
     struct process *process = writer ? writer->process : NULL;
     bool moved = process && writer->claimant != &pages->claimant;
     if (!moved && !page->dead_ns) {
@@ -171,12 +171,12 @@ static void sample_page(struct pages *pages, struct page *page, const struct sna
         if (!unchanged || snapshot->final || readings_are_held(page))
             read_page(pages, page, process, out);
         else if (pages->anchor_gone)
-            census_keep(page);
+            shm_scan_keep(page);
 
         note_shortfalls(pages, page, snapshot, out);
         if (page->dead_ns) {
             page_content_done(&page->use.content);
-            census_discard(page);
+            shm_scan_discard(page);
         } else if (!page->use.fault) {
             readings_emit_gauges(page, process, out);
         }
@@ -188,7 +188,7 @@ static void sample_page(struct pages *pages, struct page *page, const struct sna
     /* While the file lasts the origin must too, or a restarted agent would count the page again. */
     if (page->vanished || moved) {
         readings_retire(page, out);
-        census_release(page);
+        shm_scan_release(page);
     }
 }
 
@@ -239,15 +239,15 @@ static void pages_close(void *state) {
     free_relatives(pages->gone);
     if (pages->launcher) {
         relative_free(pages->launcher);
-        census_launch(NULL, 0, 0);
+        shm_scan_launch(NULL, 0, 0);
     }
 
     /* Our locks have gone first, so of two agents that end together, one at least sees no other. */
     struct page *page, *next;
     DL_FOREACH_SAFE (pages->claimant.pages, page, next) {
         if (page->dead_ns)
-            census_discard(page);
-        census_release(page);
+            shm_scan_discard(page);
+        shm_scan_release(page);
     }
     notes_done(&pages->notes);
     free(pages);
@@ -261,7 +261,7 @@ const struct collector collector_pages = {
     .needs = NEEDS_MEMORY,
     .prepare = pages_prepare,
     .open = pages_open,
-    .read_host = census_refresh,
+    .read_host = shm_scan_refresh,
     .sample = pages_sample,
     .forget = pages_forget,
     .close = pages_close,

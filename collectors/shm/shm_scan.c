@@ -23,7 +23,7 @@ static struct {
     uint64_t since_ns, secret;
 } census;
 
-void census_launch(struct claimant *claimant, uint64_t since_ns, uint64_t secret) {
+void shm_scan_launch(struct claimant *claimant, uint64_t since_ns, uint64_t secret) {
     census.launched = claimant;
     census.since_ns = since_ns;
     census.secret = secret;
@@ -127,7 +127,7 @@ static void share_out(struct page *page) {
     }
 }
 
-void census_discard(struct page *page) {
+void shm_scan_discard(struct page *page) {
     bool overdue = clock_monotonic_ns() - page->dead_ns > GRACE_NS;
     if (!page->vanished && !page->newer && (overdue || !page_is_wanted(page->place->fd, &page->kin)))
         page->vanished = unlinkat(page->place->fd, page_name(page->id, true).text, 0) == 0;
@@ -136,7 +136,7 @@ void census_discard(struct page *page) {
 /* Workers sweep up the strays that nobody wants, but not those that our locks cover. */
 static void tidy_stray(struct page *page) {
     if (page->dead_ns)
-        census_discard(page);
+        shm_scan_discard(page);
     else if ((page->related || !page->place->home) && has_died(page))
         page->dead_ns = clock_monotonic_ns();
 }
@@ -152,17 +152,17 @@ static void refresh_place(struct place *place, bool tidy) {
         if (tidy && !page->claimant)
             tidy_stray(page);
         else if (tidy && page->dead_ns)
-            census_discard(page);
+            shm_scan_discard(page);
         if (!page->claimant && (page->vanished || place->references == 0))
             page_free(page);
     }
 }
 
-void census_refresh_place(struct place *place) {
+void shm_scan_refresh_place(struct place *place) {
     refresh_place(place, false);
 }
 
-bool census_refresh(void) {
+bool shm_scan_refresh(void) {
     int64_t now_ns = clock_monotonic_ns();
     bool tidy = now_ns - census.tidied_ns > GRACE_NS / 4;
     if (tidy)
@@ -178,18 +178,18 @@ bool census_refresh(void) {
     return TAKE_VALUE(census.any_claimed, false);
 }
 
-void census_welcome(const struct relative *relative) {
+void shm_scan_welcome(const struct relative *relative) {
     for (struct page *page = first_with_key(relative->key); page; page = page->same_key)
         if (!page->claimant && !page->vanished)
             share_out(page);
 }
 
-struct relative *census_writer(const struct page *page) {
+struct relative *shm_scan_writer(const struct page *page) {
     return relative_find(page->id.key, page->id.created_ns);
 }
 
-void census_keep(const struct page *page) {
-    struct relative *writer = census_writer(page);
+void shm_scan_keep(const struct page *page) {
+    struct relative *writer = shm_scan_writer(page);
     if (!writer || !page->place->home)
         return;
     for (size_t i = 0; i < PAGE_LINEAGE && page->kin.lineage[i]; i++) {
@@ -200,7 +200,7 @@ void census_keep(const struct page *page) {
     relative_anchor(writer);
 }
 
-void census_release(struct page *page) {
+void shm_scan_release(struct page *page) {
     DL_DELETE(page->claimant->pages, page);
     page->claimant = NULL;
     page->place->references--;

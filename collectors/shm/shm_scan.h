@@ -40,24 +40,24 @@ struct page {
 };
 
 /* Under `run`: ignores older pages, and gives the claimant each one that carries `secret` as a mark. */
-void census_launch(struct claimant *claimant, uint64_t since_ns, uint64_t secret);
+void shm_scan_launch(struct claimant *claimant, uint64_t since_ns, uint64_t secret);
 
 /* Lists the places that have changed and shares out their pages. Returns whether any worker got one since the
  * last call. */
-bool census_refresh(void);
-void census_refresh_place(struct place *place);
+bool shm_scan_refresh(void);
+void shm_scan_refresh_place(struct place *place);
 
 /* Gives a new process's pages to its worker. */
-void census_welcome(const struct relative *relative);
+void shm_scan_welcome(const struct relative *relative);
 
 /* The process that writes the page, if it is or lately was in a worker's tree. */
-struct relative *census_writer(const struct page *page);
+struct relative *shm_scan_writer(const struct page *page);
 
 /* Makes sure that a live page will be left in place when its process exits. */
-void census_keep(const struct page *page);
+void shm_scan_keep(const struct page *page);
 
 /* Removes the file of a dead page, unless another agent may have yet to read it. */
-void census_discard(struct page *page);
+void shm_scan_discard(struct page *page);
 
 /* Takes the page from its claimant. It may be freed. */
-void census_release(struct page *page);
+void shm_scan_release(struct page *page);

@@ -9,14 +9,14 @@
 
 #define METERS_MAX 64
 
-void meters_done(struct meters *meters) {
+void perf_counters_done(struct perf_counters *meters) {
     FOREACH (fd, meters->items, meters->count)
         close(*fd);
     free(meters->items);
-    *meters = (struct meters){0};
+    *meters = (struct perf_counters){0};
 }
 
-int meters_add(struct meters *meters, pid_t pid) {
+int perf_counters_add(struct perf_counters *meters, pid_t pid) {
     /* exclude_kernel lets an ordinary user open it; the clock runs in the kernel all the same. */
     struct perf_event_attr attributes = {
         .type = PERF_TYPE_SOFTWARE,
@@ -41,7 +41,7 @@ int meters_add(struct meters *meters, pid_t pid) {
     return r < 0 ? r : -EMFILE;
 }
 
-int64_t meters_read_ns(const struct meters *meters) {
+int64_t perf_counters_read_ns(const struct perf_counters *meters) {
     int64_t total_ns = 0, count_ns;
     FOREACH (fd, meters->items, meters->count)
         if (read(*fd, &count_ns, sizeof(count_ns)) == sizeof(count_ns))

@@ -7,15 +7,15 @@
 #include "core/base/macros.h"
 
 /* Starts as {0}. */
-struct meters {
+struct perf_counters {
     int *items;
     size_t count, capacity;
 };
 
-void meters_done(struct meters *meters);
+void perf_counters_done(struct perf_counters *meters);
 
 /* Starts counting a process and all that it makes from now on. */
-int meters_add(struct meters *meters, pid_t pid);
+int perf_counters_add(struct perf_counters *meters, pid_t pid);
 
 /* The sum of them all, ended tasks included but for their last moments. */
-int64_t meters_read_ns(const struct meters *meters);
+int64_t perf_counters_read_ns(const struct perf_counters *meters);

@@ -83,14 +83,14 @@ TEST(a_flood_of_series_stops_below_the_limit_and_spares_the_agents_own) {
 }
 
 TEST(a_new_process_is_found_across_the_wrap_of_pids) {
-    CLEANUP(newcomers_done) struct newcomers newcomers;
+    CLEANUP(new_pids_done) struct new_pids new_pids;
     CLEANUP(pid_list_done) struct pid_list found = {0};
-    newcomers_init(&newcomers, 1);
-    newcomers.older = newcomers.newer = newcomers.pid_max - 1;
+    new_pids_init(&new_pids, 1);
+    new_pids.older = new_pids.newer = new_pids.pid_max - 1;
     pid_t child = fork();
     if (child == 0)
         _exit(0);
-    newcomers_find(&newcomers, 0, false, &found);
+    new_pids_find(&new_pids, 0, false, &found);
     waitpid(child, NULL, 0);
     assert_true(pid_list_contains(&found, child));
 }

@@ -277,16 +277,16 @@ TEST(no_cursor_moves_while_the_folder_is_pruned) {
 }
 
 TEST(every_cursor_of_a_large_spool_is_owed) {
-    struct debts debts = {&receiver_sink, &(struct spool){.fd = -1}, &(struct output_tally){0}};
+    struct backlog backlog = {&receiver_sink, &(struct spool){.fd = -1}, &(struct output_tally){0}};
     CLEANUP(cursor_list_done) struct cursor_list cursors = {0};
     for (int i = 0; i < 30000; i++) {
         struct cursor cursor = {0};
         snprintf(cursor.name.text, sizeof(cursor.name.text), "%d", i);
         APPEND(&cursors, cursor);
     }
-    debts_add_cursors(&debts, &cursors);
-    assert_int_equal(HASH_COUNT(debts.table), 30000);
-    debts_done(&debts);
+    backlog_add_cursors(&backlog, &cursors);
+    assert_int_equal(HASH_COUNT(backlog.table), 30000);
+    backlog_done(&backlog);
 }
 
 static void submit(struct outputs *outputs, int first_worker, int workers, int64_t seq) {
@@ -337,14 +337,14 @@ TEST(many_short_agents_keep_the_state_directory_within_its_limit) {
 }
 
 TEST(a_worker_that_restarts_often_keeps_exact_totals_in_a_bounded_dump) {
-    CLEANUP(roster_done) struct roster roster = {0};
+    CLEANUP(dump_table_done) struct dump_table dump_table = {0};
     for (int attempt = 1; attempt <= 1000; attempt++) {
         CLEANUP(packed_report_unrefp)
         struct packed_report *report = make_packed(0, attempt, attempt, REPORT_EXITED);
-        roster_put(&roster, report);
+        dump_table_put(&dump_table, report);
         CLEANUP(report_list_done) struct report_list reports = {0};
         CLEANUP(packed_list_done) struct packed_list packed = {0};
-        roster_collect(&roster, &packed);
+        dump_table_collect(&dump_table, &packed);
         FOREACH (each, packed.items, packed.count)
             APPEND(&reports, report_unpack(*each));
         assert_in_range(reports.count, 1, 257);

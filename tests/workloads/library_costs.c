@@ -34,14 +34,14 @@ static void *measure(void *argument) {
     for (int round = 0; round < ROUNDS; round++)
         for (int kind = 0; kind < KINDS; kind++) {
             pthread_barrier_wait(&barrier);
-            uint64_t started_ns = inproc_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+            uint64_t started_ns = worker_clock_ns(CLOCK_THREAD_CPUTIME_ID);
             for (int i = 0; kind == BARE && i < UPDATES; i++)
                 __atomic_fetch_add(&worker->word, 1, __ATOMIC_RELAXED);
             for (int i = 0; kind == ADD && i < UPDATES; i++)
                 proctally_counter_add(counter, 1);
             for (int i = 0; kind == OBSERVE && i < UPDATES; i++)
                 proctally_summary_observe(summary, values[i % VALUES]);
-            worker->took_ns[round][kind] = inproc_clock_ns(CLOCK_THREAD_CPUTIME_ID) - started_ns;
+            worker->took_ns[round][kind] = worker_clock_ns(CLOCK_THREAD_CPUTIME_ID) - started_ns;
         }
     return NULL;
 }

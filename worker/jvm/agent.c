@@ -113,10 +113,10 @@ static void JNICALL on_class(jvmtiEnv *jvmti, JNIEnv *jni, IGNORED jthread threa
 /* This comes after the shutdown hooks, so what they flush is counted. */
 static void JNICALL on_death(jvmtiEnv *jvmti, IGNORED JNIEnv *jni) {
     set_and_notify(jvmti, &probe.dying, true);
-    uint64_t began_ns = inproc_clock_ns(CLOCK_MONOTONIC);
+    uint64_t began_ns = worker_clock_ns(CLOCK_MONOTONIC);
     (*jvmti)->RawMonitorEnter(jvmti, probe.monitor);
     for (jlong waited_ms = 0; probe.polling && waited_ms < LAST_POLL_MAX_MS;
-         waited_ms = (jlong)((inproc_clock_ns(CLOCK_MONOTONIC) - began_ns) / 1000000))
+         waited_ms = (jlong)((worker_clock_ns(CLOCK_MONOTONIC) - began_ns) / 1000000))
         (*jvmti)->RawMonitorWait(jvmti, probe.monitor, LAST_POLL_MAX_MS - waited_ms);
     (*jvmti)->RawMonitorExit(jvmti, probe.monitor);
 }

@@ -97,11 +97,11 @@ bool heap_poll(JNIEnv *jni) {
  * the counter file, so that the probe never adds a pause that the file had already shown. */
 void JNICALL heap_on_pause(__attribute__((unused)) jvmtiEnv *jvmti) {
     proctally_runtime_pause(heap.series, 0, 1);
-    heap.paused_ns = inproc_clock_ns(CLOCK_MONOTONIC);
+    heap.paused_ns = worker_clock_ns(CLOCK_MONOTONIC);
 }
 
 void JNICALL heap_on_resume(__attribute__((unused)) jvmtiEnv *jvmti) {
     if (heap.paused_ns)
-        proctally_runtime_pause(heap.series, inproc_clock_ns(CLOCK_MONOTONIC) - heap.paused_ns, 0);
+        proctally_runtime_pause(heap.series, worker_clock_ns(CLOCK_MONOTONIC) - heap.paused_ns, 0);
     heap.paused_ns = 0;
 }

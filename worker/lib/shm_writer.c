@@ -126,7 +126,7 @@ static int open_directory(void) {
 }
 
 static char *map_page(bool sweep) {
-    self.id = (struct page_id){self.kin.lineage[0], inproc_clock_ns(CLOCK_BOOTTIME)};
+    self.id = (struct page_id){self.kin.lineage[0], worker_clock_ns(CLOCK_BOOTTIME)};
     int directory_fd = open_directory();
     if (directory_fd < 0)
         return NULL;

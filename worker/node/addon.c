@@ -75,14 +75,14 @@ static void measure(struct heap *heap) {
 static void on_start(UNUSED void *isolate, UNUSED int type, UNUSED int flags, void *data) {
     struct heap *heap = data;
     if (heap->depth++ == 0)
-        heap->started_ns = inproc_clock_ns(CLOCK_MONOTONIC);
+        heap->started_ns = worker_clock_ns(CLOCK_MONOTONIC);
 }
 
 static void on_end(UNUSED void *isolate, UNUSED int type, UNUSED int flags, void *data) {
     struct heap *heap = data;
     if (heap->depth == 0 || --heap->depth > 0)
         return;
-    proctally_runtime_pause(runtime, inproc_clock_ns(CLOCK_MONOTONIC) - heap->started_ns, 1);
+    proctally_runtime_pause(runtime, worker_clock_ns(CLOCK_MONOTONIC) - heap->started_ns, 1);
     measure(heap);
 }
 

@@ -35,7 +35,7 @@ static PyObject *on_collection(PyObject *Py_UNUSED(module), PyObject *arguments)
     PyObject *phase = PyTuple_GetItem(arguments, 0);
     if (!phase)
         return NULL;
-    uint64_t now_ns = inproc_clock_ns(CLOCK_MONOTONIC);
+    uint64_t now_ns = worker_clock_ns(CLOCK_MONOTONIC);
     if (PyUnicode_CompareWithASCIIString(phase, "start") == 0)
         started_ns = now_ns;
     else if (started_ns != 0)
