@@ -67,12 +67,12 @@ static void put_report(struct ingest *ingest, struct group *group, const struct 
 }
 
 /* Writes the answer that holds if the commit succeeds. */
-static void put_push(struct ingest *ingest, struct group *group, struct exchange *push) {
+static void put_push(struct ingest *ingest, struct group *group, struct request *push) {
     CLEANUP(json_document_done) struct json_document document = {0};
     struct error error, first = {"\"reports\" is empty"};
     int r = json_document_open(push->body.data, push->body.length, PUSH_REPORTS_MAX, &document, &error);
     if (r < 0) {
-        exchange_fail(push, r, &error);
+        request_fail(push, r, &error);
         return;
     }
 
@@ -127,25 +127,25 @@ static int64_t take_clock_step_ms(struct ingest *ingest) {
 }
 
 /* Moves the clocks, and stores the pushes from `first` up to `end`, which may be none. */
-static int commit(struct ingest *ingest, struct exchange *first, const struct exchange *end) {
+static int commit(struct ingest *ingest, struct request *first, const struct request *end) {
     struct group group = {
         .clocks = {sink_uptime_ms(ingest->sink), ingest->clocks.listening_ms + take_clock_step_ms(ingest)},
         .wall_ms = clock_wall_ms(),
     };
     database_begin(ingest->database);
     store_clocks_save(ingest->database, &group.clocks);
-    for (struct exchange *push = first; push != end; push = push->next) {
+    for (struct request *push = first; push != end; push = push->next) {
         buffer_done(&push->reply);
-        if (!exchange_drop_abandoned(push))
+        if (!request_drop_abandoned(push))
             put_push(ingest, &group, push);
     }
 
     struct error error;
     int r = end_transaction(ingest, &error);
     if (r < 0) {
-        for (struct exchange *push = first; push != end; push = push->next)
+        for (struct request *push = first; push != end; push = push->next)
             if (push->status == MHD_HTTP_OK)
-                exchange_refuse(push, MHD_HTTP_SERVICE_UNAVAILABLE, "cannot store reports: %s", error.text);
+                request_refuse(push, MHD_HTTP_SERVICE_UNAVAILABLE, "cannot store reports: %s", error.text);
         return r;
     }
     ingest->clocks = group.clocks;
@@ -201,13 +201,13 @@ static void keep_up(struct ingest *ingest) {
 
 /* Returns how many there were. */
 static size_t take_pushes(struct ingest *ingest, struct queue *queue) {
-    struct exchange *pushes = queue_take(queue, SIZE_MAX);
+    struct request *pushes = queue_take(queue, SIZE_MAX);
     size_t count = 0, largest = 0;
-    for (struct exchange *push = pushes; push; push = push->next, count++)
+    for (struct request *push = pushes; push; push = push->next, count++)
         largest = MAX(largest, push->body.length);
     int64_t began_ns = clock_monotonic_ns();
     if (pushes && commit(ingest, pushes, NULL) == -EBADMSG && count > 1)
-        for (struct exchange *push = pushes; push; push = push->next)
+        for (struct request *push = pushes; push; push = push->next)
             commit(ingest, push, push->next);
     ingest->last_commit_ns = clock_monotonic_ns() - began_ns;
     queue_put(&ingest->sink->answered, pushes);

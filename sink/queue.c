@@ -9,7 +9,7 @@ void queue_init(struct queue *queue, int event_fd) {
                             .event_fd = event_fd};
 }
 
-void queue_put(struct queue *queue, struct exchange *chain) {
+void queue_put(struct queue *queue, struct request *chain) {
     if (!chain)
         return;
     pthread_mutex_lock(&queue->lock);
@@ -31,9 +31,9 @@ void queue_wait(struct queue *queue, int64_t deadline_ns) {
     pthread_mutex_unlock(&queue->lock);
 }
 
-struct exchange *queue_take(struct queue *queue, size_t count) {
+struct request *queue_take(struct queue *queue, size_t count) {
     pthread_mutex_lock(&queue->lock);
-    struct exchange *chain = queue->first, **end = &chain;
+    struct request *chain = queue->first, **end = &chain;
     for (; *end && count > 0; end = &(*end)->next, count--)
         queue->length--;
     queue->first = TAKE_POINTER(*end);

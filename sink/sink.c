@@ -12,18 +12,19 @@
 #define SCRAPE_NICENESS 5
 
 /* The writer is first: it makes the store, and as the last to close it folds the log into the file. */
-static const enum lane thread_lanes[SINK_THREADS] = {LANE_PUSH, LANE_READ, LANE_READ, LANE_SCRAPE};
+static const enum thread_role thread_roles[SINK_THREADS] = {ROLE_WRITER, ROLE_READER, ROLE_READER,
+                                                            ROLE_SCRAPER};
 
 static void *answer_reads(void *argument) {
     struct sink_thread *thread = argument;
-    if (thread->queue == &thread->sink->lanes[LANE_SCRAPE])
+    if (thread->queue == &thread->sink->queues[ROLE_SCRAPER])
         setpriority(PRIO_PROCESS, (id_t)gettid(), getpriority(PRIO_PROCESS, 0) + SCRAPE_NICENESS);
     while (!queue_is_finished(thread->queue)) {
         queue_wait(thread->queue, INT64_MAX);
-        struct exchange *exchange = queue_take(thread->queue, 1);
-        if (exchange && !exchange_drop_abandoned(exchange))
-            route_answer(thread->sink, thread->database, exchange);
-        queue_put(&thread->sink->answered, exchange);
+        struct request *request = queue_take(thread->queue, 1);
+        if (request && !request_drop_abandoned(request))
+            route_answer(thread->sink, thread->database, request);
+        queue_put(&thread->sink->answered, request);
     }
     return NULL;
 }
@@ -48,16 +49,16 @@ static int open_store(struct sink *sink, struct database **ret, struct error *er
 
 int sink_start(struct sink *sink, const struct sink_options *options, struct error *error) {
     *sink = (struct sink){.options = options, .stats = STATS_EMPTY};
-    FOREACH (lane, sink->lanes, LANES)
-        queue_init(lane, -1);
+    FOREACH (queue, sink->queues, ROLE_QUEUES)
+        queue_init(queue, -1);
     queue_init(&sink->answered, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
     if (sink->answered.event_fd < 0)
         return error_set(error, -errno, "cannot make an eventfd: %m");
 
     for (size_t i = 0; i < SINK_THREADS; i++) {
         struct sink_thread *thread = &sink->threads[i];
-        bool writes = thread_lanes[i] == LANE_PUSH;
-        *thread = (struct sink_thread){sink, &sink->lanes[thread_lanes[i]]};
+        bool writes = thread_roles[i] == ROLE_WRITER;
+        *thread = (struct sink_thread){sink, &sink->queues[thread_roles[i]]};
         int r = writes ? open_store(sink, &thread->database, error)
                        : database_open_reader(options->data, &thread->database, error);
         if (r < 0)
@@ -71,8 +72,8 @@ int sink_start(struct sink *sink, const struct sink_options *options, struct err
 }
 
 void sink_stop(struct sink *sink) {
-    FOREACH (lane, sink->lanes, LANES)
-        queue_close(lane);
+    FOREACH (queue, sink->queues, ROLE_QUEUES)
+        queue_close(queue);
     FOREACH (thread, sink->threads, SINK_THREADS)
         if (TAKE_VALUE(thread->started, false))
             pthread_join(thread->id, NULL);

@@ -1,5 +1,5 @@
 /* The threads behind the server, and what they share. The server's thread only moves bytes. It hands each
- * exchange to the lane that its route names, and gets it back answered, so no lane can hold up another. */
+ * request to a thread of the role that its route names, so slow reads cannot hold up pushes. */
 #pragma once
 
 #include "core/base/clock.h"
@@ -8,12 +8,12 @@
 #include "sink/stats.h"
 #include "sink/store/clocks.h"
 
-enum lane {
-    LANE_PUSH,   /* the one writer */
-    LANE_READ,   /* queries */
-    LANE_SCRAPE, /* reads of everything, one at a time */
-    LANES,
-    LANE_NONE, /* answered at once on the server's thread, without the store */
+enum thread_role {
+    ROLE_WRITER,  /* the one writer */
+    ROLE_READER,  /* queries */
+    ROLE_SCRAPER, /* reads of everything, one at a time */
+    ROLE_QUEUES,
+    ROLE_SERVER, /* answered at once on the server's thread, without the store */
 };
 
 #define SINK_THREADS 4
@@ -25,7 +25,7 @@ struct sink {
     int64_t started_ns;
     _Atomic int64_t settled_uptime_ms; /* every commit that readers cannot see yet is dated this or later */
     _Atomic bool damage_reported;
-    struct queue lanes[LANES];
+    struct queue queues[ROLE_QUEUES];
     struct queue answered;
     struct sink_thread {
         struct sink *sink;
@@ -44,6 +44,6 @@ static inline int64_t sink_uptime_ms(const struct sink *sink) {
     return sink->started.uptime_ms + (clock_monotonic_ns() - sink->started_ns) / NS_PER_MS;
 }
 
-/* Returns once every exchange that was queued is in `answered`. */
+/* Returns once every request that was queued is in `answered`. */
 void sink_stop(struct sink *sink);
 void sink_done(struct sink *sink);

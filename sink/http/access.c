@@ -39,12 +39,12 @@ static bool is_token(const char *given, const char *token) {
 }
 
 void access_check(const struct access *access, enum access_need need, const char *authorization,
-                  struct exchange *exchange) {
+                  struct request *request) {
     const char *token = need == ACCESS_READ && access->read_token ? access->read_token : access->push_token;
     if (need == ACCESS_OPEN || !token)
         return;
     if (!authorization || strncasecmp(authorization, SCHEME, strlen(SCHEME)) != 0) {
-        exchange_refuse(exchange, MHD_HTTP_UNAUTHORIZED, "a token is needed, in \"Authorization: Bearer\"");
+        request_refuse(request, MHD_HTTP_UNAUTHORIZED, "a token is needed, in \"Authorization: Bearer\"");
         return;
     }
     const char *given = authorization + strlen(SCHEME);
@@ -52,8 +52,8 @@ void access_check(const struct access *access, enum access_need need, const char
     if (is_token(given, token))
         return;
     if (is_token(given, need == ACCESS_READ ? access->push_token : access->read_token))
-        exchange_refuse(exchange, MHD_HTTP_FORBIDDEN, "this token may only %s",
-                        need == ACCESS_READ ? "push; use the read token" : "read; use the push token");
+        request_refuse(request, MHD_HTTP_FORBIDDEN, "this token may only %s",
+                       need == ACCESS_READ ? "push; use the read token" : "read; use the push token");
     else
-        exchange_refuse(exchange, MHD_HTTP_UNAUTHORIZED, "the token is wrong");
+        request_refuse(request, MHD_HTTP_UNAUTHORIZED, "the token is wrong");
 }

@@ -19,6 +19,6 @@ struct access {
 int access_load(const struct sink_options *options, struct access *ret, struct error *error);
 void access_done(struct access *access);
 
-/* Refuses the exchange unless its Authorization header, which may be NULL, meets the need. */
+/* Refuses the request unless its Authorization header, which may be NULL, meets the need. */
 void access_check(const struct access *access, enum access_need need, const char *authorization,
-                  struct exchange *exchange);
+                  struct request *request);

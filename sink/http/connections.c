@@ -30,7 +30,7 @@ struct connection {
         SPARE,
         EVICTED, /* in no list, and about to be closed */
     } standing;
-    struct exchange *waiting;
+    struct request *waiting;
     int64_t waiting_since_ns;
     uint64_t moved_bytes;
     int slow_periods;
@@ -117,9 +117,9 @@ bool connections_admit(struct connections *connections, struct MHD_Connection *h
     return connection->standing == ADMITTED;
 }
 
-void connection_set_waiting(struct MHD_Connection *handle, struct exchange *exchange) {
+void connection_set_waiting(struct MHD_Connection *handle, struct request *request) {
     struct connection *connection = connection_of(handle);
-    connection->waiting = exchange;
+    connection->waiting = request;
     connection->waiting_since_ns = clock_monotonic_ns();
 }
 

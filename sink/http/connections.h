@@ -50,9 +50,9 @@ void connections_run(struct connections *connections, const struct pollfd source
 /* Is the connection within the limit? One that came past it is admitted now if there is room. */
 bool connections_admit(struct connections *connections, struct MHD_Connection *handle);
 
-/* Notes that a lane has the connection's exchange, or with NULL that it has come back. The exchange is marked
- * `abandoned` if its client closes while it waits. */
-void connection_set_waiting(struct MHD_Connection *handle, struct exchange *exchange);
+/* Notes that another thread has the connection's request, or with NULL that it has come back. The request is
+ * marked `abandoned` if its client closes while it waits. */
+void connection_set_waiting(struct MHD_Connection *handle, struct request *request);
 
 /* Notes that a request has ended, which shows that the client is not stalling. */
 void connection_note_served(struct MHD_Connection *handle);

@@ -20,14 +20,14 @@ static const struct {
     {MHD_HTTP_SERVICE_UNAVAILABLE, MHD_HTTP_HEADER_RETRY_AFTER, "5"},
 };
 
-/* The exchange's `reply` holds what the stream has made and the client has not yet taken. */
+/* The request's `reply` holds what the stream has made and the client has not yet taken. */
 static ssize_t read_stream(void *context, UNUSED uint64_t position, char *into, size_t room) {
-    struct exchange *exchange = context;
-    struct buffer *made = &exchange->reply;
-    struct reply_stream *stream = exchange->stream;
+    struct request *request = context;
+    struct buffer *made = &request->reply;
+    struct reply_stream *stream = request->stream;
     if (stream && made->length < room && !stream->more(stream, MIN(room, PIECE_BYTES), made)) {
         stream->release(stream);
-        exchange->stream = NULL;
+        request->stream = NULL;
     }
     size_t length = MIN(made->length, room);
     if (length == 0)
@@ -38,24 +38,24 @@ static ssize_t read_stream(void *context, UNUSED uint64_t position, char *into, 
     return (ssize_t)length;
 }
 
-enum MHD_Result reply_send(struct MHD_Connection *connection, struct exchange *exchange, bool then_close) {
-    struct MHD_Response *response = xcheck(
-        exchange->stream
-            ? MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, PIECE_BYTES, read_stream, exchange, NULL)
-            : MHD_create_response_from_buffer(exchange->reply.length, exchange->reply.data,
-                                              MHD_RESPMEM_PERSISTENT));
-    const char *type = exchange->status == MHD_HTTP_OK ? exchange->route->content_type : NULL;
+enum MHD_Result reply_send(struct MHD_Connection *connection, struct request *request, bool then_close) {
+    struct MHD_Response *response =
+        xcheck(request->stream ? MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, PIECE_BYTES, read_stream,
+                                                                   request, NULL)
+                               : MHD_create_response_from_buffer(request->reply.length, request->reply.data,
+                                                                 MHD_RESPMEM_PERSISTENT));
+    const char *type = request->status == MHD_HTTP_OK ? request->route->content_type : NULL;
     MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, type ?: "application/json");
     if (text_equal(type, HTML_CONTENT_TYPE))
         MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_SECURITY_POLICY, html_policy);
     FOREACH (header, headers, ELEMENTSOF(headers))
-        if (header->status == 0 || header->status == exchange->status)
+        if (header->status == 0 || header->status == request->status)
             MHD_add_response_header(response, header->name, header->value);
-    if (exchange->status == MHD_HTTP_METHOD_NOT_ALLOWED)
-        MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, exchange->route->method);
+    if (request->status == MHD_HTTP_METHOD_NOT_ALLOWED)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, request->route->method);
     if (then_close)
         MHD_add_response_header(response, MHD_HTTP_HEADER_CONNECTION, "close");
-    enum MHD_Result result = MHD_queue_response(connection, exchange->status, response);
+    enum MHD_Result result = MHD_queue_response(connection, request->status, response);
     MHD_destroy_response(response);
     return result;
 }

@@ -5,38 +5,38 @@
 
 #include "core/format/json/parts.h"
 
-static void drop_reply(struct exchange *exchange) {
-    buffer_done(&exchange->reply);
-    if (exchange->stream)
-        exchange->stream->release(exchange->stream);
-    exchange->stream = NULL;
+static void drop_reply(struct request *request) {
+    buffer_done(&request->reply);
+    if (request->stream)
+        request->stream->release(request->stream);
+    request->stream = NULL;
 }
 
-void exchange_done(struct exchange *exchange) {
-    query_done(&exchange->query);
-    buffer_done(&exchange->body);
-    drop_reply(exchange);
+void request_done(struct request *request) {
+    query_done(&request->query);
+    buffer_done(&request->body);
+    drop_reply(request);
 }
 
-void exchange_refuse(struct exchange *exchange, unsigned status, const char *format, ...) {
+void request_refuse(struct request *request, unsigned status, const char *format, ...) {
     struct error error;
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(error.text, sizeof(error.text), format, arguments);
     va_end(arguments);
 
-    drop_reply(exchange);
-    exchange->status = status;
-    buffer_putc(&exchange->reply, '{');
-    json_put_text_member("error", error.text, &exchange->reply);
-    buffer_puts(&exchange->reply, "}\n");
+    drop_reply(request);
+    request->status = status;
+    buffer_putc(&request->reply, '{');
+    json_put_text_member("error", error.text, &request->reply);
+    buffer_puts(&request->reply, "}\n");
 }
 
-bool exchange_drop_abandoned(struct exchange *exchange) {
-    if (!exchange->abandoned)
+bool request_drop_abandoned(struct request *request) {
+    if (!request->abandoned)
         return false;
-    exchange_refuse(exchange, MHD_HTTP_SERVICE_UNAVAILABLE,
-                    "the client closed its connection while the request waited its turn");
+    request_refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE,
+                   "the client closed its connection while the request waited its turn");
     return true;
 }
 
@@ -56,6 +56,6 @@ static unsigned status_of(int code) {
     }
 }
 
-void exchange_fail(struct exchange *exchange, int code, const struct error *error) {
-    exchange_refuse(exchange, status_of(code), "%s", error->text);
+void request_fail(struct request *request, int code, const struct error *error) {
+    request_refuse(request, status_of(code), "%s", error->text);
 }

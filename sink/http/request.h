@@ -11,8 +11,8 @@ struct reply_stream {
     size_t memory_bytes;
 };
 
-struct exchange {
-    struct exchange *next; /* in a queue */
+struct request {
+    struct request *next; /* in a queue */
     const struct route *route;
     struct query query;
     struct buffer body;
@@ -22,14 +22,14 @@ struct exchange {
     _Atomic bool abandoned;      /* set by the server's thread: the client left while this waited its turn */
 };
 
-void exchange_done(struct exchange *exchange);
+void request_done(struct request *request);
 
 /* Answers with {"error": ...}, in place of any reply so far. */
-void exchange_refuse(struct exchange *exchange, unsigned status, const char *format, ...) PRINTF_LIKE(3, 4);
+void request_refuse(struct request *request, unsigned status, const char *format, ...) PRINTF_LIKE(3, 4);
 
-/* Refuses an exchange that is `abandoned`, and returns whether it did. A backlog of requests that nobody
+/* Refuses a request that is `abandoned`, and returns whether it did. A backlog of requests that nobody
  * waits for then costs nothing. */
-bool exchange_drop_abandoned(struct exchange *exchange);
+bool request_drop_abandoned(struct request *request);
 
-/* As exchange_refuse, with the status that suits a negative errno. */
-void exchange_fail(struct exchange *exchange, int code, const struct error *error);
+/* As request_refuse, with the status that suits a negative errno. */
+void request_fail(struct request *request, int code, const struct error *error);

@@ -35,7 +35,7 @@ static int start_daemon(struct server *server, struct error *error) {
         {MHD_OPTION_CONNECTION_LIMIT, INT32_MAX},
         {MHD_OPTION_CONNECTION_TIMEOUT, options->idle_timeout_ns / NS_PER_S},
         {MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)connections_notify, &server->connections},
-        {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)request_end, server},
+        {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)handler_end, server},
         {options->tls_cert ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, 0, certificate.data},
         {MHD_OPTION_HTTPS_MEM_KEY, 0, key.data},
         {MHD_OPTION_HTTPS_PRIORITIES, 0, TLS_PRIORITIES},
@@ -43,7 +43,7 @@ static int start_daemon(struct server *server, struct error *error) {
     };
     unsigned flags = MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME |
                      (options->tls_cert ? MHD_USE_TLS : 0);
-    server->daemon = MHD_start_daemon(flags, 0, NULL, NULL, request_step, server, MHD_OPTION_ARRAY, settings,
+    server->daemon = MHD_start_daemon(flags, 0, NULL, NULL, handler_step, server, MHD_OPTION_ARRAY, settings,
                                       MHD_OPTION_END);
     if (server->daemon)
         return 0;
@@ -71,7 +71,7 @@ static bool serve_once(struct server *server, int signal_fd, int64_t due_ns) {
     ppoll(sources, ELEMENTSOF(sources), &wait, NULL);
     if (sources[0].revents) {
         eventfd_read(answered->event_fd, &(eventfd_t){0});
-        request_resume(server, queue_take(answered, SIZE_MAX));
+        handler_resume(server, queue_take(answered, SIZE_MAX));
     }
     connections_run(&server->connections, sources + 3, server->daemon);
     return sources[1].revents;

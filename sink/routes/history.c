@@ -8,7 +8,7 @@
 #define PAGE_POINTS_MAX 100000
 
 int route_history(struct route_call *call) {
-    const struct query *query = &call->exchange->query;
+    const struct query *query = &call->request->query;
     CLEANUP(scan_freep) struct scan *scan = scan_new(call->database, &query->keys, SCAN_STREAM);
     CLEANUP(history_done) struct history history = {0};
     int64_t left = query->limit < 0 ? DEFAULT_LIMIT : query->limit;
@@ -25,6 +25,6 @@ int route_history(struct route_call *call) {
     }
     route_note_damage(call, call->run, scan);
     CLEANUP_FREE char *next = item ? cursor_format(cursor) : NULL;
-    json_write_history(&history, next, &call->exchange->reply);
+    json_write_history(&history, next, &call->request->reply);
     return 0;
 }

@@ -53,7 +53,7 @@ static struct job_entry describe(struct scan *scan, const struct run *run) {
 }
 
 int route_jobs(struct route_call *call) {
-    const struct query *query = &call->exchange->query;
+    const struct query *query = &call->request->query;
     int64_t limit = query->limit < 0 ? DEFAULT_LIMIT : query->limit;
     CLEANUP(run_list_done) struct run_list runs = {0};
     runs_list(call->database, query->job, query->latest, query->cursor.run ?: INT64_MAX, limit + 1, &runs);
@@ -71,6 +71,6 @@ int route_jobs(struct route_call *call) {
     }
     bool more = jobs.count > 0 && jobs.count < runs.count;
     CLEANUP_FREE char *next = more ? cursor_format((struct cursor){runs.items[jobs.count - 1].id}) : NULL;
-    json_write_jobs(&jobs, next, &call->exchange->reply);
+    json_write_jobs(&jobs, next, &call->request->reply);
     return 0;
 }

@@ -22,7 +22,7 @@ static void scrape_release(struct reply_stream *stream) {
 }
 
 int route_metrics(struct route_call *call) {
-    const struct query *query = &call->exchange->query;
+    const struct query *query = &call->request->query;
     const struct sink_options *options = call->sink->options;
     struct recent_runs wanted = {query->job, query->run_id,
                                  sink_uptime_ms(call->sink) - options->metrics_window_ns / NS_PER_MS,
@@ -46,6 +46,6 @@ int route_metrics(struct route_call *call) {
                               scan,
                               prometheus_walk_new(&reports, PROMETHEUS_LIVE_GAUGES)};
     free(reports.items);
-    call->exchange->stream = &scrape->stream;
+    call->request->stream = &scrape->stream;
     return 0;
 }

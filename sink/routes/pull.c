@@ -44,9 +44,9 @@ static void write_totals(struct scan *scan, const struct run *run, const char *w
 }
 
 int route_pull(struct route_call *call) {
-    const struct query *query = &call->exchange->query;
+    const struct query *query = &call->request->query;
     const struct run *run = call->run;
-    struct buffer *out = &call->exchange->reply;
+    struct buffer *out = &call->request->reply;
     CLEANUP(scan_freep) struct scan *scan = scan_new(call->database, &query->keys, SCAN_STREAM);
     json_put_opening(out);
     json_put_text_member("job", run->job, out);

@@ -12,19 +12,19 @@
 #define NAMED_DAMAGE_MAX 1000
 
 static int route_health(struct route_call *call) {
-    buffer_puts(&call->exchange->reply, "{\"status\":\"ok\",\"version\":\"" PROCTALLY_VERSION "\"}\n");
+    buffer_puts(&call->request->reply, "{\"status\":\"ok\",\"version\":\"" PROCTALLY_VERSION "\"}\n");
     return 0;
 }
 
 static const struct route routes[] = {
-    {"POST", "/v1/push", ACCESS_PUSH, LANE_PUSH},
-    {"GET", "/v1/pull", ACCESS_READ, LANE_READ, route_pull, .of_run = true},
-    {"GET", "/v1/jobs", ACCESS_READ, LANE_READ, route_jobs},
-    {"GET", "/v1/history", ACCESS_READ, LANE_READ, route_history, .of_run = true},
-    {"GET", "/metrics", ACCESS_READ, LANE_SCRAPE, route_metrics, PROMETHEUS_CONTENT_TYPE},
-    {"GET", "/healthz", ACCESS_OPEN, LANE_NONE, route_health},
-    {"GET", "/", ACCESS_OPEN, LANE_NONE, route_page, HTML_CONTENT_TYPE},
-    {"GET", "/page/view", ACCESS_READ, LANE_READ, route_view, .of_run = true},
+    {"POST", "/v1/push", ACCESS_PUSH, ROLE_WRITER},
+    {"GET", "/v1/pull", ACCESS_READ, ROLE_READER, route_pull, .of_run = true},
+    {"GET", "/v1/jobs", ACCESS_READ, ROLE_READER, route_jobs},
+    {"GET", "/v1/history", ACCESS_READ, ROLE_READER, route_history, .of_run = true},
+    {"GET", "/metrics", ACCESS_READ, ROLE_SCRAPER, route_metrics, PROMETHEUS_CONTENT_TYPE},
+    {"GET", "/healthz", ACCESS_OPEN, ROLE_SERVER, route_health},
+    {"GET", "/", ACCESS_OPEN, ROLE_SERVER, route_web, HTML_CONTENT_TYPE},
+    {"GET", "/page/view", ACCESS_READ, ROLE_READER, route_view, .of_run = true},
 };
 
 const struct route *route_find(const char *path) {
@@ -53,23 +53,23 @@ void route_note_damage(struct route_call *call, const struct run *run, const str
 
 /* Adds a last member to the object that the handler wrote. */
 static void put_damage(const struct route_call *call) {
-    struct buffer *reply = &call->exchange->reply;
-    if (call->damaged_count == 0 || call->exchange->route->content_type)
+    struct buffer *reply = &call->request->reply;
+    if (call->damaged_count == 0 || call->request->route->content_type)
         return;
     buffer_truncate(reply, (size_t)(strrchr(reply->data, '}') - reply->data));
     buffer_printf(reply, ",\"damaged\":[%s]}\n", call->damaged.data);
 }
 
 static int call_handler(struct route_call *call) {
-    const struct route *route = call->exchange->route;
+    const struct route *route = call->request->route;
     CLEANUP(run_list_done) struct run_list runs = {0};
-    int r = route->of_run ? query_find_run(&call->exchange->query, call->database, &runs, &call->error) : 0;
+    int r = route->of_run ? query_find_run(&call->request->query, call->database, &runs, &call->error) : 0;
     call->run = runs.items;
     return r < 0 ? r : route->handler(call);
 }
 
-void route_answer(struct sink *sink, struct database *database, struct exchange *exchange) {
-    struct route_call call = {sink, database, .exchange = exchange};
+void route_answer(struct sink *sink, struct database *database, struct request *request) {
+    struct route_call call = {sink, database, .request = request};
     if (database)
         database_begin(database);
     int r = call_handler(&call);
@@ -79,7 +79,7 @@ void route_answer(struct sink *sink, struct database *database, struct exchange 
     if (database && database_end(database, &call.error) < 0)
         r = error_wrap(&call.error, -EIO, "cannot read the store: ");
     if (r < 0)
-        exchange_fail(exchange, r, &call.error);
+        request_fail(request, r, &call.error);
     else
-        exchange->status = MHD_HTTP_OK;
+        request->status = MHD_HTTP_OK;
 }

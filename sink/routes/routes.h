@@ -8,33 +8,33 @@
 /* What a handler works with. */
 struct route_call {
     struct sink *sink;
-    struct database *database; /* inside a transaction; NULL in LANE_NONE */
+    struct database *database; /* inside a transaction; NULL in ROLE_SERVER */
     const struct run *run;     /* the one that the query means, for a route that is `of_run` */
-    struct exchange *exchange;
+    struct request *request;
     struct error error;
     struct buffer damaged; /* the entries of the reply's "damaged" */
     size_t damaged_count;
 };
 
-/* Appends to the exchange's reply, or sets its stream. It need not look for failures of the store. -EINVAL
+/* Appends to the request's reply, or sets its stream. It need not look for failures of the store. -EINVAL
  * gives 400, and -ENOENT gives 404. */
 typedef int route_handler(struct route_call *call);
 
 struct route {
     const char *method, *path;
     enum access_need need; /* a route that needs ACCESS_READ also takes a query */
-    enum lane lane;
-    route_handler *handler;   /* NULL in LANE_PUSH */
+    enum thread_role role;
+    route_handler *handler;   /* NULL in ROLE_WRITER */
     const char *content_type; /* NULL for JSON */
     bool of_run;
 };
 
 const struct route *route_find(const char *path);
 
-/* Runs the handler, and leaves the exchange answered. `database` is NULL in LANE_NONE. */
-void route_answer(struct sink *sink, struct database *database, struct exchange *exchange);
+/* Runs the handler, and leaves the request answered. `database` is NULL in ROLE_SERVER. */
+void route_answer(struct sink *sink, struct database *database, struct request *request);
 
 /* Counts and logs the damage that a scan of that run has met, and names it in a JSON reply. */
 void route_note_damage(struct route_call *call, const struct run *run, const struct scan *scan);
 
-route_handler route_pull, route_jobs, route_history, route_metrics, route_page, route_view;
+route_handler route_pull, route_jobs, route_history, route_metrics, route_web, route_view;

@@ -7,14 +7,14 @@
 #include "sink/store/scan.h"
 
 /* The page holds no reports, so it needs no token. It is told whether to ask for one. */
-int route_page(struct route_call *call) {
+int route_web(struct route_call *call) {
     const struct sink_options *options = call->sink->options;
     CLEANUP(buffer_done) struct buffer data = {0};
     buffer_puts(&data, "{\"sink\":{");
     json_put_flag_member("push_token", options->token_file, &data);
     json_put_flag_member("read_token", options->token_file || options->read_token_file, &data);
     buffer_puts(&data, "}}");
-    html_write(data.data, &call->exchange->reply);
+    html_write(data.data, &call->request->reply);
     return 0;
 }
 
@@ -37,7 +37,7 @@ static const struct history *load_history(struct chart_source *source, const cha
 }
 
 int route_view(struct route_call *call) {
-    const struct query *query = &call->exchange->query;
+    const struct query *query = &call->request->query;
     /* One worker's findings need its peers, so the whole run is read either way. */
     const struct text_list every_key = {0};
     CLEANUP(scan_freep) struct scan *scan = scan_new(call->database, &every_key, SCAN_KEEP);
@@ -55,7 +55,7 @@ int route_view(struct route_call *call) {
 
     struct stored_history stored = {{load_history}, call->database, call->run};
     struct view_scope scope = {!query->worker, query->worker, query->worker, SIZE_MAX};
-    html_write_view(&reports, &scope, &stored.source, &call->exchange->reply);
+    html_write_view(&reports, &scope, &stored.source, &call->request->reply);
     history_done(&stored.history);
     return 0;
 }
