@@ -10,6 +10,7 @@
 #include "core/base/log.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
+#include "kernel/cgroup/cgroup.h"
 #include "kernel/procfs/host.h"
 
 static struct config_command syntax = {
@@ -36,7 +37,7 @@ PRINTF_LIKE(2, 3) static void say(const char *subject, const char *format, ...) 
 static void describe_setup(const struct agent_options *options) {
     struct error error;
     CLEANUP_FREE char *state_dir = NULL;
-    CLEANUP(series_map_done) struct series_map capacity = {0};
+    struct capacity capacity;
     puts("Setup");
     if (options->config)
         say("config", "%s is valid, with %zu under workers:", options->config, options->workers.count);
@@ -44,11 +45,11 @@ static void describe_setup(const struct agent_options *options) {
         say("config", "no file; the defaults apply");
     say("state", "%s",
         state_dir_find(options->output.state_dir, &state_dir, &error) < 0 ? error.text : state_dir);
-    if (host_capacity(&capacity, &error) < 0)
+    if (cgroup_own_capacity(&capacity, &error) < 0)
         say("host", "%s", error.text);
     else
-        say("host", "%g cores, %s", value_to_double(*series_map_get(&capacity, "host:cpu")) / 1000,
-            units_bytes(value_to_double(*series_map_get(&capacity, "host:memory"))).text);
+        say("host", "%g cores, %s", (double)capacity.millicores / 1000,
+            units_bytes((double)capacity.memory_bytes).text);
 
     puts("\nCollectors");
     for (size_t i = 0; collector_registry[i]; i++)

@@ -6,7 +6,7 @@
 #include "core/format/text/table_grid.h"
 #include "core/resource/fit.h"
 #include "core/resource/spec.h"
-#include "kernel/procfs/host.h"
+#include "kernel/cgroup/cgroup.h"
 
 enum format {
     FORMAT_TABLE,
@@ -51,7 +51,12 @@ static void fit_done(struct fit *fit) {
 
 static int read_capacity(const char *spec, struct fit *fit, struct error *error) {
     CLEANUP(series_map_done) struct series_map host = {0};
-    int r = spec ? allocation_parse(spec, &fit->capacity, error) : host_capacity(&host, error);
+    struct capacity own = {0};
+    int r = spec ? allocation_parse(spec, &fit->capacity, error) : cgroup_own_capacity(&own, error);
+    if (!spec && r >= 0) {
+        series_map_set(&host, RESOURCE_CPU, value_integer(own.millicores));
+        series_map_set(&host, RESOURCE_MEMORY, value_integer(own.memory_bytes));
+    }
     allocation_from_map(&host, &fit->capacity);
     device_list_cover(&fit->devices, &fit->capacity);
     if (r >= 0)

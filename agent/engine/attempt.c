@@ -8,6 +8,7 @@
 #include "core/base/log.h"
 #include "core/base/text.h"
 #include "core/model/key.h"
+#include "core/resource/spec.h"
 
 #define REST_MAX 64
 
@@ -153,11 +154,12 @@ void attempt_look_for_cgroup(struct attempt *attempt, const struct tracker *trac
     attempt->tally.moved = true;
     tree->snapshot.cgroup = &tree->cgroup;
 
-    CLEANUP(series_map_done) struct series_map limits = {0};
-    cgroup_apply_limits(&tree->cgroup, &limits);
-    FOREACH (limit, limits.items, limits.count)
-        if (!series_map_get(&attempt->report->request, limit->key))
-            series_map_set(&attempt->report->request, limit->key, limit->value);
+    struct capacity limits = cgroup_limits(&tree->cgroup);
+    struct series_map *request = &attempt->report->request;
+    if (limits.millicores > 0 && !series_map_get(request, RESOURCE_CPU))
+        series_map_set(request, RESOURCE_CPU, value_integer(limits.millicores));
+    if (limits.memory_bytes > 0 && !series_map_get(request, RESOURCE_MEMORY))
+        series_map_set(request, RESOURCE_MEMORY, value_integer(limits.memory_bytes));
 }
 
 void attempt_wake(struct attempt *attempt, size_t collector) {

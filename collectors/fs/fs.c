@@ -1,11 +1,11 @@
 /* Bytes and calls for each filesystem, from the kernel. */
 #include "collectors/collector.h"
-#include "collectors/fs/rows.h"
 #include "collectors/fs/schemes.h"
 #include "core/base/cleanup.h"
 #include "core/base/text.h"
 #include "core/model/key.h"
 #include "core/model/series.h"
+#include "kernel/bpf/fs_tracer.h"
 
 #define SUBJECT "fs"
 
@@ -64,13 +64,13 @@ static int fs_open(const struct collector_context *context, void **ret_state, st
     fs->launched = context->launched;
     if (!fs->enabled) {
         fs->refusal = xstrdup("kernel tracing is off; add --trace-fs");
-        fs_rows_unload_if_idle();
-    } else if (context->tracer && fs_rows_start(context->tracer, context->tracer_slot, error) < 0) {
+        fs_tracer_unload_if_idle();
+    } else if (context->tracer && fs_tracer_start(context->tracer, context->tracer_slot, error) < 0) {
         fs->refusal = xstrdup(error->text);
     } else {
         fs->tracer = context->tracer;
         fs->slot = context->tracer_slot;
-        fs->skipped_before = fs->slot ? fs_rows_skipped_events() : 0;
+        fs->skipped_before = fs->slot ? fs_tracer_skipped_events() : 0;
         schemes_parse(&options->schemes, &fs->names, NULL);
     }
     return 0;
@@ -115,7 +115,7 @@ static const char *emit_gaps(const struct fs *fs, const struct fs_row *first, st
     struct traced traced = {0};
     tracer_read(fs->tracer, fs->slot, &traced);
     const char *reason = traced.gap;
-    if (fs_rows_skipped_events() > fs->skipped_before)
+    if (fs_tracer_skipped_events() > fs->skipped_before)
         reason = "the kernel withheld calls from the tracer while it was busy, so this may be short";
     if (fs->names.count > 0 && first->rows > FS_WORKER_MOUNTS_MAX)
         reason = "the worker used more than 256 mounts, and the later ones are named by their type alone";
@@ -141,7 +141,7 @@ static int emit_traffic(const struct fs *fs, const struct snapshot *snapshot, st
     struct fs_row row = {.next = FS_UNATTRIBUTED};
     do {
         uint64_t place = row.next;
-        int r = fs_rows_read(fs->slot, place, &row);
+        int r = fs_tracer_read(fs->slot, place, &row);
         if (r < 0)
             return error_set(error, r, "cannot read the kernel's counts for each filesystem: %m");
         if (place == FS_UNATTRIBUTED)
@@ -173,7 +173,7 @@ static int fs_sample(void *state, const struct snapshot *snapshot, struct emitte
 static void fs_close(void *state) {
     struct fs *fs = state;
     if (fs->slot)
-        fs_rows_stop(fs->slot);
+        fs_tracer_stop(fs->slot);
     text_map_done(&fs->names);
     free(fs->refusal);
     free(fs);

@@ -25,9 +25,9 @@
 #include "core/base/file.h"
 #include "core/base/random.h"
 #include "core/base/text.h"
+#include "core/shm/jvm_option.h"
 #include "kernel/procfs/parse.h"
 #include "kernel/procfs/reader.h"
-#include "worker/jvm/options.h"
 
 #define LISTEN_WAIT_NS (10 * NS_PER_S)
 #define LISTEN_POLL_US 10000

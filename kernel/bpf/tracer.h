@@ -2,9 +2,11 @@
  * has a slot, and each of its tasks a mark that names the slot. */
 #pragma once
 
-#include "collectors/snapshot.h"
+#include <sys/types.h>
+
 #include "core/base/error.h"
 #include "kernel/bpf/shared.h"
+#include "kernel/usage.h"
 
 struct tracer;
 

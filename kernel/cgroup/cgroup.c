@@ -92,24 +92,37 @@ static int64_t read_memory_bytes(const char *folder, bool v1) {
     return bytes < UNLIMITED_BYTES ? bytes : 0;
 }
 
-static void apply_limit(const struct cgroup_folder *folder, int64_t (*read_limit)(const char *, bool),
-                        const char *key, struct series_map *limits) {
+static int64_t lower_limit(int64_t a, int64_t b) {
+    return a > 0 && b > 0 ? MIN(a, b) : MAX(a, b);
+}
+
+static int64_t lowest_limit(const struct cgroup_folder *folder, int64_t (*read_limit)(const char *, bool)) {
+    int64_t lowest = 0;
     CLEANUP_FREE char *path = xstrdup(folder->path);
     while (path && strlen(path) >= folder->mount_length) {
-        int64_t limit = read_limit(path, folder->v1);
-        const struct value *known = series_map_get(limits, key);
-        if (limit > 0 && (!known || limit < known->integer))
-            series_map_set(limits, key, value_integer(limit));
+        lowest = lower_limit(lowest, read_limit(path, folder->v1));
         char *slash = strrchr(path, '/');
         if (!slash)
             break;
         *slash = '\0';
     }
+    return lowest;
 }
 
-void cgroup_apply_limits(const struct cgroup *cgroup, struct series_map *limits) {
-    apply_limit(&cgroup->folders[CGROUP_CPU], read_millicores, "host:cpu", limits);
-    apply_limit(&cgroup->folders[CGROUP_MEMORY], read_memory_bytes, "host:memory", limits);
+struct capacity cgroup_limits(const struct cgroup *cgroup) {
+    return (struct capacity){lowest_limit(&cgroup->folders[CGROUP_CPU], read_millicores),
+                             lowest_limit(&cgroup->folders[CGROUP_MEMORY], read_memory_bytes)};
+}
+
+int cgroup_own_capacity(struct capacity *ret, struct error *error) {
+    int r = host_capacity(ret, error);
+    CLEANUP(cgroup_done) struct cgroup cgroup = {0};
+    if (r < 0 || cgroup_of_process(getpid(), &cgroup) < 0)
+        return r;
+    struct capacity limits = cgroup_limits(&cgroup);
+    ret->millicores = lower_limit(ret->millicores, limits.millicores);
+    ret->memory_bytes = lower_limit(ret->memory_bytes, limits.memory_bytes);
+    return 0;
 }
 
 int cgroup_list_processes(const char *folder, struct pid_list *into) {

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "core/base/error.h"
-#include "core/model/series.h"
-#include "kernel/procfs/reader.h"
+#include "kernel/procfs/host.h"
 
 enum cgroup_controller {
     CGROUP_CPUACCT,
@@ -55,8 +54,11 @@ void cgroup_rebase(struct cgroup *cgroup);
 /* A counter's growth since the baseline; or the peak, which is -ENODATA until it has passed its baseline. */
 int cgroup_read(const struct cgroup *cgroup, enum cgroup_figure figure, int64_t *ret);
 
-/* Lowers host:cpu (millicores) and host:memory in `limits` to those of the group and its ancestors. */
-void cgroup_apply_limits(const struct cgroup *cgroup, struct series_map *limits);
+/* The lowest limits of the group and its ancestors. A field is 0 where there is no limit. */
+struct capacity cgroup_limits(const struct cgroup *cgroup);
+
+/* What the agent could use: the host's capacity, lowered to the limits of the agent's own group. */
+int cgroup_own_capacity(struct capacity *ret, struct error *error);
 
 /* Adds the processes in a group's folder and in those below it. */
 int cgroup_list_processes(const char *folder, struct pid_list *into);

@@ -10,7 +10,6 @@
 #include "core/base/clock.h"
 #include "core/base/file.h"
 #include "core/base/text.h"
-#include "kernel/cgroup/cgroup.h"
 
 int host_check_proc(struct error *error) {
     char self[16] = "";
@@ -35,23 +34,18 @@ int host_list_processes(struct pid_list *into) {
     return 0;
 }
 
-int host_capacity(struct series_map *ret, struct error *error) {
+int host_capacity(struct capacity *ret, struct error *error) {
     struct meminfo_info *info = NULL;
     int r = procps_meminfo_new(&info);
     if (r < 0)
         return error_set(error, r, "cannot read /proc/meminfo: %m");
-    series_map_set(ret, "host:memory",
-                   value_integer((int64_t)MEMINFO_GET(info, MEMINFO_MEM_TOTAL, ul_int) * 1024));
+    ret->memory_bytes = (int64_t)MEMINFO_GET(info, MEMINFO_MEM_TOTAL, ul_int) * 1024;
     procps_meminfo_unref(&info);
 
     cpu_set_t allowed[8]; /* room for the kernel's limit of 8,192 */
     if (sched_getaffinity(0, sizeof(allowed), allowed) < 0)
         return error_set(error, -errno, "cannot tell which CPUs may be used: %m");
-    series_map_set(ret, "host:cpu", value_integer(CPU_COUNT_S(sizeof(allowed), allowed) * INT64_C(1000)));
-
-    CLEANUP(cgroup_done) struct cgroup cgroup = {0};
-    if (cgroup_of_process(getpid(), &cgroup) == 0)
-        cgroup_apply_limits(&cgroup, ret);
+    ret->millicores = CPU_COUNT_S(sizeof(allowed), allowed) * INT64_C(1000);
     return 0;
 }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "core/base/error.h"
-#include "core/model/series.h"
 #include "kernel/procfs/reader.h"
 
 /* Fails when /proc is missing, or belongs to another PID namespace than the agent's. */
@@ -14,8 +13,12 @@ bool host_hides_processes(void);
 /* Adds every process in the agent's PID namespace. */
 int host_list_processes(struct pid_list *into);
 
-/* Sets host:cpu, in millicores, and host:memory: what the agent could use, within its cgroup. */
-int host_capacity(struct series_map *ret, struct error *error);
+struct capacity {
+    int64_t millicores, memory_bytes;
+};
+
+/* The host's memory, and the CPUs that the agent may run on. cgroup_own_capacity also heeds cgroup limits. */
+int host_capacity(struct capacity *ret, struct error *error);
 
 /* The time since boot, in the unit of a process's start time. */
 uint64_t host_now_ticks(void);

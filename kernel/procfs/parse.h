@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "collectors/snapshot.h"
+#include "kernel/usage.h"
 
 struct proc_stat {
     char name[16];

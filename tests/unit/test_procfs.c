@@ -92,10 +92,9 @@ static int64_t figure_of(const struct cgroup *cgroup, enum cgroup_figure figure)
 }
 
 static void assert_limits(const struct cgroup *cgroup, int64_t millicores, int64_t bytes) {
-    CLEANUP(series_map_done) struct series_map limits = {0};
-    cgroup_apply_limits(cgroup, &limits);
-    assert_int_equal(series_map_get(&limits, "host:cpu")->integer, millicores);
-    assert_int_equal(series_map_get(&limits, "host:memory")->integer, bytes);
+    struct capacity limits = cgroup_limits(cgroup);
+    assert_int_equal(limits.millicores, millicores);
+    assert_int_equal(limits.memory_bytes, bytes);
 }
 
 TEST(v1_files_are_read_across_hierarchies) {

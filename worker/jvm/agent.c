@@ -3,10 +3,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "core/shm/jvm_option.h"
 #include "worker/clock.h"
 #include "worker/jvm/hadoop.h"
 #include "worker/jvm/heap.h"
-#include "worker/jvm/options.h"
 
 #define POLL_MS 250
 

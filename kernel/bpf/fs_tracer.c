@@ -1,4 +1,4 @@
-#include "collectors/fs/rows.h"
+#include "kernel/bpf/fs_tracer.h"
 
 #include <linux/bpf.h>
 #include <string.h>
@@ -55,7 +55,7 @@ static int row_call(int command, uint32_t slot, uint64_t place, struct fs_row *r
     return loader_map_call(command, programs.handles[ROWS].fd, &(struct fs_key){slot, place}, row);
 }
 
-int fs_rows_start(const struct tracer *tracer, uint32_t slot, struct error *error) {
+int fs_tracer_start(const struct tracer *tracer, uint32_t slot, struct error *error) {
     if (!TAKE_VALUE(programs.tried, true))
         programs.result = load(tracer, &programs.error);
     if (programs.result < 0)
@@ -68,27 +68,27 @@ int fs_rows_start(const struct tracer *tracer, uint32_t slot, struct error *erro
     return 0;
 }
 
-void fs_rows_stop(uint32_t slot) {
+void fs_tracer_stop(uint32_t slot) {
     struct fs_row row = {.next = FS_UNATTRIBUTED};
     do {
         uint64_t place = row.next;
-        if (fs_rows_read(slot, place, &row) < 0)
+        if (fs_tracer_read(slot, place, &row) < 0)
             break;
         row_call(BPF_MAP_DELETE_ELEM, slot, place, NULL);
     } while (row.next != FS_UNATTRIBUTED);
     programs.slots--;
 }
 
-void fs_rows_unload_if_idle(void) {
+void fs_tracer_unload_if_idle(void) {
     if (programs.slots > 0 || !TAKE_VALUE(programs.tried, false) || programs.result < 0)
         return;
     loader_close(programs.handles + ROWS, HANDLES - ROWS);
 }
 
-uint64_t fs_rows_skipped_events(void) {
+uint64_t fs_tracer_skipped_events(void) {
     return loader_skipped_events(programs.handles, HANDLES);
 }
 
-int fs_rows_read(uint32_t slot, uint64_t place, struct fs_row *ret) {
+int fs_tracer_read(uint32_t slot, uint64_t place, struct fs_row *ret) {
     return row_call(BPF_MAP_LOOKUP_ELEM, slot, place, ret);
 }
