@@ -41,7 +41,7 @@ static const struct config_command flush_syntax = {
 struct flush {
     const struct flush_options *options;
     int timer_fd;
-    struct output_tally tally;
+    struct output_counters counters;
     struct text_list given_up; /* destinations, credentials included: another spool's may still work */
     struct pusher_counts counts;
     bool failed;
@@ -134,7 +134,7 @@ static int flush_spool(struct flush *flush, const char *folder, const char *name
     if (text_list_contains(&flush->given_up, described.data))
         return 0;
 
-    struct pusher *pusher = pusher_new(&destination, &spool, flush->timer_fd, &flush->tally);
+    struct pusher *pusher = pusher_new(&destination, &spool, flush->timer_fd, &flush->counters);
     pusher_take_over(pusher, &cursors);
     r = deliver(flush, pusher, error);
     struct pusher_counts counts = pusher_count(pusher);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/engine/attempt.h"
-#include "agent/engine/pacing.h"
+#include "agent/pacing.h"
 
 struct engine {
     struct tracker tracker;

@@ -10,8 +10,8 @@
 struct output_thread {
     const struct output_type *type;
     void *output;
-    struct output_tally *tally;
-    pthread_t thread;
+    struct output_counters *counters;
+    pthread_t id;
     bool threaded;
 
     pthread_mutex_t lock; /* guards the rest */
@@ -54,82 +54,82 @@ void updates_free(struct update *table) {
     }
 }
 
-static void await_call(struct output_thread *lane, int64_t wake_ns) {
+static void await_call(struct output_thread *thread, int64_t wake_ns) {
     struct timespec wake = clock_timespec(wake_ns);
-    while (!lane->called) {
+    while (!thread->called) {
         if (wake_ns == 0)
-            pthread_cond_wait(&lane->changed, &lane->lock);
-        else if (pthread_cond_clockwait(&lane->changed, &lane->lock, CLOCK_MONOTONIC, &wake) != 0)
+            pthread_cond_wait(&thread->changed, &thread->lock);
+        else if (pthread_cond_clockwait(&thread->changed, &thread->lock, CLOCK_MONOTONIC, &wake) != 0)
             break;
     }
-    lane->called = false;
+    thread->called = false;
 }
 
 static void *output_thread_run(void *argument) {
-    struct output_thread *lane = argument;
+    struct output_thread *thread = argument;
     for (int64_t wake_ns = 0;;) {
-        pthread_mutex_lock(&lane->lock);
-        await_call(lane, wake_ns);
-        struct update *updates = TAKE_POINTER(lane->queue);
-        bool closing = lane->closing;
-        int64_t deadline_ns = lane->deadline_ns;
-        pthread_mutex_unlock(&lane->lock);
+        pthread_mutex_lock(&thread->lock);
+        await_call(thread, wake_ns);
+        struct update *updates = TAKE_POINTER(thread->queue);
+        bool closing = thread->closing;
+        int64_t deadline_ns = thread->deadline_ns;
+        pthread_mutex_unlock(&thread->lock);
 
-        wake_ns = lane->type->work(lane->output, updates, closing);
+        wake_ns = thread->type->work(thread->output, updates, closing);
         updates_free(updates);
         if (closing && (wake_ns == 0 || wake_ns >= deadline_ns))
             break;
     }
-    lane->type->free(lane->output);
+    thread->type->free(thread->output);
     return NULL;
 }
 
 struct output_thread *output_thread_start(const struct output_type *type, void *output,
-                                          struct output_tally *tally) {
-    struct output_thread *lane = NEW(struct output_thread);
-    *lane = (struct output_thread){type, output, tally, .lock = PTHREAD_MUTEX_INITIALIZER,
-                                   .changed = PTHREAD_COND_INITIALIZER};
-    int r = thread_start(&lane->thread, output_thread_run, lane);
-    lane->threaded = r == 0;
+                                          struct output_counters *counters) {
+    struct output_thread *thread = NEW(struct output_thread);
+    *thread = (struct output_thread){type, output, counters, .lock = PTHREAD_MUTEX_INITIALIZER,
+                                     .changed = PTHREAD_COND_INITIALIZER};
+    int r = thread_start(&thread->id, output_thread_run, thread);
+    thread->threaded = r == 0;
     if (r < 0)
         log_warning("cannot start a thread: %s; an output gets only the last reports", strerror(-r));
-    return lane;
+    return thread;
 }
 
-static void call_and_unlock(struct output_thread *lane) {
-    lane->called = true;
-    pthread_mutex_unlock(&lane->lock);
-    pthread_cond_signal(&lane->changed);
+static void call_and_unlock(struct output_thread *thread) {
+    thread->called = true;
+    pthread_mutex_unlock(&thread->lock);
+    pthread_cond_signal(&thread->changed);
 }
 
-void output_thread_submit(struct output_thread *lane, const struct update *updates) {
-    pthread_mutex_lock(&lane->lock);
+void output_thread_submit(struct output_thread *thread, const struct update *updates) {
+    pthread_mutex_lock(&thread->lock);
     for (const struct update *update = updates; update; update = update->hh.next) {
-        updates_put(&lane->queue, update);
-        if (HASH_COUNT(lane->queue) > QUEUE_MAX) {
-            updates_remove(&lane->queue, lane->queue);
-            lane->tally->dropped_reports++;
+        updates_put(&thread->queue, update);
+        if (HASH_COUNT(thread->queue) > QUEUE_MAX) {
+            updates_remove(&thread->queue, thread->queue);
+            thread->counters->dropped_reports++;
         }
     }
-    call_and_unlock(lane);
+    call_and_unlock(thread);
 }
 
-void output_thread_close(struct output_thread *lane, int64_t deadline_ns) {
-    pthread_mutex_lock(&lane->lock);
-    lane->closing = true;
-    lane->deadline_ns = deadline_ns;
-    call_and_unlock(lane);
+void output_thread_close(struct output_thread *thread, int64_t deadline_ns) {
+    pthread_mutex_lock(&thread->lock);
+    thread->closing = true;
+    thread->deadline_ns = deadline_ns;
+    call_and_unlock(thread);
 }
 
-bool output_thread_join(struct output_thread *lane, int64_t deadline_ns) {
+bool output_thread_join(struct output_thread *thread, int64_t deadline_ns) {
     struct timespec deadline = clock_timespec(deadline_ns);
-    if (!lane->threaded) {
-        output_thread_run(lane);
-    } else if (pthread_clockjoin_np(lane->thread, NULL, CLOCK_MONOTONIC, &deadline) != 0) {
-        pthread_detach(lane->thread);
+    if (!thread->threaded) {
+        output_thread_run(thread);
+    } else if (pthread_clockjoin_np(thread->id, NULL, CLOCK_MONOTONIC, &deadline) != 0) {
+        pthread_detach(thread->id);
         return false;
     }
-    updates_free(lane->queue);
-    free(lane);
+    updates_free(thread->queue);
+    free(thread);
     return true;
 }

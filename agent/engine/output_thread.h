@@ -1,4 +1,4 @@
-/* A lane runs one output on a thread of its own, behind a queue of its own. Reports are cumulative, so the
+/* A thread runs one output on a thread of its own, behind a queue of its own. Reports are cumulative, so the
  * queue holds only the latest of each attempt, and an output that falls behind skips ahead. */
 #pragma once
 
@@ -16,7 +16,7 @@ struct update {
 };
 
 /* Shared by all of an agent's outputs. */
-struct output_tally {
+struct output_counters {
     _Atomic int64_t push_failures, dropped_reports;
 };
 
@@ -33,17 +33,17 @@ struct output_thread;
 
 /* The thread sleeps until the first output_thread_submit or output_thread_close. */
 struct output_thread *output_thread_start(const struct output_type *type, void *output,
-                                          struct output_tally *tally);
+                                          struct output_counters *counters);
 
 /* Queues copies of a table of updates, which may be empty. */
-void output_thread_submit(struct output_thread *lane, const struct update *updates);
+void output_thread_submit(struct output_thread *thread, const struct update *updates);
 
 /* Tells the output to finish. */
-void output_thread_close(struct output_thread *lane, int64_t deadline_ns);
+void output_thread_close(struct output_thread *thread, int64_t deadline_ns);
 
-/* Frees a closed lane once its output has finished. If that is not by the deadline it returns false, and
+/* Frees a closed thread once its output has finished. If that is not by the deadline it returns false, and
  * whatever the output uses must be left as it is. */
-bool output_thread_join(struct output_thread *lane, int64_t deadline_ns);
+bool output_thread_join(struct output_thread *thread, int64_t deadline_ns);
 
 /* Puts a copy of `update` in a table, over any of the same attempt. A table starts as NULL. */
 void updates_put(struct update **table, const struct update *update);

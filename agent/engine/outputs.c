@@ -2,7 +2,7 @@
 
 #include <sys/timerfd.h>
 
-#include "agent/push/nesting.h"
+#include "agent/nesting.h"
 #include "agent/push/pusher.h"
 #include "agent/state/dump.h"
 #include "agent/state/journal_writer.h"
@@ -39,26 +39,26 @@ const struct config_field output_fields[] = {
     {0},
 };
 
-static const struct push_output {
+static const struct push_option_set {
     const struct receiver *receiver;
     size_t offset; /* of its push_options */
-} push_outputs[] = {
+} push_option_sets[] = {
     {&receiver_sink, MEMBER(sink)},
     {&receiver_remote_write, MEMBER(remote_write)},
     {&receiver_pushgateway, MEMBER(pushgateway)},
 };
 
 struct outputs {
-    struct output_tally tally;
+    struct output_counters counters;
     struct output_thread *journal_writer, *dump;
-    struct route routes[ELEMENTSOF(push_outputs)];
-    size_t route_count;
-    struct handoff handoff;
+    struct push_output pushes[ELEMENTSOF(push_option_sets)];
+    size_t push_count;
+    struct push_gate gate;
     int deadline_fd; /* readable once the deadline of outputs_close has passed */
 };
 
 /* Returns false if that output is not configured. */
-static bool find_destination(const struct output_options *options, const struct push_output *output,
+static bool find_destination(const struct output_options *options, const struct push_option_set *output,
                              struct destination *ret) {
     const struct push_options *push = (const void *)((const char *)options + output->offset);
     if (text_is_empty(push->url))
@@ -71,7 +71,7 @@ static bool find_destination(const struct output_options *options, const struct 
 }
 
 void outputs_announce(const struct output_options *options, const struct report *report) {
-    FOREACH (output, push_outputs, ELEMENTSOF(push_outputs)) {
+    FOREACH (output, push_option_sets, ELEMENTSOF(push_option_sets)) {
         CLEANUP(destination_done) struct destination destination = {0};
         if (find_destination(options, output, &destination))
             nesting_announce(&destination, report);
@@ -80,31 +80,31 @@ void outputs_announce(const struct output_options *options, const struct report 
         nesting_announce_textfile(options->dump, report);
 }
 
-static void add_route(struct outputs *outputs, const struct output_options *options,
-                      const struct push_output *output) {
-    struct route *route = &outputs->routes[outputs->route_count];
-    if (!find_destination(options, output, &route->destination))
+static void add_push_output(struct outputs *outputs, const struct output_options *options,
+                            const struct push_option_set *output) {
+    struct push_output *push = &outputs->pushes[outputs->push_count];
+    if (!find_destination(options, output, &push->destination))
         return;
-    outputs->route_count++;
+    outputs->push_count++;
     if (outputs->deadline_fd < 0)
         outputs->deadline_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
-    route->spool.fd = -1;
+    push->spool.fd = -1;
     struct pusher *pusher =
-        pusher_new(&route->destination, &route->spool, outputs->deadline_fd, &outputs->tally);
-    route->lane = output_thread_start(&pusher_output, pusher, &outputs->tally);
+        pusher_new(&push->destination, &push->spool, outputs->deadline_fd, &outputs->counters);
+    push->thread = output_thread_start(&pusher_output, pusher, &outputs->counters);
 }
 
 struct outputs *outputs_open(const struct output_options *options) {
     struct outputs *outputs = NEW(struct outputs);
     outputs->deadline_fd = -1;
-    FOREACH (output, push_outputs, ELEMENTSOF(push_outputs))
-        add_route(outputs, options, output);
-    handoff_init(&outputs->handoff, outputs->routes, outputs->route_count);
-    void *journal_writer = journal_writer_new(options->state_dir, options->state_limit_bytes,
-                                              &outputs->handoff, &outputs->tally);
-    outputs->journal_writer = output_thread_start(&journal_writer_output, journal_writer, &outputs->tally);
+    FOREACH (output, push_option_sets, ELEMENTSOF(push_option_sets))
+        add_push_output(outputs, options, output);
+    push_gate_init(&outputs->gate, outputs->pushes, outputs->push_count);
+    void *journal_writer = journal_writer_new(options->state_dir, options->state_limit_bytes, &outputs->gate,
+                                              &outputs->counters);
+    outputs->journal_writer = output_thread_start(&journal_writer_output, journal_writer, &outputs->counters);
     if (!text_is_empty(options->dump))
-        outputs->dump = output_thread_start(&dump_output, dump_new(options->dump), &outputs->tally);
+        outputs->dump = output_thread_start(&dump_output, dump_new(options->dump), &outputs->counters);
     return outputs;
 }
 
@@ -115,7 +115,7 @@ void outputs_submit(struct outputs *outputs, const struct packed_list *reports) 
                     &(struct update){journal_name_of(&(*report)->head), *report, (*report)->head.seq});
     if (!updates)
         return;
-    handoff_hold(&outputs->handoff, updates);
+    push_gate_hold(&outputs->gate, updates);
     output_thread_submit(outputs->journal_writer, updates);
     if (outputs->dump)
         output_thread_submit(outputs->dump, updates);
@@ -123,18 +123,18 @@ void outputs_submit(struct outputs *outputs, const struct packed_list *reports) 
 }
 
 struct output_counts outputs_count(struct outputs *outputs) {
-    return (struct output_counts){outputs->route_count > 0, outputs->tally.push_failures,
-                                  outputs->tally.dropped_reports};
+    return (struct output_counts){outputs->push_count > 0, outputs->counters.push_failures,
+                                  outputs->counters.dropped_reports};
 }
 
-static bool close_routes(struct outputs *outputs, int64_t deadline_ns, int64_t local_deadline_ns) {
+static bool close_push_outputs(struct outputs *outputs, int64_t deadline_ns, int64_t local_deadline_ns) {
     bool finished = true;
-    FOREACH (route, outputs->routes, outputs->route_count)
-        output_thread_close(route->lane, deadline_ns);
-    FOREACH (route, outputs->routes, outputs->route_count) {
-        if (output_thread_join(route->lane, local_deadline_ns)) {
-            spool_close(&route->spool);
-            destination_done(&route->destination);
+    FOREACH (push, outputs->pushes, outputs->push_count)
+        output_thread_close(push->thread, deadline_ns);
+    FOREACH (push, outputs->pushes, outputs->push_count) {
+        if (output_thread_join(push->thread, local_deadline_ns)) {
+            spool_close(&push->spool);
+            destination_done(&push->destination);
         } else {
             finished = false;
         }
@@ -154,12 +154,12 @@ void outputs_close(struct outputs *outputs, int64_t deadline_ns) {
     /* If the state directory hangs, the receivers get the second half of the time that is left. */
     int64_t now_ns = clock_monotonic_ns(), half_ns = (deadline_ns - now_ns) / 2;
     if (half_ns >= DRAIN_WAIT_MIN_NS)
-        handoff_drain(&outputs->handoff, now_ns + MIN(half_ns, HANDOFF_PATIENCE_NS));
+        push_gate_drain(&outputs->gate, now_ns + MIN(half_ns, PUSH_GATE_PATIENCE_NS));
 
     /* A stuck thread may wake at any time, so whatever it uses is never freed. */
     bool finished = output_thread_join(outputs->journal_writer, local_deadline_ns);
     if (finished)
-        finished = close_routes(outputs, deadline_ns, local_deadline_ns);
+        finished = close_push_outputs(outputs, deadline_ns, local_deadline_ns);
     else
         log_warning("the state directory does not respond; the last reports may be lost");
     if (outputs->dump && !output_thread_join(outputs->dump, local_deadline_ns)) {
@@ -167,7 +167,7 @@ void outputs_close(struct outputs *outputs, int64_t deadline_ns) {
         finished = false;
     }
     if (finished) {
-        handoff_done(&outputs->handoff);
+        push_gate_done(&outputs->gate);
         closep(&outputs->deadline_fd);
         free(outputs);
     }

@@ -14,7 +14,7 @@ static void forget(struct backlog *backlog, struct backlog_entry *entry) {
     free(entry);
 }
 
-static void discharge(struct backlog *backlog, struct backlog_entry *entry) {
+static void remove_with_cursor(struct backlog *backlog, struct backlog_entry *entry) {
     if (has_spool(backlog))
         spool_remove_cursor(backlog->spool, &entry->name);
     forget(backlog, entry);
@@ -24,7 +24,7 @@ void backlog_done(struct backlog *backlog) {
     while (backlog->table) {
         // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it loses track of the head in HASH_DEL
         if (!backlog->table->pending && has_spool(backlog) && backlog->spool->locked)
-            discharge(backlog, backlog->table);
+            remove_with_cursor(backlog, backlog->table);
         else
             forget(backlog, backlog->table);
     }
@@ -36,11 +36,10 @@ static struct backlog_entry *find(const struct backlog *backlog, const struct jo
     return entry;
 }
 
-static struct backlog_entry *add(struct backlog *backlog, const struct journal_name *name,
-                                 int64_t settled_seq) {
+static struct backlog_entry *add(struct backlog *backlog, const struct journal_name *name, int64_t done_seq) {
     struct backlog_entry *entry = NEW(struct backlog_entry);
-    *entry = (struct backlog_entry){*name, settled_seq, .written_ns = INT64_MAX, .pending = true,
-                                    .journaled = true};
+    *entry =
+        (struct backlog_entry){*name, done_seq, .written_ns = INT64_MAX, .pending = true, .journaled = true};
     HASH_ADD_STR(backlog->table, name.text, entry);
     return entry;
 }
@@ -50,20 +49,20 @@ void backlog_add_update(struct backlog *backlog, const struct update *update) {
     if (!entry) {
         struct backlog_entry *oldest = backlog->table;
         if (oldest && HASH_COUNT(oldest) >= BACKLOG_MAX) {
-            backlog->tally->dropped_reports += oldest->pending && !oldest->journaled;
+            backlog->counters->dropped_reports += oldest->pending && !oldest->journaled;
             forget(backlog, oldest);
         }
         entry = add(backlog, &update->name, update->first_seq - 1);
         /* A resumed attempt's cursor may have just been removed along with what its last agent left. */
         if (has_spool(backlog))
-            spool_add_cursor(backlog->spool, &entry->name, entry->settled_seq);
+            spool_add_cursor(backlog->spool, &entry->name, entry->done_seq);
     }
     packed_report_unref(entry->latest);
     entry->latest = packed_report_ref(update->report);
-    entry->settled_seq = MIN(entry->settled_seq, update->first_seq - 1);
+    entry->done_seq = MIN(entry->done_seq, update->first_seq - 1);
     entry->journaled = update->journaled;
     entry->pending = true;
-    entry->orphan = entry->unchecked = false;
+    entry->adopted = entry->unchecked = false;
 }
 
 /* This agent's own attempts come last, in the order in which they were added. */
@@ -78,7 +77,7 @@ void backlog_add_cursors(struct backlog *backlog, const struct cursor_list *curs
         if (find(backlog, &cursor->name))
             continue;
         struct backlog_entry *entry = add(backlog, &cursor->name, cursor->seq);
-        entry->orphan = backlog->spool->locked;
+        entry->adopted = backlog->spool->locked;
         entry->unchecked = cursor->unchecked;
         entry->written_ns = cursor->written_ns;
     }
@@ -99,7 +98,7 @@ bool backlog_is_spooled(const struct backlog *backlog) {
     return true;
 }
 
-void backlog_shed(struct backlog *backlog) {
+void backlog_spill(struct backlog *backlog) {
     if (!has_spool(backlog))
         return;
     bool synced = false;
@@ -131,8 +130,8 @@ static int read_journal(const struct backlog *backlog, const struct backlog_entr
 
 int backlog_collect(struct backlog *backlog, struct backlog_entry *entry, struct packed_list *reports) {
     int r = 0;
-    if (has_spool(backlog) && (!entry->latest || entry->latest->head.seq - 1 > entry->settled_seq))
-        r = read_journal(backlog, entry, entry->settled_seq, backlog->receiver->backlog_max, reports);
+    if (has_spool(backlog) && (!entry->latest || entry->latest->head.seq - 1 > entry->done_seq))
+        r = read_journal(backlog, entry, entry->done_seq, backlog->receiver->backlog_max, reports);
     if (entry->latest) {
         while (reports->count > 0 && reports->items[reports->count - 1]->head.seq >= entry->latest->head.seq)
             packed_report_unref(reports->items[--reports->count]);
@@ -140,7 +139,7 @@ int backlog_collect(struct backlog *backlog, struct backlog_entry *entry, struct
     }
     /* A cursor that cannot be checked may save the repeat of history, but never that of the last report. */
     if (reports->count == 0 && r == 0 && entry->unchecked) {
-        entry->settled_seq = -1;
+        entry->done_seq = -1;
         r = read_journal(backlog, entry, -1, 1, reports);
     }
     if (reports->count > 0)
@@ -155,36 +154,36 @@ int backlog_collect(struct backlog *backlog, struct backlog_entry *entry, struct
         return 0;
     }
     bool damaged = r == 0 && is_damaged(backlog, entry);
-    discharge(backlog, entry);
+    remove_with_cursor(backlog, entry);
     return damaged ? -EBADMSG : 0;
 }
 
-static bool is_last(const struct parcel *parcel) {
-    return parcel->latest && (parcel->entry->orphan || parcel->report->head.state != REPORT_RUNNING);
+static bool is_last(const struct push_item *item) {
+    return item->latest && (item->entry->adopted || item->report->head.state != REPORT_RUNNING);
 }
 
-bool backlog_set_aside(struct backlog *backlog, const struct parcel *parcel) {
-    if (!is_last(parcel) || !parcel->entry->journaled || !has_spool(backlog))
+bool backlog_set_aside(struct backlog *backlog, const struct push_item *item) {
+    if (!is_last(item) || !item->entry->journaled || !has_spool(backlog))
         return false;
-    spool_mark_refused(backlog->spool, &parcel->entry->name);
-    if (!parcel->entry->orphan) {
-        spool_sync_journal(backlog->spool, &parcel->entry->name);
+    spool_mark_refused(backlog->spool, &item->entry->name);
+    if (!item->entry->adopted) {
+        spool_sync_journal(backlog->spool, &item->entry->name);
         spool_sync(backlog->spool);
     }
-    forget(backlog, parcel->entry);
+    forget(backlog, item->entry);
     return true;
 }
 
-void backlog_settle(struct backlog *backlog, const struct parcel *parcel) {
-    struct backlog_entry *entry = parcel->entry;
-    struct packed_report *report = parcel->report;
+void backlog_mark_done(struct backlog *backlog, const struct push_item *item) {
+    struct backlog_entry *entry = item->entry;
+    struct packed_report *report = item->report;
     /* Reports that were superseded, and passed over. */
-    if (backlog->receiver->backlog_max > 1 && entry->settled_seq >= 0)
-        backlog->tally->dropped_reports += report->head.seq - entry->settled_seq - 1;
-    entry->settled_seq = report->head.seq;
+    if (backlog->receiver->backlog_max > 1 && entry->done_seq >= 0)
+        backlog->counters->dropped_reports += report->head.seq - entry->done_seq - 1;
+    entry->done_seq = report->head.seq;
 
-    if (is_last(parcel)) {
-        discharge(backlog, entry);
+    if (is_last(item)) {
+        remove_with_cursor(backlog, entry);
         return;
     }
     if (has_spool(backlog))
@@ -193,7 +192,7 @@ void backlog_settle(struct backlog *backlog, const struct parcel *parcel) {
         packed_report_unref(entry->previous);
         entry->previous = packed_report_ref(report);
     }
-    if (parcel->latest) {
+    if (item->latest) {
         packed_report_unref(TAKE_POINTER(entry->latest));
         entry->pending = false;
     }

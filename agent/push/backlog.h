@@ -8,21 +8,21 @@
 /* What is owed for one attempt. */
 struct backlog_entry {
     struct journal_name name;
-    int64_t settled_seq;            /* nothing up to this needs sending; -1 if not known */
+    int64_t done_seq;               /* nothing up to this needs sending; -1 if not known */
     int64_t written_ns;             /* as in its cursor, if another agent made that; else INT64_MAX */
     struct packed_report *latest;   /* NULL when it has been sent, or is only in the journal */
     struct packed_report *previous; /* the last one sent to an ordered receiver */
     bool pending;
     bool journaled;
-    bool unchecked; /* `settled_seq` came from a cursor without a checksum */
-    bool orphan;    /* its agent has gone, so its latest report is its last */
+    bool unchecked; /* `done_seq` came from a cursor without a checksum */
+    bool adopted;   /* its agent has gone, so its latest report is its last */
     UT_hash_handle hh;
 };
 
 struct backlog {
     const struct receiver *receiver;
     struct spool *spool;
-    struct output_tally *tally;
+    struct output_counters *counters;
     struct backlog_entry *table; /* oldest first */
 };
 
@@ -40,7 +40,7 @@ bool backlog_is_pending(const struct backlog *backlog);
 bool backlog_is_spooled(const struct backlog *backlog);
 
 /* For a long wait: syncs the final reports that are in the spool, and frees their copies in memory. */
-void backlog_shed(struct backlog *backlog);
+void backlog_spill(struct backlog *backlog);
 
 /* Adds the reports that a pending entry stands for, oldest first. If there is none the entry is freed, and
  * the result says why: 0 if nothing was left to send; -EBADMSG if the journal is damaged; any other error if
@@ -49,7 +49,7 @@ int backlog_collect(struct backlog *backlog, struct backlog_entry *entry, struct
 
 /* If this is an attempt's last report and the spool has it, leaves it there for `flush`, frees its entry, and
  * returns true. */
-bool backlog_set_aside(struct backlog *backlog, const struct parcel *parcel);
+bool backlog_set_aside(struct backlog *backlog, const struct push_item *item);
 
 /* Notes that a report needs no more sending. With an attempt's last report, its entry is freed. */
-void backlog_settle(struct backlog *backlog, const struct parcel *parcel);
+void backlog_mark_done(struct backlog *backlog, const struct push_item *item);

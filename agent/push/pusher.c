@@ -14,19 +14,19 @@ struct batch {
     struct pusher *pusher;
     struct backoff *backoff;
     struct error *error;
-    struct parcel *items;
+    struct push_item *items;
     size_t count, capacity, series;
 };
 
 struct pusher *pusher_new(const struct destination *destination, struct spool *spool, int cancel_fd,
-                          struct output_tally *tally) {
+                          struct output_counters *counters) {
     struct pusher *pusher = NEW(struct pusher);
     pusher->destination = destination;
-    pusher->backlog = (struct backlog){destination->receiver, spool, tally};
+    pusher->backlog = (struct backlog){destination->receiver, spool, counters};
     pusher->client = http_client_new(&destination->http, cancel_fd);
     pusher->shown_url = url_redact(destination->url);
     pusher->reports_max = pusher->timely_max = destination->receiver->reports_max;
-    pusher->orphans_max = SIZE_MAX;
+    pusher->adopted_max = SIZE_MAX;
     return pusher;
 }
 
@@ -48,18 +48,18 @@ struct pusher_counts pusher_count(const struct pusher *pusher) {
 
 static void count_dropped(struct pusher *pusher, size_t count) {
     pusher->counts.dropped += (int64_t)count;
-    pusher->backlog.tally->dropped_reports += (int64_t)count;
+    pusher->backlog.counters->dropped_reports += (int64_t)count;
 }
 
 /* A report that is refused without a verdict can go only if a later one will make up for it. */
-static void conclude(struct pusher *pusher, const struct push *push, size_t refused) {
-    bool unjudged = refused > 0 && push->unjudged;
+static void record_answer(struct pusher *pusher, const struct push *push, size_t refused) {
+    bool no_verdict = refused > 0 && push->no_verdict;
     size_t set_aside = 0;
-    FOREACH (parcel, push->parcels, push->count) {
-        if (unjudged && backlog_set_aside(&pusher->backlog, parcel))
+    FOREACH (item, push->items, push->count) {
+        if (no_verdict && backlog_set_aside(&pusher->backlog, item))
             set_aside++;
         else
-            backlog_settle(&pusher->backlog, parcel);
+            backlog_mark_done(&pusher->backlog, item);
     }
     size_t dropped = refused - set_aside;
     count_dropped(pusher, dropped);
@@ -67,16 +67,16 @@ static void conclude(struct pusher *pusher, const struct push *push, size_t refu
     pusher->counts.set_aside += (int64_t)set_aside;
 
     if (dropped > 0)
-        trouble_warn(&pusher->refusing, "%s refused %zu report%s, now dropped: %s", pusher->shown_url,
-                     dropped, dropped == 1 ? "" : "s", push->error.text);
+        warn_once(&pusher->refusing, "%s refused %zu report%s, now dropped: %s", pusher->shown_url, dropped,
+                  dropped == 1 ? "" : "s", push->error.text);
     else
-        trouble_ease(&pusher->refusing);
+        warning_note_success(&pusher->refusing);
     if (set_aside > 0)
-        trouble_warn(&pusher->setting_aside,
-                     "%s refused an attempt's last report: %s; it stays in the spool for `proctally flush`",
-                     pusher->shown_url, push->error.text);
+        warn_once(&pusher->setting_aside,
+                  "%s refused an attempt's last report: %s; it stays in the spool for `proctally flush`",
+                  pusher->shown_url, push->error.text);
     else
-        trouble_ease(&pusher->setting_aside);
+        warning_note_success(&pusher->setting_aside);
 }
 
 /* Without this, a request that is too large for a slow link would be tried unchanged for ever. */
@@ -93,7 +93,7 @@ static void note_failure(struct batch *batch, const struct push *push) {
 }
 
 /* Takes several requests if one proves too large. */
-static enum push_outcome send_parcels(struct batch *batch) {
+static enum push_outcome send_items(struct batch *batch) {
     struct pusher *pusher = batch->pusher;
     const struct receiver *receiver = pusher->destination->receiver;
     bool singly = false;
@@ -116,22 +116,22 @@ static enum push_outcome send_parcels(struct batch *batch) {
             pusher->reports_max = receiver->reports_max;
             singly = true;
         }
-        pusher->backlog.tally->push_failures += outcome != PUSH_ACCEPTED;
+        pusher->backlog.counters->push_failures += outcome != PUSH_ACCEPTED;
         if (outcome == PUSH_FAILED || outcome == PUSH_DENIED) {
             note_failure(batch, &push);
             return outcome;
         }
-        conclude(pusher, &push, outcome == PUSH_ACCEPTED ? MIN(push.refused, count) : count);
+        record_answer(pusher, &push, outcome == PUSH_ACCEPTED ? MIN(push.refused, count) : count);
         done += count;
     }
     return PUSH_ACCEPTED;
 }
 
 static enum push_outcome batch_send(struct batch *batch) {
-    enum push_outcome outcome = send_parcels(batch);
-    FOREACH (parcel, batch->items, batch->count) {
-        packed_report_unref(parcel->report);
-        packed_report_unref(parcel->previous);
+    enum push_outcome outcome = send_items(batch);
+    FOREACH (item, batch->items, batch->count) {
+        packed_report_unref(item->report);
+        packed_report_unref(item->previous);
     }
     batch->count = batch->series = 0;
     return outcome;
@@ -144,13 +144,13 @@ static size_t count_series(const struct packed_report *report) {
 /* An ordered receiver refuses a whole request for one sample that is too old, or that it has already passed.
  * So what runs that risk is kept from the rest: a backlog, which it may have taken without its answer getting
  * through; what an earlier agent left; and reports of another age. */
-static bool must_travel_apart(const struct batch *batch, const struct backlog_entry *entry,
+static bool needs_new_request(const struct batch *batch, const struct backlog_entry *entry,
                               const struct packed_list *reports, size_t index) {
     if (batch->count == 0)
         return false;
-    const struct parcel *first = &batch->items[0];
+    const struct push_item *first = &batch->items[0];
     bool backlog_edge = reports->count > 1 && (index == 0 || index == reports->count - 1);
-    return backlog_edge || (first->entry != entry && (first->entry->orphan || entry->orphan)) ||
+    return backlog_edge || (first->entry != entry && (first->entry->adopted || entry->adopted)) ||
            llabs(reports->items[index]->head.time_ms - first->report->head.time_ms) > ORDERED_SPAN_MS;
 }
 
@@ -161,10 +161,10 @@ static void collect(struct pusher *pusher, struct backlog_entry *entry, struct p
         return;
     CLEANUP_FREE char *path = journal_path(pusher->backlog.spool->folder, &name);
     if (r == -EBADMSG) {
-        trouble_warn(&pusher->unreadable, "%s holds no whole report, so its attempt is dropped", path);
+        warn_once(&pusher->unreadable, "%s holds no whole report, so its attempt is dropped", path);
         count_dropped(pusher, 1);
     } else {
-        trouble_warn(&pusher->unreadable, "cannot read %s: %s; it stays in the spool", path, strerror(-r));
+        warn_once(&pusher->unreadable, "cannot read %s: %s; it stays in the spool", path, strerror(-r));
         pusher->counts.set_aside++;
     }
 }
@@ -177,15 +177,15 @@ static enum push_outcome batch_add(struct batch *batch, struct backlog_entry *en
     for (size_t i = 0; i < reports.count; i++) {
         bool latest = i == reports.count - 1;
         size_t series = count_series(reports.items[i]);
-        bool apart = receiver->ordered && must_travel_apart(batch, entry, &reports, i);
+        bool apart = receiver->ordered && needs_new_request(batch, entry, &reports, i);
         if (apart || batch->count >= pusher->reports_max || batch->series + series > receiver->series_max) {
             enum push_outcome outcome = batch_send(batch);
             if (outcome != PUSH_ACCEPTED)
                 return outcome;
         }
         struct packed_report *previous = i > 0 ? reports.items[i - 1] : entry->previous;
-        APPEND(batch, (struct parcel){packed_report_ref(reports.items[i]),
-                                      previous ? packed_report_ref(previous) : NULL, entry, latest});
+        APPEND(batch, (struct push_item){packed_report_ref(reports.items[i]),
+                                         previous ? packed_report_ref(previous) : NULL, entry, latest});
         batch->series += series;
     }
     return PUSH_ACCEPTED;
@@ -194,11 +194,11 @@ static enum push_outcome batch_add(struct batch *batch, struct backlog_entry *en
 enum push_outcome pusher_deliver(struct pusher *pusher, struct backoff *backoff, struct error *error) {
     struct batch batch = {pusher, backoff, error};
     enum push_outcome outcome = PUSH_ACCEPTED;
-    size_t orphans = 0;
+    size_t adopted = 0;
     for (struct backlog_entry *entry = pusher->backlog.table, *next; entry && outcome == PUSH_ACCEPTED;
          entry = next) {
         next = entry->hh.next;
-        if (entry->orphan && ++orphans > pusher->orphans_max)
+        if (entry->adopted && ++adopted > pusher->adopted_max)
             continue;
         if (entry->pending && (entry->latest || spool_is_usable(pusher->backlog.spool)))
             outcome = batch_add(&batch, entry);
@@ -215,7 +215,7 @@ enum push_outcome pusher_probe(struct pusher *pusher, struct backoff *backoff, s
     http_response_done(&push.response);
     if (outcome != PUSH_FAILED)
         return PUSH_ACCEPTED;
-    pusher->backlog.tally->push_failures++;
+    pusher->backlog.counters->push_failures++;
     note_failure(&(struct batch){pusher, backoff, error}, &push);
     return PUSH_FAILED;
 }

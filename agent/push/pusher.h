@@ -9,10 +9,10 @@ struct pusher;
 /* The output of a lane that pushes. */
 extern const struct output_type pusher_output;
 
-/* `destination`, `spool` and `tally` must outlive the pusher. It uses the spool from when that is open.
+/* `destination`, `spool` and `counters` must outlive the pusher. It uses the spool from when that is open.
  * Requests are given up while `cancel_fd` is readable. */
 struct pusher *pusher_new(const struct destination *destination, struct spool *spool, int cancel_fd,
-                          struct output_tally *tally);
+                          struct output_counters *counters);
 void pusher_free(struct pusher *pusher);
 
 /* Takes on what these cursors of its spool say is owed. */

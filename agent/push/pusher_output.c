@@ -1,6 +1,6 @@
 /* A pusher as an agent's output. Besides the agent's own reports it delivers the backlog that ended agents
  * have left, a part at a time, so that the cost to a short run does not grow with the spool. */
-#include "agent/push/nesting.h"
+#include "agent/nesting.h"
 #include "agent/push/pusher_state.h"
 
 /* How many attempts are taken over at a time. The agent's exit waits for no more than one such part. */
@@ -42,18 +42,18 @@ static int64_t try_to_deliver(struct pusher *pusher) {
     if (outcome == PUSH_ACCEPTED)
         outcome = pusher_deliver(pusher, &pusher->backoff, &error);
     if (outcome != PUSH_ACCEPTED) {
-        trouble_warn(&pusher->failing, "%s; %s", error.text,
-                     backlog_is_spooled(&pusher->backlog)
-                         ? "reports wait in the spool for a retry, the next agent or `proctally flush`"
-                         : "with no spool, reports wait for a retry only while the agent runs");
-        backlog_shed(&pusher->backlog);
+        warn_once(&pusher->failing, "%s; %s", error.text,
+                  backlog_is_spooled(&pusher->backlog)
+                      ? "reports wait in the spool for a retry, the next agent or `proctally flush`"
+                      : "with no spool, reports wait for a retry only while the agent runs");
+        backlog_spill(&pusher->backlog);
         return outcome == PUSH_DENIED && pusher->closing ? 0 : pusher->backoff.next_ns;
     }
-    trouble_ease(&pusher->failing);
+    warning_note_success(&pusher->failing);
     pusher->backoff = (struct backoff){0};
     if (recovering)
         take_leftovers(pusher, LEFTOVERS_PART); /* other agents may have ended during the outage */
-    pusher->wants_leftovers = pusher->leftovers == LEFTOVERS_MORE || pusher->orphans_max < SIZE_MAX;
+    pusher->wants_leftovers = pusher->leftovers == LEFTOVERS_MORE || pusher->adopted_max < SIZE_MAX;
     return recovering || (pusher->wants_leftovers && !pusher->closing) ? clock_monotonic_ns() : 0;
 }
 
@@ -68,12 +68,12 @@ static void take_first_part(struct pusher *pusher, const struct update *updates)
     /* A resumed attempt's earlier reports must go before its new ones, and may be anywhere in the backlog. */
     take_leftovers(pusher, has_resumed_attempt(updates) ? SIZE_MAX : LEFTOVERS_PART);
     if (pusher->leftovers == LEFTOVERS_MORE && !pusher->destination->receiver->probe)
-        pusher->orphans_max = LEFTOVERS_FIRST_ATTEMPTS;
+        pusher->adopted_max = LEFTOVERS_FIRST_ATTEMPTS;
 }
 
 static void take_next_part(struct pusher *pusher) {
     pusher->wants_leftovers = false;
-    pusher->orphans_max = SIZE_MAX;
+    pusher->adopted_max = SIZE_MAX;
     if (!backlog_is_pending(&pusher->backlog))
         take_leftovers(pusher, LEFTOVERS_PART);
 }
@@ -95,7 +95,7 @@ static int64_t pusher_work(void *output, struct update *updates, bool closing) {
         return 0;
     if (clock_monotonic_ns() >= pusher->backoff.next_ns)
         return try_to_deliver(pusher);
-    backlog_shed(&pusher->backlog);
+    backlog_spill(&pusher->backlog);
     return pusher->backoff.next_ns;
 }
 

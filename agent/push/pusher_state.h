@@ -4,7 +4,7 @@
 
 #include "agent/push/backlog.h"
 #include "agent/push/pusher.h"
-#include "agent/push/trouble.h"
+#include "agent/warn_once.h"
 
 /* What is known of the attempts that ended agents have left for this destination. */
 enum leftovers {
@@ -20,13 +20,13 @@ struct pusher {
     char *shown_url;
     size_t reports_max; /* lowered when a request proves too large */
     size_t timely_max;  /* lowered when a request runs out of time, and raised by prompt answers */
-    size_t orphans_max; /* how many attempts of ended agents pusher_deliver sends */
+    size_t adopted_max; /* how many attempts of ended agents pusher_deliver sends */
     struct series_map notes;
     struct pusher_counts counts;
-    struct trouble refusing, setting_aside, unreadable;
+    struct warning refusing, setting_aside, unreadable;
 
     /* For a lane. */
-    struct trouble failing;
+    struct warning failing;
     struct backoff backoff;
     enum leftovers leftovers;
     bool closing;

@@ -17,7 +17,7 @@ static void add_group_label(struct buffer *path, const char *name, const char *v
 }
 
 static enum push_outcome pushgateway_send(struct push *push) {
-    CLEANUP(report_unrefp) struct report *report = report_unpack(push->parcels[0].report);
+    CLEANUP(report_unrefp) struct report *report = report_unpack(push->items[0].report);
     CLEANUP(buffer_done) struct buffer path = {0}, body = {0};
     buffer_puts(&path, "/metrics");
     add_group_label(&path, "job", report->job);

@@ -4,7 +4,7 @@
 #include "core/http/retry.h"
 #include "core/model/packed_report.h"
 
-struct parcel {
+struct push_item {
     struct packed_report *report;
     struct packed_report *previous; /* the attempt's report before it, if known and the receiver is ordered */
 
@@ -17,14 +17,14 @@ struct parcel {
 struct push {
     struct http_client *client;
     const char *url; /* as it was configured */
-    const struct parcel *parcels;
+    const struct push_item *items;
     size_t count;
     struct series_map *notes; /* the receiver's own, kept from one push to the next */
 
     struct http_response response;
     size_t refused;     /* reports that were refused within a push that was accepted */
     bool timed_out;     /* it failed for want of time, so a smaller one may pass */
-    bool unjudged;      /* the refusal is no verdict on the reports, so they may pass another day */
+    bool no_verdict;    /* the refusal is no verdict on the reports, so they may pass another day */
     struct error error; /* why, unless all was accepted */
 };
 

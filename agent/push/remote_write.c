@@ -4,7 +4,7 @@
 #include "core/base/clock.h"
 #include "core/model/worker_key.h"
 
-#define STAMP_KEPT_MS 600000
+#define TIMESTAMP_KEPT_MS 600000
 
 /* A clock that is further ahead than this is taken to be wrong. */
 #define AHEAD_MAX_MS 60000
@@ -22,12 +22,12 @@ static int64_t receiver_now_ms(const struct series_map *notes) {
 /* A series takes one sample a millisecond, in order, so one sample from the future shuts out all that follow
  * it. When our clock has stepped, a sample is therefore dated by the time that has really passed since the
  * last one. The receiver's clock tells a wrong step from a correction. */
-static int64_t choose_time_ms(const struct parcel *parcel, int64_t last_ms, int64_t receiver_ms) {
-    const struct packed_report *report = parcel->report, *previous = parcel->previous;
+static int64_t choose_time_ms(const struct push_item *item, int64_t last_ms, int64_t receiver_ms) {
+    const struct packed_report *report = item->report, *previous = item->previous;
     if (receiver_ms < 0)
         return MAX(report->head.time_ms, last_ms + 1);
     bool ahead = report->head.time_ms - receiver_ms > AHEAD_MAX_MS;
-    if (!ahead && last_ms - receiver_ms > STAMP_KEPT_MS)
+    if (!ahead && last_ms - receiver_ms > TIMESTAMP_KEPT_MS)
         return report->head.time_ms; /* the earlier timestamps were the wrong ones */
 
     int64_t passed_ms = previous ? report->head.elapsed_ms - previous->head.elapsed_ms : 0;
@@ -38,38 +38,39 @@ static int64_t choose_time_ms(const struct parcel *parcel, int64_t last_ms, int6
     return MAX(last_ms + 1, MIN(expected_ms, receiver_ms));
 }
 
-static int64_t stamp(const struct parcel *parcel, const struct series_map *notes, struct series_map *stamps) {
-    CLEANUP_FREE char *worker = worker_key_of(&parcel->report->head);
-    const struct value *last = series_map_get(stamps, worker) ?: series_map_get(notes, worker);
+static int64_t assign_timestamp(const struct push_item *item, const struct series_map *notes,
+                                struct series_map *timestamps) {
+    CLEANUP_FREE char *worker = worker_key_of(&item->report->head);
+    const struct value *last = series_map_get(timestamps, worker) ?: series_map_get(notes, worker);
     int64_t time_ms =
-        last ? choose_time_ms(parcel, last->integer, receiver_now_ms(notes)) : parcel->report->head.time_ms;
-    series_map_set(stamps, worker, value_integer(time_ms));
+        last ? choose_time_ms(item, last->integer, receiver_now_ms(notes)) : item->report->head.time_ms;
+    series_map_set(timestamps, worker, value_integer(time_ms));
     return time_ms;
 }
 
-static void note_stamps(struct push *push, const struct series_map *stamps) {
+static void note_timestamps(struct push *push, const struct series_map *timestamps) {
     struct series_map *notes = push->notes;
-    int64_t date_ms = push->response.date_ms, oldest_ms = (date_ms ?: clock_wall_ms()) - STAMP_KEPT_MS;
+    int64_t date_ms = push->response.date_ms, oldest_ms = (date_ms ?: clock_wall_ms()) - TIMESTAMP_KEPT_MS;
     for (size_t i = notes->count; i-- > 0;)
         if (notes->items[i].value.integer < oldest_ms)
             MAP_ERASE(notes, &notes->items[i]);
-    series_map_merge(notes, stamps, series_map_set);
+    series_map_merge(notes, timestamps, series_map_set);
     if (date_ms > 0)
         series_map_set(notes, RECEIVER_CLOCK_KEY, value_integer(date_ms - clock_monotonic_ns() / NS_PER_MS));
 }
 
-/* With no parcels this sends a request without samples, which serves as the probe. */
+/* With no items this sends a request without samples, which serves as the probe. */
 static enum push_outcome remote_write_send(struct push *push) {
-    CLEANUP(series_map_done) struct series_map stamps = {0};
+    CLEANUP(series_map_done) struct series_map timestamps = {0};
     CLEANUP(buffer_done) struct buffer message = {0}, body = {0};
     buffer_puts(&message, "");
-    FOREACH (parcel, push->parcels, push->count) {
-        CLEANUP(report_unrefp) struct report *report = report_unpack(parcel->report);
+    FOREACH (item, push->items, push->count) {
+        CLEANUP(report_unrefp) struct report *report = report_unpack(item->report);
         CLEANUP(report_unrefp)
-        struct report *previous = parcel->previous ? report_unpack(parcel->previous) : report_ref(report);
+        struct report *previous = item->previous ? report_unpack(item->previous) : report_ref(report);
         struct remote_write_step step = {&(struct report_list){&report, 1},
                                          &(struct report_list){&previous, 1},
-                                         .time_ms = stamp(parcel, push->notes, &stamps)};
+                                         .time_ms = assign_timestamp(item, push->notes, &timestamps)};
         remote_write_add(&step, &message);
     }
     if (remote_write_compress(&message, &body, &push->error) < 0)
@@ -78,7 +79,7 @@ static enum push_outcome remote_write_send(struct push *push) {
     enum push_outcome outcome =
         push_request(push, &(struct http_request){"POST", push->url, remote_write_headers, &body});
     if (outcome == PUSH_ACCEPTED)
-        note_stamps(push, &stamps);
+        note_timestamps(push, &timestamps);
     return push->response.status >= 400 ? push_outcome_of_remote_write(push->response.status) : outcome;
 }
 

@@ -48,9 +48,9 @@ static enum push_outcome sink_send(struct push *push) {
     json_put_opening(&body);
     json_put_name("reports", &body);
     buffer_putc(&body, '[');
-    FOREACH (parcel, push->parcels, push->count) {
+    FOREACH (item, push->items, push->count) {
         json_put_comma(&body);
-        json_write_packed(parcel->report, &body);
+        json_write_packed(item->report, &body);
     }
     buffer_puts(&body, "]}");
 
@@ -59,7 +59,7 @@ static enum push_outcome sink_send(struct push *push) {
     enum push_outcome outcome = push_request(push, &(struct http_request){"POST", url, headers, &body});
     if (outcome == PUSH_ACCEPTED || push->response.status == 400)
         return read_verdict(push, outcome);
-    push->unjudged = true;
+    push->no_verdict = true;
     return outcome;
 }
 

@@ -4,10 +4,10 @@
 #include <stdatomic.h>
 #include <sys/stat.h>
 
-#include "agent/engine/pacing.h"
-#include "agent/push/nesting.h"
-#include "agent/push/trouble.h"
+#include "agent/nesting.h"
+#include "agent/pacing.h"
 #include "agent/state/dump_table.h"
+#include "agent/warn_once.h"
 #include "core/base/file.h"
 #include "core/base/path.h"
 #include "core/format/json/parts.h"
@@ -17,10 +17,10 @@
 
 struct dump {
     char *path;
-    struct dump_table dump_table;
-    struct pending_changes pending; /* what the dump_table holds and the file lacks */
+    struct dump_table table;
+    struct pending_changes pending; /* what the table holds and the file lacks */
     bool nested;                    /* a report was left out, because another textfile counts it */
-    struct trouble failing;
+    struct warning failing;
 };
 
 /* A reload closes the outputs and opens them again, and the file must not lose the attempts that ended. */
@@ -29,7 +29,7 @@ static struct dump *_Atomic retired;
 static void dump_free(struct dump *dump) {
     if (!dump)
         return;
-    dump_table_done(&dump->dump_table);
+    dump_table_done(&dump->table);
     free(dump->path);
     free(dump);
 }
@@ -38,7 +38,7 @@ void *dump_new(const char *path) {
     struct dump *dump = NEW(struct dump), *earlier = atomic_exchange(&retired, NULL);
     dump->path = path_absolute(path);
     if (earlier && text_equal(earlier->path, dump->path))
-        dump->dump_table = TAKE_VALUE(earlier->dump_table, (struct dump_table){0});
+        dump->table = TAKE_VALUE(earlier->table, (struct dump_table){0});
     dump_free(earlier);
     return dump;
 }
@@ -115,23 +115,23 @@ static int64_t dump_work(void *output, struct update *updates, bool closing) {
         if (textfile && nesting_hides_from_textfile(dump->path, &update->report->head))
             dump->nested = true;
         else
-            dump_table_put(&dump->dump_table, update->report);
+            dump_table_put(&dump->table, update->report);
     }
-    bool due = pacing_file_is_due(&dump->pending, counts, dump_table_count_workers(&dump->dump_table));
+    bool due = pacing_file_is_due(&dump->pending, counts, dump_table_count_workers(&dump->table));
     if (!due && (!closing || !dump->pending.due_ns))
         return dump->pending.due_ns;
 
     CLEANUP(packed_list_done) struct packed_list reports = {0};
-    dump_table_collect(&dump->dump_table, &reports);
+    dump_table_collect(&dump->table, &reports);
     if (stream && !closing)
         return 0;
     int r = write_dump(dump, &reports, stream);
     if (r < 0) {
-        trouble_warn(&dump->failing, "cannot write the dump %s: %s", dump->path, strerror(-r));
+        warn_once(&dump->failing, "cannot write the dump %s: %s", dump->path, strerror(-r));
         return 0;
     }
     dump->pending = (struct pending_changes){0};
-    trouble_ease(&dump->failing);
+    warning_note_success(&dump->failing);
     return 0;
 }
 

@@ -16,28 +16,28 @@ struct dump_table_worker {
     UT_hash_handle hh;
 };
 
-static void remove_worker(struct dump_table *dump_table, struct dump_table_worker *worker) {
-    HASH_DEL(dump_table->workers, worker);
+static void remove_worker(struct dump_table *table, struct dump_table_worker *worker) {
+    HASH_DEL(table->workers, worker);
     packed_list_done(&worker->attempts);
     packed_report_unref(worker->earlier);
     free(worker->identity);
     free(worker);
 }
 
-void dump_table_done(struct dump_table *dump_table) {
-    while (dump_table->workers)
-        remove_worker(dump_table,
-                      dump_table->workers); // NOLINT(clang-analyzer-unix.Malloc): HASH_DEL moves the head
+void dump_table_done(struct dump_table *table) {
+    while (table->workers)
+        remove_worker(table,
+                      table->workers); // NOLINT(clang-analyzer-unix.Malloc): HASH_DEL moves the head
 }
 
-void dump_table_put(struct dump_table *dump_table, struct packed_report *report) {
+void dump_table_put(struct dump_table *table, struct packed_report *report) {
     CLEANUP_FREE char *identity = worker_key_of(&report->head);
     struct dump_table_worker *worker;
-    HASH_FIND_STR(dump_table->workers, identity, worker);
+    HASH_FIND_STR(table->workers, identity, worker);
     if (!worker) {
         worker = NEW(struct dump_table_worker);
         worker->identity = TAKE_POINTER(identity);
-        HASH_ADD_KEYPTR(hh, dump_table->workers, worker->identity, strlen(worker->identity), worker);
+        HASH_ADD_KEYPTR(hh, table->workers, worker->identity, strlen(worker->identity), worker);
     }
     FOREACH (attempt, worker->attempts.items, worker->attempts.count) {
         if (text_equal((*attempt)->head.attempt, report->head.attempt)) {
@@ -90,15 +90,15 @@ static void fold_oldest(struct dump_table_worker *worker, size_t ended_max) {
     worker->attempts.count = kept;
 }
 
-void dump_table_collect(struct dump_table *dump_table, struct packed_list *reports) {
-    size_t workers = HASH_COUNT(dump_table->workers), ended_workers = 0;
-    for (const struct dump_table_worker *worker = dump_table->workers; worker; worker = worker->hh.next)
+void dump_table_collect(struct dump_table *table, struct packed_list *reports) {
+    size_t workers = HASH_COUNT(table->workers), ended_workers = 0;
+    for (const struct dump_table_worker *worker = table->workers; worker; worker = worker->hh.next)
         ended_workers += count_ended(worker) == worker->attempts.count;
 
     struct dump_table_worker *worker, *next;
-    HASH_ITER (hh, dump_table->workers, worker, next) {
+    HASH_ITER (hh, table->workers, worker, next) {
         if (ended_workers > ENDED_WORKERS_MAX && count_ended(worker) == worker->attempts.count) {
-            remove_worker(dump_table, worker);
+            remove_worker(table, worker);
             ended_workers--;
             continue;
         }
@@ -110,6 +110,6 @@ void dump_table_collect(struct dump_table *dump_table, struct packed_list *repor
     }
 }
 
-size_t dump_table_count_workers(const struct dump_table *dump_table) {
-    return HASH_COUNT(dump_table->workers);
+size_t dump_table_count_workers(const struct dump_table *table) {
+    return HASH_COUNT(table->workers);
 }

@@ -9,12 +9,12 @@ struct dump_table {
     struct dump_table_worker *workers; /* in the order that they first reported */
 };
 
-void dump_table_done(struct dump_table *dump_table);
+void dump_table_done(struct dump_table *table);
 
 /* Takes its own reference. */
-void dump_table_put(struct dump_table *dump_table, struct packed_report *report);
+void dump_table_put(struct dump_table *table, struct packed_report *report);
 
-/* Brings the dump_table within its bounds, and adds its reports. */
-void dump_table_collect(struct dump_table *dump_table, struct packed_list *reports);
+/* Brings the table within its bounds, and adds its reports. */
+void dump_table_collect(struct dump_table *table, struct packed_list *reports);
 
-size_t dump_table_count_workers(const struct dump_table *dump_table);
+size_t dump_table_count_workers(const struct dump_table *table);

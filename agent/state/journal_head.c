@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "agent/state/journal_line.h"
-#include "agent/state/stamp.h"
+#include "agent/state/write_time.h"
 #include "core/base/file.h"
 #include "core/base/text.h"
 
@@ -41,7 +41,7 @@ static bool parse_head(char *start, const char *end, const struct journal_name *
     if (json_read_report(object, &report, NULL) < 0 || !text_equal(journal_name_of(report).text, name->text))
         return false;
     ret->report = TAKE_POINTER(report);
-    ret->age_ms = stamp_age_ms(object);
+    ret->age_ms = write_time_age_ms(object);
     return true;
 }
 

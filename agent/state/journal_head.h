@@ -6,7 +6,7 @@
 struct journal_head {
     struct report *report; /* the latest, of which the series may be missing; the caller releases it */
     int64_t modified_ms;   /* the time of the file */
-    int64_t age_ms;        /* of that report by the monotonic clock, or -1 (stamp.h) */
+    int64_t age_ms;        /* of that report by the monotonic clock, or -1 (write_time.h) */
 };
 
 /* Returns -ENOENT when there is no journal, or no whole report in it. */

@@ -25,8 +25,8 @@ struct inventory {
         int64_t blocks; /* 0 once it is removed */
         int64_t written_ns;
         bool future; /* it was written before the clock stepped back, so it is older than it looks */
-        bool owed;
-        bool held; /* it is owed by an agent that lives */
+        bool undelivered;
+        bool agent_lives; /* it is owed by an agent that lives */
     } * items;
     size_t count, capacity;
 };
@@ -66,7 +66,7 @@ static bool journal_exists(const char *folder, const struct journal_name *name) 
 }
 
 /* Also removes the cursors that outlived their journals and their agents, and so a spool left empty. */
-static void mark_owed_by(struct inventory *inventory, const char *spool_name) {
+static void mark_undelivered_in(struct inventory *inventory, const char *spool_name) {
     CLEANUP(spool_close) struct spool spool = {.fd = -1};
     CLEANUP(cursor_list_done) struct cursor_list cursors = {0};
     if (spool_open(&spool, inventory->folder, spool_name) == 0)
@@ -75,26 +75,26 @@ static void mark_owed_by(struct inventory *inventory, const char *spool_name) {
         struct stored *stored = bsearch(&(struct stored){cursor->name}, inventory->items, inventory->count,
                                         sizeof(*stored), compare_names);
         if (stored) {
-            stored->owed = true;
-            stored->held |= !spool.locked;
+            stored->undelivered = true;
+            stored->agent_lives |= !spool.locked;
         } else if (spool.locked && !journal_exists(inventory->folder, &cursor->name)) {
             spool_remove_cursor(&spool, &cursor->name);
         }
     }
 }
 
-static void mark_owed(struct inventory *inventory) {
+static void mark_undelivered(struct inventory *inventory) {
     qsort(inventory->items, inventory->count, sizeof(*inventory->items), compare_names);
     CLEANUP(text_list_done) struct text_list names = {0};
     spool_list(inventory->folder, &names);
     FOREACH (name, names.items, names.count)
-        mark_owed_by(inventory, *name);
+        mark_undelivered_in(inventory, *name);
 }
 
 /* Returns the journal's latest report if an agent may still add to it, or else NULL. */
 static struct report *read_if_running(const struct inventory *inventory, const struct stored *stored) {
     CLEANUP(report_unrefp) struct report *latest = NULL;
-    if (!stored->held || journal_read_latest(inventory->folder, &stored->name, &latest) < 0)
+    if (!stored->agent_lives || journal_read_latest(inventory->folder, &stored->name, &latest) < 0)
         return NULL;
     return latest->state == REPORT_RUNNING ? TAKE_POINTER(latest) : NULL;
 }
@@ -111,7 +111,7 @@ static bool remove_journal(struct inventory *inventory, struct stored *stored) {
 }
 
 static void remove_delivered(struct inventory *inventory, struct stored *stored) {
-    if (!stored->owed)
+    if (!stored->undelivered)
         remove_journal(inventory, stored);
 }
 
@@ -177,7 +177,7 @@ int64_t prune_after_growth(const char *folder, int64_t blocks, int64_t limit_byt
                                   .excess_blocks = -(limit_blocks - limit_blocks / 8)};
     list_journals(&inventory, directory);
     if (inventory.count > 0) {
-        mark_owed(&inventory);
+        mark_undelivered(&inventory);
         make_room(&inventory);
     }
     free(inventory.items);

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <sys/file.h>
 
-#include "agent/engine/pacing.h"
+#include "agent/pacing.h"
 #include "agent/state/journal.h"
 #include "agent/state/state_dir.h"
 #include "agent/watch/checkpoint_file.h"

@@ -276,8 +276,8 @@ TEST(no_cursor_moves_while_the_folder_is_pruned) {
     assert_int_equal(prune_after_growth(folder, 1, 0), 1);
 }
 
-TEST(every_cursor_of_a_large_spool_is_owed) {
-    struct backlog backlog = {&receiver_sink, &(struct spool){.fd = -1}, &(struct output_tally){0}};
+TEST(every_cursor_of_a_large_spool_is_pending) {
+    struct backlog backlog = {&receiver_sink, &(struct spool){.fd = -1}, &(struct output_counters){0}};
     CLEANUP(cursor_list_done) struct cursor_list cursors = {0};
     for (int i = 0; i < 30000; i++) {
         struct cursor cursor = {0};
@@ -337,14 +337,14 @@ TEST(many_short_agents_keep_the_state_directory_within_its_limit) {
 }
 
 TEST(a_worker_that_restarts_often_keeps_exact_totals_in_a_bounded_dump) {
-    CLEANUP(dump_table_done) struct dump_table dump_table = {0};
+    CLEANUP(dump_table_done) struct dump_table table = {0};
     for (int attempt = 1; attempt <= 1000; attempt++) {
         CLEANUP(packed_report_unrefp)
         struct packed_report *report = make_packed(0, attempt, attempt, REPORT_EXITED);
-        dump_table_put(&dump_table, report);
+        dump_table_put(&table, report);
         CLEANUP(report_list_done) struct report_list reports = {0};
         CLEANUP(packed_list_done) struct packed_list packed = {0};
-        dump_table_collect(&dump_table, &packed);
+        dump_table_collect(&table, &packed);
         FOREACH (each, packed.items, packed.count)
             APPEND(&reports, report_unpack(*each));
         assert_in_range(reports.count, 1, 257);
@@ -410,7 +410,7 @@ int main(void) {
         ON_DISK(many_short_agents_keep_the_state_directory_within_its_limit),
         ON_DISK(history_comes_from_the_journal),
         cmocka_unit_test(a_worker_that_restarts_often_keeps_exact_totals_in_a_bounded_dump),
-        cmocka_unit_test(every_cursor_of_a_large_spool_is_owed),
+        cmocka_unit_test(every_cursor_of_a_large_spool_is_pending),
         cmocka_unit_test(waits_double_with_jitter_and_obey_the_server),
         cmocka_unit_test(urls_keep_their_prefix_and_lose_their_secrets),
     };

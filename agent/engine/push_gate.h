@@ -10,17 +10,17 @@
 #include "core/base/clock.h"
 
 /* A state directory that keeps a report waiting for longer than this counts as hung. */
-#define HANDOFF_PATIENCE_NS (5 * NS_PER_S)
+#define PUSH_GATE_PATIENCE_NS (5 * NS_PER_S)
 
-struct route {
+struct push_output {
     struct destination destination;
     struct spool spool;
-    struct output_thread *lane;
+    struct output_thread *thread;
 };
 
-struct handoff {
-    struct route *routes;
-    size_t route_count;
+struct push_gate {
+    struct push_output *pushes;
+    size_t push_count;
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t released;
@@ -29,15 +29,15 @@ struct handoff {
     bool complained;
 };
 
-/* The routes must outlive it. */
-void handoff_init(struct handoff *handoff, struct route *routes, size_t route_count);
-void handoff_done(struct handoff *handoff);
+/* The pushes must outlive it. */
+void push_gate_init(struct push_gate *gate, struct push_output *pushes, size_t push_count);
+void push_gate_done(struct push_gate *gate);
 
 /* For updates on their way to the state directory. Passes them on at once if it hangs. */
-void handoff_hold(struct handoff *handoff, const struct update *updates);
+void push_gate_hold(struct push_gate *gate, const struct update *updates);
 
 /* For updates that have been written, or could not be. */
-void handoff_release(struct handoff *handoff, const struct update *updates);
+void push_gate_release(struct push_gate *gate, const struct update *updates);
 
 /* Waits for all that is held to be released, and at the deadline passes on what is left. */
-void handoff_drain(struct handoff *handoff, int64_t deadline_ns);
+void push_gate_drain(struct push_gate *gate, int64_t deadline_ns);

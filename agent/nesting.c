@@ -1,4 +1,4 @@
-#include "agent/push/nesting.h"
+#include "agent/nesting.h"
 
 #include <inttypes.h>
 #include <libgen.h>

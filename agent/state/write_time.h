@@ -9,7 +9,7 @@
 #include "core/format/json/json.h"
 
 /* As json_write_report, with the member "written". */
-void stamp_write_report(const struct report *report, struct buffer *out);
+void write_time_put_report(const struct report *report, struct buffer *out);
 
 /* The time since a report's object was written. -1 if it has no stamp, or one of another boot or host. */
-int64_t stamp_age_ms(const json_t *object);
+int64_t write_time_age_ms(const json_t *object);

@@ -1,4 +1,4 @@
-#include "agent/state/stamp.h"
+#include "agent/state/write_time.h"
 
 #include <inttypes.h>
 #include <pthread.h>
@@ -23,14 +23,14 @@ static const char *this_boot(void) {
     return boot_id;
 }
 
-void stamp_write_report(const struct report *report, struct buffer *out) {
+void write_time_put_report(const struct report *report, struct buffer *out) {
     buffer_printf(out, "{\"written\":[\"%s\",%" PRId64 "]", this_boot(), clock_monotonic_ns() / NS_PER_MS);
     size_t opening_brace = out->length;
     json_write_report(report, out);
     out->data[opening_brace] = ',';
 }
 
-int64_t stamp_age_ms(const json_t *object) {
+int64_t write_time_age_ms(const json_t *object) {
     const char *boot;
     json_int_t written_ms;
     if (json_unpack((json_t *)object, "{s:[sI]}", "written", &boot, &written_ms) < 0 || !*boot ||
