@@ -4,6 +4,7 @@
 #include "core/base/file.h"
 #include "core/base/log.h"
 #include "core/base/text.h"
+#include "core/model/run_address.h"
 
 int reading_main(const struct reading *reading, int argc, char **argv, void *options) {
     CLEANUP(text_list_done) struct text_list operands = {0};
@@ -58,7 +59,7 @@ int reading_need_one_run(const struct report_list *reports, struct error *error)
     if (runs.count == 1)
         return 0;
     FOREACH (run, runs.items, MIN(runs.count, READING_CHOICES_MAX)) {
-        CLEANUP_FREE char *address = job_address(run->items[0]->job, NULL);
+        CLEANUP_FREE char *address = run_address(run->items[0]->job, NULL);
         buffer_printf(&names, "%s%s", run == runs.items ? "" : ", ", address);
     }
     return error_set(error, -EINVAL, "there are %s%zu jobs; choose one with --job: %s",

@@ -25,7 +25,7 @@ struct selection {
 /* As the functions of source.h, but in any order, and finding nothing is no error. `history` is given one
  * run of one job, and `runs` lists those of one job, or of all if `job` is NULL. */
 struct source_kind {
-    int (*runs)(struct source *source, const char *job, size_t count_max, struct job_list *runs,
+    int (*runs)(struct source *source, const char *job, size_t count_max, struct run_summary_list *runs,
                 struct error *error);
     int (*reports)(struct source *source, const struct selection *selection, struct report_list *reports,
                    struct error *error);

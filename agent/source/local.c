@@ -153,9 +153,9 @@ static void keep_keys(struct measures *measures, const struct text_list *keys) {
     }
 }
 
-static struct job_entry describe_run(const struct report_list *run) {
-    struct job_entry entry = {xstrdup(run->items[0]->job), xstrdup(run->items[0]->run_id),
-                              .attempts = (int64_t)run->count, .started_ms = INT64_MAX};
+static struct run_summary describe_run(const struct report_list *run) {
+    struct run_summary entry = {xstrdup(run->items[0]->job), xstrdup(run->items[0]->run_id),
+                                .attempts = (int64_t)run->count, .started_ms = INT64_MAX};
     FOREACH (report, run->items, run->count) {
         entry.started_ms = MIN(entry.started_ms, (*report)->started_ms);
         entry.time_ms = MAX(entry.time_ms, (*report)->time_ms);
@@ -173,7 +173,7 @@ static struct job_entry describe_run(const struct report_list *run) {
     return entry;
 }
 
-static int local_runs(struct source *source, const char *job, size_t count_max, struct job_list *runs,
+static int local_runs(struct source *source, const char *job, size_t count_max, struct run_summary_list *runs,
                       struct error *error) {
     CLEANUP(run_listing_done) struct run_listing listed = {0};
     int r = list_runs(source, job, &listed, error), more = keep_newest_runs(&listed, count_max);

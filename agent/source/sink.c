@@ -110,7 +110,7 @@ static int fetch(struct source *source, const struct route *route, struct buffer
 
 /* Collects runs, newest first, and passes over those that it has. */
 struct run_collector {
-    struct job_list *runs;
+    struct run_summary_list *runs;
     size_t count_max; /* 0 for no limit */
     bool one_a_job;
     struct text_set seen;
@@ -123,7 +123,7 @@ static void run_collector_done(struct run_collector *collector) {
 
 static int read_runs(const struct buffer *page, void *into, char **ret_next, struct error *error) {
     struct run_collector *collector = into;
-    CLEANUP(job_list_done) struct job_list entries = {0};
+    CLEANUP(run_summary_list_done) struct run_summary_list entries = {0};
     int r = json_read_jobs(page->data, page->length, &entries, ret_next, error);
     FOREACH (entry, entries.items, r < 0 ? 0 : entries.count) {
         CLEANUP_FREE char *key =
@@ -135,7 +135,7 @@ static int read_runs(const struct buffer *page, void *into, char **ret_next, str
             return PAGE_ENOUGH;
         }
         text_set_add(&collector->seen, key);
-        APPEND(collector->runs, TAKE_VALUE(*entry, (struct job_entry){0}));
+        APPEND(collector->runs, TAKE_VALUE(*entry, (struct run_summary){0}));
     }
     return r;
 }
@@ -167,7 +167,7 @@ static int fetch_runs(struct source *source, const char *job, bool latest, struc
     return fetch(source, &jobs_route, &url, collector, error);
 }
 
-static int sink_runs(struct source *source, const char *job, size_t count_max, struct job_list *runs,
+static int sink_runs(struct source *source, const char *job, size_t count_max, struct run_summary_list *runs,
                      struct error *error) {
     CLEANUP(run_collector_done) struct run_collector collector = {runs, count_max};
     int r = fetch_runs(source, job, false, &collector, error);
@@ -200,7 +200,7 @@ static int sink_reports(struct source *source, const struct selection *selection
                         struct error *error) {
     if (selection->job)
         return pull(source, selection, reports, error);
-    CLEANUP(job_list_done) struct job_list jobs = {0};
+    CLEANUP(run_summary_list_done) struct run_summary_list jobs = {0};
     CLEANUP(run_collector_done) struct run_collector collector = {&jobs, selection->jobs_max, true};
     int r = fetch_runs(source, NULL, true, &collector, error);
     if (r == -EINVAL)

@@ -7,6 +7,7 @@
 #include "core/analysis/group.h"
 #include "core/base/text.h"
 #include "core/http/url.h"
+#include "core/model/run_address.h"
 
 const struct config_field source_fields[] = {
     {"state_dir", CONFIG_TEXT, offsetof(struct source_options, state_dir), "DIR", STATE_DIR_HELP},
@@ -80,13 +81,13 @@ const char *source_name(const struct source *source) {
 }
 
 static int compare_runs(const void *left, const void *right) {
-    const struct job_entry *a = left, *b = right;
+    const struct run_summary *a = left, *b = right;
     int order = strverscmp(a->job, b->job);
     order = order ?: (a->started_ms < b->started_ms) - (a->started_ms > b->started_ms);
     return order ?: strcmp(b->run_id, a->run_id);
 }
 
-int source_runs(struct source *source, size_t count_max, struct job_list *runs, struct error *error) {
+int source_runs(struct source *source, size_t count_max, struct run_summary_list *runs, struct error *error) {
     int r = source->kind->runs(source, NULL, count_max, runs, error);
     if (runs->count > 0)
         qsort(runs->items, runs->count, sizeof(*runs->items), compare_runs);
@@ -171,7 +172,7 @@ int source_reports(struct source *source, const struct source_query *query, stru
 }
 
 static bool is_there(struct source *source, const struct name_reading *reading) {
-    CLEANUP(job_list_done) struct job_list runs = {0};
+    CLEANUP(run_summary_list_done) struct run_summary_list runs = {0};
     CLEANUP(report_list_done) struct report_list reports = {0};
     struct selection run = {reading->job, reading->run_id, NULL,
                             &(struct text_list){(char *[]){"cpu_ns"}, 1}};
@@ -189,7 +190,7 @@ char *source_other_reading(struct source *source, const char *name, const struct
     bool untried = false;
     FOREACH (reading, readings.items, readings.count) {
         if (untried && is_there(source, reading))
-            return job_address(reading->job, reading->run_id);
+            return run_address(reading->job, reading->run_id);
         untried |= text_equal(reading->job, found->job);
     }
     return NULL;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "core/http/options.h"
-#include "core/model/history.h"
-#include "core/model/job.h"
+#include "core/query/history.h"
+#include "core/query/run_summary.h"
 
 struct source_options {
     char *state_dir;
@@ -30,7 +30,7 @@ const char *source_name(const struct source *source);
 
 /* Fills `runs`, which starts as {0}, with the newest `count_max` runs, or with all if that is 0: sorted by
  * job, and a job's newest run first. A sink adds the latest runs of as many jobs. */
-int source_runs(struct source *source, size_t count_max, struct job_list *runs, struct error *error);
+int source_runs(struct source *source, size_t count_max, struct run_summary_list *runs, struct error *error);
 
 /* Adds a report, which may lack its series, for each attempt in the state directory that is running. */
 int source_local_running(const struct source_options *options, struct report_list *reports,

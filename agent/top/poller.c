@@ -30,7 +30,7 @@ static void data_done(struct feed_data *data) {
     finding_list_done(&data->findings);
     group_list_done(&data->workers);
     report_list_done(&data->reports);
-    job_list_done(&data->runs);
+    run_summary_list_done(&data->runs);
 }
 
 /* History only adds to the view, so a failure to read it is passed over. */

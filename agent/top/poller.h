@@ -7,8 +7,8 @@
 #include "core/analysis/group.h"
 
 struct feed_data {
-    struct job_list runs;       /* when no job is chosen */
-    struct report_list reports; /* when one is; they have only the series in findings_series */
+    struct run_summary_list runs; /* when no job is chosen */
+    struct report_list reports;   /* when one is; they have only the series in findings_series */
     struct group_list workers;
     struct finding_list findings;
     struct report_list whole; /* the reports of the worker in focus, with every series */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/analysis/figures.h"
-#include "core/model/history.h"
+#include "core/query/history.h"
 
 #define TRAIL_POINTS 64
 

@@ -5,6 +5,7 @@
 #include "core/base/clock.h"
 #include "core/base/text.h"
 #include "core/format/text/table_grid.h"
+#include "core/model/run_address.h"
 
 static struct units_text printed(const char *unit, int decimals, double figure) {
     struct units_text out;
@@ -128,7 +129,7 @@ void sheet_of_runs(const struct feed *feed, struct sheet *ret) {
             buffer_printf(&states, "%s%s %s", states.length > 0 ? ", " : "",
                           units_count(run->workers[standing]).text, standing_name(standing));
         }
-        struct pen pen = add_row(ret, job_address(run->job, run->run_id), NULL, totals);
+        struct pen pen = add_row(ret, run_address(run->job, run->run_id), NULL, totals);
         add_text(&pen, run->job, TONE_PLAIN);
         add_text(&pen, run->run_id, TONE_QUIET);
         add_figure(&pen, workers, "");

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "core/base/clock.h"
-#include "core/model/job.h"
+#include "core/model/run_address.h"
 
 /* The clocks of a job's hosts may differ by this much and still be believed. */
 #define CLOCK_SKEW_MAX_MS 60000
@@ -106,5 +106,5 @@ char *group_run_name(const struct report *report) {
 }
 
 char *group_run_address(const struct report *report) {
-    return job_address(report->job, *report->run_id ? report->run_id : NULL);
+    return run_address(report->job, *report->run_id ? report->run_id : NULL);
 }

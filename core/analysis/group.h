@@ -37,6 +37,6 @@ const struct report *group_latest(const struct report_list *attempts);
  */
 void group_outermost(const struct report_list *reports, struct report_list *ret);
 
-/* JOB or JOB@RUN_ID, for the caller to free. The address is what commands take (job_address). */
+/* JOB or JOB@RUN_ID, for the caller to free. The address is what commands take (run_address). */
 char *group_run_name(const struct report *report);
 char *group_run_address(const struct report *report);

@@ -17,7 +17,7 @@ struct speaker {
     int64_t started_ms;
 };
 
-static void count_worker(const struct report *report, struct speaker *speaker, struct job_entry *entry) {
+static void count_worker(const struct report *report, struct speaker *speaker, struct run_summary *entry) {
     if (!text_equal(speaker->worker, report->worker))
         xreplace(&speaker->worker, report->worker);
     else if (speaker->state != REPORT_RUNNING &&
@@ -31,8 +31,8 @@ static void count_worker(const struct report *report, struct speaker *speaker, s
     entry->workers[speaker->standing]++;
 }
 
-static struct job_entry describe(struct scan *scan, const struct run *run) {
-    struct job_entry entry = {xstrdup(run->job), xstrdup(run->run_id), .started_ms = INT64_MAX};
+static struct run_summary describe(struct scan *scan, const struct run *run) {
+    struct run_summary entry = {xstrdup(run->job), xstrdup(run->run_id), .started_ms = INT64_MAX};
     struct speaker speaker = {0};
     struct totals *totals = totals_new();
     scan_start(scan, run, NULL, 0);
@@ -62,9 +62,9 @@ int route_jobs(struct route_call *call) {
     for (const char *const *name = job_headlines; *name; name++)
         text_list_add(&keys, *name);
     CLEANUP(scan_freep) struct scan *scan = scan_new(call->database, &keys, SCAN_STREAM);
-    CLEANUP(job_list_done) struct job_list jobs = {0};
+    CLEANUP(run_summary_list_done) struct run_summary_list jobs = {0};
     for (int64_t attempts = 0; jobs.count < MIN(runs.count, (size_t)limit) && attempts < PAGE_ATTEMPTS_MAX;) {
-        struct job_entry entry = describe(scan, &runs.items[jobs.count]);
+        struct run_summary entry = describe(scan, &runs.items[jobs.count]);
         route_note_damage(call, &runs.items[jobs.count], scan);
         attempts += entry.attempts;
         APPEND(&jobs, entry);

@@ -3,7 +3,7 @@
 #include <uthash.h>
 
 #include "core/base/text.h"
-#include "sink/store/history_lines.h"
+#include "core/query/history_lines.h"
 #include "sink/store/layouts.h"
 
 /* A stream forgets its layouts past this, in case no two workers share one. */

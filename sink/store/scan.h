@@ -5,8 +5,8 @@
  * A report that is damaged comes as a stand-in without values: see damage.h. */
 #pragma once
 
-#include "core/model/history.h"
 #include "core/model/report.h"
+#include "core/query/history.h"
 #include "sink/store/damage.h"
 #include "sink/store/runs.h"
 

@@ -161,7 +161,7 @@ TEST(lists_of_jobs_and_of_history_read_back) {
     static const char lines_text[] =
         "{\"format\":1,\"lines\":[\n{\"worker\":\"w\",\"attempt\":\"a\",\"key\":\"k\","
         "\"points\":[[1,2,3],[4,5,6.5]]}\n]}\n";
-    CLEANUP(job_list_done) struct job_list jobs = {0};
+    CLEANUP(run_summary_list_done) struct run_summary_list jobs = {0};
     CLEANUP(history_done) struct history history = {0};
     CLEANUP_FREE char *next_jobs = NULL, *next_lines = NULL;
     CLEANUP(buffer_done) struct buffer written = {0};

@@ -1,8 +1,8 @@
 /* Which charts the page has, and their points. The page only draws them; page/view.d.ts gives the shape. */
 #pragma once
 
-#include "core/model/history.h"
 #include "core/model/report.h"
+#include "core/query/history.h"
 
 #define CHART_LINES_MAX 8
 

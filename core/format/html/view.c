@@ -8,7 +8,7 @@
 #include "core/format/json/findings.h"
 #include "core/format/json/parts.h"
 #include "core/format/text/sections.h"
-#include "core/model/job.h"
+#include "core/model/standing.h"
 #include "core/resource/spec.h"
 
 /* A figure of a row, and the series that it rests on. */

@@ -21,7 +21,7 @@ static void close_list(const char *next, struct buffer *out) {
     buffer_puts(out, "}\n");
 }
 
-void json_write_jobs(const struct job_list *jobs, const char *next, struct buffer *out) {
+void json_write_jobs(const struct run_summary_list *jobs, const char *next, struct buffer *out) {
     open_list("jobs", out);
     FOREACH (entry, jobs->items, jobs->count) {
         open_item(out);
@@ -77,7 +77,7 @@ static int read_list(const char *text, size_t length, const char *name,
 }
 
 static int read_job(const json_t *object, void *list, struct error *error) {
-    struct job_entry entry = {.run_id = xstrdup("")};
+    struct run_summary entry = {.run_id = xstrdup("")};
     json_t *workers = NULL, *totals = NULL;
     int r = json_get_text(object, "job", JSON_REQUIRED, REPORT_NAME_MAX, &entry.job, error);
     r = r ?: json_get_text(object, "run_id", JSON_OPTIONAL, REPORT_NAME_MAX, &entry.run_id, error);
@@ -90,9 +90,9 @@ static int read_job(const json_t *object, void *list, struct error *error) {
     r = r ?: json_get(object, "totals", JSON_OBJECT, JSON_OPTIONAL, &totals, error);
     r = r ?: json_get_measures(totals, &entry.totals, error);
     if (r < 0)
-        job_entry_done(&entry);
+        run_summary_done(&entry);
     else
-        APPEND((struct job_list *)list, entry);
+        APPEND((struct run_summary_list *)list, entry);
     return r;
 }
 
@@ -116,7 +116,7 @@ static int read_line(const json_t *object, void *history, struct error *error) {
     return 0;
 }
 
-int json_read_jobs(const char *text, size_t length, struct job_list *jobs, char **ret_next,
+int json_read_jobs(const char *text, size_t length, struct run_summary_list *jobs, char **ret_next,
                    struct error *error) {
     return read_list(text, length, "jobs", read_job, jobs, ret_next, error);
 }

@@ -5,11 +5,11 @@
 #pragma once
 
 #include "core/format/json/json.h"
-#include "core/model/history.h"
-#include "core/model/job.h"
+#include "core/query/history.h"
+#include "core/query/run_summary.h"
 
-void json_write_jobs(const struct job_list *jobs, const char *next, struct buffer *out);
-int json_read_jobs(const char *text, size_t length, struct job_list *jobs, char **ret_next,
+void json_write_jobs(const struct run_summary_list *jobs, const char *next, struct buffer *out);
+int json_read_jobs(const char *text, size_t length, struct run_summary_list *jobs, char **ret_next,
                    struct error *error);
 
 void json_write_history(const struct history *history, const char *next, struct buffer *out);

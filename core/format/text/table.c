@@ -8,7 +8,7 @@
 #include "core/base/units.h"
 #include "core/format/text/sections_text.h"
 #include "core/format/text/table_grid.h"
-#include "core/model/job.h"
+#include "core/model/standing.h"
 
 #define FINDINGS_OF_A_KIND_MAX 10
 

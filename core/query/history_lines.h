@@ -1,8 +1,8 @@
 /* Turns an attempt's history, which is stored as a row a report, into a line a key. */
 #pragma once
 
-#include "core/model/history.h"
 #include "core/model/report.h"
+#include "core/query/history.h"
 
 /* Starts with its first three members set. */
 struct history_lines {

@@ -1,4 +1,4 @@
-#include "sink/store/history_lines.h"
+#include "core/query/history_lines.h"
 
 void history_lines_done(struct history_lines *lines) {
     FOREACH (place, lines->items, lines->count)

@@ -1,4 +1,4 @@
-#include "core/model/history.h"
+#include "core/query/history.h"
 
 #include <stdlib.h>
 

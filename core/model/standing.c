@@ -1,0 +1,19 @@
+#include "core/model/standing.h"
+
+enum standing standing_of(const struct report *report) {
+    static const enum standing by_state[] = {
+        [REPORT_RUNNING] = STANDING_RUNNING,
+        [REPORT_EXITED] = STANDING_EXITED,
+        [REPORT_DETACHED] = STANDING_DETACHED,
+        [REPORT_LOST] = STANDING_LOST,
+    };
+    return report_failed(report) ? STANDING_FAILED : by_state[report->state];
+}
+
+const char *standing_name(enum standing standing) {
+    static const char *const names[] = {
+        [STANDING_RUNNING] = "running",   [STANDING_EXITED] = "exited", [STANDING_FAILED] = "failed",
+        [STANDING_DETACHED] = "detached", [STANDING_LOST] = "lost",
+    };
+    return names[standing];
+}
