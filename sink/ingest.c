@@ -7,6 +7,7 @@
 #include "core/base/clock.h"
 #include "core/base/log.h"
 #include "core/format/json/parts.h"
+#include "core/query/lost.h"
 #include "sink/sink.h"
 #include "sink/store/runs.h"
 #include "sink/store/write.h"
@@ -34,7 +35,6 @@
  * Dropping a run costs less than storing it, so with half of the time retention always gains on pushes. */
 #define RETENTION_STEP_NS (20 * NS_PER_MS)
 
-#define LOST_INTERVALS 3
 #define LARGE_BODY_BYTES (1 << 20)
 
 struct ingest {
@@ -56,8 +56,7 @@ struct group {
 };
 
 static void put_report(struct ingest *ingest, struct group *group, const struct report *report) {
-    int64_t intervals_ms = MIN(report->report_interval_ms, INT64_MAX / LOST_INTERVALS) * LOST_INTERVALS;
-    int64_t patience_ms = MAX(intervals_ms, ingest->sink->options->lost_after_ns / NS_PER_MS);
+    int64_t patience_ms = lost_after_ms(report, ingest->sink->options->lost_after_ns / NS_PER_MS);
     int64_t deadline_ms = saturating_add(group->clocks.listening_ms, patience_ms);
     struct arrival arrival = {group->clocks.uptime_ms, deadline_ms, group->wall_ms};
     if (!store_put(ingest->database, report, &arrival))

@@ -2,10 +2,11 @@
 #include "agent/source/local.h"
 
 #include "core/analysis/group.h"
-#include "core/analysis/totals.h"
 #include "core/base/text.h"
-#include "core/model/key.h"
 #include "core/model/thinning.h"
+#include "core/query/history_lines.h"
+#include "core/query/key_filter.h"
+#include "core/query/lost.h"
 
 struct listed_run {
     const struct listed_attempt *items;
@@ -100,10 +101,6 @@ static int keep_newest_runs(struct run_listing *runs, size_t count_max) {
     return SOURCE_HAS_MORE;
 }
 
-static bool has_gone_quiet(const struct listed_attempt *attempt) {
-    return attempt->silence_ms > report_patience_ms(attempt->report);
-}
-
 /* Adds an attempt's whole report, unless its journal has been pruned since it was listed. */
 static int read_attempt(const struct listed_attempt *attempt, struct report_list *reports,
                         struct error *error) {
@@ -114,8 +111,10 @@ static int read_attempt(const struct listed_attempt *attempt, struct report_list
     if (r < 0)
         return error_set(error, r, "cannot read %s/" JOURNAL_FOLDER "/%s: %m", attempt->folder,
                          attempt->name.text);
-    if (report->state == REPORT_RUNNING && report->seq <= attempt->report->seq && has_gone_quiet(attempt))
-        report->state = REPORT_LOST;
+    /* A report that was written since the listing ends the silence. */
+    if (report->seq <= attempt->report->seq)
+        report->state =
+            lost_check(report->state, lost_after_ms(attempt->report, LOST_MINIMUM_MS), attempt->silence_ms);
     APPEND(reports, report);
     return 0;
 }
@@ -126,51 +125,9 @@ int source_local_running(const struct source_options *options, struct report_lis
     CLEANUP(run_listing_done) struct run_listing runs = {0};
     int r = source_open(NULL, options, &source, error) ?: list_runs(source, NULL, &runs, error);
     FOREACH (attempt, runs.attempts.items, runs.attempts.count)
-        if (attempt->report->state == REPORT_RUNNING && !has_gone_quiet(attempt))
+        if (lost_still_runs(attempt->report, attempt->silence_ms))
             APPEND(reports, report_ref(attempt->report));
     return r;
-}
-
-static bool is_wanted(const char *key, const struct text_list *keys) {
-    FOREACH (wanted, keys->items, keys->count)
-        if (text_equal(key, *wanted) || key_has_name(key, *wanted))
-            return true;
-    return keys->count == 0;
-}
-
-static void keep_keys(struct measures *measures, const struct text_list *keys) {
-    struct series_map *maps[] = {&measures->counters, &measures->gauges, &measures->peaks};
-    FOREACH (map, maps, ELEMENTSOF(maps))
-        for (size_t i = (*map)->count; i-- > 0;)
-            if (!is_wanted((*map)->items[i].key, keys))
-                MAP_ERASE(*map, &(*map)->items[i]);
-    for (size_t i = measures->summaries.count; i-- > 0;) {
-        struct summary *summary = &measures->summaries.items[i];
-        if (!is_wanted(summary->key, keys)) {
-            sketch_done(&summary->sketch);
-            MAP_ERASE(&measures->summaries, summary);
-        }
-    }
-}
-
-static struct run_summary describe_run(const struct report_list *run) {
-    struct run_summary entry = {xstrdup(run->items[0]->job), xstrdup(run->items[0]->run_id),
-                                .attempts = (int64_t)run->count, .started_ms = INT64_MAX};
-    FOREACH (report, run->items, run->count) {
-        entry.started_ms = MIN(entry.started_ms, (*report)->started_ms);
-        entry.time_ms = MAX(entry.time_ms, (*report)->time_ms);
-    }
-    CLEANUP(group_list_done) struct group_list workers;
-    group_reports(run, GROUP_BY_WORKER, &workers);
-    FOREACH (attempts, workers.items, workers.count)
-        entry.workers[standing_of(group_latest(attempts))]++;
-
-    struct text_list headlines = {(char **)job_headlines};
-    while (job_headlines[headlines.count])
-        headlines.count++;
-    totals_compute(run, &entry.totals);
-    keep_keys(&entry.totals, &headlines);
-    return entry;
 }
 
 static int local_runs(struct source *source, const char *job, size_t count_max, struct run_summary_list *runs,
@@ -182,7 +139,7 @@ static int local_runs(struct source *source, const char *job, size_t count_max, 
         FOREACH (attempt, run->items, run->count)
             r = r ?: read_attempt(attempt, &reports, error);
         if (reports.count > 0)
-            APPEND(runs, describe_run(&reports));
+            APPEND(runs, run_summary_of(&reports));
     }
     return r ?: more;
 }
@@ -218,33 +175,20 @@ static int local_reports(struct source *source, const struct selection *selectio
             if (r < 0)
                 return r;
             if (reports->count > count)
-                keep_keys(&reports->items[count]->measures, selection->keys);
+                key_filter_apply(selection->keys, &reports->items[count]->measures);
         }
     }
     return selected;
 }
 
 /* Adds the lines of one attempt, from its reports in order. */
-static void add_lines(const struct report_list *reports, const struct text_list *keys,
-                      struct history *history) {
-    CLEANUP(series_map_done) struct series_map line_numbers = {0};
-    FOREACH (item, reports->items, reports->count) {
-        const struct report *report = *item;
-        const struct series_map *maps[] = {&report->measures.counters, &report->measures.gauges,
-                                           &report->measures.peaks};
-        FOREACH (map, maps, ELEMENTSOF(maps)) {
-            FOREACH (series, (*map)->items, (*map)->count) {
-                if (!is_wanted(series->key, keys))
-                    continue;
-                struct value *number = &MAP_ENSURE(&line_numbers, series->key)->value;
-                if (number->integer == 0) {
-                    history_add_line(history, report->worker, report->attempt, series->key);
-                    number->integer = (int64_t)history->count;
-                }
-                APPEND(&history->items[number->integer - 1],
-                       (struct history_point){report->time_ms, thinning_position_ms(report), series->value});
-            }
-        }
+static void add_lines(const struct report *attempt, const struct report_list *reports,
+                      const struct text_list *keys, struct history *history) {
+    CLEANUP(history_lines_done) struct history_lines lines = {history, attempt->worker, attempt->attempt};
+    FOREACH (report, reports->items, reports->count) {
+        key_filter_apply(keys, &(*report)->measures);
+        history_lines_add(&lines, (struct history_point){(*report)->time_ms, thinning_position_ms(*report)},
+                          &(*report)->measures);
     }
 }
 
@@ -261,7 +205,7 @@ static int local_history(struct source *source, const struct selection *selectio
                 journal_read(attempt->folder, &attempt->name, -1, SIZE_MAX, &reports);
             else
                 APPEND(&reports, report_ref(attempt->report));
-            add_lines(&reports, selection->keys, history);
+            add_lines(attempt->report, &reports, selection->keys, history);
         }
     }
     return r;

@@ -1,5 +1,6 @@
 #include "agent/state/journal.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <pthread.h>
@@ -11,6 +12,7 @@
 #include "core/base/file.h"
 #include "core/base/log.h"
 #include "core/base/text.h"
+#include "core/model/thinning.h"
 
 #define HASH_DIGITS 16
 #define TAIL_BYTES 16384
@@ -137,21 +139,9 @@ static struct report *lines_find_latest(struct lines *lines) {
     return NULL;
 }
 
-/* Keeps about `count` lines: the newest quarter, for current rates, and an even spread of the rest. */
-static void lines_thin(struct lines *lines, size_t count) {
-    if (lines->count <= count)
-        return;
-    size_t newest = MAX(count / 4, 1), old = lines->count - newest, kept = 0;
-    double first = (double)lines->items[0].seq, span = (double)lines->items[old].seq - first;
-    double slots = count > newest ? (double)(count - newest) : 0;
-    int64_t last_slot = slots > 0 ? -1 : 0;
-    for (size_t i = 0; i < lines->count; i++) {
-        int64_t slot = (int64_t)(((double)lines->items[i].seq - first) * slots / (span + 1));
-        if (i >= old || slot != last_slot)
-            lines->items[kept++] = lines->items[i];
-        last_slot = slot;
-    }
-    lines->count = kept;
+static void lines_thin(struct lines *lines, size_t count_max) {
+    static_assert(offsetof(struct journal_line, seq) == 0, "thinning reads the seq from an item's start");
+    lines->count = thinning_to_count(lines->items, lines->count, sizeof(*lines->items), count_max);
 }
 
 int journal_thin(const char *folder, const struct journal_name *name, int64_t bytes) {

@@ -9,6 +9,7 @@
 #include "core/base/clock.h"
 #include "core/base/file.h"
 #include "core/base/path.h"
+#include "core/query/lost.h"
 
 #define STRAY_FILE_AGE_S 3600
 
@@ -128,7 +129,7 @@ static void drop_superseded(struct inventory *inventory, struct stored *stored) 
  * apart, so in doubt the journal is kept for the last step, which counts what it removes. */
 static void remove_live(struct inventory *inventory, struct stored *stored) {
     CLEANUP(report_unrefp) struct report *running = read_if_running(inventory, stored);
-    if (running && llabs(clock_wall_ms() - running->time_ms) < report_patience_ms(running))
+    if (running && lost_still_runs(running, llabs(clock_wall_ms() - running->time_ms)))
         remove_journal(inventory, stored);
 }
 

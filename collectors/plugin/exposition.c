@@ -40,19 +40,14 @@ static char *take_word(char **cursor) {
     return word;
 }
 
-/* Unescapes in place, up to an unescaped `last`. Returns where that was. */
-static char *unescape(char *text, char last) {
-    char *from = text, *to = text;
-    for (; *from && *from != last; from++) {
-        bool escaped = *from == '\\' && from[1] && (from[1] == 'n' || from[1] == '\\' || from[1] == last);
+static void unescape_help(char *text) {
+    char *to = text;
+    for (const char *from = text; *from; from++) {
+        bool escaped = *from == '\\' && (from[1] == 'n' || from[1] == '\\');
         from += escaped;
-        if (escaped && *from == 'n')
-            *from = '\n';
-        *to++ = *from;
+        *to++ = (char)(escaped && *from == 'n' ? '\n' : *from);
     }
-    char *end = *from == last ? from : NULL;
     *to = '\0';
-    return end;
 }
 
 static void parse_comment(struct parser *parser, char *at) {
@@ -64,39 +59,10 @@ static void parse_comment(struct parser *parser, char *at) {
     if (!text_equal(keyword, "HELP") || !*at || strchr(name, '{'))
         return;
     CLEANUP_FREE char *own = xasprintf(KEY_APP_PREFIX "%s", name), *checked = NULL;
-    unescape(at, '\0');
+    unescape_help(at);
     at[strnlen(at, REPORT_TEXT_MAX)] = '\0';
     if (key_normalize(own, &checked, NULL) == 0)
         text_map_set(&parser->result->help, own, text_make_utf8(at));
-}
-
-/* Reads from after '{' to after '}'. A reserved label is renamed as Prometheus does. */
-static int parse_labels(char **cursor, struct text_map *labels, struct error *error) {
-    char *at = skip_blanks(*cursor);
-    while (*at != '}') {
-        char *name = at, *name_end = at + strcspn(at, "=" BLANKS);
-        at = skip_blanks(name_end);
-        if (*at != '=' || *(at = skip_blanks(at + 1)) != '"')
-            return error_set(error, -EINVAL, "labels are written {name=\"value\",...}");
-        char *value = at + 1;
-        at = unescape(value, '"');
-        if (!at)
-            return error_set(error, -EINVAL, "a label's value lacks its closing quote");
-        *name_end = '\0';
-
-        CLEANUP_FREE char *renamed = key_check_label(name, NULL) < 0 ? xasprintf("exported_%s", name) : NULL;
-        if (renamed && (!*name || key_check_label(renamed, NULL) < 0))
-            return key_check_label(name, error);
-        if (text_map_get(labels, renamed ? renamed : name) || labels->count == KEY_LABELS_MAX)
-            return error_set(error, -EINVAL, "a label appears twice, or there are more than %d",
-                             KEY_LABELS_MAX);
-        text_map_set(labels, renamed ? renamed : name, text_make_utf8(value));
-        at = skip_blanks(at + 1);
-        if (*at == ',')
-            at = skip_blanks(at + 1);
-    }
-    *cursor = at + 1;
-    return 0;
 }
 
 /* Returns 1 for a number, and 0 for NaN and the infinities, which reports leave out. */
@@ -138,8 +104,9 @@ static int parse_sample(struct parser *parser, char *at, struct error *error) {
     CLEANUP(text_map_done) struct text_map labels = {0};
     int r = 0;
     if (*at == '{') {
-        at++;
-        r = parse_labels(&at, &labels, error);
+        const char *end = at + 1;
+        r = key_parse_labels(&end, LABELS_EXPOSITION, &labels, error);
+        at += end - at;
     }
     struct value value;
     if (r < 0 || (r = parse_value(take_word(&at), &value, error)) <= 0)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/base/clock.h"
+#include "core/model/nested_run.h"
 #include "core/model/run_address.h"
 
 /* The clocks of a job's hosts may differ by this much and still be believed. */
@@ -93,11 +94,12 @@ void group_outermost(const struct report_list *reports, struct report_list *ret)
     qsort(sorted, reports->count, sizeof(*sorted), compare_attempts);
     for (size_t i = 0; i < reports->count; i++) {
         struct report *report = reports->items[i];
-        const struct report *encloser =
-            &(struct report){.job = report->job, .run_id = report->run_id, .attempt = report->within};
-        if (!report->within || strcmp(report->within, report->attempt) == 0 ||
-            !bsearch(&encloser, sorted, reports->count, sizeof(*sorted), compare_attempts))
-            APPEND(ret, report_ref(report));
+        const struct report *outer =
+            &(struct report){.job = report->job,
+                             .run_id = report->run_id,
+                             .attempt = (char *)outer_attempt(report->attempt, report->within)};
+        if (!outer->attempt || !bsearch(&outer, sorted, reports->count, sizeof(*sorted), compare_attempts))
+            APPEND(ret, report);
     }
 }
 

@@ -33,8 +33,8 @@ void group_drop_repeats(struct report_list *reports);
 /* The attempt that speaks for a worker: the last to start of those that run, or else of all. */
 const struct report *group_latest(const struct report_list *attempts);
 
-/* Adds to `ret` a reference to each report, less those `within` another of the same run, which counts them.
- */
+/* Adds to `ret` the reports that are not enclosed (nested_run.h), in their order. It takes no references, so
+ * free `ret` with report_view_done. */
 void group_outermost(const struct report_list *reports, struct report_list *ret);
 
 /* JOB or JOB@RUN_ID, for the caller to free. The address is what commands take (run_address). */

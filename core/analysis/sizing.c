@@ -219,7 +219,7 @@ static void count_waste(const struct report_list *attempts, struct sizing *sizin
 }
 
 void sizing_compute(const struct report_list *reports, double headroom, struct sizing *ret) {
-    CLEANUP(report_list_done) struct report_list attempts = {0};
+    CLEANUP(report_view_done) struct report_list attempts = {0};
     CLEANUP(group_list_done) struct group_list workers = {0};
     group_outermost(reports, &attempts);
     group_reports(&attempts, GROUP_BY_WORKER, &workers);

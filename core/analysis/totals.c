@@ -264,7 +264,7 @@ void totals_finish(struct totals *totals, struct measures *ret) {
 }
 
 void totals_compute(const struct report_list *reports, struct measures *ret) {
-    CLEANUP(report_list_done) struct report_list outermost = {0};
+    CLEANUP(report_view_done) struct report_list outermost = {0};
     group_outermost(reports, &outermost);
     struct totals *totals = totals_new();
     FOREACH (report, outermost.items, outermost.count)

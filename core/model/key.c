@@ -1,9 +1,12 @@
 #include "core/model/key.h"
 
+#include <assert.h>
 #include <stdarg.h>
 
 #include "core/base/cleanup.h"
 #include "core/base/text.h"
+
+#define BLANKS " \t\r"
 
 static const char *const reserved_labels[] = {"job", "run_id", "worker", "sink", "quantile"};
 
@@ -33,8 +36,13 @@ int key_check_label(const char *label, struct error *error) {
     return 0;
 }
 
+static const char *skip_blanks(const char *at, enum label_syntax syntax) {
+    return syntax == LABELS_EXPOSITION ? at + strspn(at, BLANKS) : at;
+}
+
 /* Reads from after an opening quote to after the closing one. */
-static int parse_quoted(const char **cursor, struct buffer *value, struct error *error) {
+static int parse_quoted(const char **cursor, enum label_syntax syntax, struct buffer *value,
+                        struct error *error) {
     for (const char *at = *cursor;; at += 2) {
         size_t plain = strcspn(at, "\"\\");
         buffer_append(value, at, plain);
@@ -45,32 +53,75 @@ static int parse_quoted(const char **cursor, struct buffer *value, struct error 
         }
         if (!*at || !at[1])
             return error_set(error, -EINVAL, "a label's value lacks its closing quote");
-        if (!strchr("n\"\\", at[1]))
+        if (strchr("n\"\\", at[1]))
+            buffer_append(value, at[1] == 'n' ? "\n" : at + 1, 1);
+        else if (syntax == LABELS_EXPOSITION)
+            buffer_append(value, at, 2);
+        else
             return error_set(error, -EINVAL, "in a label's value, \\ must come before n, \" or \\");
-        buffer_append(value, at[1] == 'n' ? "\n" : at + 1, 1);
     }
 }
 
-static int parse_label(const char **cursor, struct text_map *labels, struct error *error) {
-    size_t length = strcspn(*cursor, "=,}");
-    CLEANUP_FREE char *label = xstrndup(*cursor, length);
-    int r = key_check_label(label, error);
+/* Sets *ret, for the caller to free, whatever it returns. */
+static int parse_label_name(const char **cursor, enum label_syntax syntax, char **ret, struct error *error) {
+    size_t length = strcspn(*cursor, syntax == LABELS_EXPOSITION ? "=,}" BLANKS : "=,}");
+    *ret = xstrndup(*cursor, length);
+    *cursor += length;
+    if (syntax == LABELS_EXPOSITION && length > 0 && key_check_label(*ret, NULL) < 0) {
+        CLEANUP_FREE char *renamed = xasprintf("exported_%s", *ret);
+        if (key_check_label(renamed, NULL) == 0)
+            xreplace(ret, renamed);
+    }
+    return key_check_label(*ret, error);
+}
+
+static int parse_label(const char **cursor, enum label_syntax syntax, struct text_map *labels,
+                       struct error *error) {
+    CLEANUP_FREE char *label = NULL;
+    int r = parse_label_name(cursor, syntax, &label, error);
     if (r < 0)
         return r;
     if (text_map_get(labels, label))
         return error_set(error, -EINVAL, "the label \"%s\" appears twice", label);
     if (labels->count == KEY_LABELS_MAX)
         return error_set(error, -E2BIG, "more labels than the limit of %d", KEY_LABELS_MAX);
-    const char *at = text_after(*cursor + length, "=\"");
+    const char *at = text_after(skip_blanks(*cursor, syntax), "=");
+    at = at ? text_after(skip_blanks(at, syntax), "\"") : NULL;
     if (!at)
         return error_set(error, -EINVAL, "the label \"%s\" needs a quoted value: %s=\"...\"", label, label);
 
     CLEANUP(buffer_done) struct buffer value = {0};
-    r = parse_quoted(&at, &value, error);
-    if (r == 0 && value.length > 0)
+    r = parse_quoted(&at, syntax, &value, error);
+    if (r == 0 && syntax == LABELS_EXPOSITION)
+        text_map_set(labels, label, value.length > 0 ? text_make_utf8(value.data) : "");
+    else if (r == 0 && value.length > 0)
         text_map_set(labels, label, value.data);
     *cursor = at;
     return r;
+}
+
+static int refuse_ending(struct error *error) {
+    return error_set(error, -EINVAL, "labels are parted by , and end with }");
+}
+
+int key_parse_labels(const char **cursor, enum label_syntax syntax, struct text_map *labels,
+                     struct error *error) {
+    assert(cursor && *cursor && labels);
+    const char *at = skip_blanks(*cursor, syntax);
+    while (*at && *at != '}') {
+        int r = parse_label(&at, syntax, labels, error);
+        if (r < 0)
+            return r;
+        at = skip_blanks(at, syntax);
+        if (*at == ',')
+            at = skip_blanks(at + 1, syntax);
+        else if (syntax == LABELS_KEY)
+            break;
+    }
+    if (*at != '}')
+        return refuse_ending(error);
+    *cursor = at + 1;
+    return 0;
 }
 
 int key_parse(const char *text, struct key *ret, struct error *error) {
@@ -86,15 +137,8 @@ int key_parse(const char *text, struct key *ret, struct error *error) {
     if (!text_is_utf8(at))
         return error_set(error, -EINVAL, "the labels are not valid UTF-8");
 
-    for (at++; *at && *at != '}';) {
-        int r = parse_label(&at, &ret->labels, error);
-        if (r < 0)
-            return r;
-        if (*at != ',')
-            break;
-        at++;
-    }
-    return text_equal(at, "}") ? 0 : error_set(error, -EINVAL, "labels are parted by , and end with }");
+    at++;
+    return key_parse_labels(&at, LABELS_KEY, &ret->labels, error) ?: *at ? refuse_ending(error) : 0;
 }
 
 void key_format(const char *name, const struct text_map *labels, struct buffer *out) {

@@ -24,6 +24,17 @@ void key_done(struct key *key);
  * bad names, reserved or repeated labels, and text that is not UTF-8. Call key_done whatever it returned. */
 int key_parse(const char *text, struct key *ret, struct error *error);
 
+enum label_syntax {
+    LABELS_KEY,
+    /* Another program's Prometheus text. It may hold blanks, unknown escapes and bytes that are not UTF-8. A
+     * reserved label is renamed as Prometheus does it: job becomes exported_job. Empty values are kept. */
+    LABELS_EXPOSITION,
+};
+
+/* Reads labels from just after '{', and leaves the cursor just after '}'. */
+int key_parse_labels(const char **cursor, enum label_syntax syntax, struct text_map *labels,
+                     struct error *error);
+
 /* Appends the key. `labels` may be NULL. */
 void key_format(const char *name, const struct text_map *labels, struct buffer *out);
 

@@ -17,7 +17,7 @@ struct packed_report *report_pack(const struct report *report) {
     FOREACH (name, names, ELEMENTSOF(names))
         bytes += **name ? strlen(**name) + 1 : 0;
     struct packed_report *packed = xcalloc(1, bytes);
-    packed->head.references = 1;
+    packed->references = 1;
     packed->layout = layout;
     report_copy_details(&packed->head, report);
     summary_map_merge(&packed->head.measures.summaries, &report->measures.summaries);
@@ -53,12 +53,12 @@ struct report *report_unpack(const struct packed_report *packed) {
 
 struct packed_report *packed_report_ref(struct packed_report *packed) {
     assert(packed);
-    packed->head.references++;
+    packed->references++;
     return packed;
 }
 
 void packed_report_unref(struct packed_report *packed) {
-    if (!packed || --packed->head.references > 0)
+    if (!packed || --packed->references > 0)
         return;
     report_details_done(&packed->head);
     summary_map_done(&packed->head.measures.summaries);

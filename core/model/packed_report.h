@@ -12,6 +12,7 @@
 struct packed_report {
     struct report head; /* of the measures, it has only the summaries */
     struct layout *layout;
+    _Atomic unsigned references;
     bool heartbeat;   /* it says only that an idle worker is still there */
     int64_t values[]; /* a fraction is kept as the bits of its double. The head's names follow. */
 };

@@ -1,9 +1,8 @@
 #include "core/model/report.h"
 
-#include "core/base/text.h"
+#include <assert.h>
 
-#define PATIENCE_INTERVALS 3
-#define PATIENCE_MIN_MS 30000
+#include "core/base/text.h"
 
 static const char *const state_names[] = {
     [REPORT_RUNNING] = "running",
@@ -72,6 +71,7 @@ struct report *report_copy(const struct report *report) {
 }
 
 struct report *report_ref(struct report *report) {
+    assert(report && report->references > 0);
     report->references++;
     return report;
 }
@@ -83,6 +83,7 @@ void report_details_done(struct report *report) {
 }
 
 void report_unref(struct report *report) {
+    assert(!report || report->references > 0);
     if (!report || --report->references > 0)
         return;
     free(report->job);
@@ -111,14 +112,13 @@ bool report_failed(const struct report *report) {
     return report->exit.kind == EXIT_SIGNAL || (report->exit.kind == EXIT_CODE && report->exit.number != 0);
 }
 
-int64_t report_patience_ms(const struct report *report) {
-    int64_t interval_ms = MIN(report->report_interval_ms, INT64_MAX / PATIENCE_INTERVALS);
-    return MAX(interval_ms * PATIENCE_INTERVALS, PATIENCE_MIN_MS);
-}
-
 void report_list_done(struct report_list *list) {
     FOREACH (report, list->items, list->count)
         report_unref(*report);
-    free(list->items);
-    *list = (struct report_list){0};
+    report_view_done(list);
+}
+
+void report_view_done(struct report_list *view) {
+    free(view->items);
+    *view = (struct report_list){0};
 }

@@ -39,7 +39,7 @@ struct measures {
 
 /* All text is valid UTF-8. A report that has been shared is not changed again. */
 struct report {
-    _Atomic unsigned references;
+    _Atomic unsigned references;           /* 0 unless it came from report_new */
     char *job, *run_id, *worker, *attempt; /* never NULL in a whole report; run_id may be "" */
     char *host, *within;                   /* NULL when absent */
     struct text_map labels;
@@ -63,6 +63,8 @@ const struct series_map *measures_map(const struct measures *measures, enum seri
 
 struct report *report_new(void);
 struct report *report_copy(const struct report *report);
+
+/* A report on the stack, in an arena or inside another struct is not counted, and can only be borrowed. */
 struct report *report_ref(struct report *report);
 void report_unref(struct report *report);
 DEFINE_CLEANUP(struct report *, report_unref)
@@ -80,9 +82,6 @@ int report_state_parse(const char *name);
 /* Did it end with a signal or a code other than 0? */
 bool report_failed(const struct report *report);
 
-/* How long a running attempt may go without a higher `seq` before it is shown as lost. */
-int64_t report_patience_ms(const struct report *report);
-
 /* Starts as {0}, and holds one reference to each. Add with APPEND. */
 struct report_list {
     struct report **items;
@@ -90,3 +89,6 @@ struct report_list {
 };
 
 void report_list_done(struct report_list *list);
+
+/* For a list that only borrows its reports: frees the list and leaves them alone. */
+void report_view_done(struct report_list *view);

@@ -1,4 +1,7 @@
-/* Turns an attempt's history, which is stored as a row a report, into a line a key. */
+/* Turns the reports of one attempt, oldest first, into a line for each key:
+ *
+ *   at 1 s: cpu_ns=10 rss_bytes=7   -->   cpu_ns     (1 s, 10) (2 s, 25)
+ *   at 2 s: cpu_ns=25                     rss_bytes  (1 s, 7) */
 #pragma once
 
 #include "core/model/report.h"
@@ -8,16 +11,17 @@
 struct history_lines {
     struct history *history;
     const char *worker, *attempt;
-    size_t rows;
-    struct line_place {
+    size_t reports; /* added so far */
+    struct line_index {
         char *key;
-        size_t line, row; /* the key's line in the history, and the last row that gave it a point */
+        size_t line;        /* in the history */
+        size_t last_report; /* the last that gave the line a point, counted from 1 */
     } * items;
     size_t count, capacity;
 };
 
 void history_lines_done(struct history_lines *lines);
 
-/* Adds a point at those times for each counter, gauge and peak, and returns how many. */
+/* Adds a point at the times of `point` for each counter, gauge and peak, and returns how many. */
 size_t history_lines_add(struct history_lines *lines, struct history_point point,
                          const struct measures *measures);

@@ -1,14 +1,14 @@
-/* One run of a job, as lists of jobs show it. */
+/* One run of a job in a few figures, as lists of runs show it. */
 #pragma once
 
 #include "core/model/standing.h"
 
 struct run_summary {
     char *job, *run_id;
-    int64_t workers[STANDINGS]; /* by each worker's latest attempt */
+    int64_t workers[STANDINGS]; /* each counted by the attempt that speaks for it */
     int64_t attempts;
     int64_t started_ms, time_ms; /* the earliest start and the latest report */
-    struct measures totals;      /* only the series named in job_headlines */
+    struct measures totals;      /* only the series in run_summary_keys */
 };
 
 /* Starts as {0}. Add with APPEND. */
@@ -17,8 +17,23 @@ struct run_summary_list {
     size_t count, capacity;
 };
 
-/* Ends with NULL. */
-extern const char *const job_headlines[];
+/* A key filter. The summarizer drops all other series, so a store need not read them. */
+extern const struct text_list run_summary_keys;
 
-void run_summary_done(struct run_summary *entry);
+void run_summary_done(struct run_summary *summary);
 void run_summary_list_done(struct run_summary_list *list);
+
+/* Builds a summary a report at a time, for a run that is too large to hold. */
+struct run_summarizer;
+
+struct run_summarizer *run_summarizer_new(const char *job, const char *run_id);
+
+/* Takes the latest report of each attempt, with the attempts of one worker next to each other. An `enclosed`
+ * attempt (nested_run.h) counts in everything but the totals. The report is not used after the call. */
+void run_summarizer_add(struct run_summarizer *summarizer, const struct report *report, bool enclosed);
+
+/* Frees the summarizer. */
+struct run_summary run_summarizer_finish(struct run_summarizer *summarizer);
+
+/* The same for a run that is in memory. `run` is in the order above, and is not empty. */
+struct run_summary run_summary_of(const struct report_list *run);

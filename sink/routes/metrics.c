@@ -8,6 +8,7 @@ struct scrape {
     struct reply_stream stream;
     struct scan *scan; /* holds the reports */
     struct prometheus_walk *walk;
+    struct report *own; /* the sink's own series */
 };
 
 static bool scrape_more(struct reply_stream *stream, size_t length, struct buffer *out) {
@@ -18,6 +19,7 @@ static void scrape_release(struct reply_stream *stream) {
     struct scrape *scrape = CONTAINER_OF(stream, struct scrape, stream);
     prometheus_walk_free(scrape->walk);
     scan_free(scrape->scan);
+    report_unref(scrape->own);
     free(scrape);
 }
 
@@ -38,13 +40,14 @@ int route_metrics(struct route_call *call) {
         scan_collect(scan, &reports);
         route_note_damage(call, run, scan);
     }
-    CLEANUP(report_unrefp) struct report *own = stats_report(&call->sink->stats);
+    struct report *own = stats_report(&call->sink->stats);
     APPEND(&reports, own);
 
     struct scrape *scrape = NEW(struct scrape);
     *scrape = (struct scrape){{scrape_more, scrape_release, scan_memory_bytes(scan)},
                               scan,
-                              prometheus_walk_new(&reports, PROMETHEUS_LIVE_GAUGES)};
+                              prometheus_walk_new(&reports, PROMETHEUS_LIVE_GAUGES),
+                              own};
     free(reports.items);
     call->request->stream = &scrape->stream;
     return 0;

@@ -41,11 +41,11 @@ int route_view(struct route_call *call) {
     /* One worker's findings need its peers, so the whole run is read either way. */
     const struct text_list every_key = {0};
     CLEANUP(scan_freep) struct scan *scan = scan_new(call->database, &every_key, SCAN_KEEP);
-    CLEANUP(report_list_done) struct report_list reports = {0};
+    CLEANUP(report_view_done) struct report_list reports = {0};
     bool found = false;
     scan_start(scan, call->run, NULL, 0);
     for (struct scanned *item; (item = scan_next(scan));) {
-        APPEND(&reports, report_ref(&item->report));
+        APPEND(&reports, &item->report);
         found |= !query->worker || text_equal(item->report.worker, query->worker);
     }
     route_note_damage(call, call->run, scan);

@@ -3,7 +3,9 @@
 #include <uthash.h>
 
 #include "core/base/text.h"
+#include "core/model/nested_run.h"
 #include "core/query/history_lines.h"
+#include "core/query/lost.h"
 #include "sink/store/layouts.h"
 
 /* A stream forgets its layouts past this, in case no two workers share one. */
@@ -89,7 +91,7 @@ static const struct stored_layout *find_layout(struct scan *scan, int64_t id) {
 
 #define SELECT_ATTEMPTS \
     "SELECT " ATTEMPT_COLUMNS "," \
-    " CASE WHEN within != attempt THEN EXISTS (SELECT 1 FROM attempts AS other INDEXED BY attempts_by_id" \
+    " CASE WHEN within NOT NULL THEN EXISTS (SELECT 1 FROM attempts AS other INDEXED BY attempts_by_id" \
     "  WHERE other.run = ?1 AND other.attempt = own.within AND other.worker = ifnull(?2, other.worker)) END" \
     " FROM attempts AS own WHERE run = ?1 AND "
 
@@ -129,7 +131,7 @@ static struct scanned *new_item(struct scan *scan) {
     if (scan->memory == SCAN_STREAM)
         obstack_free(&scan->reports, scan->reports_start);
     struct scanned *item = scan->reports_start = obstack_alloc(&scan->reports, sizeof(*item));
-    *item = (struct scanned){{.references = 1, .job = scan->run.job, .run_id = scan->run.run_id}};
+    *item = (struct scanned){{.job = scan->run.job, .run_id = scan->run.run_id}};
     scan->unseen -= scan->unseen > 0;
     return item;
 }
@@ -146,10 +148,9 @@ static void make_stand_in(struct scan *scan, const struct attempt_row *row, stru
     }
     item->damaged = true;
     item->report = (struct report){
-        .references = 1,
         .job = scan->run.job,
         .run_id = scan->run.run_id,
-        .state = row->deadline_ms > scan->clock_ms ? REPORT_RUNNING : REPORT_LOST,
+        .state = lost_check(REPORT_RUNNING, row->deadline_ms, scan->clock_ms),
         .started_ms = MAX(scan->run.last_started_ms, 0),
         .time_ms = MAX(scan->run.last_started_ms, 0),
     };
@@ -197,8 +198,7 @@ static bool unpack_report(struct scan *scan, const struct attempt_row *row, stru
     report->attempt = arena_text(&scan->reports, row->attempt);
     report->within = arena_text(&scan->reports, row->within);
     report->seq = row->seq;
-    if (report->state == REPORT_RUNNING && row->deadline_ms <= scan->clock_ms)
-        report->state = REPORT_LOST;
+    report->state = lost_check(report->state, row->deadline_ms, scan->clock_ms);
     return true;
 }
 
@@ -222,7 +222,8 @@ struct scanned *scan_next(struct scan *scan) {
     struct scanned *item = new_item(scan);
     item->number = row.number;
     item->resumable = sound;
-    item->enclosed = sound && sqlite3_column_int(scan->row, ATTEMPT_COLUMN_COUNT);
+    item->enclosed = sound && outer_attempt(row.attempt, row.within) &&
+                     sqlite3_column_int(scan->row, ATTEMPT_COLUMN_COUNT);
     if (sound)
         set_position(scan, row.worker, row.attempt);
     if (!sound || !unpack_report(scan, &row, &item->report))

@@ -16,7 +16,7 @@ enum scan_memory {
 };
 
 struct scanned {
-    struct report report; /* the scan's own: others may take references, but must drop them before it goes */
+    struct report report; /* in the scan's arena, so others can only borrow it */
     int64_t number;       /* of the attempt in its run */
     bool enclosed;        /* it is within another of the attempts that were asked for, so totals skip it */
     bool damaged;         /* the report is a stand-in */

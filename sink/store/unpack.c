@@ -1,5 +1,5 @@
 #include "core/base/text.h"
-#include "core/model/key.h"
+#include "core/query/key_filter.h"
 #include "sink/store/pack.h"
 
 /* Large enough that malloc maps each chunk, so the memory of a large read goes back to the system. */
@@ -78,21 +78,6 @@ static char *get_text(struct packed *packed, struct obstack *arena) {
     return arena_text(arena, (const char *)text);
 }
 
-static bool is_wanted(const char *key, const struct text_list *keys) {
-    FOREACH (wanted, keys->items, keys->count)
-        if (key_has_name(key, *wanted))
-            return true;
-    return keys->count == 0;
-}
-
-/* A note can be about a name when one key of that name is wanted. */
-static bool concerns(const char *subject, const struct text_list *keys) {
-    FOREACH (wanted, keys->items, keys->count)
-        if (key_has_name(*wanted, subject))
-            return true;
-    return is_wanted(subject, keys);
-}
-
 /* With `keys`, keeps only the entries about them. */
 static void get_texts(struct packed *packed, const struct text_list *keys, struct obstack *arena,
                       struct text_map *ret) {
@@ -100,7 +85,7 @@ static void get_texts(struct packed *packed, const struct text_list *keys, struc
     ALLOCATE_ITEMS(arena, ret, count);
     for (size_t i = 0; i < count; i++) {
         char *key = get_text(packed, arena), *value = get_text(packed, arena);
-        if (!keys || concerns(key, keys))
+        if (!keys || key_filter_passes_note(keys, key))
             ret->items[ret->count++] = (struct text_entry){key, value};
     }
 }
@@ -113,7 +98,7 @@ static struct series_map get_keys(struct packed *packed, const struct text_list 
     ALLOCATE_ITEMS(arena, &map, part->count);
     for (size_t i = 0; i < part->count; i++) {
         char *key = get_text(packed, arena);
-        part->wanted[i] = is_wanted(key, keys);
+        part->wanted[i] = key_filter_passes(keys, key);
         if (part->wanted[i])
             map.items[map.count++] = (struct series){key};
     }

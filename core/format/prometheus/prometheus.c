@@ -69,7 +69,7 @@ void prometheus_walk_free(struct prometheus_walk *walk) {
     }
     free(walk->merged);
     group_list_done(&walk->workers);
-    report_list_done(&walk->reports);
+    report_view_done(&walk->reports);
     metric_list_done(&walk->metrics);
     free(walk->sample.labels.items);
     text_map_done(&walk->worker_labels);

@@ -17,8 +17,8 @@ enum prometheus_gauges {
  * series, and any name that is "" gets no label. A program can add its own series to the list that way. */
 void prometheus_write(const struct report_list *reports, enum prometheus_gauges gauges, struct buffer *out);
 
-/* A walk over the samples, a metric at a time. It takes 8 bytes a sample, and holds references to the
- * reports, so the list may be freed at once. */
+/* A walk over the samples, a metric at a time. It takes 8 bytes a sample, and borrows the reports,
+ * which must outlive it. The list itself may be freed at once. */
 struct prometheus_walk;
 
 struct prometheus_walk *prometheus_walk_new(const struct report_list *reports, enum prometheus_gauges gauges);

@@ -66,7 +66,7 @@ static void put_schemes(const struct series_map *counters, struct buffer *out) {
 
 void hadoop_write(const struct report_list *reports, struct buffer *out) {
     CLEANUP(measures_done) struct measures totals = {0};
-    CLEANUP(report_list_done) struct report_list outermost = {0};
+    CLEANUP(report_view_done) struct report_list outermost = {0};
     CLEANUP(group_list_done) struct group_list workers = {0};
     CLEANUP(series_map_done) struct series_map gauges = {0};
     totals_compute(reports, &totals);
