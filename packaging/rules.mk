@@ -16,25 +16,30 @@ LINTS += lint-docs lint-completions
 
 .PHONY: docs lint-docs lint-completions install deb dist test-packages
 
-$(GENERATOR): $(call objects,packaging/generator) \
-		$(addprefix $(BUILD)/obj/,packaging/generator/main.o agent.a sink.a collectors.a core.a)
+$(GENERATOR): $(call objects,packaging/generator) $(BUILD)/obj/packaging/generator/main.o $(ARCHIVES)
+	$(call show,LD)
 	$(LINK) -o $@ $^ $(AGENT_LIBS) $(SINK_LIBS) $(CORE_LIBS)
 
 GENERATE = mkdir -p $(@D) && cat $(filter-out $(GENERATOR),$^) | $(GENERATOR) >$@
 
 $(BUILD)/man/%: docs/man/%.in $(GENERATOR)
+	$(call show,GEN)
 	$(GENERATE)
 
 $(BUILD)/references/%: docs/templates/%.in $(GENERATOR)
+	$(call show,GEN)
 	$(GENERATE)
 
 $(BUILD)/completions/bash/%: packaging/completions/common.bash packaging/completions/%.bash.in $(GENERATOR)
+	$(call show,GEN)
 	$(GENERATE)
 
 $(BUILD)/completions/zsh/_%: packaging/completions/%.zsh.in $(GENERATOR)
+	$(call show,GEN)
 	$(GENERATE)
 
 docs: $(REFERENCES:%=$(BUILD)/references/%)
+	$(call show,GEN,$(REFERENCES:%=docs/%))
 	cp $^ docs/
 
 lint-docs: $(REFERENCES:%=$(BUILD)/references/%)
@@ -52,6 +57,7 @@ MANUAL = LICENSE $(filter-out %.mk,$(wildcard *.md docs/*.md docs/images/* docs/
 
 # The manual keeps the tree's layout, so that its links work. A config that is already there is left alone.
 install: all install-worker
+	$(call show,INSTALL,$(DESTDIR)$(PREFIX))
 	install -D -t $(STAGE)/bin $(PROGRAMS:%=$(BUILD)/%)
 	$(INSTALL_DATA) -t $(STAGE)/share/man/man1 $(filter %.1,$(MAN_PAGES))
 	$(INSTALL_DATA) -t $(STAGE)/share/man/man5 $(filter %.5,$(MAN_PAGES))
@@ -69,11 +75,12 @@ install: all install-worker
 	done
 
 deb:
-	packaging/make-deb $(VERSION) $(BUILD)
+	packaging/make-deb $(VERSION) $(BUILD) $(FOLDERS)
 
 DIST := proctally-$(VERSION)-linux-$(shell uname -m)
 
 dist: all
+	$(call show,DIST,$(BUILD)/$(DIST).tar.gz)
 	rm -rf $(BUILD)/dist
 	@$(MAKE) install DESTDIR=$(BUILD)/dist PREFIX=/$(DIST)
 	rm -r $(addprefix $(BUILD)/dist/$(DIST)/,etc lib/systemd lib/sysusers.d)

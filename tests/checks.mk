@@ -1,33 +1,53 @@
 # Tests, benchmarks and linters. Read after every rules.mk, since it uses their lists.
 
-.PHONY: test test-build unit unit-sanitized bench demo lint format
+.PHONY: test test-basics test-build test-chosen-goals unit unit-sanitized sanitized-objects bench demo lint format
 .PHONY: lint-format lint-tidy lint-includes lint-shell lint-python lint-java
 
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
 WORKLOADS := $(patsubst tests/workloads/%.c,$(BUILD)/workloads/%,$(wildcard tests/workloads/*.c)) \
 	$(patsubst tests/workloads/%.java,$(BUILD)/workloads/%.class,$(wildcard tests/workloads/*.java))
 
-$(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(addprefix $(BUILD)/obj/,agent.a sink.a collectors.a core.a)
+$(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(ARCHIVES)
+	$(call show,LD)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ -lcmocka $(AGENT_LIBS) $(SINK_LIBS) $(CORE_LIBS)
 
 $(BUILD)/workloads/%: $(BUILD)/obj/tests/workloads/%.o
+	$(call show,LD)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(WORKLOAD_LIBS)
 
 $(BUILD)/workloads/%.class: tests/workloads/%.java
+	$(call show,JAVAC,$<)
 	javac -Xlint:all -Werror --release 11 -d $(@D) $<
 
 unit: $(UNIT_TESTS)
 
-unit-sanitized:
-	@$(MAKE) BUILD=$(BUILD)/sanitized SANITIZE=address,undefined unit
+# The sanitized unit tests and the fuzzers are linked from the same objects. Warnings are left to the ordinary
+# build and to clang-tidy.
+SANITIZED := BUILD=$(BUILD)/sanitized VARIANT=sanitized CC=clang SANITIZE=address,undefined,fuzzer-no-link WARNINGS=-w
 
-test-build: all unit unit-sanitized $(WORKLOADS) $(TEST_NEEDS)
+sanitized-objects:
+	@$(MAKE) $(SANITIZED) archives
 
-# TESTS narrows the run: make test TESTS='tests/e2e/test_run.py -k signal'
-test: test-build
-	PROCTALLY_TEST_BUILD=$(BUILD) $(PYTHON) -m pytest -q -n $(JOBS) $(TESTS)
+unit-sanitized: sanitized-objects
+	@$(MAKE) $(SANITIZED) unit
+
+TEST_GOALS += unit unit-sanitized
+test-basics: all $(WORKLOADS) $(TEST_NEEDS)
+test-build: test-basics $(TEST_GOALS)
+
+PYTEST = PROCTALLY_TEST_BUILD=$(BUILD) $(PYTHON) -m pytest -q
+
+# TESTS narrows the run: make test TESTS='tests/e2e/run/test_signals.py -k term'
+# pytest then first collects those tests, and lists the goals that they are marked as needing.
+test: $(if $(TESTS),test-chosen-goals,test-build)
+	$(PYTEST) -n $(JOBS) $(TESTS)
+
+test-chosen-goals: test-basics
+	@PROCTALLY_TEST_GOALS=$(BUILD)/test-goals $(PYTEST) --collect-only $(TESTS) >$(BUILD)/test-goals.log 2>&1 \
+		|| { cat $(BUILD)/test-goals.log; exit 1; }
+	@test ! -s $(BUILD)/test-goals || $(MAKE) $$(cat $(BUILD)/test-goals)
 
 # BENCHES narrows the run: make bench BENCHES=sink
 BENCHES ?= $(patsubst tests/bench/bench_%.py,%,$(sort $(wildcard tests/bench/bench_*.py)))
@@ -57,6 +77,7 @@ lint-tidy: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter-out $(OWN_TIDY),$(filter %
 ANALYZER_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=40000
 
 $(BUILD)/tidy/%.ok: %.c .clang-tidy | $(GENERATED)
+	$(call show,TIDY,$<)
 	@mkdir -p $(@D)
 	@clang-tidy --quiet $< -- $(PROJECT_CPPFLAGS) $(ANALYZER_BUDGET) $(TIDY_FLAGS) >$@.log 2>&1 \
 		|| { cat $@.log; exit 1; }

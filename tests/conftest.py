@@ -1,5 +1,6 @@
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -28,6 +29,19 @@ def spawn():
     for process in reversed(started):
         process.kill()
         process.wait()
+
+
+def pytest_collection_finish(session):
+    """Tells `make test TESTS=...` what to build for the chosen tests."""
+    if path := os.environ.get("PROCTALLY_TEST_GOALS"):
+        goals = {mark.args[0] for item in session.items for mark in item.iter_markers("needs")}
+        Path(path).write_text(" ".join(sorted(goals)))
+
+
+def pytest_runtest_setup(item):
+    for mark in item.iter_markers("needs"):
+        if reason := mark.kwargs.get("skip"):
+            pytest.skip(reason)
 
 
 def pytest_unconfigure(config):

@@ -5,10 +5,12 @@ EXAMPLE_NEEDS := $(BUILD)/libproctally.so $(BUILD)/include/proctally.h
 TEST_NEEDS += $(BUILD)/examples/cache $(BUILD)/examples/requests
 
 $(BUILD)/examples/%: docs/examples/%.c $(EXAMPLE_NEEDS)
+	$(call show,CC,$<)
 	@mkdir -p $(@D)
 	$(CC) -std=c99 $(EXAMPLE_FLAGS) -o $@ $< -lproctally
 
 $(BUILD)/examples/%: docs/examples/%.cpp $(EXAMPLE_NEEDS)
+	$(call show,CXX,$<)
 	@mkdir -p $(@D)
 	$(CXX) -std=c++11 $(EXAMPLE_FLAGS) -o $@ $< -lproctally
 

@@ -12,12 +12,14 @@ AGENT_LIBS += -lbpf
 LINTS += $(patsubst kernel/bpf/%.c,$(BUILD)/tidy/bpf/%.ok,$(BPF_SOURCES))
 
 $(BUILD)/bpf/%.bpf.o: kernel/bpf/%.bpf.c $(wildcard kernel/bpf/*.bpf.h) kernel/bpf/shared.h
+	$(call show,BPF,$<)
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -c -o $@ $<
 
 $(BUILD)/obj/kernel/bpf/tracer.o: $(BUILD)/bpf/lifecycle.bpf.o
 
 $(BUILD)/tidy/bpf/%.ok: kernel/bpf/%.c .clang-tidy
+	$(call show,TIDY,$<)
 	@mkdir -p $(@D)
 	@clang-tidy --quiet $< -- $(BPF_FLAGS) >$@.log 2>&1 || { cat $@.log; exit 1; }
 	@touch $@
@@ -32,6 +34,7 @@ $(BUILD)/bpf/fs.bpf.o: kernel/bpf/fs_calls.h kernel/bpf/fs_shared.h
 
 BENCH_NEEDS += $(BUILD)/bench/call_costs
 $(BUILD)/bench/call_costs: $(BUILD)/obj/tests/bench/call_costs.o
+	$(call show,LD)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ -lbpf
 endif

@@ -15,7 +15,7 @@ PYTHONPATH = FOLDER / "python"
 PRESENT = (BUILD / "release" / "built").exists()
 WHY_ABSENT = "needs release 0.1.0, which `make released` builds where the git history is present"
 
-needs_release = pytest.mark.skipif(not PRESENT, reason=WHY_ABSENT)
+needs_release = pytest.mark.needs("released", skip=None if PRESENT else WHY_ABSENT)
 
 # As the `wrapper` of a SinkServer, this starts the released sink in place of the one that follows it.
 SINK_WRAPPER = ("sh", "-c", 'shift; exec "$0" "$@"', SINK)

@@ -6,7 +6,7 @@ RELEASED := $(BUILD)/release
 RELEASED_GOALS := $(addprefix build/,proctally proctally-sink libproctally.so python/proctally/libproctally.so \
 	python/proctally/__init__.py python/proctally/_native.py)
 
-TEST_NEEDS += released
+TEST_GOALS += released
 BENCH_NEEDS += released
 
 .PHONY: released
@@ -14,7 +14,8 @@ released:
 	@if git cat-file -e $(RELEASED_COMMIT) 2>/dev/null; then $(MAKE) $(RELEASED)/built; fi
 
 $(RELEASED)/built:
+	$(call show,MAKE,$(RELEASED))
 	@rm -rf $(RELEASED) && mkdir -p $(RELEASED)
 	git archive $(RELEASED_COMMIT) | tar -x -C $(RELEASED)
-	$(MAKE) -C $(RELEASED) BUILD=build CFLAGS=-O2 CI= SANITIZE= $(RELEASED_GOALS)
+	$(MAKE) $(if $(filter 1,$(V)),,-s) -C $(RELEASED) BUILD=build CFLAGS=-O2 CI= SANITIZE= $(RELEASED_GOALS)
 	@touch $@

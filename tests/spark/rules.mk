@@ -13,4 +13,5 @@ TEST_NEEDS += $(HADOOP_STAND_IN)
 BENCH_NEEDS += $(HADOOP_STAND_IN)
 
 $(HADOOP_STAND_IN): tests/workloads/hadoop/FileSystem.java
+	$(call show,JAVAC,$<)
 	javac -Xlint:all -Werror --release 11 -d $(BUILD)/workloads/hadoop $<

@@ -10,9 +10,11 @@ ALL += $(if $(wildcard $(JDK_HOME)/include/jvmti.h),$(BUILD)/lib/proctally/jvm.s
 $(JVM_OBJECTS): PIC_FLAGS := $(JVM_FLAGS)
 $(JVM_SOURCES:%.c=$(BUILD)/tidy/%.ok): TIDY_FLAGS := $(JVM_FLAGS)
 $(BUILD)/lib/proctally/jvm.so: $(JVM_OBJECTS) $(BUILD)/obj/pic/library.a
+	$(call show,LD)
 	$(LINK_PROBE) -Wl,-soname,$(JVM_SONAME) -ldl
 
 # For the tests on JDK 8. Newer compilers warn that the release is obsolete.
 TEST_NEEDS += $(BUILD)/workloads/jdk-8/Allocate.class
 $(BUILD)/workloads/jdk-8/%.class: tests/workloads/%.java
+	$(call show,JAVAC,$<)
 	javac -Xlint:all,-options -Werror --release 8 -d $(@D) $<

@@ -4,6 +4,7 @@ WITNESS := $(BUILD)/lib/proctally/signal-witness
 ALL += $(WITNESS)
 
 $(WITNESS): $(BUILD)/obj/agent/run/witness/main.o $(call objects,kernel/procfs) $(BUILD)/obj/core.a
+	$(call show,LD)
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^
 

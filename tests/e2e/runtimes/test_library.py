@@ -20,6 +20,7 @@ def test_every_add_of_every_thread_and_fork_is_counted(tmp_path, ending, pace):
     assert (turns["count"], turns["sum"]) == (32_000, 32 * sum(range(1001)))
 
 
+@pytest.mark.needs("library-tsan")
 @pytest.mark.parametrize("arguments", [("add", 4, 8, 20_000, "exit"), ("churn", 20)])
 def test_thread_sanitizer_is_clean(tmp_path, monkeypatch, arguments):
     # A forked child cannot join its parent's threads, which would pass for a leak.
