@@ -1,9 +1,9 @@
-// Where the reader is. All of it is in the URL's fragment, so a link shows another person the same thing:
+// What the reader is looking at. All of it is in the URL's fragment, so a link shows another person the same thing:
 // job, run and worker choose the view; sort, filter, page, from, to, more and findings adjust it.
 
 /** @typedef {Record<string, string | number | undefined>} Changes An undefined value removes the name. */
 
-export const place = () => new URLSearchParams(location.hash.slice(1));
+export const address = () => new URLSearchParams(location.hash.slice(1));
 
 /** @type {(changes: Changes, from?: URLSearchParams) => string} */
 export function link(changes, from = new URLSearchParams()) {
@@ -19,7 +19,7 @@ export const redraw = () => dispatchEvent(new Event('redraw'));
 
 /** @param {Changes} changes Adjusts this view, with no step in the browser's history. */
 export function adjust(changes) {
-  history.replaceState(null, '', link(changes, place()));
+  history.replaceState(null, '', link(changes, address()));
   redraw();
 }
 

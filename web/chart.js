@@ -1,6 +1,6 @@
 // A view's charts, which share one time range and one cursor, and how the reader moves those.
 import {html, morph, svg} from './dom.js';
-import {adjust, place} from './address.js';
+import {adjust, address} from './address.js';
 import {drawing, legend} from './plot.js';
 import {MINUTE, clock, day, moment} from './units.js';
 
@@ -45,8 +45,8 @@ export function chartGrid(charts, note) {
   const covered = extents(charts);
   if (!covered) return false;
   const {whole, usual} = covered;
-  const from = Number(place().get('from')),
-    to = Number(place().get('to'));
+  const from = Number(address().get('from')),
+    to = Number(address().get('to'));
   const times = from < to ? confine(whole, from, to - from) : usual,
     width = times.to - times.from;
 

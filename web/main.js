@@ -2,7 +2,7 @@
 import {html, morph, svg} from './dom.js';
 import {jobsView} from './jobs.js';
 import {nameLink, notice} from './parts.js';
-import {link, place, redraw, storage} from './address.js';
+import {link, address, redraw, storage} from './address.js';
 import {runOrWorkerView} from './run.js';
 import {connect, feed, isLocked, refresh, tokenForm, useToken} from './sink.js';
 import {clock, moment} from './units.js';
@@ -15,7 +15,7 @@ const {view: saved, sink: sinkFacts} = JSON.parse(byId('data').textContent || ''
 
 /** @returns {[string, string][]} The name and link of each view on the way to this one. */
 function trail() {
-  const here = place(),
+  const here = address(),
     view = saved || (here.has('job') && feed.data);
   const job = view ? view.job : here.get('job'),
     run = view ? view.run_id : here.get('run');

@@ -2,7 +2,7 @@
 import {chartGrid} from './chart.js';
 import {html} from './dom.js';
 import {badge, figure, nameLink, notice, stateBadges} from './parts.js';
-import {adjust, link, place} from './address.js';
+import {adjust, link, address} from './address.js';
 import {table} from './table.js';
 import {ago, bytes, cores, count, counted, duration, moment, share, span} from './units.js';
 
@@ -18,8 +18,8 @@ const FINDING_TITLES = {
   gc_share: 'GC',
 };
 
-/** @type {Record<string, string>} The blocks that have a card of their own. */
-const BLOCK_CARDS = {
+/** @type {Record<string, string>} The sections that have a card of their own. */
+const SECTION_CARDS = {
   Files: 'I/O by scheme',
   Cache: 'Caches',
   Series: 'Own series',
@@ -116,7 +116,7 @@ function tiles(row, memoryNote) {
 
 /** @type {(view: View, findings: Finding[]) => Child} */
 function findingsCard(view, findings) {
-  const most = Number(place().get('findings')) || FINDINGS_OF_A_KIND;
+  const most = Number(address().get('findings')) || FINDINGS_OF_A_KIND;
   const shown = findings.filter((finding, i) => i < most || findings[i - most].kind !== finding.kind);
   const rest = findings.length - shown.length;
   return (
@@ -147,14 +147,14 @@ function findingsCard(view, findings) {
   );
 }
 
-/** @type {(blocks: Block[], title: string) => Element} The text of `proctally dump`, sorted onto cards. */
-function blockCards(blocks, title) {
+/** @type {(sections: Section[], title: string) => Element} The text of `proctally dump`, sorted onto cards. */
+function sectionCards(sections, title) {
   /** @type {Map<string, Child[]>} */
   const cards = new Map();
   let subject = '';
-  for (const [start, name, text] of blocks) {
+  for (const [start, name, text] of sections) {
     subject = start || subject;
-    const own = BLOCK_CARDS[subject],
+    const own = SECTION_CARDS[subject],
       rows = cards.get(own || title) || [];
     const [term, rest] = own && name ? [name, text] : [start, name ? `${name}: ${text}` : text];
     // Figures break only after a comma; a reason is a sentence.
@@ -219,7 +219,7 @@ function runView(view, {workers, totals, blocks, charts}) {
         : undefined,
     ),
     table('Workers', [names, ...ATTEMPT_COLUMNS, figureColumn('age_ms', 'Reported')], workers, 'worker'),
-    blockCards(blocks, 'Totals'),
+    sectionCards(blocks, 'Totals'),
   ];
 }
 
@@ -253,13 +253,13 @@ function workerView(view, {row, attempts, labels, blocks, charts}) {
           'This file has no charts for this worker. Raise --charts in proctally report to keep more.',
         ),
     attempts.length > 0 && table('Attempts', [starts, ...ATTEMPT_COLUMNS], attempts, 'started'),
-    blockCards(blocks, 'Details'),
+    sectionCards(blocks, 'Details'),
   ];
 }
 
 /** @type {(view: View) => Child} The run, or the worker that the URL names. */
 export function runOrWorkerView(view) {
-  const worker = place().get('worker'),
+  const worker = address().get('worker'),
     detail = view.details.find(({row}) => row.worker === worker);
   if (detail) return workerView(view, detail);
   if (view.overview && worker === null) return runView(view, view.overview);

@@ -1,7 +1,7 @@
 // Keeps the data of the present view fresh, from the sink that served the page.
 import {html} from './dom.js';
 import {notice} from './parts.js';
-import {place, redraw, storage} from './address.js';
+import {address, redraw, storage} from './address.js';
 
 const REFRESH_MS = 2000,
   PATIENCE_MS = 30e3,
@@ -43,7 +43,7 @@ async function get(path, signal) {
 
 /** @type {(signal: AbortSignal) => Promise<JobList>} */
 async function getJobs(signal) {
-  const wanted = Math.max(parseInt(place().get('more') || '') || 0, RUNS_AT_FIRST);
+  const wanted = Math.max(parseInt(address().get('more') || '') || 0, RUNS_AT_FIRST);
   /** @type {JobList} */
   let list = {jobs: [], next: ''};
   while (list.next !== undefined && list.jobs.length < wanted) {
@@ -55,7 +55,7 @@ async function getJobs(signal) {
 
 /** Where the present view's data is, or "" for the list of jobs. */
 function viewPath() {
-  const here = place(),
+  const here = address(),
     query = new URLSearchParams();
   for (const [name, parameter] of [
     ['job', 'job'],

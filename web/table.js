@@ -1,6 +1,6 @@
 // A table that sorts, filters and pages.
 import {html} from './dom.js';
-import {adjust, place} from './address.js';
+import {adjust, address} from './address.js';
 import {count} from './units.js';
 
 const PAGE_ROWS = 50;
@@ -65,7 +65,7 @@ function pager(page, rows) {
  * @param {string} [usual] The order that the items come in, as `sort` names it.
  */
 export function table(title, columns, items, usual = '') {
-  const here = place(),
+  const here = address(),
     filter = here.get('filter') || '',
     sort = here.get('sort') || usual;
   const needle = filter.trim().toLowerCase(),

@@ -1,4 +1,4 @@
-// What html_view.c, html_charts.c and /v1/jobs give the page. A figure that was not measured is absent.
+// What core/format/html and /v1/jobs give the web page. A figure that was not measured is absent.
 
 interface Row {
   worker: string;
@@ -33,8 +33,8 @@ interface Finding {
   text: string;
 }
 
-/** A title, or "" to continue the block before; the line's name, or ""; and its text. */
-type Block = [string, string, string];
+/** A title, or "" to continue the section before; the line's name, or ""; and its text. */
+type Section = [string, string, string];
 
 /** Unix milliseconds, and a value. */
 type Point = [number, number];
@@ -58,7 +58,7 @@ interface Chart {
 interface Overview {
   workers: Row[];
   totals: Row;
-  blocks: Block[];
+  blocks: Section[];
   charts: Chart[];
 }
 
@@ -66,7 +66,7 @@ interface Detail {
   row: Row;
   attempts: Row[];
   labels: Record<string, string>;
-  blocks: Block[];
+  blocks: Section[];
   charts?: Chart[];
 }
 

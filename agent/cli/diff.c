@@ -7,8 +7,8 @@
 #include "core/base/text.h"
 #include "core/base/units.h"
 #include "core/format/json/parts.h"
+#include "core/format/text/grid.h"
 #include "core/format/text/quantity.h"
-#include "core/format/text/table_grid.h"
 #include "core/http/url.h"
 
 enum format {

@@ -10,8 +10,8 @@
 #include "core/format/prometheus/prometheus.h"
 #include "core/format/text/csv.h"
 #include "core/format/text/hadoop.h"
+#include "core/format/text/report_table.h"
 #include "core/format/text/sections_text.h"
-#include "core/format/text/table.h"
 
 enum format {
     FORMAT_TABLE,
@@ -96,10 +96,10 @@ static void write_json(const struct report_list *reports, const struct finding_l
     buffer_puts(out, "}\n");
 }
 
-static void write_blocks(const struct report *report, struct buffer *out) {
-    CLEANUP(block_list_done) struct block_list blocks = {0};
-    blocks_of_report(report, BLOCKS_FULL, &blocks);
-    blocks_write(&blocks, out);
+static void write_sections(const struct report *report, struct buffer *out) {
+    CLEANUP(section_list_done) struct section_list sections = {0};
+    sections_of_report(report, SECTIONS_FULL, &sections);
+    sections_write(&sections, out);
 }
 
 static int write_result(const struct options *options, const struct report_list *reports,
@@ -107,9 +107,9 @@ static int write_result(const struct options *options, const struct report_list 
     switch ((enum format)options->format) {
     case FORMAT_TABLE:
         if (options->hsperfdata)
-            write_blocks(reports->items[0], out);
+            write_sections(reports->items[0], out);
         else
-            table_write(reports, findings, out);
+            report_table_write(reports, findings, out);
         break;
     case FORMAT_JSON:
         write_json(reports, findings, out);

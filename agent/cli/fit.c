@@ -3,7 +3,7 @@
 #include "agent/cli/reading.h"
 #include "core/base/text.h"
 #include "core/format/json/parts.h"
-#include "core/format/text/table_grid.h"
+#include "core/format/text/grid.h"
 #include "core/resource/fit.h"
 #include "core/resource/spec.h"
 #include "kernel/cgroup/cgroup.h"

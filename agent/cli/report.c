@@ -76,7 +76,7 @@ static const struct history *fetch_all(struct chart_source *charts, const char *
     return &fetched->part;
 }
 
-static int make_page(const struct options *options, const char *location, struct buffer *page,
+static int make_html(const struct options *options, const char *location, struct buffer *html,
                      struct error *error) {
     CLEANUP(source_freep) struct source *source = NULL;
     CLEANUP(report_list_done) struct report_list reports = {0};
@@ -98,17 +98,17 @@ static int make_page(const struct options *options, const char *location, struct
     html_write_view(&reports, &scope, &fetched.charts, &data);
     buffer_putc(&data, '}');
     history_done(&fetched.history);
-    html_write(data.data, page);
+    html_write(data.data, html);
     return fetched.status;
 }
 
 /* A file is replaced whole. A link, a pipe or a device, such as /dev/stdout, is written through. */
-static int save(const char *path, const struct buffer *page) {
+static int save(const char *path, const struct buffer *html) {
     struct stat status;
     if (lstat(path, &status) < 0 || S_ISREG(status.st_mode))
-        return file_replace(path, page->data, page->length, 0666, FILE_CACHED);
+        return file_replace(path, html->data, html->length, 0666, FILE_CACHED);
     CLEANUP_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-    return fd < 0 ? -errno : file_write_all(fd, page->data, page->length);
+    return fd < 0 ? -errno : file_write_all(fd, html->data, html->length);
 }
 
 static bool is_same_file(const char *a, const char *b) {
@@ -128,13 +128,13 @@ static int check(const void *context, char *const *operands, struct error *error
 
 static int report(const void *context, char *const *operands, struct error *error) {
     const struct options *options = context;
-    CLEANUP(buffer_done) struct buffer page = {0};
-    int r = make_page(options, operands[0], &page, error);
+    CLEANUP(buffer_done) struct buffer html = {0};
+    int r = make_html(options, operands[0], &html, error);
     if (r < 0)
         return r;
     if (text_equal(options->output, "-"))
-        return reading_print(&page, error);
-    r = save(options->output, &page);
+        return reading_print(&html, error);
+    r = save(options->output, &html);
     return r < 0 ? error_set(error, r, "cannot write %s: %m", options->output) : 0;
 }
 

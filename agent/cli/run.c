@@ -7,7 +7,7 @@
 #include "core/base/log.h"
 #include "core/base/text.h"
 #include "core/config/texts.h"
-#include "core/format/text/summary.h"
+#include "core/format/text/exit_summary.h"
 #include "kernel/procfs/host.h"
 
 #define FREEING_POLL_NS (4 * NS_PER_MS)
@@ -125,7 +125,7 @@ static void sample(struct launch *launch, void *context) {
     if (!run->options.quiet && !status.exec_failed) {
         CLEANUP(buffer_done) struct buffer summary = {0};
         CLEANUP(report_unrefp) struct report *last = report_unpack(engine.last_report);
-        summary_write(last, &summary);
+        exit_summary_write(last, &summary);
         log_write(summary.data, summary.length);
     }
     engine_done(&engine, deadline_ns);

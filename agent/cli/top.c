@@ -23,19 +23,19 @@ static const struct config_field fields[] = {
     {0},
 };
 
-static int print_table(struct feed *feed, struct error *error) {
-    CLEANUP(sheet_done) struct sheet sheet = {0};
-    CLEANUP(buffer_done) struct buffer table = {0};
-    int r = feed_read_workers(feed, error);
+static int print_table(struct poller *poller, struct error *error) {
+    CLEANUP(table_done) struct table table = {0};
+    CLEANUP(buffer_done) struct buffer text = {0};
+    int r = poller_read_workers(poller, error);
     if (r < 0)
         return r;
-    if (feed->data.reports.count == 0)
-        log_info(READING_NO_REPORTS, source_name(feed->source));
-    reading_warn_if_ambiguous(feed->source, feed->job, &feed->data.reports);
-    sheet_of_workers(feed, &sheet);
-    sheet_write(&sheet, &table);
-    r = reading_print(&table, error);
-    if (r == 0 && feed->data.more)
+    if (poller->data.reports.count == 0)
+        log_info(READING_NO_REPORTS, source_name(poller->source));
+    reading_warn_if_ambiguous(poller->source, poller->job, &poller->data.reports);
+    table_of_workers(poller, &table);
+    table_write(&table, &text);
+    r = reading_print(&text, error);
+    if (r == 0 && poller->data.more)
         log_info(READING_MORE_JOBS, READING_SHOWN_MAX);
     return r;
 }
@@ -46,11 +46,11 @@ static int top(const void *context, char *const *operands, struct error *error) 
     int r = source_open(operands[0], &options->source, &source, error);
     if (r < 0)
         return r;
-    struct feed feed = {source, options->refresh_ns, xstrdup(options->job),
-                        .listed_max = options->all ? 0 : READING_SHOWN_MAX};
-    r = options->once || !isatty(STDOUT_FILENO) ? print_table(&feed, error) : view_run(&feed, error);
+    struct poller poller = {source, options->refresh_ns, xstrdup(options->job),
+                            .listed_max = options->all ? 0 : READING_SHOWN_MAX};
+    r = options->once || !isatty(STDOUT_FILENO) ? print_table(&poller, error) : view_run(&poller, error);
     /* Quitting waits for no sink, and exit handlers must not pull libcurl from under a read. */
-    if (!feed_done(&feed))
+    if (!poller_done(&poller))
         _exit(EXIT_SUCCESS);
     return r;
 }

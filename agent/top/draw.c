@@ -1,4 +1,4 @@
-/* The screen is a title, a line of facts, a body, and a line of keys or trouble. */
+/* The screen is a title, a line of facts, a body, and a line of keys or of the last error. */
 #include "agent/top/screen.h"
 #include "agent/top/view.h"
 #include "core/base/clock.h"
@@ -56,15 +56,15 @@ static int total_width(const int *widths, size_t count) {
 
 /* Long names give way first, then whole columns. Spare room goes back to the names, then to the bars. */
 static void lay_out(struct view *view) {
-    const struct sheet *sheet = &view->sheet;
-    size_t count = sheet->column_count, sort_column = view_arrangement(view)->sort_column;
-    int *widths = view->widths, wanted[SHEET_COLUMNS_MAX];
+    const struct table *table = &view->table;
+    size_t count = table->column_count, sort_column = view_arrangement(view)->sort_column;
+    int *widths = view->widths, wanted[TABLE_COLUMNS_MAX];
     for (size_t i = 0; i < count; i++) {
-        const struct column *column = &sheet->columns[i];
+        const struct column *column = &table->columns[i];
         wanted[i] = screen_width(column->heading) + (i == sort_column);
         if (column->show == units_bytes)
             wanted[i] = MAX(wanted[i], BYTES_WIDTH);
-        FOREACH (row, sheet->items, sheet->count)
+        FOREACH (row, table->items, table->count)
             if (row->cells[i].text && (int)strlen(row->cells[i].text) > wanted[i])
                 wanted[i] = MAX(wanted[i], screen_width(row->cells[i].text));
         widths[i] = column->kind == COLUMN_TEXT ? MIN(wanted[i], NAME_WIDTH_MIN) : wanted[i];
@@ -73,10 +73,10 @@ static void lay_out(struct view *view) {
             wanted[i] = BARS_WIDTH_MAX;
         }
     }
-    for (int priority = SHEET_COLUMNS_MAX; priority > 0 && total_width(widths, count) > screen_columns();
+    for (int priority = TABLE_COLUMNS_MAX; priority > 0 && total_width(widths, count) > screen_columns();
          priority--)
         for (size_t i = 0; i < count; i++)
-            if (sheet->columns[i].priority == priority && i != sort_column)
+            if (table->columns[i].priority == priority && i != sort_column)
                 widths[i] = 0;
     for (size_t i = 0; i < count; i++)
         if (widths[i] > 0)
@@ -85,15 +85,15 @@ static void lay_out(struct view *view) {
 
 static void put_cell(const struct view *view, int y, size_t column, attr_t style, const char *text) {
     int width = view->widths[column], x = total_width(view->widths, column) + gap();
-    if (view->sheet.columns[column].kind == COLUMN_FIGURE)
+    if (view->table.columns[column].kind == COLUMN_FIGURE)
         x += MAX(width - screen_width(text), 0);
     screen_put(y, x, width, style, text);
 }
 
 static void draw_headings(struct view *view, int y) {
     const struct arrangement *list = view_arrangement(view);
-    for (size_t i = 0; i < view->sheet.column_count; i++) {
-        const struct column *column = &view->sheet.columns[i];
+    for (size_t i = 0; i < view->table.column_count; i++) {
+        const struct column *column = &view->table.columns[i];
         bool sorted = i == list->sort_column, rising = (column->kind == COLUMN_TEXT) != list->reversed;
         CLEANUP_FREE char *text = xasprintf("%s%s", column->heading, !sorted ? "" : rising ? "^" : "v");
         put_cell(view, y, i, A_BOLD | (sorted ? screen_style(TONE_ACCENT) : 0), text);
@@ -103,17 +103,17 @@ static void draw_headings(struct view *view, int y) {
 static void draw_row(const struct view *view, int y, const struct row *row, bool chosen) {
     if (chosen)
         fill_line(y, A_REVERSE);
-    for (size_t i = 0; i < view->sheet.column_count; i++) {
-        attr_t tone = feed_is_stale(view->feed) ? A_DIM : screen_style(row->cells[i].tone);
+    for (size_t i = 0; i < view->table.column_count; i++) {
+        attr_t tone = poller_is_stale(view->poller) ? A_DIM : screen_style(row->cells[i].tone);
         attr_t style = chosen ? A_REVERSE : tone;
-        if (view->sheet.columns[i].kind != COLUMN_BARS) {
+        if (view->table.columns[i].kind != COLUMN_BARS) {
             put_cell(view, y, i, style, row->cells[i].text);
             continue;
         }
         /* Bars in reverse video would hang upside down. */
         int x = total_width(view->widths, i) + gap();
         screen_blank(y, x, view->widths[i], A_NORMAL);
-        screen_bars(y, x, view->widths[i], tone, row->trail->cores, row->trail->count, BARS_LEAST_CORES);
+        screen_bars(y, x, view->widths[i], tone, row->rates->cores, row->rates->count, BARS_LEAST_CORES);
     }
 }
 
@@ -138,16 +138,16 @@ static int draw_findings(const struct finding_list *findings, int bottom) {
 static void draw_list(struct view *view) {
     struct arrangement *list = view_arrangement(view);
     int top = BODY_TOP + 1,
-        lines = MAX(draw_findings(&view->feed->data.findings, screen_lines() - 1) - top, 1);
-    int count = (int)view->sheet.count;
+        lines = MAX(draw_findings(&view->poller->data.findings, screen_lines() - 1) - top, 1);
+    int count = (int)view->table.count;
     view->page_lines = lines;
     list->first_shown =
         MAX(MIN(list->first_shown, MIN(list->cursor, count - lines)), MAX(list->cursor - lines + 1, 0));
     lay_out(view);
     draw_headings(view, BODY_TOP);
     for (int i = list->first_shown; i < MIN(count, list->first_shown + lines); i++)
-        draw_row(view, top + i - list->first_shown, &view->sheet.items[i], i == list->cursor);
-    if (count == 0 && view->feed->read_ns > 0)
+        draw_row(view, top + i - list->first_shown, &view->table.items[i], i == list->cursor);
+    if (count == 0 && view->poller->read_ns > 0)
         screen_wrap(top + 1, 0, top, screen_lines() - 1, A_NORMAL,
                     view->unfiltered_count > 0
                         ? "Nothing matches the filter. Esc clears it."
@@ -179,9 +179,9 @@ static int draw_trend(int y, const char *label, const float *values, size_t coun
     return y + (count > 0);
 }
 
-static int draw_worker(struct feed *feed, const struct report_list *attempts, int y) {
+static int draw_worker(struct poller *poller, const struct report_list *attempts, int y) {
     const struct report *report = group_latest(attempts);
-    const struct trail *trail = trail_of(&feed->trails, report);
+    const struct recent_rates *rates = recent_rates_of(&poller->rates_map, report);
     CLEANUP(buffer_done) struct buffer state = {0};
     buffer_printf(&state, "%s %s %s", figure_outcome(report).text,
                   report->state == REPORT_RUNNING ? "for" : "after",
@@ -190,28 +190,28 @@ static int draw_worker(struct feed *feed, const struct report_list *attempts, in
         buffer_printf(&state, " on %s", report->host);
     if (attempts->count > 1)
         buffer_printf(&state, ", the latest of %zu attempts", attempts->count);
-    y = draw_entry(y, "State", screen_style(sheet_tone(report)), state.data);
-    FOREACH (finding, feed->data.findings.items, feed->data.findings.count)
+    y = draw_entry(y, "State", screen_style(table_tone(report)), state.data);
+    FOREACH (finding, poller->data.findings.items, poller->data.findings.count)
         if (text_equal(finding->report->worker, report->worker))
             y = draw_entry(y, "Finding", finding_style(finding), finding->text);
-    y = draw_trend(y, "CPU trend", trail->cores, trail->count, BARS_LEAST_CORES);
-    y = draw_trend(y, "RSS trend", trail->rss_bytes, trail->count, 1) + 1;
+    y = draw_trend(y, "CPU trend", rates->cores, rates->count, BARS_LEAST_CORES);
+    y = draw_trend(y, "RSS trend", rates->rss_bytes, rates->count, 1) + 1;
 
-    bool whole = feed->data.whole.count > 0;
-    CLEANUP(block_list_done) struct block_list blocks = {0};
-    blocks_of_report(whole ? group_latest(&feed->data.whole) : report, BLOCKS_FULL, &blocks);
-    FOREACH (line, blocks.items, blocks.count) {
-        CLEANUP_FREE char *text = block_line_join(line);
+    bool whole = poller->data.whole.count > 0;
+    CLEANUP(section_list_done) struct section_list sections = {0};
+    sections_of_report(whole ? group_latest(&poller->data.whole) : report, SECTIONS_FULL, &sections);
+    FOREACH (line, sections.items, sections.count) {
+        CLEANUP_FREE char *text = section_line_join(line);
         y = draw_entry(y, line->title, A_NORMAL, text);
     }
     return whole ? y : draw_entry(y, "", A_DIM, "Reading the other series...");
 }
 
 static int draw_detail(struct view *view, int y) {
-    const struct group_list *workers = &view->feed->data.workers;
+    const struct group_list *workers = &view->poller->data.workers;
     FOREACH (attempts, workers->items, workers->count)
         if (text_equal(attempts->items[0]->worker, view->workers.chosen))
-            return draw_worker(view->feed, attempts, y);
+            return draw_worker(view->poller, attempts, y);
     return draw_entry(y, "State", A_NORMAL, "no longer in this job's latest run");
 }
 
@@ -224,60 +224,61 @@ static void draw_scrolled(struct view *view, int (*content)(struct view *view, i
 }
 
 static void draw_title(const struct view *view) {
-    const struct feed *feed = view->feed;
-    CLEANUP_FREE char *run = feed->data.reports.count > 0 ? group_run_address(feed->data.reports.items[0])
-                                                          : xstrdup(feed->job ?: "jobs");
+    const struct poller *poller = view->poller;
+    CLEANUP_FREE char *run = poller->data.reports.count > 0 ? group_run_address(poller->data.reports.items[0])
+                                                            : xstrdup(poller->job ?: "jobs");
     bool detail = view->level == LEVEL_DETAIL;
     CLEANUP_FREE char *title =
         view->helping ? xstrdup("help")
                       : xasprintf("%s%s%s", run, detail ? " / " : "", detail ? view->workers.chosen : "");
     int x = screen_put(0, 0, screen_columns(), A_BOLD | screen_style(TONE_ACCENT), "proctally ");
-    if (feed_is_stale(feed))
+    if (poller_is_stale(poller))
         x = screen_put(0, x, screen_columns(), A_BOLD | screen_style(TONE_WARNING), "(out of date) ");
     x = screen_put(0, x, screen_columns(), A_BOLD, title) + gap();
-    const char *source = source_name(feed->source);
+    const char *source = source_name(poller->source);
     if (x + screen_width(source) <= screen_columns())
         screen_put(0, screen_columns() - screen_width(source), screen_columns(), A_DIM, source);
 }
 
 static void draw_facts(struct view *view) {
-    const struct feed *feed = view->feed;
+    const struct poller *poller = view->poller;
     const struct buffer *filter = &view_arrangement(view)->filter;
     size_t all = view->unfiltered_count, running = 0;
     CLEANUP(buffer_done) struct buffer text = {0};
-    FOREACH (run, feed->data.runs.items, feed->data.runs.count)
+    FOREACH (run, poller->data.runs.items, poller->data.runs.count)
         running += run->workers[STANDING_RUNNING] > 0;
-    FOREACH (attempts, feed->data.workers.items, feed->data.workers.count)
+    FOREACH (attempts, poller->data.workers.items, poller->data.workers.count)
         running += group_latest(attempts)->state == REPORT_RUNNING;
-    buffer_printf(&text, "%s %s%s, %s running", units_count((int64_t)all).text, feed->job ? "worker" : "run",
-                  all == 1 ? "" : "s", units_count((int64_t)running).text);
-    if (feed->data.findings.count > 0)
-        buffer_printf(&text, ", %zu finding%s", feed->data.findings.count,
-                      feed->data.findings.count == 1 ? "" : "s");
+    buffer_printf(&text, "%s %s%s, %s running", units_count((int64_t)all).text,
+                  poller->job ? "worker" : "run", all == 1 ? "" : "s", units_count((int64_t)running).text);
+    if (poller->data.findings.count > 0)
+        buffer_printf(&text, ", %zu finding%s", poller->data.findings.count,
+                      poller->data.findings.count == 1 ? "" : "s");
     if (filter->length > 0)
-        buffer_printf(&text, "; %zu with \"%s\"", view->sheet.count, filter->data);
-    if (feed->data.more)
+        buffer_printf(&text, "; %zu with \"%s\"", view->table.count, filter->data);
+    if (poller->data.more)
         buffer_puts(&text, "; m lists older runs");
     screen_put(1, 0, screen_columns(), A_NORMAL,
-               feed->read_ns > 0     ? text.data
-               : *feed->trouble.text ? ""
-                                     : "Reading...");
+               poller->read_ns > 0        ? text.data
+               : *poller->read_error.text ? ""
+                                          : "Reading...");
 }
 
 static void draw_footer(struct view *view) {
-    const struct feed *feed = view->feed;
+    const struct poller *poller = view->poller;
     CLEANUP(buffer_done) struct buffer text = {0};
-    int64_t age_ns = clock_monotonic_ns() - feed->read_ns;
+    int64_t age_ns = clock_monotonic_ns() - poller->read_ns;
     attr_t style = A_BOLD | screen_style(TONE_WARNING);
     if (view->typing) {
         buffer_printf(&text, "Filter: %s_", view_arrangement(view)->filter.data ?: "");
         style = A_BOLD;
     } else if (view->paused) {
         buffer_puts(&text, "Paused; p resumes");
-    } else if (*feed->trouble.text || feed_is_stale(feed)) {
-        if (feed->read_ns > 0)
+    } else if (*poller->read_error.text || poller_is_stale(poller)) {
+        if (poller->read_ns > 0)
             buffer_printf(&text, "Figures are %s old. ", units_duration((double)age_ns).text);
-        buffer_printf(&text, "Still trying: %s", *feed->trouble.text ? feed->trouble.text : "no answer yet");
+        buffer_printf(&text, "Still trying: %s",
+                      *poller->read_error.text ? poller->read_error.text : "no answer yet");
     } else {
         buffer_puts(&text, view->helping                 ? "Esc back  q quit"
                            : view->level == LEVEL_DETAIL ? "? help  q quit  Esc back  Up Down scroll"

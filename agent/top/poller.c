@@ -21,11 +21,11 @@ struct read {
     struct offload *offload;
     int status;
     struct error error;
-    struct feed_data data;
-    struct trail_map seeded;
+    struct poller_data data;
+    struct rates_map seeded;
 };
 
-static void data_done(struct feed_data *data) {
+static void data_done(struct poller_data *data) {
     report_list_done(&data->whole);
     finding_list_done(&data->findings);
     group_list_done(&data->workers);
@@ -39,17 +39,18 @@ static void seed(struct read *read) {
     group_reports(&read->data.reports, GROUP_BY_RUN, &runs);
     FOREACH (run, runs.items, runs.count) {
         bool wanted = read->job || group_latest(run)->state == REPORT_RUNNING;
-        struct source_query query = {run->items[0]->job, NULL, &trail_keys, .run_id = run->items[0]->run_id};
+        struct source_query query = {run->items[0]->job, NULL, &recent_rates_keys,
+                                     .run_id = run->items[0]->run_id};
         CLEANUP(history_done) struct history history = {0};
         if (wanted && run->count <= SEEDED_ATTEMPTS_MAX &&
             source_history(read->source, &query, &history, NULL) == 0)
-            trail_map_seed(&read->seeded, run->items[0], &history);
+            rates_map_seed(&read->seeded, run->items[0], &history);
     }
 }
 
-static void perform(void *argument) {
+static void read_perform(void *argument) {
     struct read *read = argument;
-    struct feed_data *data = &read->data;
+    struct poller_data *data = &read->data;
     if (!read->of_workers) {
         read->status = source_runs(read->source, read->listed_max, &data->runs, &read->error);
         data->more = read->status == SOURCE_HAS_MORE;
@@ -69,21 +70,21 @@ static void perform(void *argument) {
         seed(read);
 }
 
-static struct read *read_new(const struct feed *feed, bool of_workers) {
+static struct read *read_new(const struct poller *poller, bool of_workers) {
     struct read *read = NEW(struct read);
-    *read = (struct read){feed->source,
-                          xstrdup(feed->job),
-                          xstrdup(feed->focus),
+    *read = (struct read){poller->source,
+                          xstrdup(poller->job),
+                          xstrdup(poller->focus),
                           of_workers,
-                          feed->read_ns == 0,
-                          .listed_max = feed->listed_max,
+                          poller->read_ns == 0,
+                          .listed_max = poller->listed_max,
                           .began_ns = clock_monotonic_ns()};
     return read;
 }
 
 static void read_free(struct read *read) {
     offload_release(read->offload);
-    trail_map_done(&read->seeded);
+    rates_map_done(&read->seeded);
     data_done(&read->data);
     free(read->job);
     free(read->focus);
@@ -91,85 +92,85 @@ static void read_free(struct read *read) {
 }
 
 /* A failed read leaves the data as it was. */
-static void take(struct feed *feed, struct read *read) {
-    feed->trouble = read->status < 0 ? read->error : (struct error){0};
+static void take_result(struct poller *poller, struct read *read) {
+    poller->read_error = read->status < 0 ? read->error : (struct error){0};
     if (read->status < 0)
         return;
-    data_done(&feed->data);
-    feed->data = TAKE_VALUE(read->data, (struct feed_data){0});
-    feed->read_ns = read->began_ns;
+    data_done(&poller->data);
+    poller->data = TAKE_VALUE(read->data, (struct poller_data){0});
+    poller->read_ns = read->began_ns;
     if (read->first)
-        feed->trails = TAKE_VALUE(read->seeded, (struct trail_map){0});
-    trail_map_update(&feed->trails, &feed->data.reports);
+        poller->rates_map = TAKE_VALUE(read->seeded, (struct rates_map){0});
+    rates_map_update(&poller->rates_map, &poller->data.reports);
 }
 
-static void read_again(struct feed *feed) {
-    feed->due_ns = 0;
-    if (feed->reading)
-        feed->reading->abandoned = true;
+static void read_again(struct poller *poller) {
+    poller->due_ns = 0;
+    if (poller->reading)
+        poller->reading->abandoned = true;
 }
 
-void feed_choose(struct feed *feed, const char *job) {
-    xreplace(&feed->job, job);
-    data_done(&feed->data);
-    trail_map_done(&feed->trails);
-    xreplace(&feed->focus, NULL);
-    feed->read_ns = 0;
-    feed->trouble = (struct error){0};
-    read_again(feed);
+void poller_choose(struct poller *poller, const char *job) {
+    xreplace(&poller->job, job);
+    data_done(&poller->data);
+    rates_map_done(&poller->rates_map);
+    xreplace(&poller->focus, NULL);
+    poller->read_ns = 0;
+    poller->read_error = (struct error){0};
+    read_again(poller);
 }
 
-void feed_focus(struct feed *feed, const char *worker) {
-    xreplace(&feed->focus, worker);
-    report_list_done(&feed->data.whole);
+void poller_focus(struct poller *poller, const char *worker) {
+    xreplace(&poller->focus, worker);
+    report_list_done(&poller->data.whole);
     if (worker)
-        read_again(feed);
+        read_again(poller);
 }
 
-void feed_list_more(struct feed *feed) {
+void poller_list_more(struct poller *poller) {
     /* A second press must not double it again before the first has shown. */
-    if (!TAKE_VALUE(feed->data.more, false))
+    if (!TAKE_VALUE(poller->data.more, false))
         return;
-    feed->listed_max *= 2;
-    read_again(feed);
+    poller->listed_max *= 2;
+    read_again(poller);
 }
 
-bool feed_step(struct feed *feed) {
+bool poller_step(struct poller *poller) {
     int64_t now_ns = clock_monotonic_ns();
-    struct read *read = feed->reading;
-    if (!read && now_ns >= feed->due_ns) {
-        read = feed->reading = read_new(feed, feed->job);
-        read->offload = offload_start(perform, NULL, read);
+    struct read *read = poller->reading;
+    if (!read && now_ns >= poller->due_ns) {
+        read = poller->reading = read_new(poller, poller->job);
+        read->offload = offload_start(read_perform, NULL, read);
     }
     if (!read || !offload_wait(read->offload, 0))
         return false;
     if (!read->abandoned) {
-        take(feed, read);
+        take_result(poller, read);
         int64_t rest_ns = MIN((now_ns - read->began_ns) * REST_FACTOR, REST_MAX_NS);
-        feed->due_ns = saturating_add(now_ns, MAX(feed->interval_ns, rest_ns));
+        poller->due_ns = saturating_add(now_ns, MAX(poller->interval_ns, rest_ns));
     }
-    read_free(TAKE_POINTER(feed->reading));
+    read_free(TAKE_POINTER(poller->reading));
     return true;
 }
 
-bool feed_is_stale(const struct feed *feed) {
-    bool slow = feed->reading && clock_monotonic_ns() - feed->reading->began_ns > SLOW_NS;
-    return feed->read_ns > 0 && (slow || *feed->trouble.text);
+bool poller_is_stale(const struct poller *poller) {
+    bool slow = poller->reading && clock_monotonic_ns() - poller->reading->began_ns > SLOW_NS;
+    return poller->read_ns > 0 && (slow || *poller->read_error.text);
 }
 
-int feed_read_workers(struct feed *feed, struct error *error) {
-    struct read *read = read_new(feed, true);
-    perform(read);
-    take(feed, read);
+int poller_read_workers(struct poller *poller, struct error *error) {
+    struct read *read = read_new(poller, true);
+    read_perform(read);
+    take_result(poller, read);
     int r = read->status;
     read_free(read);
-    *error = feed->trouble;
+    *error = poller->read_error;
     return r;
 }
 
-bool feed_done(struct feed *feed) {
-    if (feed->reading)
+bool poller_done(struct poller *poller) {
+    if (poller->reading)
         return false;
-    feed_choose(feed, NULL);
+    poller_choose(poller, NULL);
     return true;
 }

@@ -6,7 +6,7 @@
 #include "core/analysis/findings.h"
 #include "core/analysis/group.h"
 
-struct feed_data {
+struct poller_data {
     struct run_summary_list runs; /* when no job is chosen */
     struct report_list reports;   /* when one is; they have only the series in findings_series */
     struct group_list workers;
@@ -16,38 +16,38 @@ struct feed_data {
 };
 
 /* Starts with `source`, `interval_ns`, `job` and `listed_max` set. */
-struct feed {
+struct poller {
     struct source *source;
     int64_t interval_ns;
     char *job;         /* JOB[@RUN_ID], or NULL for the list of runs */
     char *focus;       /* a worker, or NULL */
     size_t listed_max; /* runs to list, or jobs to read when none is chosen; 0 for all */
-    struct feed_data data;
-    struct trail_map trails;
-    int64_t read_ns;      /* when the read of `data` began, by the monotonic clock; 0 until it has been */
-    struct error trouble; /* why the last read failed, or "" */
+    struct poller_data data;
+    struct rates_map rates_map;
+    int64_t read_ns;         /* when the read of `data` began, by the monotonic clock; 0 until it has been */
+    struct error read_error; /* why the last read failed, or "" */
     struct read *reading;
     int64_t due_ns;
 };
 
 /* Returns false, and frees nothing, while a read is under way: it still uses the source. */
-bool feed_done(struct feed *feed);
+bool poller_done(struct poller *poller);
 
 /* Turns to another job, or to the list of runs, and forgets the data. */
-void feed_choose(struct feed *feed, const char *job);
+void poller_choose(struct poller *poller, const char *job);
 
 /* Has one worker of the job read in full from now on, or none. */
-void feed_focus(struct feed *feed, const char *worker);
+void poller_focus(struct poller *poller, const char *worker);
 
 /* Lists twice as many runs from now on, if there are more. */
-void feed_list_more(struct feed *feed);
+void poller_list_more(struct poller *poller);
 
 /* Starts a read if one is due, and takes the result of one that has ended. Returns true in that case. */
-bool feed_step(struct feed *feed);
+bool poller_step(struct poller *poller);
 
 /* Is there data that has not been renewed, because the last read failed or this one has taken some seconds?
  */
-bool feed_is_stale(const struct feed *feed);
+bool poller_is_stale(const struct poller *poller);
 
 /* Reads the workers of the chosen job, or else of every job's latest run, and waits for them. */
-int feed_read_workers(struct feed *feed, struct error *error);
+int poller_read_workers(struct poller *poller, struct error *error);

@@ -4,7 +4,7 @@
 
 #include "core/base/clock.h"
 #include "core/base/text.h"
-#include "core/format/text/table_grid.h"
+#include "core/format/text/grid.h"
 #include "core/model/run_address.h"
 
 static struct units_text printed(const char *unit, int decimals, double figure) {
@@ -67,56 +67,57 @@ static const enum tone tones[] = {
 };
 
 static void row_done(struct row *row) {
-    FOREACH (cell, row->cells, SHEET_COLUMNS_MAX)
+    FOREACH (cell, row->cells, TABLE_COLUMNS_MAX)
         free(cell->text);
     free(row->name);
 }
 
-void sheet_done(struct sheet *sheet) {
-    FOREACH (row, sheet->items, sheet->count)
+void table_done(struct table *table) {
+    FOREACH (row, table->items, table->count)
         row_done(row);
-    free(sheet->items);
-    *sheet = (struct sheet){0};
+    free(table->items);
+    *table = (struct table){0};
 }
 
 /* Fills a row from left to right. */
-struct pen {
+struct row_builder {
     const struct column *column;
     struct cell *cell;
     const struct measures *measures;
 };
 
-static struct pen add_row(struct sheet *sheet, char *name, const struct trail *trail,
-                          const struct measures *measures) {
-    APPEND(sheet, (struct row){name, trail});
-    return (struct pen){sheet->columns, sheet->items[sheet->count - 1].cells, measures};
+static struct row_builder add_row(struct table *table, char *name, const struct recent_rates *rates,
+                                  const struct measures *measures) {
+    APPEND(table, (struct row){name, rates});
+    return (struct row_builder){table->columns, table->items[table->count - 1].cells, measures};
 }
 
-static void add_cell(struct pen *pen, char *text, double figure, enum tone tone) {
-    *pen->cell++ = (struct cell){text, figure, tone};
-    pen->column++;
+static void add_cell(struct row_builder *builder, char *text, double figure, enum tone tone) {
+    *builder->cell++ = (struct cell){text, figure, tone};
+    builder->column++;
 }
 
-static void add_text(struct pen *pen, const char *text, enum tone tone) {
-    add_cell(pen, xstrdup(text_is_empty(text) ? GRID_ABSENT : text), NAN, tone);
+static void add_text(struct row_builder *builder, const char *text, enum tone tone) {
+    add_cell(builder, xstrdup(text_is_empty(text) ? GRID_ABSENT : text), NAN, tone);
 }
 
 /* `name` is the series that the figure rests on, or "". */
-static void add_figure(struct pen *pen, double figure, const char *name) {
+static void add_figure(struct row_builder *builder, double figure, const char *name) {
     if (isnan(figure))
-        add_text(pen, NULL, TONE_QUIET);
+        add_text(builder, NULL, TONE_QUIET);
     else
-        add_cell(pen, xasprintf("%s%s", figure_mark(pen->measures, name), pen->column->show(figure).text),
+        add_cell(builder,
+                 xasprintf("%s%s", figure_mark(builder->measures, name), builder->column->show(figure).text),
                  figure, TONE_PLAIN);
 }
 
-static void add_total(struct pen *pen, const struct series_map *map, const char *name) {
-    add_figure(pen, figure_of(map, name), name);
+static void add_total(struct row_builder *builder, const struct series_map *map, const char *name) {
+    add_figure(builder, figure_of(map, name), name);
 }
 
-void sheet_of_runs(const struct feed *feed, struct sheet *ret) {
-    *ret = (struct sheet){run_columns, ELEMENTSOF(run_columns)};
-    FOREACH (run, feed->data.runs.items, feed->data.runs.count) {
+void table_of_runs(const struct poller *poller, struct table *ret) {
+    *ret = (struct table){run_columns, ELEMENTSOF(run_columns)};
+    FOREACH (run, poller->data.runs.items, poller->data.runs.count) {
         const struct measures *totals = &run->totals;
         CLEANUP(buffer_done) struct buffer states = {0};
         double workers = 0;
@@ -129,64 +130,64 @@ void sheet_of_runs(const struct feed *feed, struct sheet *ret) {
             buffer_printf(&states, "%s%s %s", states.length > 0 ? ", " : "",
                           units_count(run->workers[standing]).text, standing_name(standing));
         }
-        struct pen pen = add_row(ret, run_address(run->job, run->run_id), NULL, totals);
-        add_text(&pen, run->job, TONE_PLAIN);
-        add_text(&pen, run->run_id, TONE_QUIET);
-        add_figure(&pen, workers, "");
-        add_text(&pen, states.data, tone);
-        add_figure(&pen, fmax((double)run->time_ms - (double)run->started_ms, 0), "");
-        add_total(&pen, &totals->counters, "cpu_ns");
-        add_total(&pen, &totals->gauges, "rss_bytes");
-        add_total(&pen, &totals->peaks, "rss_peak_bytes");
-        add_total(&pen, &totals->counters, "gc_pause_ns");
-        add_total(&pen, &totals->counters, "io_read_bytes");
-        add_total(&pen, &totals->counters, "io_write_bytes");
-        add_figure(&pen, figure_age_ms(run->time_ms, clock_wall_ms()), "");
+        struct row_builder builder = add_row(ret, run_address(run->job, run->run_id), NULL, totals);
+        add_text(&builder, run->job, TONE_PLAIN);
+        add_text(&builder, run->run_id, TONE_QUIET);
+        add_figure(&builder, workers, "");
+        add_text(&builder, states.data, tone);
+        add_figure(&builder, fmax((double)run->time_ms - (double)run->started_ms, 0), "");
+        add_total(&builder, &totals->counters, "cpu_ns");
+        add_total(&builder, &totals->gauges, "rss_bytes");
+        add_total(&builder, &totals->peaks, "rss_peak_bytes");
+        add_total(&builder, &totals->counters, "gc_pause_ns");
+        add_total(&builder, &totals->counters, "io_read_bytes");
+        add_total(&builder, &totals->counters, "io_write_bytes");
+        add_figure(&builder, figure_age_ms(run->time_ms, clock_wall_ms()), "");
     }
 }
 
-enum tone sheet_tone(const struct report *report) {
+enum tone table_tone(const struct report *report) {
     return tones[standing_of(report)];
 }
 
-void sheet_of_workers(struct feed *feed, struct sheet *ret) {
-    size_t skipped = feed->job ? 1 : 0;
-    *ret = (struct sheet){worker_columns + skipped, ELEMENTSOF(worker_columns) - skipped};
-    FOREACH (attempts, feed->data.workers.items, feed->data.workers.count) {
+void table_of_workers(struct poller *poller, struct table *ret) {
+    size_t skipped = poller->job ? 1 : 0;
+    *ret = (struct table){worker_columns + skipped, ELEMENTSOF(worker_columns) - skipped};
+    FOREACH (attempts, poller->data.workers.items, poller->data.workers.count) {
         const struct report *report = group_latest(attempts);
-        const struct trail *trail = trail_of(&feed->trails, report);
-        struct worker_row row = trail_row(trail, report);
-        struct pen pen = add_row(ret, xstrdup(report->worker), trail, &report->measures);
-        if (!feed->job)
-            add_cell(&pen, group_run_address(report), NAN, TONE_PLAIN);
-        add_text(&pen, report->worker, TONE_PLAIN);
-        add_text(&pen, figure_outcome(report).text, sheet_tone(report));
-        add_figure(&pen, row.cores, "cpu_ns");
-        add_cell(&pen, NULL, row.cores, report->state == REPORT_RUNNING ? TONE_ACCENT : TONE_QUIET);
-        add_figure(&pen, row.rss_bytes, "rss_bytes");
-        add_figure(&pen, row.memory_peak_bytes, row.memory_peak_series);
-        add_figure(&pen, row.heap_used_bytes, "heap_used_bytes");
-        add_figure(&pen, row.gc_share, "gc_pause_ns");
-        add_figure(&pen, row.read_bytes_per_second, "io_read_bytes");
-        add_figure(&pen, row.write_bytes_per_second, "io_write_bytes");
-        add_figure(&pen, row.elapsed_ms, "");
-        add_figure(&pen, figure_age_ms(report->time_ms, clock_wall_ms()), "");
-        add_text(&pen, report->host, TONE_QUIET);
+        const struct recent_rates *rates = recent_rates_of(&poller->rates_map, report);
+        struct worker_row row = recent_rates_row(rates, report);
+        struct row_builder builder = add_row(ret, xstrdup(report->worker), rates, &report->measures);
+        if (!poller->job)
+            add_cell(&builder, group_run_address(report), NAN, TONE_PLAIN);
+        add_text(&builder, report->worker, TONE_PLAIN);
+        add_text(&builder, figure_outcome(report).text, table_tone(report));
+        add_figure(&builder, row.cores, "cpu_ns");
+        add_cell(&builder, NULL, row.cores, report->state == REPORT_RUNNING ? TONE_ACCENT : TONE_QUIET);
+        add_figure(&builder, row.rss_bytes, "rss_bytes");
+        add_figure(&builder, row.memory_peak_bytes, row.memory_peak_series);
+        add_figure(&builder, row.heap_used_bytes, "heap_used_bytes");
+        add_figure(&builder, row.gc_share, "gc_pause_ns");
+        add_figure(&builder, row.read_bytes_per_second, "io_read_bytes");
+        add_figure(&builder, row.write_bytes_per_second, "io_write_bytes");
+        add_figure(&builder, row.elapsed_ms, "");
+        add_figure(&builder, figure_age_ms(report->time_ms, clock_wall_ms()), "");
+        add_text(&builder, report->host, TONE_QUIET);
     }
 }
 
-void sheet_filter(struct sheet *sheet, const char *text) {
+void table_filter(struct table *table, const char *text) {
     size_t kept = 0;
-    FOREACH (row, sheet->items, sheet->count) {
+    FOREACH (row, table->items, table->count) {
         bool matches = false;
-        for (size_t i = 0; i < sheet->column_count; i++)
-            matches |= sheet->columns[i].kind == COLUMN_TEXT && strcasestr(row->cells[i].text, text);
+        for (size_t i = 0; i < table->column_count; i++)
+            matches |= table->columns[i].kind == COLUMN_TEXT && strcasestr(row->cells[i].text, text);
         if (matches)
-            sheet->items[kept++] = *row;
+            table->items[kept++] = *row;
         else
             row_done(row);
     }
-    sheet->count = kept;
+    table->count = kept;
 }
 
 struct order {
@@ -206,22 +207,22 @@ static int compare_rows(const void *left, const void *right, void *context) {
     return rank * order->sign ?: strverscmp(first->name, second->name);
 }
 
-void sheet_sort(struct sheet *sheet, size_t column, bool reversed) {
-    struct order order = {column, sheet->columns[column].kind == COLUMN_TEXT, reversed ? -1 : 1};
-    if (sheet->count > 0)
-        qsort_r(sheet->items, sheet->count, sizeof(*sheet->items), compare_rows, &order);
+void table_sort(struct table *table, size_t column, bool reversed) {
+    struct order order = {column, table->columns[column].kind == COLUMN_TEXT, reversed ? -1 : 1};
+    if (table->count > 0)
+        qsort_r(table->items, table->count, sizeof(*table->items), compare_rows, &order);
 }
 
-void sheet_write(const struct sheet *sheet, struct buffer *out) {
+void table_write(const struct table *table, struct buffer *out) {
     CLEANUP(text_list_done) struct text_list headings = {0};
-    FOREACH (column, sheet->columns, sheet->column_count)
+    FOREACH (column, table->columns, table->column_count)
         if (column->kind != COLUMN_BARS)
             APPEND(&headings, xasprintf("%s%s", column->kind == COLUMN_FIGURE ? ">" : "", column->heading));
     APPEND(&headings, NULL);
     CLEANUP(grid_freep) struct grid *grid = grid_new((const char *const *)headings.items);
-    FOREACH (row, sheet->items, sheet->count)
-        for (size_t i = 0; i < sheet->column_count; i++)
-            if (sheet->columns[i].kind != COLUMN_BARS)
+    FOREACH (row, table->items, table->count)
+        for (size_t i = 0; i < table->column_count; i++)
+            if (table->columns[i].kind != COLUMN_BARS)
                 grid_add(grid, "%s", row->cells[i].text);
     grid_write(grid, out);
 }

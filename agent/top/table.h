@@ -4,7 +4,7 @@
 #include "agent/top/poller.h"
 #include "core/base/units.h"
 
-#define SHEET_COLUMNS_MAX 16
+#define TABLE_COLUMNS_MAX 16
 
 /* From quiet to bad, a later one is graver. */
 enum tone {
@@ -36,33 +36,33 @@ struct cell {
 
 struct row {
     char *name; /* the worker, or JOB@RUN_ID */
-    const struct trail *trail;
-    struct cell cells[SHEET_COLUMNS_MAX];
+    const struct recent_rates *rates;
+    struct cell cells[TABLE_COLUMNS_MAX];
 };
 
 /* Starts as {0}. */
-struct sheet {
+struct table {
     const struct column *columns;
     size_t column_count;
     struct row *items;
     size_t count, capacity;
 };
 
-void sheet_done(struct sheet *sheet);
+void table_done(struct table *table);
 
-void sheet_of_runs(const struct feed *feed, struct sheet *ret);
+void table_of_runs(const struct poller *poller, struct table *ret);
 
 /* With no job chosen, the first column is the job. */
-void sheet_of_workers(struct feed *feed, struct sheet *ret);
+void table_of_workers(struct poller *poller, struct table *ret);
 
-enum tone sheet_tone(const struct report *report);
+enum tone table_tone(const struct report *report);
 
 /* Keeps the rows that have `text` in a column of text, in either case. */
-void sheet_filter(struct sheet *sheet, const char *text);
+void table_filter(struct table *table, const char *text);
 
 /* Text rises and figures fall, unless reversed. Absent figures always come last. Bars sort as their figure.
  */
-void sheet_sort(struct sheet *sheet, size_t column, bool reversed);
+void table_sort(struct table *table, size_t column, bool reversed);
 
 /* Appends a plain table, without the bars. Safe to print on a terminal. */
-void sheet_write(const struct sheet *sheet, struct buffer *out);
+void table_write(const struct table *table, struct buffer *out);

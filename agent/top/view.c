@@ -14,29 +14,29 @@
 
 static void move_cursor(struct view *view, int to) {
     struct arrangement *list = view_arrangement(view);
-    list->cursor = MAX(MIN(to, (int)view->sheet.count - 1), 0);
-    if (view->sheet.count > 0)
-        xreplace(&list->chosen, view->sheet.items[list->cursor].name);
+    list->cursor = MAX(MIN(to, (int)view->table.count - 1), 0);
+    if (view->table.count > 0)
+        xreplace(&list->chosen, view->table.items[list->cursor].name);
 }
 
 static void arrange(struct view *view) {
     struct arrangement *list = view_arrangement(view);
-    struct sheet *sheet = &view->sheet;
-    sheet_done(sheet);
+    struct table *table = &view->table;
+    table_done(table);
     if (view->level == LEVEL_DETAIL)
         return;
     if (view->level == LEVEL_RUNS)
-        sheet_of_runs(view->feed, sheet);
+        table_of_runs(view->poller, table);
     else
-        sheet_of_workers(view->feed, sheet);
-    view->unfiltered_count = sheet->count;
-    sheet_filter(sheet, list->filter.data ?: "");
+        table_of_workers(view->poller, table);
+    view->unfiltered_count = table->count;
+    table_filter(table, list->filter.data ?: "");
     if (list->sorted)
-        sheet_sort(sheet, list->sort_column, list->reversed);
-    for (size_t i = 0; i < sheet->count; i++)
-        if (text_equal(sheet->items[i].name, list->chosen))
+        table_sort(table, list->sort_column, list->reversed);
+    for (size_t i = 0; i < table->count; i++)
+        if (text_equal(table->items[i].name, list->chosen))
             list->cursor = (int)i;
-    list->cursor = MAX(MIN(list->cursor, (int)sheet->count - 1), 0);
+    list->cursor = MAX(MIN(list->cursor, (int)table->count - 1), 0);
 }
 
 static void go_to_top(struct arrangement *list) {
@@ -45,15 +45,15 @@ static void go_to_top(struct arrangement *list) {
 }
 
 static void go_in(struct view *view) {
-    if (view->level == LEVEL_DETAIL || view->sheet.count == 0)
+    if (view->level == LEVEL_DETAIL || view->table.count == 0)
         return;
     move_cursor(view, view_arrangement(view)->cursor);
     if (view->level++ == LEVEL_RUNS) {
-        feed_choose(view->feed, view->runs.chosen);
+        poller_choose(view->poller, view->runs.chosen);
         buffer_done(&view->workers.filter);
         go_to_top(&view->workers);
     } else {
-        feed_focus(view->feed, view->workers.chosen);
+        poller_focus(view->poller, view->workers.chosen);
     }
     view->paused = false;
     view->scroll = 0;
@@ -62,10 +62,10 @@ static void go_in(struct view *view) {
 static void go_out(struct view *view) {
     if (view->level == LEVEL_DETAIL) {
         view->level = LEVEL_WORKERS;
-        feed_focus(view->feed, NULL);
+        poller_focus(view->poller, NULL);
     } else if (view->level == LEVEL_WORKERS) {
         view->level = LEVEL_RUNS;
-        feed_choose(view->feed, NULL);
+        poller_choose(view->poller, NULL);
         view->paused = false;
     }
 }
@@ -73,10 +73,10 @@ static void go_out(struct view *view) {
 /* Moves to the next column that is on the screen. */
 static void shift_sort(struct view *view, int step) {
     struct arrangement *list = view_arrangement(view);
-    size_t count = view->sheet.column_count, column = list->sort_column;
+    size_t count = view->table.column_count, column = list->sort_column;
     do
         column = (column + count + (size_t)step) % count;
-    while (column != 0 && (view->widths[column] == 0 || view->sheet.columns[column].kind == COLUMN_BARS));
+    while (column != 0 && (view->widths[column] == 0 || view->table.columns[column].kind == COLUMN_BARS));
     list->sort_column = column;
     list->sorted = true;
     list->reversed = false;
@@ -84,7 +84,7 @@ static void shift_sort(struct view *view, int step) {
 }
 
 /* Keys arrive as bytes, so a character may take several. */
-static void type(struct view *view, int key) {
+static void edit_filter(struct view *view, int key) {
     struct buffer *filter = &view_arrangement(view)->filter;
     if (key == KEY_BACKSPACE || key == 0x7f || key == '\b') {
         size_t length = filter->length;
@@ -100,7 +100,7 @@ static void type(struct view *view, int key) {
 }
 
 /* How many lines a key moves by; 0 if it is not such a key. */
-static int travel(const struct view *view, int key) {
+static int lines_moved(const struct view *view, int key) {
     const struct {
         int key, letter, lines;
     } moves[] = {
@@ -135,7 +135,7 @@ static void command(struct view *view, int key) {
     } else if (listing && key == '/') {
         view->typing = true;
     } else if (view->level == LEVEL_RUNS && key == 'm') {
-        feed_list_more(view->feed);
+        poller_list_more(view->poller);
     } else if (key == 'p') {
         view->paused = !view->paused;
     } else if (key == '?' || key == KEY_F(1)) {
@@ -146,11 +146,11 @@ static void command(struct view *view, int key) {
 
 /* Returns false to quit. */
 static bool press(struct view *view, int key) {
-    int lines = travel(view, key);
+    int lines = lines_moved(view, key);
     if (key == KEY_RESIZE || key == CONTROL('l')) {
         screen_forget();
     } else if (view->typing) {
-        type(view, key);
+        edit_filter(view, key);
         arrange(view);
     } else if (key == 'q') {
         return false;
@@ -172,13 +172,13 @@ static bool press(struct view *view, int key) {
 static void loop(struct view *view, int keys_fd) {
     for (int64_t drawn_ns = 0;;) {
         /* Ages go on counting between reads. */
-        if (!view->paused && (feed_step(view->feed) || clock_monotonic_ns() - drawn_ns >= NS_PER_S)) {
+        if (!view->paused && (poller_step(view->poller) || clock_monotonic_ns() - drawn_ns >= NS_PER_S)) {
             arrange(view);
             view_draw(view);
             drawn_ns = clock_monotonic_ns();
         }
         struct pollfd keys = {keys_fd, POLLIN};
-        poll(&keys, 1, view->feed->reading && !view->paused ? READING_POLL_MS : IDLE_POLL_MS);
+        poll(&keys, 1, view->poller->reading && !view->paused ? READING_POLL_MS : IDLE_POLL_MS);
         if (keys.revents & (POLLHUP | POLLERR))
             return;
         for (int key; (key = screen_key()) != ERR;)
@@ -187,14 +187,14 @@ static void loop(struct view *view, int keys_fd) {
     }
 }
 
-int view_run(struct feed *feed, struct error *error) {
+int view_run(struct poller *poller, struct error *error) {
     int keys_fd = screen_open(error);
     if (keys_fd < 0)
         return keys_fd;
-    struct view view = {feed, feed->job ? LEVEL_WORKERS : LEVEL_RUNS};
+    struct view view = {poller, poller->job ? LEVEL_WORKERS : LEVEL_RUNS};
     loop(&view, keys_fd);
     screen_close();
-    sheet_done(&view.sheet);
+    table_done(&view.table);
     struct arrangement *lists[] = {&view.runs, &view.workers};
     FOREACH (list, lists, ELEMENTSOF(lists)) {
         buffer_done(&(*list)->filter);

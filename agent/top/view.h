@@ -19,17 +19,17 @@ struct arrangement {
 };
 
 struct view {
-    struct feed *feed;
+    struct poller *poller;
     enum level level;
     struct arrangement runs, workers;
-    struct sheet sheet;
+    struct table table;
     size_t unfiltered_count;
     bool typing, helping, paused;
     int scroll; /* of the detail or the help */
 
     /* These follow from the size of the screen, so drawing sets them. */
     int page_lines;
-    int widths[SHEET_COLUMNS_MAX]; /* 0 for a column that does not fit */
+    int widths[TABLE_COLUMNS_MAX]; /* 0 for a column that does not fit */
 };
 
 static inline struct arrangement *view_arrangement(struct view *view) {
@@ -37,6 +37,6 @@ static inline struct arrangement *view_arrangement(struct view *view) {
 }
 
 /* Runs until the user quits. */
-int view_run(struct feed *feed, struct error *error);
+int view_run(struct poller *poller, struct error *error);
 
 void view_draw(struct view *view);

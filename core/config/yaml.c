@@ -3,7 +3,7 @@
 #include "core/base/spelling.h"
 #include "core/base/text.h"
 #include "core/config/field.h"
-#include "core/config/syntax.h"
+#include "core/config/yaml_syntax.h"
 
 /* Aliases multiply what a small file holds. */
 #define MERGE_DEPTH_MAX 32

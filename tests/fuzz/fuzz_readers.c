@@ -10,9 +10,9 @@
 #include "core/format/prometheus/prometheus.h"
 #include "core/format/text/advice.h"
 #include "core/format/text/csv.h"
+#include "core/format/text/exit_summary.h"
 #include "core/format/text/hadoop.h"
-#include "core/format/text/summary.h"
-#include "core/format/text/table.h"
+#include "core/format/text/report_table.h"
 #include "core/model/key.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -63,8 +63,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     comparison_compute(&reports, &(struct report_list){reports.items, 1}, &comparison);
 
     CLEANUP(buffer_done) struct buffer text = {0};
-    table_write(&reports, &findings, &text);
-    summary_write(reports.items[0], &text);
+    report_table_write(&reports, &findings, &text);
+    exit_summary_write(reports.items[0], &text);
     csv_write(&reports, &text);
     hadoop_write(&reports, &text);
     advice_write_table(&sizing, &text);

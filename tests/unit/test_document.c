@@ -3,7 +3,7 @@
 #include "core/analysis/totals.h"
 #include "core/base/file.h"
 #include "core/format/json/lists.h"
-#include "core/format/text/summary.h"
+#include "core/format/text/exit_summary.h"
 
 #define SAMPLE "tests/data/sink/document-1.json"
 #define HEAD "\"job\":\"j\",\"worker\":\"w\",\"attempt\":\"a\",\"seq\":1,\"started_ms\":1,\"time_ms\":2"
@@ -183,7 +183,7 @@ TEST(a_short_summary_keeps_the_busiest_filesystems) {
             CLEANUP_FREE char *key = xasprintf("fs_read_bytes{scheme=\"fs%d\"}", i);
             series_map_set(&(*report)->measures.counters, key, value_integer(i == 0 ? 100 : i));
         }
-        summary_write(*report, &text);
+        exit_summary_write(*report, &text);
     }
     const char *written = text.data ?: "";
     assert_contains(written, "fs0: read 100 B\n           fs3: read 3 B");

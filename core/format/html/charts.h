@@ -1,4 +1,5 @@
-/* Which charts the page has, and their points. The page only draws them; page/view.d.ts gives the shape. */
+/* Which charts the web page has, and their points. The web page only draws them; web/view.d.ts gives the
+ * shape. */
 #pragma once
 
 #include "core/model/report.h"

@@ -1,17 +1,17 @@
 #include "core/format/html/html.h"
 
-#include "page_hashes.h"
+#include "web_hashes.h"
 
 #define EMBED(name, file) \
     __asm__(".pushsection .rodata\n" #name ": .incbin \"" file "\"\n.byte 0\n.popsection"); \
     extern const char name[] __attribute__((visibility("hidden"))) // NOLINT(bugprone-macro-parentheses)
 
-EMBED(page_script, PAGE_SCRIPT_FILE);
-EMBED(page_style, PAGE_STYLE_FILE);
+EMBED(web_script, WEB_SCRIPT_FILE);
+EMBED(web_style, WEB_STYLE_FILE);
 
 /* Only the script and the style that were built in can run, and no text can be assigned as markup. */
 #define POLICY \
-    "default-src 'none'; script-src '" PAGE_SCRIPT_HASH "'; style-src '" PAGE_STYLE_HASH "'; " \
+    "default-src 'none'; script-src '" WEB_SCRIPT_HASH "'; style-src '" WEB_STYLE_HASH "'; " \
     "connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; " \
     "require-trusted-types-for 'script'"
 
@@ -29,7 +29,7 @@ void html_write(const char *data, struct buffer *out) {
                   "<title>proctally</title>\n<link rel=\"icon\" href=\"%s\">\n<style>%s</style>\n</head>\n"
                   "<body>\n<noscript>This page needs JavaScript. `proctally dump` prints the same figures."
                   "</noscript>\n<div id=\"page\"></div>\n<script id=\"data\" type=\"application/json\">",
-                  POLICY, ICON, page_style);
+                  POLICY, ICON, web_style);
     buffer_puts(out, data);
-    buffer_printf(out, "</script>\n<script type=\"module\">%s</script>\n</body>\n</html>\n", page_script);
+    buffer_printf(out, "</script>\n<script type=\"module\">%s</script>\n</body>\n</html>\n", web_script);
 }

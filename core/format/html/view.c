@@ -67,9 +67,9 @@ static void put_attempt(const struct report *report, size_t attempts, struct buf
     put_row(&row, attempts, out);
 }
 
-static void put_blocks(const struct block_list *blocks, struct buffer *out) {
+static void put_sections(const struct section_list *sections, struct buffer *out) {
     buffer_puts(out, ",\"blocks\":[");
-    FOREACH (line, blocks->items, blocks->count) {
+    FOREACH (line, sections->items, sections->count) {
         const char *const parts[] = {line->title, line->name, line->text};
         json_put_comma(out);
         buffer_putc(out, '[');
@@ -96,9 +96,9 @@ static void put_totals(const struct report_list *run, struct buffer *out) {
     json_put_name("totals", out);
     put_row(&row, run->count, out);
 
-    CLEANUP(block_list_done) struct block_list blocks = {0};
-    blocks_of_totals(&whole.measures, run, &blocks);
-    put_blocks(&blocks, out);
+    CLEANUP(section_list_done) struct section_list sections = {0};
+    sections_of_totals(&whole.measures, run, &sections);
+    put_sections(&sections, out);
     measures_done(&whole.measures);
 }
 
@@ -156,9 +156,9 @@ static void put_detail(const struct report_list *attempts, struct chart_source *
         json_put_text_member(label->key, label->value, out);
     buffer_putc(out, '}');
 
-    CLEANUP(block_list_done) struct block_list blocks = {0};
-    blocks_of_report(latest, BLOCKS_FULL, &blocks);
-    put_blocks(&blocks, out);
+    CLEANUP(section_list_done) struct section_list sections = {0};
+    sections_of_report(latest, SECTIONS_FULL, &sections);
+    put_sections(&sections, out);
     if (source)
         html_put_worker_charts(attempts, source, out);
     buffer_putc(out, '}');

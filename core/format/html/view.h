@@ -1,5 +1,5 @@
-/* One run as the page shows it: rows, findings, blocks and charts as JSON. page/view.d.ts gives the shape.
- * The page that reads it comes from the same program, so the shape is free to change. */
+/* One run as the web page shows it: rows, findings, sections and charts as JSON. web/view.d.ts gives the
+ * shape. The web page that reads it comes from the same program, so the shape is free to change. */
 #pragma once
 
 #include "core/format/html/charts.h"

@@ -8,8 +8,8 @@
 #include "core/base/text.h"
 #include "core/base/units.h"
 #include "core/format/json/parts.h"
+#include "core/format/text/grid.h"
 #include "core/format/text/sections_text.h"
-#include "core/format/text/table_grid.h"
 #include "core/resource/spec.h"
 
 /* Spark refuses to start an executor with under 450 MiB of heap. */
@@ -49,23 +49,23 @@ static void add_row(struct grid *grid, const char *name, const struct sized *siz
 static void write_costs(const struct sizing *sizing, struct buffer *out) {
     bool cores = !isnan(sizing->unused_core_seconds), memory = !isnan(sizing->unused_bytes);
     if (cores)
-        blocks_write_line(out, "Unused", "%s of the %s of CPU time requested (%.0f%%)",
-                          units_duration(sizing->unused_core_seconds * NS_PER_S).text,
-                          units_duration(sizing->requested_core_seconds * NS_PER_S).text,
-                          100 * sizing->unused_core_seconds / sizing->requested_core_seconds);
+        sections_write_line(out, "Unused", "%s of the %s of CPU time requested (%.0f%%)",
+                            units_duration(sizing->unused_core_seconds * NS_PER_S).text,
+                            units_duration(sizing->requested_core_seconds * NS_PER_S).text,
+                            100 * sizing->unused_core_seconds / sizing->requested_core_seconds);
     if (memory)
-        blocks_write_line(out, cores ? "" : "Unused", "%s of the %s of memory requested (%.0f%%)",
-                          units_bytes(sizing->unused_bytes).text, units_bytes(sizing->requested_bytes).text,
-                          100 * sizing->unused_bytes / sizing->requested_bytes);
+        sections_write_line(out, cores ? "" : "Unused", "%s of the %s of memory requested (%.0f%%)",
+                            units_bytes(sizing->unused_bytes).text, units_bytes(sizing->requested_bytes).text,
+                            100 * sizing->unused_bytes / sizing->requested_bytes);
     if (!cores && !memory)
-        blocks_write_line(out, "Unused", "not known: the run had no --request");
+        sections_write_line(out, "Unused", "not known: the run had no --request");
     if (sizing->retries == 0)
-        blocks_write_line(out, "Retries", "none");
+        sections_write_line(out, "Retries", "none");
     else
-        blocks_write_line(out, "Retries", "%zu; the attempts before them ran for %s and used %s of CPU time",
-                          sizing->retries, units_duration(sizing->retry_elapsed_ms * NS_PER_MS).text,
-                          isnan(sizing->retry_cpu_ns) ? "an unknown amount"
-                                                      : units_duration(sizing->retry_cpu_ns).text);
+        sections_write_line(
+            out, "Retries", "%zu; the attempts before them ran for %s and used %s of CPU time",
+            sizing->retries, units_duration(sizing->retry_elapsed_ms * NS_PER_MS).text,
+            isnan(sizing->retry_cpu_ns) ? "an unknown amount" : units_duration(sizing->retry_cpu_ns).text);
 }
 
 void advice_write_table(const struct sizing *sizing, struct buffer *out) {
@@ -85,12 +85,12 @@ void advice_write_table(const struct sizing *sizing, struct buffer *out) {
 
     buffer_putc(out, '\n');
     if (*spec)
-        blocks_write_line(out, "Next run", "--request %s", spec);
+        sections_write_line(out, "Next run", "--request %s", spec);
     if (sizing->jvm_heap.basis)
-        blocks_write_line(out, "", "-Xmx%.0fm", in_mib(sizing->jvm_heap.request));
+        sections_write_line(out, "", "-Xmx%.0fm", in_mib(sizing->jvm_heap.request));
     write_costs(sizing, out);
     FOREACH (note, sizing->notes.items, sizing->notes.count)
-        blocks_write_line(out, note == sizing->notes.items ? "Notes" : "", "%s", *note);
+        sections_write_line(out, note == sizing->notes.items ? "Notes" : "", "%s", *note);
     if (sizing->thin)
         buffer_puts(out, "\nThe data is thin: take these figures as a first guess.\n");
 }

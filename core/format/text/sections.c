@@ -4,7 +4,7 @@
 #include "core/base/clock.h"
 #include "core/base/text.h"
 #include "core/format/text/quantity.h"
-#include "core/format/text/sections_layout.h"
+#include "core/format/text/section_subjects.h"
 #include "core/model/key.h"
 #include "core/resource/spec.h"
 
@@ -13,12 +13,12 @@
 #define SHORT_NS 1e8
 #define NAMES_MAX 3 /* before one reason */
 
-struct sheet {
+struct writer {
     const struct measures *measures;
-    enum block_detail detail;
+    enum section_detail detail;
     double elapsed_ns;
-    struct text_map cited; /* the entries of `approximate` whose figures are on the sheet */
-    struct block_list *blocks;
+    struct text_map cited; /* the entries of `approximate` whose figures are on the writer */
+    struct section_list *sections;
     const struct report_list *run; /* for totals: the attempts behind them */
 };
 
@@ -29,44 +29,44 @@ static void add_to_row(struct text_map *rows, const char *row, const char *text)
 }
 
 /* The native heap repeats the RSS, near enough. */
-static bool is_dull(const struct sheet *sheet, const struct part *part, const char *key, double amount) {
-    if (sheet->detail == BLOCKS_FULL)
+static bool is_dull(const struct writer *writer, const struct part *part, const char *key, double amount) {
+    if (writer->detail == SECTIONS_FULL)
         return part->flags & NEVER_ZERO && amount == 0;
     return part->flags & FULL_ONLY || (part->flags & UNLESS_ZERO && amount == 0) ||
-           (part->flags & UNLESS_SHORT && amount < fmax(sheet->elapsed_ns * SHORT_SHARE, SHORT_NS)) ||
+           (part->flags & UNLESS_SHORT && amount < fmax(writer->elapsed_ns * SHORT_SHARE, SHORT_NS)) ||
            text_ends_with(key, "{runtime=\"native\"}");
 }
 
-static void add_part(struct sheet *sheet, struct text_map *rows, const char *row, const struct part *part,
+static void add_part(struct writer *writer, struct text_map *rows, const char *row, const struct part *part,
                      const char *key, struct value value) {
-    if (is_dull(sheet, part, key, value_to_double(value)))
+    if (is_dull(writer, part, key, value_to_double(value)))
         return;
-    const char *reason = figure_note(&sheet->measures->approximate, key);
+    const char *reason = figure_note(&writer->measures->approximate, key);
     if (reason)
-        text_map_set(&sheet->cited, part->name, reason);
+        text_map_set(&writer->cited, part->name, reason);
     CLEANUP_FREE char *text = xasprintf("%s%s%s%s", part->before, reason ? "~" : "",
                                         quantity_show(part->name, value).text, part->after);
     add_to_row(rows, row, text);
 }
 
-static void add_line(const struct sheet *sheet, const char *title, const char *name, const char *text) {
-    APPEND(sheet->blocks, (struct block_line){title, xstrdup(name), xstrdup(text)});
+static void add_line(const struct writer *writer, const char *title, const char *name, const char *text) {
+    APPEND(writer->sections, (struct section_line){title, xstrdup(name), xstrdup(text)});
 }
 
 /* `all` counts the rows that the caller has left out too. */
-static void put_some_rows(const struct sheet *sheet, const char *title, const struct text_map *rows,
+static void put_some_rows(const struct writer *writer, const char *title, const struct text_map *rows,
                           size_t all) {
-    size_t shown = sheet->detail == BLOCKS_BRIEF ? MIN(rows->count, BRIEF_ROWS_MAX) : rows->count;
+    size_t shown = writer->detail == SECTIONS_BRIEF ? MIN(rows->count, BRIEF_ROWS_MAX) : rows->count;
     FOREACH (row, rows->items, shown)
-        add_line(sheet, row == rows->items ? title : "", row->key, row->value);
+        add_line(writer, row == rows->items ? title : "", row->key, row->value);
     if (shown < all) {
         CLEANUP_FREE char *rest = xasprintf("and %zu more, which `proctally dump` lists", all - shown);
-        add_line(sheet, "", "", rest);
+        add_line(writer, "", "", rest);
     }
 }
 
-static void put_rows(const struct sheet *sheet, const char *title, const struct text_map *rows) {
-    put_some_rows(sheet, title, rows, rows->count);
+static void put_rows(const struct writer *writer, const char *title, const struct text_map *rows) {
+    put_some_rows(writer, title, rows, rows->count);
 }
 
 /* Keeps as many rows as the brief form shows. */
@@ -83,27 +83,27 @@ static void keep_heaviest(struct text_map *rows, const struct series_map *weight
     }
 }
 
-static void put_subject(struct sheet *sheet, const struct subject *subject, const char *title) {
+static void put_subject(struct writer *writer, const struct subject *subject, const char *title) {
     CLEANUP(text_map_done) struct text_map rows = {0};
     CLEANUP(series_map_done) struct series_map weights = {0};
     for (const struct part *part = subject->parts; part->name; part++) {
-        const struct series_map *map = measures_map(sheet->measures, part->kind);
+        const struct series_map *map = measures_map(writer->measures, part->kind);
         FOREACH (series, map->items, map->count) {
             if (!key_has_name(series->key, part->name))
                 continue;
             CLEANUP_FREE char *row = key_caption(series->key);
-            add_part(sheet, &rows, row, part, series->key, series->value);
+            add_part(writer, &rows, row, part, series->key, series->value);
             series_map_add(&weights, row, series->value);
         }
     }
     size_t all = rows.count;
-    if (sheet->detail == BLOCKS_BRIEF)
+    if (writer->detail == SECTIONS_BRIEF)
         keep_heaviest(&rows, &weights);
-    put_some_rows(sheet, title, &rows, all);
+    put_some_rows(writer, title, &rows, all);
 }
 
-static void put_cores(const struct sheet *sheet, double mean) {
-    const struct measures *measures = sheet->measures;
+static void put_cores(const struct writer *writer, double mean) {
+    const struct measures *measures = writer->measures;
     CLEANUP(buffer_done) struct buffer text = {0};
     const struct summary *summary = MAP_FIND(&measures->summaries, "cpu_cores");
     double p95;
@@ -112,7 +112,7 @@ static void put_cores(const struct sheet *sheet, double mean) {
     if (summary && sketch_quantile(&summary->sketch, 0.95, &p95))
         buffer_printf(&text, text.length > 0 ? ", p95 %.2f" : "p95 %.2f a worker", p95);
     if (text.length > 0)
-        add_line(sheet, "Cores", "", text.data);
+        add_line(writer, "Cores", "", text.data);
 }
 
 static void sum_by_cache(const struct series_map *map, const char *name, struct series_map *sums) {
@@ -124,8 +124,8 @@ static void sum_by_cache(const struct series_map *map, const char *name, struct 
     }
 }
 
-static void put_caches(struct sheet *sheet) {
-    const struct measures *measures = sheet->measures;
+static void put_caches(struct writer *writer) {
+    const struct measures *measures = writer->measures;
     CLEANUP(text_map_done) struct text_map rows = {0};
     CLEANUP(series_map_done) struct series_map hits = {0}, lookups = {0};
     sum_by_cache(&measures->counters, "cache_hits", &hits);
@@ -140,17 +140,17 @@ static void put_caches(struct sheet *sheet) {
                                  units_count(good).text, units_count(all).text);
         add_to_row(&rows, cache->key, text);
     }
-    for (const struct part *part = layout_cache.parts; part->name; part++) {
+    for (const struct part *part = section_cache.parts; part->name; part++) {
         CLEANUP(series_map_done) struct series_map sums = {0};
         sum_by_cache(measures_map(measures, part->kind), part->name, &sums);
         FOREACH (cache, sums.items, sums.count)
-            add_part(sheet, &rows, cache->key, part, part->name, cache->value);
+            add_part(writer, &rows, cache->key, part, part->name, cache->value);
     }
-    put_rows(sheet, layout_cache.title, &rows);
+    put_rows(writer, section_cache.title, &rows);
 }
 
 static bool is_shown(const char *key, enum series_kind kind) {
-    const struct part *part = layout_find(key);
+    const struct part *part = section_find_part(key);
     if (part)
         return part->kind == kind;
     return key_has_name(key, "cache_hits") || key_has_name(key, "cache_misses") ||
@@ -171,8 +171,8 @@ static char *describe_summary(const struct summary *summary) {
 }
 
 /* A worker's own series, and any that a newer agent sends. */
-static void put_others(const struct sheet *sheet) {
-    const struct measures *measures = sheet->measures;
+static void put_others(const struct writer *writer) {
+    const struct measures *measures = writer->measures;
     CLEANUP(text_map_done) struct text_map rows = {0};
     for (enum series_kind kind = SERIES_COUNTER; kind < SERIES_SUMMARY; kind++) {
         const struct series_map *map = measures_map(measures, kind);
@@ -190,11 +190,11 @@ static void put_others(const struct sheet *sheet) {
             add_to_row(&rows, summary->key, text);
         }
     }
-    put_rows(sheet, "Series", &rows);
+    put_rows(writer, "Series", &rows);
 }
 
 /* Names that share a reason share a row. */
-static void put_reasons(const struct sheet *sheet, const char *title, const char *mark,
+static void put_reasons(const struct writer *writer, const char *title, const char *mark,
                         const struct text_map *reasons) {
     CLEANUP(text_map_done) struct text_map names = {0}, rows = {0};
     CLEANUP(series_map_done) struct series_map counts = {0};
@@ -209,7 +209,7 @@ static void put_reasons(const struct sheet *sheet, const char *title, const char
                                           : xasprintf("%s%s", mark, entry->value);
         text_map_set(&rows, row, entry->key);
     }
-    put_rows(sheet, title, &rows);
+    put_rows(writer, title, &rows);
 }
 
 /* Adds to each reason that holds for only some of the attempts how many those are. */
@@ -232,7 +232,7 @@ static void count_absences(const struct report_list *run, struct text_map *absen
     }
 }
 
-static void put_request(const struct sheet *sheet, const struct series_map *request) {
+static void put_request(const struct writer *writer, const struct series_map *request) {
     CLEANUP(text_map_done) struct text_map rows = {0};
     FOREACH (entry, request->items, request->count) {
         CLEANUP_FREE char *text =
@@ -240,56 +240,58 @@ static void put_request(const struct sheet *sheet, const struct series_map *requ
                       resource_quantity(entry->key, value_to_integer(entry->value)).text);
         add_to_row(&rows, "", text);
     }
-    put_rows(sheet, "Request", &rows);
+    put_rows(writer, "Request", &rows);
 }
 
 /* The brief form would not have shown some of these had they been measured. */
-static void put_absent(const struct sheet *sheet) {
+static void put_absent(const struct writer *writer) {
     CLEANUP(text_map_done) struct text_map absent = {0};
-    FOREACH (entry, sheet->measures->unavailable.items, sheet->measures->unavailable.count) {
-        const struct part *part = layout_find(entry->key);
-        if (sheet->detail == BLOCKS_FULL || !part || !(part->flags & (UNLESS_ZERO | UNLESS_SHORT)))
+    FOREACH (entry, writer->measures->unavailable.items, writer->measures->unavailable.count) {
+        const struct part *part = section_find_part(entry->key);
+        if (writer->detail == SECTIONS_FULL || !part || !(part->flags & (UNLESS_ZERO | UNLESS_SHORT)))
             text_map_set(&absent, entry->key, entry->value);
     }
-    if (sheet->run)
-        count_absences(sheet->run, &absent);
-    put_reasons(sheet, "Absent", "", &absent);
+    if (writer->run)
+        count_absences(writer->run, &absent);
+    put_reasons(writer, "Absent", "", &absent);
 }
 
-static void put_sheet(struct sheet *sheet, const char *gauges_title, double mean_cores,
-                      const struct series_map *request) {
-    bool full = sheet->detail == BLOCKS_FULL;
-    for (const struct subject *subject = layout_subjects; subject->title; subject++) {
-        put_subject(sheet, subject, *subject->title ? subject->title : gauges_title);
-        if (subject == layout_subjects)
-            put_cores(sheet, mean_cores);
+static void put_sections(struct writer *writer, const char *gauges_title, double mean_cores,
+                         const struct series_map *request) {
+    bool full = writer->detail == SECTIONS_FULL;
+    for (const struct subject *subject = section_subjects; subject->title; subject++) {
+        put_subject(writer, subject, *subject->title ? subject->title : gauges_title);
+        if (subject == section_subjects)
+            put_cores(writer, mean_cores);
     }
-    put_caches(sheet);
+    put_caches(writer);
     if (full)
-        put_others(sheet);
-    put_request(sheet, request);
-    put_reasons(sheet, "Approx.", "~", full ? &sheet->measures->approximate : &sheet->cited);
-    put_absent(sheet);
-    text_map_done(&sheet->cited);
+        put_others(writer);
+    put_request(writer, request);
+    put_reasons(writer, "Approx.", "~", full ? &writer->measures->approximate : &writer->cited);
+    put_absent(writer);
+    text_map_done(&writer->cited);
 }
 
-void blocks_of_report(const struct report *report, enum block_detail detail, struct block_list *blocks) {
-    struct sheet sheet = {&report->measures, detail, figure_elapsed_ms(report) * NS_PER_MS, .blocks = blocks};
-    put_sheet(&sheet, report->state == REPORT_RUNNING ? "Now" : "Last", figure_mean_cores(report),
-              &report->request);
+void sections_of_report(const struct report *report, enum section_detail detail,
+                        struct section_list *sections) {
+    struct writer writer = {&report->measures, detail, figure_elapsed_ms(report) * NS_PER_MS,
+                            .sections = sections};
+    put_sections(&writer, report->state == REPORT_RUNNING ? "Now" : "Last", figure_mean_cores(report),
+                 &report->request);
 }
 
-void blocks_of_totals(const struct measures *totals, const struct report_list *run,
-                      struct block_list *blocks) {
-    put_sheet(&(struct sheet){totals, BLOCKS_FULL, .blocks = blocks, .run = run}, "Now", NAN,
-              &(struct series_map){0});
+void sections_of_totals(const struct measures *totals, const struct report_list *run,
+                        struct section_list *sections) {
+    put_sections(&(struct writer){totals, SECTIONS_FULL, .sections = sections, .run = run}, "Now", NAN,
+                 &(struct series_map){0});
 }
 
-void block_list_done(struct block_list *blocks) {
-    FOREACH (line, blocks->items, blocks->count) {
+void section_list_done(struct section_list *sections) {
+    FOREACH (line, sections->items, sections->count) {
         free(line->name);
         free(line->text);
     }
-    free(blocks->items);
-    *blocks = (struct block_list){0};
+    free(sections->items);
+    *sections = (struct section_list){0};
 }

@@ -1,28 +1,29 @@
-/* Measures as people read them: a block of lines for each subject. `run`'s summary, `dump`, `top` and the
+/* Measures as people read them: a section of lines for each subject. `run`'s summary, `dump`, `top` and the
  * page all show these. */
 #pragma once
 
 #include "core/model/report.h"
 
-enum block_detail {
-    BLOCKS_BRIEF, /* the main figures */
-    BLOCKS_FULL,  /* every series */
+enum section_detail {
+    SECTIONS_BRIEF, /* the main figures */
+    SECTIONS_FULL,  /* every series */
 };
 
 /* Starts as {0}. Its text is as the reports gave it, so it is not yet safe for a terminal. */
-struct block_list {
-    struct block_line {
-        const char *title; /* "Heap"; "" on the later lines of a block */
+struct section_list {
+    struct section_line {
+        const char *title; /* "Heap"; "" on the later lines of a section */
         char *name;        /* "jvm"; "" if the line has none */
         char *text;        /* "peak 186 MiB, limit 273 MiB" */
     } * items;
     size_t count, capacity;
 };
 
-void block_list_done(struct block_list *blocks);
+void section_list_done(struct section_list *sections);
 
-void blocks_of_report(const struct report *report, enum block_detail detail, struct block_list *blocks);
+void sections_of_report(const struct report *report, enum section_detail detail,
+                        struct section_list *sections);
 
 /* `run` is the reports that were totalled. */
-void blocks_of_totals(const struct measures *totals, const struct report_list *run,
-                      struct block_list *blocks);
+void sections_of_totals(const struct measures *totals, const struct report_list *run,
+                        struct section_list *sections);

@@ -7,7 +7,7 @@
 
 #define TITLE_WIDTH 9
 
-void blocks_write_line(struct buffer *out, const char *title, const char *format, ...) {
+void sections_write_line(struct buffer *out, const char *title, const char *format, ...) {
     CLEANUP_FREE char *text = NULL;
     va_list arguments;
     va_start(arguments, format);
@@ -17,13 +17,13 @@ void blocks_write_line(struct buffer *out, const char *title, const char *format
                   text_make_printable(xcheck(length < 0 ? NULL : text)));
 }
 
-char *block_line_join(const struct block_line *line) {
+char *section_line_join(const struct section_line *line) {
     return xasprintf("%s%s%s", line->name, *line->name ? ": " : "", line->text);
 }
 
-void blocks_write(const struct block_list *blocks, struct buffer *out) {
-    FOREACH (line, blocks->items, blocks->count) {
-        CLEANUP_FREE char *text = block_line_join(line);
-        blocks_write_line(out, line->title, "%s", text);
+void sections_write(const struct section_list *sections, struct buffer *out) {
+    FOREACH (line, sections->items, sections->count) {
+        CLEANUP_FREE char *text = section_line_join(line);
+        sections_write_line(out, line->title, "%s", text);
     }
 }

@@ -1,8 +1,8 @@
-#include "core/format/text/sections_layout.h"
+#include "core/format/text/section_subjects.h"
 
 #include "core/model/key.h"
 
-const struct subject layout_subjects[] = {
+const struct subject section_subjects[] = {
     {"CPU",
      {{"cpu_ns", SERIES_COUNTER, 0, "", ""},
       {"cpu_user_ns", SERIES_COUNTER, 0, "user ", ""},
@@ -52,7 +52,7 @@ const struct subject layout_subjects[] = {
     {0},
 };
 
-const struct subject layout_cache = {
+const struct subject section_cache = {
     "Cache",
     {{"cache_size_bytes", SERIES_GAUGE, 0, "size ", ""},
      {"cache_saved_ns", SERIES_COUNTER, 0, "saved ", ""},
@@ -71,9 +71,9 @@ static const struct part *find_part(const struct subject *subject, const char *k
     return NULL;
 }
 
-const struct part *layout_find(const char *key) {
-    const struct part *part = find_part(&layout_cache, key);
-    for (const struct subject *subject = layout_subjects; !part && subject->title; subject++)
+const struct part *section_find_part(const char *key) {
+    const struct part *part = find_part(&section_cache, key);
+    for (const struct subject *subject = section_subjects; !part && subject->title; subject++)
         part = find_part(subject, key);
     return part;
 }

@@ -4,4 +4,4 @@
 #include "core/model/report.h"
 
 /* Appends the short account of one attempt that `run` prints when its command has ended. */
-void summary_write(const struct report *report, struct buffer *out);
+void exit_summary_write(const struct report *report, struct buffer *out);

@@ -1,4 +1,4 @@
-#include "core/config/syntax.h"
+#include "core/config/yaml_syntax.h"
 
 #include "core/base/alloc.h"
 #include "core/base/cleanup.h"

@@ -1,4 +1,4 @@
-#include "core/format/text/table_grid.h"
+#include "core/format/text/grid.h"
 
 #include <libsmartcols/libsmartcols.h>
 #include <locale.h>

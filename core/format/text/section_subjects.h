@@ -1,4 +1,4 @@
-/* Within blocks.c: which series stand in which block, and with what words. */
+/* Within sections.c: which series stand in which section, and with what words. */
 #pragma once
 
 #include "core/base/macros.h"
@@ -13,7 +13,7 @@ enum part_flags {
     UNLESS_SHORT = 1 << 3, /* a time that is a small share of the attempt's */
 };
 
-/* The block of gauges is titled by whether they are live. */
+/* The section of gauges is titled by whether they are live. */
 #define SUBJECT_OF_GAUGES ""
 
 /* A subject has a row for each set of labels, and a row has a part for each series: "read 4.00 MiB". */
@@ -28,10 +28,10 @@ struct subject {
 };
 
 /* Ends with {0}. */
-extern const struct subject layout_subjects[];
+extern const struct subject section_subjects[];
 
 /* A cache has one row, whatever its tiers and levels. Its hit rate comes before these parts. */
-extern const struct subject layout_cache;
+extern const struct subject section_cache;
 
 /* The part that shows a key, or NULL. */
-const struct part *layout_find(const char *key);
+const struct part *section_find_part(const char *key);

@@ -1,4 +1,4 @@
-#include "core/format/text/summary.h"
+#include "core/format/text/exit_summary.h"
 
 #include "core/analysis/figures.h"
 #include "core/analysis/findings.h"
@@ -8,15 +8,15 @@
 #include "core/base/units.h"
 #include "core/format/text/sections_text.h"
 
-void summary_write(const struct report *report, struct buffer *out) {
+void exit_summary_write(const struct report *report, struct buffer *out) {
     CLEANUP_FREE char *run = group_run_name(report);
     CLEANUP_FREE char *heading =
         xasprintf("proctally: job %s, worker %s: %s after %s", run, report->worker,
                   figure_outcome(report).text, units_duration(figure_elapsed_ms(report) * NS_PER_MS).text);
     buffer_printf(out, "%s\n", text_make_printable(heading));
-    CLEANUP(block_list_done) struct block_list blocks = {0};
-    blocks_of_report(report, BLOCKS_BRIEF, &blocks);
-    blocks_write(&blocks, out);
+    CLEANUP(section_list_done) struct section_list sections = {0};
+    sections_of_report(report, SECTIONS_BRIEF, &sections);
+    sections_write(&sections, out);
 
     CLEANUP(finding_list_done) struct finding_list findings = {0};
     findings_compute(&(struct report_list){(struct report **)&report, 1}, &findings);
@@ -25,7 +25,7 @@ void summary_write(const struct report *report, struct buffer *out) {
         /* For these the heading has said all that there is. */
         if (finding->cause == CAUSE_EXIT_CODE || finding->cause == CAUSE_SIGNAL)
             continue;
-        blocks_write_line(out, title, "%s", finding->text);
+        sections_write_line(out, title, "%s", finding->text);
         title = "";
     }
 }

@@ -1,4 +1,4 @@
-#include "core/format/text/table.h"
+#include "core/format/text/report_table.h"
 
 #include "core/analysis/figures.h"
 #include "core/analysis/group.h"
@@ -6,8 +6,8 @@
 #include "core/base/clock.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
+#include "core/format/text/grid.h"
 #include "core/format/text/sections_text.h"
-#include "core/format/text/table_grid.h"
 #include "core/model/standing.h"
 
 #define FINDINGS_OF_A_KIND_MAX 10
@@ -64,16 +64,16 @@ static void write_workers(const struct report_list *run, struct buffer *out) {
 }
 
 static void write_totals(const struct report_list *run, struct buffer *out) {
-    CLEANUP(block_list_done) struct block_list blocks = {0};
+    CLEANUP(section_list_done) struct section_list sections = {0};
     buffer_puts(out, "\nTotals\n");
     if (run->count == 1) {
-        blocks_of_report(run->items[0], BLOCKS_FULL, &blocks);
+        sections_of_report(run->items[0], SECTIONS_FULL, &sections);
     } else {
         CLEANUP(measures_done) struct measures totals = {0};
         totals_compute(run, &totals);
-        blocks_of_totals(&totals, run, &blocks);
+        sections_of_totals(&totals, run, &sections);
     }
-    blocks_write(&blocks, out);
+    sections_write(&sections, out);
 }
 
 /* Writes the findings from *next on that belong to this run. */
@@ -99,7 +99,8 @@ static void write_findings(const struct report *of_run, const struct finding_lis
         buffer_printf(out, "  and %zu more of these kinds, which --format json lists\n", left_out);
 }
 
-void table_write(const struct report_list *reports, const struct finding_list *findings, struct buffer *out) {
+void report_table_write(const struct report_list *reports, const struct finding_list *findings,
+                        struct buffer *out) {
     CLEANUP(group_list_done) struct group_list runs = {0};
     group_reports(reports, GROUP_BY_RUN, &runs);
     size_t next_finding = 0;
