@@ -6,36 +6,30 @@
 #include "core/base/path.h"
 #include "core/base/text.h"
 
-/* Holds a mark for each enclosing attempt and destination. Marks are hashes, since a URL may hold a secret.
- */
+/* Holds a mark for each enclosing attempt and destination. A mark is a hash, as a URL may hold a secret. */
 #define MARKS_VARIABLE "PROCTALLY_EXPORTED"
 
-static char *make_mark(uint64_t place, const struct report *report, const char *attempt) {
+static char *make_mark(uint64_t destination_hash, const struct report *report, const char *attempt) {
     const char *const names[] = {report->job, report->run_id, attempt};
-    uint64_t hash = place;
+    uint64_t hash = destination_hash;
     FOREACH (name, names, ELEMENTSOF(names))
         hash = text_hash(hash, *name, strlen(*name) + 1);
     return xasprintf("%016" PRIx64 ",", hash);
 }
 
-static void announce(uint64_t place, const struct report *report) {
-    CLEANUP_FREE char *mark = make_mark(place, report, report->attempt);
+void nesting_announce(uint64_t destination_hash, const struct report *report) {
+    CLEANUP_FREE char *mark = make_mark(destination_hash, report, report->attempt);
     CLEANUP_FREE char *marks = xasprintf("%s%s", getenv(MARKS_VARIABLE) ?: "", mark);
     setenv(MARKS_VARIABLE, marks, true);
 }
 
-static bool is_announced(uint64_t place, const struct report *report) {
-    CLEANUP_FREE char *mark = make_mark(place, report, report->within);
+static bool is_announced(uint64_t destination_hash, const struct report *report) {
+    CLEANUP_FREE char *mark = make_mark(destination_hash, report, report->within);
     return strstr(getenv(MARKS_VARIABLE) ?: "", mark);
 }
 
-void nesting_announce(const struct destination *destination, const struct report *report) {
-    if (!destination->receiver->skips_enclosed)
-        announce(destination_hash(destination), report);
-}
-
-bool nesting_hides(const struct destination *destination, const struct report *report) {
-    return report->within && is_announced(destination_hash(destination), report);
+bool nesting_hides(uint64_t destination_hash, const struct report *report) {
+    return report->within && is_announced(destination_hash, report);
 }
 
 /* node_exporter serves all the textfiles of a folder together, so the folder is the destination. */
@@ -47,7 +41,7 @@ static uint64_t hash_folder_of(const char *path) {
 }
 
 void nesting_announce_textfile(const char *path, const struct report *report) {
-    announce(hash_folder_of(path), report);
+    nesting_announce(hash_folder_of(path), report);
 }
 
 bool nesting_hides_from_textfile(const char *path, const struct report *report) {

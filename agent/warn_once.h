@@ -1,26 +1,25 @@
-/* One warning for each spell of trouble. */
+/* Warns of a failure once, however often the failure repeats. */
 #pragma once
 
 #include "core/base/clock.h"
 #include "core/base/log.h"
 
-/* Trouble that comes and goes is one spell, until it has stayed away this long. */
+/* A warning is given again only if its failure has stayed away for this long. */
 #define WARNING_REPEAT_AFTER_NS (600 * NS_PER_S)
 
-/* Starts as {0}. */
+/* One for each kind of failure. Starts as {0}. */
 struct warning {
-    bool complained;
-    int64_t last_ns;
+    bool given;
+    int64_t failed_ns; /* the last time */
 };
 
 #define warn_once(warning, ...) \
     do { \
-        (warning)->last_ns = clock_monotonic_ns(); \
-        log_complain(&(warning)->complained, __VA_ARGS__); \
+        (warning)->failed_ns = clock_monotonic_ns(); \
+        log_complain(&(warning)->given, __VA_ARGS__); \
     } while (0)
 
-/* Notes a success. */
 static inline void warning_note_success(struct warning *warning) {
-    if (warning->complained && clock_monotonic_ns() - warning->last_ns > WARNING_REPEAT_AFTER_NS)
-        warning->complained = false;
+    if (warning->given && clock_monotonic_ns() - warning->failed_ns > WARNING_REPEAT_AFTER_NS)
+        warning->given = false;
 }

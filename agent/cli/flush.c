@@ -76,7 +76,7 @@ static int64_t restart_timer(const struct flush *flush) {
 
 static int64_t count_handled(const struct pusher *pusher) {
     struct pusher_counts counts = pusher_count(pusher);
-    return counts.delivered + counts.dropped + counts.set_aside;
+    return counts.delivered + counts.dropped + counts.left_in_spool;
 }
 
 static int deliver(struct flush *flush, struct pusher *pusher, struct error *error) {
@@ -101,11 +101,12 @@ static int deliver(struct flush *flush, struct pusher *pusher, struct error *err
  * is known to be a sink's: by what is left of the record, or because the spool is named after that URL. */
 static int read_destination(const struct flush *flush, const struct spool *spool, struct destination *ret,
                             struct error *error) {
-    int r = spool_read_destination(spool, ret, error);
+    int r = destination_read(spool, ret, error);
     if (r != -EBADMSG)
         return r;
     struct destination given = {&receiver_sink, flush->options->sink};
-    if (text_is_empty(given.url) || (ret->receiver != &receiver_sink && !spool_is_for(spool, &given)))
+    if (text_is_empty(given.url) ||
+        (ret->receiver != &receiver_sink && destination_hash(&given) != spool->destination_hash))
         return error_set(error, r,
                          "%s/destination is damaged; give the sink's URL with --sink, or run an agent that "
                          "has the same destination",
@@ -140,7 +141,7 @@ static int flush_spool(struct flush *flush, const char *folder, const char *name
     struct pusher_counts counts = pusher_count(pusher);
     flush->counts.delivered += counts.delivered;
     flush->counts.dropped += counts.dropped;
-    flush->counts.set_aside += counts.set_aside;
+    flush->counts.left_in_spool += counts.left_in_spool;
     pusher_free(pusher);
     if (r < 0)
         text_list_add(&flush->given_up, described.data);
@@ -189,8 +190,8 @@ static int flush_all(const struct flush_options *options) {
     struct pusher_counts counts = flush.counts;
     log_count("delivered", counts.delivered, "");
     log_count("dropped", counts.dropped, "");
-    log_count("left", counts.set_aside, " in the spool");
-    if (flush.failed || counts.set_aside > 0)
+    log_count("left", counts.left_in_spool, " in the spool");
+    if (flush.failed || counts.left_in_spool > 0)
         return EXIT_FAILURE;
     if (counts.delivered + counts.dropped == 0)
         log_info("nothing waits in %s", path);

@@ -1,10 +1,13 @@
 #include "agent/engine/output_thread.h"
 
+#include <assert.h>
+
 #include "core/base/clock.h"
 #include "core/base/log.h"
 #include "core/base/offload.h"
 
-/* Reached only when an output is stuck while workers come and go. */
+/* The most attempts that a merged queue keeps. It is reached only when an output is stuck while workers come
+ * and go. */
 #define QUEUE_MAX 50000
 
 struct output_thread {
@@ -12,71 +15,42 @@ struct output_thread {
     void *output;
     struct output_counters *counters;
     pthread_t id;
-    bool threaded;
+    bool started;
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t changed;
-    struct update *queue;
-    bool called, closing;
+    struct update_list queue;
+    size_t merged_count; /* the first so many updates of the queue are of different attempts */
+    bool woken, closing;
     int64_t deadline_ns;
 };
 
-void updates_put(struct update **table, const struct update *update) {
-    struct update *entry;
-    HASH_FIND_STR(*table, update->name.text, entry);
-    if (!entry) {
-        entry = NEW(struct update);
-        entry->name = update->name;
-        entry->first_seq = update->first_seq;
-        HASH_ADD_STR(*table, name.text, entry);
-    }
-    packed_report_unref(entry->report);
-    entry->report = packed_report_ref(update->report);
-    entry->journaled = update->journaled;
-}
-
-static void update_free(struct update *update) {
-    packed_report_unref(update->report);
-    free(update);
-}
-
-void updates_remove(struct update **table, struct update *update) {
-    HASH_DEL(*table, update);
-    update_free(update);
-}
-
-void updates_free(struct update *table) {
-    struct update *first = table;
-    HASH_CLEAR(hh, table);
-    for (struct update *update = first, *next; update; update = next) {
-        next = update->hh.next;
-        update_free(update);
-    }
-}
-
-static void await_call(struct output_thread *thread, int64_t wake_ns) {
+static void wait_for_work(struct output_thread *thread, int64_t wake_ns) {
     struct timespec wake = clock_timespec(wake_ns);
-    while (!thread->called) {
+    while (!thread->woken) {
         if (wake_ns == 0)
             pthread_cond_wait(&thread->changed, &thread->lock);
         else if (pthread_cond_clockwait(&thread->changed, &thread->lock, CLOCK_MONOTONIC, &wake) != 0)
             break;
     }
-    thread->called = false;
+    thread->woken = false;
 }
 
 static void *output_thread_run(void *argument) {
     struct output_thread *thread = argument;
     for (int64_t wake_ns = 0;;) {
         pthread_mutex_lock(&thread->lock);
-        await_call(thread, wake_ns);
-        struct update *updates = TAKE_POINTER(thread->queue);
+        wait_for_work(thread, wake_ns);
+        struct update_list updates = TAKE_VALUE(thread->queue, (struct update_list){0});
+        bool merged = TAKE_VALUE(thread->merged_count, 0) == updates.count;
         bool closing = thread->closing;
         int64_t deadline_ns = thread->deadline_ns;
         pthread_mutex_unlock(&thread->lock);
 
-        wake_ns = thread->type->work(thread->output, updates, closing);
-        updates_free(updates);
+        if (!merged)
+            update_list_merge(&updates);
+        wake_ns = thread->type->work(thread->output, &updates, closing);
+        update_list_done(&updates);
         if (closing && (wake_ns == 0 || wake_ns >= deadline_ns))
             break;
     }
@@ -90,46 +64,63 @@ struct output_thread *output_thread_start(const struct output_type *type, void *
     *thread = (struct output_thread){type, output, counters, .lock = PTHREAD_MUTEX_INITIALIZER,
                                      .changed = PTHREAD_COND_INITIALIZER};
     int r = thread_start(&thread->id, output_thread_run, thread);
-    thread->threaded = r == 0;
+    thread->started = r == 0;
     if (r < 0)
         log_warning("cannot start a thread: %s; an output gets only the last reports", strerror(-r));
     return thread;
 }
 
-static void call_and_unlock(struct output_thread *thread) {
-    thread->called = true;
+static void wake_and_unlock(struct output_thread *thread) {
+    thread->woken = true;
     pthread_mutex_unlock(&thread->lock);
     pthread_cond_signal(&thread->changed);
 }
 
-void output_thread_submit(struct output_thread *thread, const struct update *updates) {
-    pthread_mutex_lock(&thread->lock);
-    for (const struct update *update = updates; update; update = update->hh.next) {
-        updates_put(&thread->queue, update);
-        if (HASH_COUNT(thread->queue) > QUEUE_MAX) {
-            updates_remove(&thread->queue, thread->queue);
-            thread->counters->dropped_reports++;
-        }
+static void shrink_queue(struct output_thread *thread) {
+    struct update_list *queue = &thread->queue;
+    update_list_merge(queue);
+    if (queue->count > QUEUE_MAX) {
+        size_t excess = queue->count - QUEUE_MAX;
+        FOREACH (oldest, queue->items, excess)
+            packed_report_unref(oldest->report);
+        memmove(queue->items, queue->items + excess, QUEUE_MAX * sizeof(*queue->items));
+        queue->count = QUEUE_MAX;
+        thread->counters->dropped_reports += (int64_t)excess;
     }
-    call_and_unlock(thread);
+    thread->merged_count = queue->count;
+}
+
+void output_thread_submit(struct output_thread *thread, const struct update_list *updates) {
+    assert(thread);
+    assert(updates);
+    pthread_mutex_lock(&thread->lock);
+    if (thread->queue.count == 0)
+        thread->merged_count = updates->count;
+    FOREACH (update, updates->items, updates->count)
+        update_list_add(&thread->queue, update);
+    /* The queue of an output that has fallen behind is merged each time it has grown by half. That bounds
+     * both its memory and the cost of an update. */
+    if (thread->queue.count > thread->merged_count + thread->merged_count / 2)
+        shrink_queue(thread);
+    wake_and_unlock(thread);
 }
 
 void output_thread_close(struct output_thread *thread, int64_t deadline_ns) {
     pthread_mutex_lock(&thread->lock);
     thread->closing = true;
     thread->deadline_ns = deadline_ns;
-    call_and_unlock(thread);
+    wake_and_unlock(thread);
 }
 
 bool output_thread_join(struct output_thread *thread, int64_t deadline_ns) {
     struct timespec deadline = clock_timespec(deadline_ns);
-    if (!thread->threaded) {
+    if (!thread->started) {
         output_thread_run(thread);
     } else if (pthread_clockjoin_np(thread->id, NULL, CLOCK_MONOTONIC, &deadline) != 0) {
         pthread_detach(thread->id);
         return false;
     }
-    updates_free(thread->queue);
+    update_list_done(&thread->queue);
     free(thread);
     return true;
 }

@@ -2,6 +2,7 @@
 
 #include <sys/timerfd.h>
 
+#include "agent/engine/push_gate.h"
 #include "agent/nesting.h"
 #include "agent/push/pusher.h"
 #include "agent/state/dump.h"
@@ -39,10 +40,10 @@ const struct config_field output_fields[] = {
     {0},
 };
 
-static const struct push_option_set {
+static const struct push_output {
     const struct receiver *receiver;
     size_t offset; /* of its push_options */
-} push_option_sets[] = {
+} push_outputs[] = {
     {&receiver_sink, MEMBER(sink)},
     {&receiver_remote_write, MEMBER(remote_write)},
     {&receiver_pushgateway, MEMBER(pushgateway)},
@@ -51,90 +52,107 @@ static const struct push_option_set {
 struct outputs {
     struct output_counters counters;
     struct output_thread *journal_writer, *dump;
-    struct push_output pushes[ELEMENTSOF(push_option_sets)];
-    size_t push_count;
+
+    /* The first `pusher_count` of each array are in use, and those at one index belong together. */
+    struct output_thread *pushers[ELEMENTSOF(push_outputs)];
+    struct destination destinations[ELEMENTSOF(push_outputs)];
+    struct spool spools[ELEMENTSOF(push_outputs)];
+    size_t pusher_count;
+
     struct push_gate gate;
     int deadline_fd; /* readable once the deadline of outputs_close has passed */
 };
 
 /* Returns false if that output is not configured. */
-static bool find_destination(const struct output_options *options, const struct push_option_set *output,
+static bool find_destination(const struct output_options *options, const struct push_output *output,
                              struct destination *ret) {
     const struct push_options *push = (const void *)((const char *)options + output->offset);
     if (text_is_empty(push->url))
         return false;
     *ret = (struct destination){output->receiver, xstrdup(push->url)};
-    /* A sink's token goes to no one else. With no sink, --token-file and its kin mean the other receivers. */
+    /* A sink's token goes to no one else. With no sink, --token-file and the TLS flags apply to the others.
+     */
     bool inherits = text_is_empty(options->sink.url) && http_options_are_empty(&push->http);
     http_options_copy(&ret->http, inherits ? &options->sink.http : &push->http);
     return true;
 }
 
 void outputs_announce(const struct output_options *options, const struct report *report) {
-    FOREACH (output, push_option_sets, ELEMENTSOF(push_option_sets)) {
+    FOREACH (output, push_outputs, ELEMENTSOF(push_outputs)) {
         CLEANUP(destination_done) struct destination destination = {0};
-        if (find_destination(options, output, &destination))
-            nesting_announce(&destination, report);
+        if (!output->receiver->skips_enclosed && find_destination(options, output, &destination))
+            nesting_announce(destination_hash(&destination), report);
     }
     if (!text_is_empty(options->dump) && dump_is_textfile(options->dump))
         nesting_announce_textfile(options->dump, report);
 }
 
-static void add_push_output(struct outputs *outputs, const struct output_options *options,
-                            const struct push_option_set *output) {
-    struct push_output *push = &outputs->pushes[outputs->push_count];
-    if (!find_destination(options, output, &push->destination))
+static void start_pusher(struct outputs *outputs, const struct output_options *options,
+                         const struct push_output *output) {
+    size_t index = outputs->pusher_count;
+    struct destination *destination = &outputs->destinations[index];
+    if (!find_destination(options, output, destination))
         return;
-    outputs->push_count++;
+    outputs->pusher_count++;
     if (outputs->deadline_fd < 0)
         outputs->deadline_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
-    push->spool.fd = -1;
+    destination_init_spool(destination, &outputs->spools[index]);
     struct pusher *pusher =
-        pusher_new(&push->destination, &push->spool, outputs->deadline_fd, &outputs->counters);
-    push->thread = output_thread_start(&pusher_output, pusher, &outputs->counters);
+        pusher_new(destination, &outputs->spools[index], outputs->deadline_fd, &outputs->counters);
+    outputs->pushers[index] = output_thread_start(&pusher_output, pusher, &outputs->counters);
+}
+
+static void release_to_pushers(void *gate, const struct update_list *updates) {
+    push_gate_release(gate, updates);
 }
 
 struct outputs *outputs_open(const struct output_options *options) {
     struct outputs *outputs = NEW(struct outputs);
     outputs->deadline_fd = -1;
-    FOREACH (output, push_option_sets, ELEMENTSOF(push_option_sets))
-        add_push_output(outputs, options, output);
-    push_gate_init(&outputs->gate, outputs->pushes, outputs->push_count);
-    void *journal_writer = journal_writer_new(options->state_dir, options->state_limit_bytes, &outputs->gate,
-                                              &outputs->counters);
-    outputs->journal_writer = output_thread_start(&journal_writer_output, journal_writer, &outputs->counters);
+    FOREACH (output, push_outputs, ELEMENTSOF(push_outputs))
+        start_pusher(outputs, options, output);
+    push_gate_init(&outputs->gate, outputs->pushers, outputs->spools, outputs->pusher_count);
+    struct journal_writer *writer = journal_writer_new(&(struct journal_writer_options){
+        .state_dir = options->state_dir,
+        .limit_bytes = options->state_limit_bytes,
+        .spools = outputs->spools,
+        .spool_count = outputs->pusher_count,
+        .counters = &outputs->counters,
+        .written = release_to_pushers,
+        .context = &outputs->gate,
+    });
+    outputs->journal_writer = output_thread_start(&journal_writer_output, writer, &outputs->counters);
     if (!text_is_empty(options->dump))
         outputs->dump = output_thread_start(&dump_output, dump_new(options->dump), &outputs->counters);
     return outputs;
 }
 
 void outputs_submit(struct outputs *outputs, const struct packed_list *reports) {
-    struct update *updates = NULL;
-    FOREACH (report, reports->items, reports->count)
-        updates_put(&updates,
-                    &(struct update){journal_name_of(&(*report)->head), *report, (*report)->head.seq});
-    if (!updates)
+    if (reports->count == 0)
         return;
-    push_gate_hold(&outputs->gate, updates);
-    output_thread_submit(outputs->journal_writer, updates);
+    CLEANUP(update_list_done) struct update_list updates = {0};
+    FOREACH (report, reports->items, reports->count)
+        update_list_add(&updates, &(struct update){journal_name_of(&(*report)->head), .report = *report,
+                                                   .first_seq = (*report)->head.seq});
+    push_gate_hold(&outputs->gate, &updates);
+    output_thread_submit(outputs->journal_writer, &updates);
     if (outputs->dump)
-        output_thread_submit(outputs->dump, updates);
-    updates_free(updates);
+        output_thread_submit(outputs->dump, &updates);
 }
 
 struct output_counts outputs_count(struct outputs *outputs) {
-    return (struct output_counts){outputs->push_count > 0, outputs->counters.push_failures,
+    return (struct output_counts){outputs->pusher_count > 0, outputs->counters.push_failures,
                                   outputs->counters.dropped_reports};
 }
 
-static bool close_push_outputs(struct outputs *outputs, int64_t deadline_ns, int64_t local_deadline_ns) {
+static bool close_pushers(struct outputs *outputs, int64_t deadline_ns, int64_t local_deadline_ns) {
     bool finished = true;
-    FOREACH (push, outputs->pushes, outputs->push_count)
-        output_thread_close(push->thread, deadline_ns);
-    FOREACH (push, outputs->pushes, outputs->push_count) {
-        if (output_thread_join(push->thread, local_deadline_ns)) {
-            spool_close(&push->spool);
-            destination_done(&push->destination);
+    FOREACH (thread, outputs->pushers, outputs->pusher_count)
+        output_thread_close(*thread, deadline_ns);
+    for (size_t i = 0; i < outputs->pusher_count; i++) {
+        if (output_thread_join(outputs->pushers[i], local_deadline_ns)) {
+            spool_close(&outputs->spools[i]);
+            destination_done(&outputs->destinations[i]);
         } else {
             finished = false;
         }
@@ -154,12 +172,12 @@ void outputs_close(struct outputs *outputs, int64_t deadline_ns) {
     /* If the state directory hangs, the receivers get the second half of the time that is left. */
     int64_t now_ns = clock_monotonic_ns(), half_ns = (deadline_ns - now_ns) / 2;
     if (half_ns >= DRAIN_WAIT_MIN_NS)
-        push_gate_drain(&outputs->gate, now_ns + MIN(half_ns, PUSH_GATE_PATIENCE_NS));
+        push_gate_drain(&outputs->gate, now_ns + MIN(half_ns, PUSH_GATE_WAIT_MAX_NS));
 
     /* A stuck thread may wake at any time, so whatever it uses is never freed. */
     bool finished = output_thread_join(outputs->journal_writer, local_deadline_ns);
     if (finished)
-        finished = close_push_outputs(outputs, deadline_ns, local_deadline_ns);
+        finished = close_pushers(outputs, deadline_ns, local_deadline_ns);
     else
         log_warning("the state directory does not respond; the last reports may be lost");
     if (outputs->dump && !output_thread_join(outputs->dump, local_deadline_ns)) {

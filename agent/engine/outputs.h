@@ -28,11 +28,11 @@ void outputs_announce(const struct output_options *options, const struct report 
 
 struct outputs;
 
-/* Copies what it needs from `options`. Never blocks and never fails: an output in trouble warns once. */
+/* Copies what it needs from `options`. Never blocks and never fails: an output that fails warns once. */
 struct outputs *outputs_open(const struct output_options *options);
 
-/* Queues one round of reports, taking its own references. Never blocks. Safe from any one thread at a time.
- */
+/* Queues one round of reports, at most one an attempt, and takes its own references. Never blocks. Only one
+ * thread at a time may call it. */
 void outputs_submit(struct outputs *outputs, const struct packed_list *reports);
 
 /* Counts since outputs_open. */

@@ -1,6 +1,6 @@
-/* Holds each report back from the receivers until the state directory has been written. If that directory
- * hangs, as a lost NFS server makes it do, the reports go to the receivers without it. No report is passed on
- * twice, or after a later one of its attempt. Safe from any thread. */
+/* Holds each report back from the pushers until the journal writer has written it. If the state directory
+ * hangs, as it does when an NFS server is gone, the gate passes the reports on unwritten. No report is passed
+ * on twice, or after a later report of its attempt. Safe from any thread. */
 #pragma once
 
 #include <pthread.h>
@@ -10,34 +10,31 @@
 #include "core/base/clock.h"
 
 /* A state directory that keeps a report waiting for longer than this counts as hung. */
-#define PUSH_GATE_PATIENCE_NS (5 * NS_PER_S)
-
-struct push_output {
-    struct destination destination;
-    struct spool spool;
-    struct output_thread *thread;
-};
+#define PUSH_GATE_WAIT_MAX_NS (5 * NS_PER_S)
 
 struct push_gate {
-    struct push_output *pushes;
-    size_t push_count;
+    /* threads[i] runs the pusher that uses spools[i]. */
+    struct output_thread *const *threads;
+    struct spool *spools;
+    size_t pusher_count;
 
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t released;
-    struct update *held;
+    struct held_update *held; /* a table, by name */
     int64_t waiting_since_ns; /* 0 when nothing waits for the state directory */
-    bool complained;
+    bool warned;
 };
 
-/* The pushes must outlive it. */
-void push_gate_init(struct push_gate *gate, struct push_output *pushes, size_t push_count);
+/* The two arrays must outlive the gate. */
+void push_gate_init(struct push_gate *gate, struct output_thread *const *threads, struct spool *spools,
+                    size_t pusher_count);
 void push_gate_done(struct push_gate *gate);
 
-/* For updates on their way to the state directory. Passes them on at once if it hangs. */
-void push_gate_hold(struct push_gate *gate, const struct update *updates);
+/* Takes updates that are on their way to the state directory. If that hangs, they are passed on at once. */
+void push_gate_hold(struct push_gate *gate, const struct update_list *updates);
 
-/* For updates that have been written, or could not be. */
-void push_gate_release(struct push_gate *gate, const struct update *updates);
+/* Passes on updates that the journal writer has written, or has failed to write. */
+void push_gate_release(struct push_gate *gate, const struct update_list *updates);
 
-/* Waits for all that is held to be released, and at the deadline passes on what is left. */
+/* Waits until every held update is released. At the deadline it passes on those that are left. */
 void push_gate_drain(struct push_gate *gate, int64_t deadline_ns);

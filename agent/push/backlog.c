@@ -162,7 +162,7 @@ static bool is_last(const struct push_item *item) {
     return item->latest && (item->entry->adopted || item->report->head.state != REPORT_RUNNING);
 }
 
-bool backlog_set_aside(struct backlog *backlog, const struct push_item *item) {
+bool backlog_leave_in_spool(struct backlog *backlog, const struct push_item *item) {
     if (!is_last(item) || !item->entry->journaled || !has_spool(backlog))
         return false;
     spool_mark_refused(backlog->spool, &item->entry->name);
@@ -177,7 +177,7 @@ bool backlog_set_aside(struct backlog *backlog, const struct push_item *item) {
 void backlog_mark_done(struct backlog *backlog, const struct push_item *item) {
     struct backlog_entry *entry = item->entry;
     struct packed_report *report = item->report;
-    /* Reports that were superseded, and passed over. */
+    /* The reports between the two were superseded, and never sent. */
     if (backlog->receiver->backlog_max > 1 && entry->done_seq >= 0)
         backlog->counters->dropped_reports += report->head.seq - entry->done_seq - 1;
     entry->done_seq = report->head.seq;

@@ -1,21 +1,24 @@
-/* What is owed to one destination, kept in step with its spool. The latest reports are held in memory too,
- * so pushing works without a state directory. */
+/* The reports that one destination has yet to get, kept in step with its spool. The latest reports are held
+ * in memory too, so pushing works without a state directory. */
 #pragma once
 
-#include "agent/engine/output_thread.h"
+#include <uthash.h>
+
+#include "agent/output.h"
+#include "agent/push/receiver.h"
 #include "agent/state/spool.h"
 
-/* What is owed for one attempt. */
+/* One attempt. */
 struct backlog_entry {
     struct journal_name name;
     int64_t done_seq;               /* nothing up to this needs sending; -1 if not known */
     int64_t written_ns;             /* as in its cursor, if another agent made that; else INT64_MAX */
     struct packed_report *latest;   /* NULL when it has been sent, or is only in the journal */
     struct packed_report *previous; /* the last one sent to an ordered receiver */
-    bool pending;
-    bool journaled;
-    bool unchecked; /* `done_seq` came from a cursor without a checksum */
-    bool adopted;   /* its agent has gone, so its latest report is its last */
+    bool pending;                   /* it has reports to send */
+    bool journaled;                 /* its latest report is in its journal */
+    bool unchecked;                 /* `done_seq` came from a cursor without a checksum */
+    bool adopted;                   /* it is from an agent that has ended, so its latest report is its last */
     UT_hash_handle hh;
 };
 
@@ -49,7 +52,7 @@ int backlog_collect(struct backlog *backlog, struct backlog_entry *entry, struct
 
 /* If this is an attempt's last report and the spool has it, leaves it there for `flush`, frees its entry, and
  * returns true. */
-bool backlog_set_aside(struct backlog *backlog, const struct push_item *item);
+bool backlog_leave_in_spool(struct backlog *backlog, const struct push_item *item);
 
 /* Notes that a report needs no more sending. With an attempt's last report, its entry is freed. */
 void backlog_mark_done(struct backlog *backlog, const struct push_item *item);

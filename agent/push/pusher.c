@@ -6,16 +6,14 @@
 /* One request to an ordered receiver holds reports no further apart in time than this. */
 #define ORDERED_SPAN_MS 300000
 
-/* A request that is answered within this time could have been twice as large. */
-#define PROMPT_ANSWER_NS (5 * NS_PER_S)
-
-/* The reports for one request. */
-struct batch {
+/* The reports that are gathered for one request, which batch_send may have to split. */
+struct report_batch {
     struct pusher *pusher;
     struct backoff *backoff;
     struct error *error;
     struct push_item *items;
     size_t count, capacity, series;
+    struct push push; /* the last request */
 };
 
 struct pusher *pusher_new(const struct destination *destination, struct spool *spool, int cancel_fd,
@@ -23,16 +21,15 @@ struct pusher *pusher_new(const struct destination *destination, struct spool *s
     struct pusher *pusher = NEW(struct pusher);
     pusher->destination = destination;
     pusher->backlog = (struct backlog){destination->receiver, spool, counters};
-    pusher->client = http_client_new(&destination->http, cancel_fd);
+    batch_sender_init(&pusher->sender, &destination->http, cancel_fd, destination->receiver->reports_max);
     pusher->shown_url = url_redact(destination->url);
-    pusher->reports_max = pusher->timely_max = destination->receiver->reports_max;
     pusher->adopted_max = SIZE_MAX;
     return pusher;
 }
 
 void pusher_free(struct pusher *pusher) {
     backlog_done(&pusher->backlog);
-    http_client_free(pusher->client);
+    batch_sender_done(&pusher->sender);
     series_map_done(&pusher->notes);
     free(pusher->shown_url);
     free(pusher);
@@ -51,84 +48,59 @@ static void count_dropped(struct pusher *pusher, size_t count) {
     pusher->backlog.counters->dropped_reports += (int64_t)count;
 }
 
-/* A report that is refused without a verdict can go only if a later one will make up for it. */
-static void record_answer(struct pusher *pusher, const struct push *push, size_t refused) {
+static enum push_outcome send_request(void *context, struct batch_request *request) {
+    struct report_batch *batch = context;
+    struct pusher *pusher = batch->pusher;
+    batch->push = (struct push){request, pusher->destination->url, batch->items + request->first,
+                                request->count, &pusher->notes};
+    return pusher->destination->receiver->send(&batch->push);
+}
+
+/* A report that is refused without a verdict is dropped only if a later report will make up for it. */
+static void finish_request(void *context, const struct batch_request *request, bool accepted) {
+    const struct report_batch *batch = context;
+    struct pusher *pusher = batch->pusher;
+    const struct push *push = &batch->push;
+    pusher->backlog.counters->push_failures += !accepted;
+    size_t refused = accepted ? MIN(push->refused, push->count) : push->count;
     bool no_verdict = refused > 0 && push->no_verdict;
-    size_t set_aside = 0;
+    size_t left_in_spool = 0;
     FOREACH (item, push->items, push->count) {
-        if (no_verdict && backlog_set_aside(&pusher->backlog, item))
-            set_aside++;
+        if (no_verdict && backlog_leave_in_spool(&pusher->backlog, item))
+            left_in_spool++;
         else
             backlog_mark_done(&pusher->backlog, item);
     }
-    size_t dropped = refused - set_aside;
+    size_t dropped = refused - left_in_spool;
     count_dropped(pusher, dropped);
     pusher->counts.delivered += (int64_t)(push->count - refused);
-    pusher->counts.set_aside += (int64_t)set_aside;
+    pusher->counts.left_in_spool += (int64_t)left_in_spool;
 
     if (dropped > 0)
         warn_once(&pusher->refusing, "%s refused %zu report%s, now dropped: %s", pusher->shown_url, dropped,
-                  dropped == 1 ? "" : "s", push->error.text);
+                  dropped == 1 ? "" : "s", request->error.text);
     else
         warning_note_success(&pusher->refusing);
-    if (set_aside > 0)
-        warn_once(&pusher->setting_aside,
+    if (left_in_spool > 0)
+        warn_once(&pusher->leaving_in_spool,
                   "%s refused an attempt's last report: %s; it stays in the spool for `proctally flush`",
-                  pusher->shown_url, push->error.text);
+                  pusher->shown_url, request->error.text);
     else
-        warning_note_success(&pusher->setting_aside);
+        warning_note_success(&pusher->leaving_in_spool);
 }
 
-/* Without this, a request that is too large for a slow link would be tried unchanged for ever. */
-static void adjust_to_pace(struct pusher *pusher, const struct push *push, int64_t took_ns) {
-    if (push->timed_out)
-        pusher->timely_max = (push->count + 1) / 2;
-    else if (push->response.status != 0 && took_ns < PROMPT_ANSWER_NS)
-        pusher->timely_max = MIN(2 * pusher->timely_max, pusher->destination->receiver->reports_max);
+static void note_failure(struct pusher *pusher, struct error *error) {
+    pusher->backlog.counters->push_failures++;
+    error_prefix(error, "cannot push to %s: ", pusher->shown_url);
 }
 
-static void note_failure(struct batch *batch, const struct push *push) {
-    error_format(batch->error, 0, "cannot push to %s: %s", batch->pusher->shown_url, push->error.text);
-    backoff_fail(batch->backoff, push->response.retry_after_ns, clock_monotonic_ns());
-}
-
-/* Takes several requests if one proves too large. */
-static enum push_outcome send_items(struct batch *batch) {
-    struct pusher *pusher = batch->pusher;
-    const struct receiver *receiver = pusher->destination->receiver;
-    bool singly = false;
-    for (size_t done = 0; done < batch->count;) {
-        size_t count_max = singly ? 1 : MIN(pusher->reports_max, pusher->timely_max);
-        size_t count = MIN(batch->count - done, count_max);
-        struct push push = {pusher->client, pusher->destination->url, batch->items + done, count,
-                            &pusher->notes};
-        int64_t sent_ns = clock_monotonic_ns();
-        enum push_outcome outcome = receiver->send(&push);
-        adjust_to_pace(pusher, &push, clock_monotonic_ns() - sent_ns);
-        http_response_done(&push.response);
-
-        if (outcome == PUSH_TOO_LARGE && count > 1) {
-            pusher->reports_max = (count + 1) / 2;
-            continue;
-        }
-        if (outcome == PUSH_TOO_LARGE) {
-            /* One report was at fault, not their number. Its neighbours may be as large. */
-            pusher->reports_max = receiver->reports_max;
-            singly = true;
-        }
-        pusher->backlog.counters->push_failures += outcome != PUSH_ACCEPTED;
-        if (outcome == PUSH_FAILED || outcome == PUSH_DENIED) {
-            note_failure(batch, &push);
-            return outcome;
-        }
-        record_answer(pusher, &push, outcome == PUSH_ACCEPTED ? MIN(push.refused, count) : count);
-        done += count;
-    }
-    return PUSH_ACCEPTED;
-}
-
-static enum push_outcome batch_send(struct batch *batch) {
-    enum push_outcome outcome = send_items(batch);
+/* Empties the batch, whatever the outcome. */
+static enum push_outcome send_batch(struct report_batch *batch) {
+    enum push_outcome outcome =
+        batch_send(&batch->pusher->sender, &(struct batch){batch->count, send_request, finish_request, batch},
+                   batch->backoff, batch->error);
+    if (outcome != PUSH_ACCEPTED)
+        note_failure(batch->pusher, batch->error);
     FOREACH (item, batch->items, batch->count) {
         packed_report_unref(item->report);
         packed_report_unref(item->previous);
@@ -141,10 +113,11 @@ static size_t count_series(const struct packed_report *report) {
     return report->layout->value_count + report->head.measures.summaries.count;
 }
 
-/* An ordered receiver refuses a whole request for one sample that is too old, or that it has already passed.
- * So what runs that risk is kept from the rest: a backlog, which it may have taken without its answer getting
- * through; what an earlier agent left; and reports of another age. */
-static bool needs_new_request(const struct batch *batch, const struct backlog_entry *entry,
+/* An ordered receiver refuses a whole request if one sample is too old, or older than a sample that it holds.
+ * So three kinds of report get requests of their own: an attempt's earlier reports, which the receiver may
+ * have taken without its answer getting through; those that an earlier agent left; and those of another age.
+ */
+static bool needs_new_request(const struct report_batch *batch, const struct backlog_entry *entry,
                               const struct packed_list *reports, size_t index) {
     if (batch->count == 0)
         return false;
@@ -165,11 +138,11 @@ static void collect(struct pusher *pusher, struct backlog_entry *entry, struct p
         count_dropped(pusher, 1);
     } else {
         warn_once(&pusher->unreadable, "cannot read %s: %s; it stays in the spool", path, strerror(-r));
-        pusher->counts.set_aside++;
+        pusher->counts.left_in_spool++;
     }
 }
 
-static enum push_outcome batch_add(struct batch *batch, struct backlog_entry *entry) {
+static enum push_outcome add_to_batch(struct report_batch *batch, struct backlog_entry *entry) {
     struct pusher *pusher = batch->pusher;
     const struct receiver *receiver = pusher->destination->receiver;
     CLEANUP(packed_list_done) struct packed_list reports = {0};
@@ -178,8 +151,9 @@ static enum push_outcome batch_add(struct batch *batch, struct backlog_entry *en
         bool latest = i == reports.count - 1;
         size_t series = count_series(reports.items[i]);
         bool apart = receiver->ordered && needs_new_request(batch, entry, &reports, i);
-        if (apart || batch->count >= pusher->reports_max || batch->series + series > receiver->series_max) {
-            enum push_outcome outcome = batch_send(batch);
+        if (apart || batch->count >= pusher->sender.fitting_max ||
+            batch->series + series > receiver->series_max) {
+            enum push_outcome outcome = send_batch(batch);
             if (outcome != PUSH_ACCEPTED)
                 return outcome;
         }
@@ -192,7 +166,7 @@ static enum push_outcome batch_add(struct batch *batch, struct backlog_entry *en
 }
 
 enum push_outcome pusher_deliver(struct pusher *pusher, struct backoff *backoff, struct error *error) {
-    struct batch batch = {pusher, backoff, error};
+    struct report_batch batch = {pusher, backoff, error};
     enum push_outcome outcome = PUSH_ACCEPTED;
     size_t adopted = 0;
     for (struct backlog_entry *entry = pusher->backlog.table, *next; entry && outcome == PUSH_ACCEPTED;
@@ -201,21 +175,23 @@ enum push_outcome pusher_deliver(struct pusher *pusher, struct backoff *backoff,
         if (entry->adopted && ++adopted > pusher->adopted_max)
             continue;
         if (entry->pending && (entry->latest || spool_is_usable(pusher->backlog.spool)))
-            outcome = batch_add(&batch, entry);
+            outcome = add_to_batch(&batch, entry);
     }
     if (outcome == PUSH_ACCEPTED)
-        outcome = batch_send(&batch);
+        outcome = send_batch(&batch);
     free(batch.items);
     return outcome;
 }
 
 enum push_outcome pusher_probe(struct pusher *pusher, struct backoff *backoff, struct error *error) {
-    struct push push = {pusher->client, pusher->destination->url, .notes = &pusher->notes};
-    enum push_outcome outcome = pusher->destination->receiver->probe(&push);
-    http_response_done(&push.response);
+    struct batch_request request = {pusher->sender.client};
+    enum push_outcome outcome = pusher->destination->receiver->probe(
+        &(struct push){&request, pusher->destination->url, .notes = &pusher->notes});
+    http_response_done(&request.response);
     if (outcome != PUSH_FAILED)
         return PUSH_ACCEPTED;
-    pusher->backlog.counters->push_failures++;
-    note_failure(&(struct batch){pusher, backoff, error}, &push);
+    backoff_fail(backoff, request.response.retry_after_ns, clock_monotonic_ns());
+    error_format(error, 0, "%s", request.error.text);
+    note_failure(pusher, error);
     return PUSH_FAILED;
 }

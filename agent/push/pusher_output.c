@@ -6,7 +6,7 @@
 /* How many attempts are taken over at a time. The agent's exit waits for no more than one such part. */
 #define LEFTOVERS_PART 16
 
-/* Of a backlog that is larger than one part, only this many attempts travel with the agent's first report.
+/* Of a backlog that is larger than one part, only this many attempts are sent with the agent's first report.
  * The rest follow if the receiver is up and the command still runs. */
 #define LEFTOVERS_FIRST_ATTEMPTS 2
 
@@ -57,14 +57,14 @@ static int64_t try_to_deliver(struct pusher *pusher) {
     return recovering || (pusher->wants_leftovers && !pusher->closing) ? clock_monotonic_ns() : 0;
 }
 
-static bool has_resumed_attempt(const struct update *updates) {
-    for (const struct update *update = updates; update; update = update->hh.next)
+static bool has_resumed_attempt(const struct update_list *updates) {
+    FOREACH (update, updates->items, updates->count)
         if (update->first_seq > 1)
             return true;
     return false;
 }
 
-static void take_first_part(struct pusher *pusher, const struct update *updates) {
+static void take_first_part(struct pusher *pusher, const struct update_list *updates) {
     /* A resumed attempt's earlier reports must go before its new ones, and may be anywhere in the backlog. */
     take_leftovers(pusher, has_resumed_attempt(updates) ? SIZE_MAX : LEFTOVERS_PART);
     if (pusher->leftovers == LEFTOVERS_MORE && !pusher->destination->receiver->probe)
@@ -78,14 +78,14 @@ static void take_next_part(struct pusher *pusher) {
         take_leftovers(pusher, LEFTOVERS_PART);
 }
 
-static int64_t pusher_work(void *output, struct update *updates, bool closing) {
+static int64_t pusher_work(void *output, struct update_list *updates, bool closing) {
     struct pusher *pusher = output;
     if (pusher->leftovers == LEFTOVERS_UNSEEN)
         take_first_part(pusher, updates);
     else if (pusher->wants_leftovers && !closing)
         take_next_part(pusher);
-    for (const struct update *update = updates; update; update = update->hh.next)
-        if (!nesting_hides(pusher->destination, &update->report->head))
+    FOREACH (update, updates->items, updates->count)
+        if (!nesting_hides(pusher->backlog.spool->destination_hash, &update->report->head))
             backlog_add_update(&pusher->backlog, update);
     if (closing && !pusher->closing)
         backoff_hurry(&pusher->backoff);

@@ -16,16 +16,14 @@ enum leftovers {
 struct pusher {
     const struct destination *destination;
     struct backlog backlog;
-    struct http_client *client;
+    struct batch_sender sender;
     char *shown_url;
-    size_t reports_max; /* lowered when a request proves too large */
-    size_t timely_max;  /* lowered when a request runs out of time, and raised by prompt answers */
     size_t adopted_max; /* how many attempts of ended agents pusher_deliver sends */
     struct series_map notes;
     struct pusher_counts counts;
-    struct warning refusing, setting_aside, unreadable;
+    struct warning refusing, leaving_in_spool, unreadable;
 
-    /* For a lane. */
+    /* Only pusher_output.c uses the rest. */
     struct warning failing;
     struct backoff backoff;
     enum leftovers leftovers;

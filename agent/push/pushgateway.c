@@ -27,12 +27,12 @@ static enum push_outcome pushgateway_send(struct push *push) {
 
     static const char *const headers[] = {"Content-Type: " PROMETHEUS_CONTENT_TYPE, NULL};
     CLEANUP_FREE char *url = url_join(push->url, path.data);
-    return push_request(push, &(struct http_request){"PUT", url, headers, &body});
+    return batch_request_send(push->request, &(struct http_request){"PUT", url, headers, &body});
 }
 
 static enum push_outcome pushgateway_probe(struct push *push) {
     CLEANUP_FREE char *url = url_join(push->url, "/-/ready");
-    return push_request(push, &(struct http_request){.url = url});
+    return batch_request_send(push->request, &(struct http_request){.url = url});
 }
 
 const struct receiver receiver_pushgateway = {

@@ -50,7 +50,8 @@ static int64_t assign_timestamp(const struct push_item *item, const struct serie
 
 static void note_timestamps(struct push *push, const struct series_map *timestamps) {
     struct series_map *notes = push->notes;
-    int64_t date_ms = push->response.date_ms, oldest_ms = (date_ms ?: clock_wall_ms()) - TIMESTAMP_KEPT_MS;
+    int64_t date_ms = push->request->response.date_ms,
+            oldest_ms = (date_ms ?: clock_wall_ms()) - TIMESTAMP_KEPT_MS;
     for (size_t i = notes->count; i-- > 0;)
         if (notes->items[i].value.integer < oldest_ms)
             MAP_ERASE(notes, &notes->items[i]);
@@ -73,14 +74,16 @@ static enum push_outcome remote_write_send(struct push *push) {
                                          .time_ms = assign_timestamp(item, push->notes, &timestamps)};
         remote_write_add(&step, &message);
     }
-    if (remote_write_compress(&message, &body, &push->error) < 0)
+    if (remote_write_compress(&message, &body, &push->request->error) < 0)
         return PUSH_DENIED;
 
-    enum push_outcome outcome =
-        push_request(push, &(struct http_request){"POST", push->url, remote_write_headers, &body});
+    enum push_outcome outcome = batch_request_send(
+        push->request, &(struct http_request){"POST", push->url, remote_write_headers, &body});
     if (outcome == PUSH_ACCEPTED)
         note_timestamps(push, &timestamps);
-    return push->response.status >= 400 ? push_outcome_of_remote_write(push->response.status) : outcome;
+    return push->request->response.status >= 400
+               ? push_outcome_of_remote_write(push->request->response.status)
+               : outcome;
 }
 
 const struct receiver receiver_remote_write = {

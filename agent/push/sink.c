@@ -19,26 +19,27 @@ static bool rejections_are_sound(const json_t *rejected, size_t count) {
 /* A report leaves the spool only on the sink's own word, which accounts for every report of the request. A
  * proxy's or another server's 200 or 400 says nothing about it. */
 static enum push_outcome read_verdict(struct push *push, enum push_outcome outcome) {
-    const struct buffer *body = &push->response.body;
+    const struct buffer *body = &push->request->response.body;
     json_auto_t *verdict = json_loadb(body->data, body->length, 0, NULL);
     const json_t *accepted = json_object_get(verdict, "accepted"),
                  *rejected = json_object_get(verdict, "rejected");
     if (!json_is_integer(accepted)) {
-        http_response_explain(&push->response, &push->error);
-        error_prefix(&push->error, "the answer is not a proctally sink's verdict (check the URL): ");
+        http_response_explain(&push->request->response, &push->request->error);
+        error_prefix(&push->request->error, "the answer is not a proctally sink's verdict (check the URL): ");
         return PUSH_DENIED;
     }
     size_t taken = (size_t)json_integer_value(accepted), refused = json_array_size(rejected);
     if (!rejections_are_sound(rejected, push->count) || taken != push->count - refused ||
         (outcome != PUSH_ACCEPTED && taken > 0)) {
-        http_response_explain(&push->response, &push->error);
-        error_prefix(&push->error, "the verdict does not account for the %zu report%s sent: ", push->count,
+        http_response_explain(&push->request->response, &push->request->error);
+        error_prefix(&push->request->error,
+                     "the verdict does not account for the %zu report%s sent: ", push->count,
                      push->count == 1 ? "" : "s");
         return PUSH_DENIED;
     }
     push->refused = refused;
     if (refused > 0)
-        error_format(&push->error, 0, "%s",
+        error_format(&push->request->error, 0, "%s",
                      json_string_value(json_object_get(json_array_get(rejected, 0), "error")));
     return outcome;
 }
@@ -56,8 +57,9 @@ static enum push_outcome sink_send(struct push *push) {
 
     static const char *const headers[] = {"Content-Type: application/json", NULL};
     CLEANUP_FREE char *url = url_join(push->url, "/v1/push");
-    enum push_outcome outcome = push_request(push, &(struct http_request){"POST", url, headers, &body});
-    if (outcome == PUSH_ACCEPTED || push->response.status == 400)
+    enum push_outcome outcome =
+        batch_request_send(push->request, &(struct http_request){"POST", url, headers, &body});
+    if (outcome == PUSH_ACCEPTED || push->request->response.status == 400)
         return read_verdict(push, outcome);
     push->no_verdict = true;
     return outcome;

@@ -10,6 +10,7 @@
 #include "agent/warn_once.h"
 #include "core/base/file.h"
 #include "core/base/path.h"
+#include "core/base/text.h"
 #include "core/format/json/parts.h"
 #include "core/format/prometheus/prometheus.h"
 
@@ -24,7 +25,7 @@ struct dump {
 };
 
 /* A reload closes the outputs and opens them again, and the file must not lose the attempts that ended. */
-static struct dump *_Atomic retired;
+static struct dump *_Atomic last_closed;
 
 static void dump_free(struct dump *dump) {
     if (!dump)
@@ -34,8 +35,8 @@ static void dump_free(struct dump *dump) {
     free(dump);
 }
 
-void *dump_new(const char *path) {
-    struct dump *dump = NEW(struct dump), *earlier = atomic_exchange(&retired, NULL);
+struct dump *dump_new(const char *path) {
+    struct dump *dump = NEW(struct dump), *earlier = atomic_exchange(&last_closed, NULL);
     dump->path = path_absolute(path);
     if (earlier && text_equal(earlier->path, dump->path))
         dump->table = TAKE_VALUE(earlier->table, (struct dump_table){0});
@@ -43,11 +44,12 @@ void *dump_new(const char *path) {
     return dump;
 }
 
-static void dump_retire(void *output) {
-    dump_free(atomic_exchange(&retired, output));
+static void dump_close(void *output) {
+    dump_free(atomic_exchange(&last_closed, output));
 }
 
-/* Such as /dev/stderr or a named pipe, which a rename would destroy. It gets one document, at the end. */
+/* A stream is a path such as /dev/stderr or a named pipe, which a rename would destroy. It gets one document,
+ * at the end. */
 static bool is_stream(const char *path) {
     struct stat status;
     if (lstat(path, &status) < 0 || S_ISREG(status.st_mode))
@@ -106,11 +108,11 @@ bool dump_is_textfile(const char *path) {
     return text_ends_with(path, ".prom");
 }
 
-static int64_t dump_work(void *output, struct update *updates, bool closing) {
+static int64_t dump_work(void *output, struct update_list *updates, bool closing) {
     struct dump *dump = output;
     bool stream = is_stream(dump->path), textfile = dump_is_textfile(dump->path);
     struct report_counts counts = {0};
-    for (const struct update *update = updates; update; update = update->hh.next) {
+    FOREACH (update, updates->items, updates->count) {
         *(update->report->heartbeat ? &counts.heartbeats : &counts.news) += 1;
         if (textfile && nesting_hides_from_textfile(dump->path, &update->report->head))
             dump->nested = true;
@@ -135,4 +137,4 @@ static int64_t dump_work(void *output, struct update *updates, bool closing) {
     return 0;
 }
 
-const struct output_type dump_output = {dump_work, dump_retire};
+const struct output_type dump_output = {dump_work, dump_close};

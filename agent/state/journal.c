@@ -14,7 +14,6 @@
 #include "core/base/text.h"
 #include "core/model/thinning.h"
 
-#define HASH_DIGITS 16
 #define TAIL_BYTES 16384
 #define JOURNAL_BYTES_MAX (1 << 30)
 #define WARNINGS_MAX 100
@@ -28,30 +27,6 @@ struct lines {
     struct journal_line *items;
     size_t count, capacity;
 };
-
-static uint64_t hash_text(uint64_t seed, const char *text) {
-    return text_hash(seed, text, strlen(text) + 1);
-}
-
-struct journal_name journal_name_of(const struct report *report) {
-    uint64_t job = hash_text(TEXT_HASH_SEED, report->job);
-    uint64_t attempt = hash_text(hash_text(hash_text(job, report->run_id), report->worker), report->attempt);
-    struct journal_name name;
-    snprintf(name.text, sizeof(name.text), "%016" PRIx64 "-%016" PRIx64, job, attempt);
-    return name;
-}
-
-bool journal_name_parse(const char *file, struct journal_name *ret) {
-    if (strlen(file) != sizeof(ret->text) - 1 || file[strspn(file, "0123456789abcdef-")] ||
-        file[HASH_DIGITS] != '-')
-        return false;
-    memcpy(ret->text, file, sizeof(ret->text));
-    return true;
-}
-
-bool journal_name_is_of_job(const struct journal_name *name, const char *job) {
-    return strtoull(name->text, NULL, 16) == hash_text(TEXT_HASH_SEED, job);
-}
 
 char *journal_path(const char *folder, const struct journal_name *name) {
     return xasprintf("%s/" JOURNAL_FOLDER "/%s", folder, name->text);
@@ -68,7 +43,7 @@ static void lines_done(struct lines *lines) {
     free(lines->items);
 }
 
-/* `top` and a pusher read the same journal again and again, hence the memory of what was said. */
+/* `top` and a pusher read the same journal again and again, so each journal is named only once. */
 static void warn_of_damage(const struct lines *lines, const char *line) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static struct text_list named;

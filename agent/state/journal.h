@@ -6,21 +6,11 @@
  * `folder` is a host's folder in the state directory. Each function returns 0 or a negative errno. */
 #pragma once
 
+#include "agent/journal_name.h"
+#include "core/base/buffer.h"
 #include "core/model/packed_report.h"
 
 #define JOURNAL_FOLDER "reports"
-
-/* A hash of the job, so that readers can pass over other jobs unopened, then a hash of the attempt. */
-struct journal_name {
-    char text[sizeof("0123456789abcdef-0123456789abcdef")];
-};
-
-struct journal_name journal_name_of(const struct report *report);
-
-/* Returns false when a file of this name is no journal. */
-bool journal_name_parse(const char *file, struct journal_name *ret);
-
-bool journal_name_is_of_job(const struct journal_name *name, const char *job);
 
 /* Returns the path, for the caller to free. */
 char *journal_path(const char *folder, const struct journal_name *name);

@@ -9,6 +9,7 @@
 #include "core/base/clock.h"
 #include "core/base/file.h"
 #include "core/base/path.h"
+#include "core/base/text.h"
 #include "core/query/lost.h"
 
 #define STRAY_FILE_AGE_S 3600
@@ -16,46 +17,46 @@
 /* A file may be written while the folder is scanned, but one dated later than this is from the future. */
 #define FUTURE_S 60
 
-struct inventory {
+struct folder_scan {
     const char *folder;
     time_t now_s; /* by the clock that dates the files, which on NFS is not ours */
     int64_t excess_blocks;
     int64_t lost_reports;
-    struct stored {
+    struct journal_file {
         struct journal_name name;
         int64_t blocks; /* 0 once it is removed */
         int64_t written_ns;
-        bool future; /* it was written before the clock stepped back, so it is older than it looks */
-        bool undelivered;
-        bool agent_lives; /* it is owed by an agent that lives */
+        bool future;      /* it was written before the clock stepped back, so it is older than it looks */
+        bool undelivered; /* a spool has a cursor for it */
+        bool agent_lives; /* the agent that has to deliver it is running */
     } * items;
     size_t count, capacity;
 };
 
 static int compare_names(const void *a, const void *b) {
-    return strcmp(((const struct stored *)a)->name.text, ((const struct stored *)b)->name.text);
+    return strcmp(((const struct journal_file *)a)->name.text, ((const struct journal_file *)b)->name.text);
 }
 
 static int compare_ages(const void *a, const void *b) {
-    const struct stored *left = a, *right = b;
+    const struct journal_file *left = a, *right = b;
     if (left->future != right->future)
         return right->future - left->future;
     return (left->written_ns > right->written_ns) - (left->written_ns < right->written_ns);
 }
 
-static void list_journals(struct inventory *inventory, DIR *directory) {
+static void list_journals(struct folder_scan *scan, DIR *directory) {
     for (const struct dirent *entry; (entry = readdir(directory));) {
         struct stat status;
         if (fstatat(dirfd(directory), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0)
             continue;
-        struct stored stored = {.blocks = MAX(prune_blocks(status.st_size), 1),
-                                .written_ns = status.st_mtim.tv_sec * NS_PER_S + status.st_mtim.tv_nsec,
-                                .future = status.st_mtime > inventory->now_s + FUTURE_S};
-        if (journal_name_parse(entry->d_name, &stored.name)) {
-            APPEND(inventory, stored);
-            inventory->excess_blocks += stored.blocks;
+        struct journal_file file = {.blocks = MAX(prune_blocks(status.st_size), 1),
+                                    .written_ns = status.st_mtim.tv_sec * NS_PER_S + status.st_mtim.tv_nsec,
+                                    .future = status.st_mtime > scan->now_s + FUTURE_S};
+        if (journal_name_parse(entry->d_name, &file.name)) {
+            APPEND(scan, file);
+            scan->excess_blocks += file.blocks;
         } else if (text_ends_with(entry->d_name, ".tmp") &&
-                   status.st_mtime < inventory->now_s - STRAY_FILE_AGE_S) {
+                   status.st_mtime < scan->now_s - STRAY_FILE_AGE_S) {
             unlinkat(dirfd(directory), entry->d_name, 0); /* its agent was killed as it thinned a journal */
         }
     }
@@ -67,84 +68,85 @@ static bool journal_exists(const char *folder, const struct journal_name *name) 
 }
 
 /* Also removes the cursors that outlived their journals and their agents, and so a spool left empty. */
-static void mark_undelivered_in(struct inventory *inventory, const char *spool_name) {
+static void mark_undelivered_in(struct folder_scan *scan, const char *spool_name) {
     CLEANUP(spool_close) struct spool spool = {.fd = -1};
     CLEANUP(cursor_list_done) struct cursor_list cursors = {0};
-    if (spool_open(&spool, inventory->folder, spool_name) == 0)
+    if (spool_open(&spool, scan->folder, spool_name) == 0)
         spool_list_cursors(&spool, &cursors);
     FOREACH (cursor, cursors.items, cursors.count) {
-        struct stored *stored = bsearch(&(struct stored){cursor->name}, inventory->items, inventory->count,
-                                        sizeof(*stored), compare_names);
-        if (stored) {
-            stored->undelivered = true;
-            stored->agent_lives |= !spool.locked;
-        } else if (spool.locked && !journal_exists(inventory->folder, &cursor->name)) {
+        struct journal_file *file = bsearch(&(struct journal_file){cursor->name}, scan->items, scan->count,
+                                            sizeof(*file), compare_names);
+        if (file) {
+            file->undelivered = true;
+            file->agent_lives |= !spool.locked;
+        } else if (spool.locked && !journal_exists(scan->folder, &cursor->name)) {
             spool_remove_cursor(&spool, &cursor->name);
         }
     }
 }
 
-static void mark_undelivered(struct inventory *inventory) {
-    qsort(inventory->items, inventory->count, sizeof(*inventory->items), compare_names);
+static void mark_undelivered(struct folder_scan *scan) {
+    qsort(scan->items, scan->count, sizeof(*scan->items), compare_names);
     CLEANUP(text_list_done) struct text_list names = {0};
-    spool_list(inventory->folder, &names);
+    spool_list(scan->folder, &names);
     FOREACH (name, names.items, names.count)
-        mark_undelivered_in(inventory, *name);
+        mark_undelivered_in(scan, *name);
 }
 
 /* Returns the journal's latest report if an agent may still add to it, or else NULL. */
-static struct report *read_if_running(const struct inventory *inventory, const struct stored *stored) {
+static struct report *read_if_running(const struct folder_scan *scan, const struct journal_file *file) {
     CLEANUP(report_unrefp) struct report *latest = NULL;
-    if (!stored->agent_lives || journal_read_latest(inventory->folder, &stored->name, &latest) < 0)
+    if (!file->agent_lives || journal_read_latest(scan->folder, &file->name, &latest) < 0)
         return NULL;
     return latest->state == REPORT_RUNNING ? TAKE_POINTER(latest) : NULL;
 }
 
-static void resize(struct inventory *inventory, struct stored *stored, int64_t blocks) {
-    inventory->excess_blocks -= stored->blocks - blocks;
-    stored->blocks = blocks;
+static void resize(struct folder_scan *scan, struct journal_file *file, int64_t blocks) {
+    scan->excess_blocks -= file->blocks - blocks;
+    file->blocks = blocks;
 }
 
-static bool remove_journal(struct inventory *inventory, struct stored *stored) {
-    CLEANUP_FREE char *path = journal_path(inventory->folder, &stored->name);
-    resize(inventory, stored, 0);
+static bool remove_journal(struct folder_scan *scan, struct journal_file *file) {
+    CLEANUP_FREE char *path = journal_path(scan->folder, &file->name);
+    resize(scan, file, 0);
     return unlink(path) == 0;
 }
 
-static void remove_delivered(struct inventory *inventory, struct stored *stored) {
-    if (!stored->undelivered)
-        remove_journal(inventory, stored);
+static void remove_delivered(struct folder_scan *scan, struct journal_file *file) {
+    if (!file->undelivered)
+        remove_journal(scan, file);
 }
 
 /* A live journal is left to its agent: replacing it here could lose the report being added. */
-static void drop_superseded(struct inventory *inventory, struct stored *stored) {
-    if (stored->blocks <= 1)
+static void drop_superseded(struct folder_scan *scan, struct journal_file *file) {
+    if (file->blocks <= 1)
         return;
-    CLEANUP(report_unrefp) struct report *running = read_if_running(inventory, stored);
-    if (!running && journal_thin(inventory->folder, &stored->name, 0) == 0)
-        resize(inventory, stored, 1);
+    CLEANUP(report_unrefp) struct report *running = read_if_running(scan, file);
+    if (!running && journal_thin(scan->folder, &file->name, 0) == 0)
+        resize(scan, file, 1);
 }
 
-/* An agent also holds what killed agents left, and no report will follow those. Only the clock tells them
- * apart, so in doubt the journal is kept for the last step, which counts what it removes. */
-static void remove_live(struct inventory *inventory, struct stored *stored) {
-    CLEANUP(report_unrefp) struct report *running = read_if_running(inventory, stored);
+/* An agent's spool also holds the attempts of killed agents, which look as if they ran but will report no
+ * more. Only the clock tells them from live ones. In doubt a journal is kept for the last step, which counts
+ * what it removes. */
+static void remove_live(struct folder_scan *scan, struct journal_file *file) {
+    CLEANUP(report_unrefp) struct report *running = read_if_running(scan, file);
     if (running && lost_still_runs(running, llabs(clock_wall_ms() - running->time_ms)))
-        remove_journal(inventory, stored);
+        remove_journal(scan, file);
 }
 
-static void remove_final(struct inventory *inventory, struct stored *stored) {
-    inventory->lost_reports += remove_journal(inventory, stored);
+static void remove_final(struct folder_scan *scan, struct journal_file *file) {
+    scan->lost_reports += remove_journal(scan, file);
 }
 
-static void make_room(struct inventory *inventory) {
-    static void (*const steps[])(struct inventory *, struct stored *) = {remove_delivered, drop_superseded,
-                                                                         remove_live, remove_final};
-    qsort(inventory->items, inventory->count, sizeof(*inventory->items), compare_ages);
+static void make_room(struct folder_scan *scan) {
+    static void (*const steps[])(struct folder_scan *, struct journal_file *) = {
+        remove_delivered, drop_superseded, remove_live, remove_final};
+    qsort(scan->items, scan->count, sizeof(*scan->items), compare_ages);
     FOREACH (step, steps, ELEMENTSOF(steps))
-        FOREACH (stored, inventory->items, inventory->count)
-            if (inventory->excess_blocks > 0 && stored->blocks > 0)
-                (*step)(inventory, stored);
+        FOREACH (file, scan->items, scan->count)
+            if (scan->excess_blocks > 0 && file->blocks > 0)
+                (*step)(scan, file);
 }
 
 /* Returns 0 and the file's status, or a negative errno. */
@@ -174,13 +176,12 @@ int64_t prune_after_growth(const char *folder, int64_t blocks, int64_t limit_byt
         return 0;
     TAKE_FD(lock_fd);
     remove(growth);
-    struct inventory inventory = {folder, status.st_mtime,
-                                  .excess_blocks = -(limit_blocks - limit_blocks / 8)};
-    list_journals(&inventory, directory);
-    if (inventory.count > 0) {
-        mark_undelivered(&inventory);
-        make_room(&inventory);
+    struct folder_scan scan = {folder, status.st_mtime, .excess_blocks = -(limit_blocks - limit_blocks / 8)};
+    list_journals(&scan, directory);
+    if (scan.count > 0) {
+        mark_undelivered(&scan);
+        make_room(&scan);
     }
-    free(inventory.items);
-    return inventory.lost_reports;
+    free(scan.items);
+    return scan.lost_reports;
 }

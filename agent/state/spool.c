@@ -11,10 +11,10 @@
 #include "core/base/file.h"
 #include "core/base/path.h"
 #include "core/base/random.h"
+#include "core/base/text.h"
 
 #define SPOOL_FOLDER "spool"
-#define DESTINATION_FILE "destination"
-#define DESTINATION_BYTES_MAX (1 << 20)
+#define RECORD_BYTES_MAX (1 << 20)
 #define HASH_DIGITS 16
 #define REFUSED_MARK "!"
 #define CURSOR_BYTES 21 /* fixed, so that moving a cursor needs no new block of a full disk */
@@ -22,42 +22,40 @@
 #define REFUSED_SUFFIX "-refused"
 #define CREATE_TRIES 5
 
-static int write_destination(int directory_fd, const struct destination *destination) {
-    CLEANUP(buffer_done) struct buffer text = {0};
-    destination_write(destination, &text);
+static int write_record(int directory_fd, const char *record) {
     CLEANUP_CLOSE int fd =
-        openat(directory_fd, DESTINATION_FILE, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    return fd < 0 ? -errno : file_write_all(fd, text.data, text.length);
+        openat(directory_fd, SPOOL_RECORD_FILE, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    return fd < 0 ? -errno : file_write_all(fd, record, strlen(record));
 }
 
 /* The lock is on the folder itself. That is local to the host on every filesystem, even on those that
  * cannot lock files. */
-static int create_locked(const char *path, const struct destination *destination) {
+static int create_locked(const char *path, const char *record) {
     int r = file_make_directories(path);
     if (r < 0)
         return r;
     CLEANUP_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0 || flock(fd, LOCK_EX) < 0)
         return -errno;
-    r = write_destination(fd, destination);
+    r = write_record(fd, record);
     if (r == 0)
         return TAKE_FD(fd);
-    unlinkat(fd, DESTINATION_FILE, 0);
+    unlinkat(fd, SPOOL_RECORD_FILE, 0);
     rmdir(path);
     return r;
 }
 
-int spool_create(struct spool *spool, const char *folder, const struct destination *destination) {
+int spool_create(struct spool *spool, const char *folder) {
     if (!spool->path) {
         spool->folder = xstrdup(folder);
         spool->path = xasprintf("%s/" SPOOL_FOLDER "/%016" PRIx64 "-%016" PRIx64, folder,
-                                destination_hash(destination), random_u64());
+                                spool->destination_hash, random_u64());
         spool->locked = true;
     }
     /* Until it is locked, another agent may take the new folder for a leftover and remove it. */
     CLEANUP_CLOSE int fd = -ENOENT;
     for (int tries = 0; fd == -ENOENT && tries < CREATE_TRIES; tries++)
-        fd = create_locked(spool->path, destination);
+        fd = create_locked(spool->path, spool->record);
     if (fd < 0)
         return fd;
     if (spool->fd >= 0)
@@ -74,6 +72,7 @@ int spool_list(const char *folder, struct text_list *names) {
 int spool_open(struct spool *spool, const char *folder, const char *name) {
     spool->folder = xstrdup(folder);
     spool->path = xasprintf("%s/" SPOOL_FOLDER "/%s", folder, name);
+    spool->destination_hash = strtoull(name, NULL, 16);
     spool->fd = open(spool->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW);
     if (spool->fd < 0)
         return -errno;
@@ -85,25 +84,13 @@ static const char *name_of(const struct spool *spool) {
     return strrchr(spool->path, '/') + 1;
 }
 
-bool spool_is_for(const struct spool *spool, const struct destination *destination) {
-    return strtoull(name_of(spool), NULL, 16) == destination_hash(destination);
-}
-
-int spool_read_destination(const struct spool *spool, struct destination *ret, struct error *error) {
+int spool_read_record(const struct spool *spool, struct buffer *into, struct error *error) {
     struct stat status;
-    /* It names files whose content goes to the URL that it also names. */
+    /* The record names files of secrets and a URL to send them to, so another user's is not trusted. */
     if (fstat(spool->fd, &status) < 0 || status.st_uid != geteuid())
         return error_set(error, -EPERM, "%s belongs to another user; flush it as that user", spool->path);
-    CLEANUP(buffer_done) struct buffer text = {0};
-    int r = file_read_at(spool->fd, DESTINATION_FILE, DESTINATION_BYTES_MAX, &text);
-    if (r < 0 && r != -ENOENT)
-        return error_set(error, r, "cannot read %s/" DESTINATION_FILE ": %m", spool->path);
-    /* The hash in the folder's name serves as the record's checksum. */
-    if (r < 0 || destination_read(&text, ret, NULL) < 0 || !spool_is_for(spool, ret))
-        return error_set(error, -EBADMSG, "%s/" DESTINATION_FILE " is damaged", spool->path);
-    /* Release 0.1.0 let a config set them. */
-    http_options_remove_headers(&ret->http, ret->receiver->reserved_headers);
-    return 0;
+    int r = file_read_at(spool->fd, SPOOL_RECORD_FILE, RECORD_BYTES_MAX, into);
+    return r < 0 ? error_set(error, r, "cannot read %s/" SPOOL_RECORD_FILE ": %m", spool->path) : 0;
 }
 
 /* `directory` may be NULL. Returns false at its end. */
@@ -118,7 +105,7 @@ static void remove_if_empty(const struct spool *spool) {
     CLEANUP(closedirp) DIR *directory = opendir(spool->path);
     if (!directory || next_cursor(directory, &(struct journal_name){0}))
         return;
-    unlinkat(spool->fd, DESTINATION_FILE, 0);
+    unlinkat(spool->fd, SPOOL_RECORD_FILE, 0);
     rmdir(spool->path);
 }
 
@@ -128,6 +115,7 @@ void spool_close(struct spool *spool) {
             remove_if_empty(spool);
         close(spool->fd);
     }
+    free(spool->record);
     free(spool->folder);
     free(spool->path);
 }
@@ -225,8 +213,8 @@ static int sync_at(int directory_fd, const char *path) {
 
 void spool_sync(const struct spool *spool) {
     static const char *const paths[] = {
-        DESTINATION_FILE, ".",        "..", "../../" JOURNAL_FOLDER, "../../" STATE_DIR_FORMAT_FILE,
-        "../..",          "../../..",
+        SPOOL_RECORD_FILE, ".",        "..", "../../" JOURNAL_FOLDER, "../../" STATE_DIR_FORMAT_FILE,
+        "../..",           "../../..",
     };
     FOREACH (path, paths, ELEMENTSOF(paths))
         sync_at(spool->fd, *path);

@@ -1,20 +1,24 @@
-/* A spool says what one agent owes one destination. It is a folder, locked while that agent lives:
+/* A spool lists what one agent has yet to deliver to one destination. It is a folder named
+ * spool/DESTINATION_HASH-RANDOM, which is locked while that agent lives. It holds:
  *
- *   spool/DESTINATION_HASH-RANDOM/destination   where the reports go
- *   spool/DESTINATION_HASH-RANDOM/JOURNAL       a cursor: the last seq that needs no sending and a checksum;
- *                                               then a newline, or "!" once the destination has refused the
- * rest
+ *   destination    the record of where the reports go
+ *   JOURNAL_NAME   a cursor for each attempt: the last seq that needs no sending, and a checksum. A newline
+ *                  follows, or "!" once the destination has refused the later reports.
  *
- * The reports themselves are in the journals. A cursor is made before a report is written, and moved after
- * one is acknowledged, so a kill at any point can only cause a repeat. A folder that is left with only
+ * The reports themselves are in the journals. A cursor is made before a report is written, and moved after a
+ * report is acknowledged, so a kill at any point can only cause a repeat. A folder that is left with only
  * refused cursors gets "-refused" after its name, so that agents pass over it unread. */
 #pragma once
 
-#include "agent/push/receiver.h"
 #include "agent/state/journal.h"
+#include "core/base/error.h"
+
+#define SPOOL_RECORD_FILE "destination"
 
 /* Starts as {.fd = -1}. Once `fd` is set, any thread may use the spool. */
 struct spool {
+    uint64_t destination_hash;
+    char *record; /* what spool_create writes; NULL in a spool that was opened */
     char *folder; /* the host's */
     char *path;
     _Atomic int fd;
@@ -26,8 +30,9 @@ static inline bool spool_is_usable(const struct spool *spool) {
     return spool->fd >= 0 && !spool->hung;
 }
 
-/* Makes and locks a new spool. Called again, it makes the same one anew after someone has deleted it. */
-int spool_create(struct spool *spool, const char *folder, const struct destination *destination);
+/* Makes and locks a new spool, whose `destination_hash` and `record` are set. If someone deletes the spool,
+ * another call makes it again. */
+int spool_create(struct spool *spool, const char *folder);
 
 /* Adds the name of each spool in a host's folder. */
 int spool_list(const char *folder, struct text_list *names);
@@ -35,13 +40,10 @@ int spool_list(const char *folder, struct text_list *names);
 /* Opens a spool that exists, and locks it unless its agent lives or may live on another host. */
 int spool_open(struct spool *spool, const char *folder, const char *name);
 
-/* Is the spool named after this destination? */
-bool spool_is_for(const struct spool *spool, const struct destination *destination);
+/* Refuses the record of another user's spool. Returns -ENOENT if there is no record. */
+int spool_read_record(const struct spool *spool, struct buffer *into, struct error *error);
 
-/* Returns -EBADMSG if the record is missing or damaged; `ret` then holds whatever could be read. */
-int spool_read_destination(const struct spool *spool, struct destination *ret, struct error *error);
-
-/* Removes the spool too, if it is locked and holds no cursor. */
+/* Frees the spool, and removes its folder if that is locked and holds no cursor. */
 void spool_close(struct spool *spool);
 
 /* Starts as {0}. */
@@ -70,8 +72,8 @@ void spool_list_cursors(const struct spool *spool, struct cursor_list *cursors);
  * the folder is being pruned. */
 bool spool_adopt(struct spool *spool, size_t count_max, struct cursor_list *adopted);
 
-/* Makes the spool, and the names of its cursors and journals, survive a power cut. A cursor's content need
- * not: without it more is repeated. */
+/* Makes the spool, and the names of its cursors and journals, survive a power cut. A cursor's content is not
+ * synced, because losing it only causes repeats. */
 void spool_sync(const struct spool *spool);
 int spool_sync_journal(const struct spool *spool, const struct journal_name *name);
 
@@ -79,7 +81,8 @@ int spool_sync_journal(const struct spool *spool, const struct journal_name *nam
 int spool_add_cursor(struct spool *spool, const struct journal_name *name, int64_t seq);
 void spool_move_cursor(struct spool *spool, const struct journal_name *name, int64_t seq);
 
-/* Leaves a cursor to `flush`: if each new agent tried it again, its own reports would wait behind. */
+/* Leaves a cursor to `flush`. If each new agent tried it again, that agent's own reports would have to wait.
+ */
 void spool_mark_refused(struct spool *spool, const struct journal_name *name);
 
 void spool_remove_cursor(struct spool *spool, const struct journal_name *name);

@@ -9,7 +9,7 @@
 #include "core/base/offload.h"
 #include "core/base/text.h"
 #include "core/format/prometheus/remote_write.h"
-#include "core/http/retry.h"
+#include "core/http/batch.h"
 #include "core/http/url.h"
 #include "sink/forward/clock.h"
 #include "sink/forward/progress.h"
@@ -45,32 +45,30 @@ struct forward {
     const struct forward_options *options;
     char *name, *progress_path;
     struct database *database;
-    struct http_client *client;
+    struct batch_sender sender;
     pthread_t thread;
     int stop_fd;
 
     struct forward_snapshot sent;
     struct run_position position; /* the runs up to here have been forwarded */
     struct forward_clock clock;
-    bool resending;     /* workers that have ended are sent even if they were before */
-    size_t workers_max; /* in a request; lowered when a request proves too large */
+    bool resending; /* workers that have ended are sent even if they were before */
     struct backoff backoff;
     bool failing, refusing;
 };
 
-/* What one round has to send, and how far it has got. */
+/* The workers that one round has to send. */
 struct round {
     struct forward *forward;
-    struct news {
+    struct changed_worker {
         const struct report_list *attempts, *before;
     } * items;
-    size_t count, capacity, done;
-    int64_t retry_after_ns;
-    struct error error;
+    size_t count, capacity;
+    size_t samples; /* in the last request */
 };
 
 /* A worker that has ended is sent once, so that its series end too. */
-static bool is_news(const struct report_list *attempts, const struct report_list *sent) {
+static bool needs_sending(const struct report_list *attempts, const struct report_list *sent) {
     if (!sent || sent->count != attempts->count)
         return true;
     for (size_t i = 0; i < attempts->count; i++) {
@@ -81,62 +79,48 @@ static bool is_news(const struct report_list *attempts, const struct report_list
     return false;
 }
 
-static enum push_outcome post(struct round *round, const struct buffer *message) {
-    struct forward *forward = round->forward;
-    CLEANUP(buffer_done) struct buffer body = {0};
-    CLEANUP(http_response_done) struct http_response response = {0};
-    struct http_request request = {"POST", forward->options->url, remote_write_headers, &body};
-    if (remote_write_compress(message, &body, &round->error) < 0 ||
-        http_client_send(forward->client, &request, &response, &round->error) < 0)
+static enum push_outcome send_request(void *context, struct batch_request *request) {
+    struct round *round = context;
+    const struct forward *forward = round->forward;
+    CLEANUP(buffer_done) struct buffer message = {0}, body = {0};
+    size_t workers = 0;
+    for (round->samples = 0; workers < request->count && round->samples < REQUEST_SAMPLES; workers++) {
+        const struct changed_worker *worker = &round->items[request->first + workers];
+        struct remote_write_step step = {worker->attempts, worker->before, forward->name,
+                                         forward->clock.time_ms};
+        round->samples += remote_write_add(&step, &message);
+    }
+    request->count = workers;
+    if (remote_write_compress(&message, &body, &request->error) < 0)
         return PUSH_FAILED;
-    round->retry_after_ns = response.retry_after_ns;
-    enum push_outcome outcome = push_outcome_of(response.status);
-    if (outcome != PUSH_ACCEPTED)
-        http_response_explain(&response, &round->error);
-    return outcome;
+    return batch_request_send(
+        request, &(struct http_request){"POST", forward->options->url, remote_write_headers, &body});
 }
 
-/* Makes one request. Returns PUSH_ACCEPTED if the round can go on, whatever became of its samples. */
-static enum push_outcome send_some(struct round *round) {
-    struct forward *forward = round->forward;
-    CLEANUP(buffer_done) struct buffer message = {0};
-    size_t workers = 0, samples = 0;
-    while (workers < MIN(round->count - round->done, forward->workers_max) && samples < REQUEST_SAMPLES) {
-        const struct news *news = &round->items[round->done + workers++];
-        struct remote_write_step step = {news->attempts, news->before, forward->name, forward->clock.time_ms};
-        samples += remote_write_add(&step, &message);
-    }
-    enum push_outcome outcome = post(round, &message);
-    if (outcome == PUSH_FAILED || outcome == PUSH_DENIED)
-        return outcome;
-    if (outcome == PUSH_TOO_LARGE && workers > 1) {
-        forward->workers_max = (workers + 1) / 2;
-        return PUSH_ACCEPTED;
-    }
-    if (outcome == PUSH_TOO_LARGE)
-        forward->workers_max = SIZE_MAX; /* one worker was at fault, not their number */
-    if (outcome != PUSH_ACCEPTED) {
-        forward->sink->stats.values[STAT_FORWARD_DROPPED_SAMPLES] += (int64_t)samples;
-        log_complain(&forward->refusing, "remote write refused %zu samples, now dropped: %s", samples,
-                     round->error.text);
-    }
-    round->done += workers;
-    return PUSH_ACCEPTED;
+static void finish_request(void *context, const struct batch_request *request, bool accepted) {
+    const struct round *round = context;
+    if (accepted)
+        return;
+    round->forward->sink->stats.values[STAT_FORWARD_DROPPED_SAMPLES] += (int64_t)round->samples;
+    log_complain(&round->forward->refusing, "remote write refused %zu samples, now dropped: %s",
+                 round->samples, request->error.text);
 }
 
-static enum push_outcome send_snapshot(struct round *round, const struct forward_snapshot *snapshot) {
-    CLEANUP(report_unrefp) struct report *own = stats_report(&round->forward->sink->stats);
+static enum push_outcome send_snapshot(struct forward *forward, const struct forward_snapshot *snapshot,
+                                       struct error *error) {
+    CLEANUP(report_unrefp) struct report *own = stats_report(&forward->sink->stats);
     const struct report_list itself = {&own, 1};
-    APPEND(round, (struct news){&itself, &itself});
+    struct round round = {forward};
+    APPEND(&round, (struct changed_worker){&itself, &itself});
     FOREACH (attempts, snapshot->workers.items, snapshot->workers.count) {
-        const struct report_list *sent = forward_snapshot_find(&round->forward->sent, attempts);
-        if (round->forward->resending || is_news(attempts, sent))
-            APPEND(round, (struct news){attempts, sent ?: attempts});
+        const struct report_list *sent = forward_snapshot_find(&forward->sent, attempts);
+        if (forward->resending || needs_sending(attempts, sent))
+            APPEND(&round, (struct changed_worker){attempts, sent ?: attempts});
     }
-    enum push_outcome outcome = PUSH_ACCEPTED;
-    while (outcome == PUSH_ACCEPTED && round->done < round->count)
-        outcome = send_some(round);
-    free(TAKE_POINTER(round->items));
+    enum push_outcome outcome =
+        batch_send(&forward->sender, &(struct batch){round.count, send_request, finish_request, &round},
+                   &forward->backoff, error);
+    free(round.items);
     return outcome;
 }
 
@@ -175,17 +159,18 @@ static int64_t forward_round(struct forward *forward) {
     int64_t due_ns = clock_monotonic_ns() + forward->options->interval_ns;
     advance_clock(forward);
     CLEANUP(forward_snapshot_done) struct forward_snapshot snapshot = {0};
-    struct round round = {forward};
+    struct error error;
     int r = forward_snapshot_take(forward->database, forward->position, forward->sink->settled_uptime_ms,
-                                  &forward->sent, &snapshot, &round.error);
-    enum push_outcome outcome = r < 0 ? PUSH_FAILED : send_snapshot(&round, &snapshot);
+                                  &forward->sent, &snapshot, &error);
+    if (r < 0)
+        backoff_fail(&forward->backoff, 0, clock_monotonic_ns());
+    enum push_outcome outcome = r < 0 ? PUSH_FAILED : send_snapshot(forward, &snapshot, &error);
     if (outcome != PUSH_ACCEPTED) {
         if (await_stop(forward, 0))
             return due_ns;
         CLEANUP_FREE char *url = url_redact(forward->options->url);
-        log_complain(&forward->failing, "cannot forward to %s: %s; trying again", url, round.error.text);
+        log_complain(&forward->failing, "cannot forward to %s: %s; trying again", url, error.text);
         forward->sink->stats.values[STAT_FORWARD_FAILURES]++;
-        backoff_fail(&forward->backoff, round.retry_after_ns, clock_monotonic_ns());
         /* The protocol allows no retry after a 401 or its like. The next round has new samples. */
         return outcome == PUSH_DENIED ? due_ns : forward->backoff.next_ns;
     }
@@ -219,7 +204,7 @@ static char *choose_name(const char *configured, const char *listen) {
 static void forward_free(struct forward *forward) {
     forward_snapshot_done(&forward->sent);
     database_closep(&forward->database);
-    http_client_free(forward->client);
+    batch_sender_done(&forward->sender);
     closep(&forward->stop_fd);
     free(forward->name);
     free(forward->progress_path);
@@ -233,15 +218,13 @@ int forward_start(struct sink *sink, const struct forward_options *options, stru
     if (text_is_empty(options->url))
         return 0;
     CLEANUP(forward_freep) struct forward *forward = NEW(struct forward);
-    *forward = (struct forward){sink,
-                                options,
-                                choose_name(options->name, sink->options->listen),
+    *forward = (struct forward){sink, options, choose_name(options->name, sink->options->listen),
                                 xasprintf("%s/" FORWARD_PROGRESS_FILE, sink->options->data),
-                                .stop_fd = eventfd(0, EFD_CLOEXEC),
-                                .workers_max = SIZE_MAX};
+                                .stop_fd = eventfd(0, EFD_CLOEXEC)};
     if (forward->stop_fd < 0)
         return error_set(error, -errno, "cannot make an eventfd: %m");
-    forward->client = http_client_new(&options->http, forward->stop_fd);
+    /* A worker has at least one sample, so REQUEST_SAMPLES bounds the workers of a request too. */
+    batch_sender_init(&forward->sender, &options->http, forward->stop_fd, REQUEST_SAMPLES);
     int r =
         load_progress(forward, error) ?: database_open_reader(sink->options->data, &forward->database, error);
     if (r < 0)

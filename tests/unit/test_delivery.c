@@ -6,6 +6,7 @@
 
 #include "agent/engine/outputs.h"
 #include "agent/push/backlog.h"
+#include "agent/push/destination.h"
 #include "agent/source/source.h"
 #include "agent/state/dump_table.h"
 #include "agent/state/journal.h"
@@ -161,7 +162,8 @@ TEST(no_garbled_byte_of_a_journal_is_believed_or_hides_another_report) {
 }
 
 static void create_spool(struct spool *spool, const char *url) {
-    assert_int_equal(spool_create(spool, folder, &(struct destination){&receiver_sink, (char *)url}), 0);
+    destination_init_spool(&(struct destination){&receiver_sink, (char *)url}, spool);
+    assert_int_equal(spool_create(spool, folder), 0);
 }
 
 TEST(pruning_takes_delivered_journals_then_superseded_reports_then_final_ones) {
@@ -194,7 +196,7 @@ TEST(pruning_takes_delivered_journals_then_superseded_reports_then_final_ones) {
         names[i] = append(i, 2000, REPORT_EXITED, LIMIT_BYTES);
         spool_add_cursor(&spool, &names[i], 0);
     }
-    /* 30 are owed, and seven eighths of the limit holds 28. */
+    /* 30 are undelivered, and seven eighths of the limit holds 28. */
     assert_int_equal(prune_after_growth(folder, LIMIT_BLOCKS, LIMIT_BYTES), 2);
     assert_int_equal(latest_seq(&names[1]), -1);
     assert_int_equal(latest_seq(&names[59]), 2000);

@@ -1,4 +1,4 @@
-#include "agent/push/receiver.h"
+#include "agent/push/destination.h"
 
 #include "core/base/text.h"
 #include "core/format/json/json.h"
@@ -19,17 +19,6 @@ static const struct text_member {
     {"username", offsetof(struct destination, http.username)},
     {"password_file", offsetof(struct destination, http.password_file)},
 };
-
-enum push_outcome push_request(struct push *push, const struct http_request *request) {
-    int r = http_client_send(push->client, request, &push->response, &push->error);
-    push->timed_out = r == -ETIMEDOUT;
-    if (r < 0)
-        return PUSH_FAILED;
-    enum push_outcome outcome = push_outcome_of(push->response.status);
-    if (outcome != PUSH_ACCEPTED)
-        http_response_explain(&push->response, &push->error);
-    return outcome;
-}
 
 void destination_done(struct destination *destination) {
     free(destination->url);
@@ -63,7 +52,14 @@ void destination_write(const struct destination *destination, struct buffer *out
     buffer_printf(out, "%s\n", text);
 }
 
-int destination_read(const struct buffer *text, struct destination *ret, struct error *error) {
+void destination_init_spool(const struct destination *destination, struct spool *ret) {
+    struct buffer record = {0};
+    destination_write(destination, &record);
+    *ret = (struct spool){
+        .fd = -1, .destination_hash = destination_hash(destination), .record = buffer_take(&record)};
+}
+
+static bool parse_record(const struct buffer *text, struct destination *ret) {
     json_auto_t *object = json_loadb(text->data, text->length, 0, NULL);
     FOREACH (receiver, receivers, ELEMENTSOF(receivers))
         if (text_equal((*receiver)->name, json_string_value(json_object_get(object, "receiver"))))
@@ -74,7 +70,18 @@ int destination_read(const struct buffer *text, struct destination *ret, struct 
     const char *name;
     json_object_foreach (headers, name, value)
         text_map_set(&ret->http.headers, name, json_string_value(value) ?: "");
-    if (!ret->receiver || text_is_empty(ret->url))
-        return error_set(error, -EBADMSG, "it does not name a known receiver and its URL");
-    return url_check(&ret->url, error);
+    return ret->receiver && !text_is_empty(ret->url) && url_check(&ret->url, NULL) == 0;
+}
+
+int destination_read(const struct spool *spool, struct destination *ret, struct error *error) {
+    CLEANUP(buffer_done) struct buffer text = {0};
+    int r = spool_read_record(spool, &text, error);
+    if (r < 0 && r != -ENOENT)
+        return r;
+    /* The hash in the spool's name serves as the record's checksum. */
+    if (r < 0 || !parse_record(&text, ret) || destination_hash(ret) != spool->destination_hash)
+        return error_set(error, -EBADMSG, "%s/" SPOOL_RECORD_FILE " is damaged", spool->path);
+    /* Release 0.1.0 let a config set these headers. */
+    http_options_remove_headers(&ret->http, ret->receiver->reserved_headers);
+    return 0;
 }
