@@ -70,7 +70,3 @@ int64_t allocation_copies(const struct allocation *need, const struct allocation
         *ret_scarcest = scarcest;
     return copies;
 }
-
-bool allocation_fits(const struct allocation *need, const struct allocation *room) {
-    return allocation_copies(need, room, NULL) > 0;
-}

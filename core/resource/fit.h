@@ -8,4 +8,3 @@
  * never on a sum of them. `ret_scarcest`, unless NULL, gets the entry of `need` that runs out first. */
 int64_t allocation_copies(const struct allocation *need, const struct allocation *room,
                           const struct allocation_entry **ret_scarcest);
-bool allocation_fits(const struct allocation *need, const struct allocation *room);

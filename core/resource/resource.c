@@ -132,26 +132,6 @@ void allocation_normalize(struct allocation *allocation, const struct device_lis
     replace(allocation, &normal);
 }
 
-bool allocation_equal(const struct allocation *a, const struct allocation *b,
-                      const struct device_list *devices) {
-    CLEANUP(allocation_done) struct allocation left = {0}, right = {0};
-    allocation_copy(&left, a);
-    allocation_copy(&right, b);
-    allocation_normalize(&left, devices);
-    allocation_normalize(&right, devices);
-    FOREACH (entry, left.items, left.count)
-        if (allocation_get(&right, &entry->resource) != entry->quantity)
-            return false;
-    return left.count == right.count;
-}
-
-bool allocation_is_bound(const struct allocation *allocation) {
-    FOREACH (entry, allocation->items, allocation->count)
-        if (entry->resource.instance == RESOURCE_UNBOUND)
-            return false;
-    return true;
-}
-
 static int keep(struct allocation *result, const struct resource *resource, __int128 quantity,
                 struct error *error) {
     if (quantity < 0 || quantity > INT64_MAX)
@@ -165,7 +145,6 @@ static int keep(struct allocation *result, const struct resource *resource, __in
 enum operation {
     ADD,
     SUBTRACT,
-    LARGER,
     SMALLER
 };
 
@@ -181,8 +160,7 @@ static int combine(struct allocation *allocation, const struct allocation *other
             order <= 0 ? &allocation->items[i].resource : &other->items[j].resource;
         __int128 a = order <= 0 ? allocation->items[i++].quantity : 0;
         __int128 b = order >= 0 ? other->items[j++].quantity : 0;
-        const __int128 outcomes[] = {
-            [ADD] = a + b, [SUBTRACT] = a - b, [LARGER] = MAX(a, b), [SMALLER] = MIN(a, b)};
+        const __int128 outcomes[] = {[ADD] = a + b, [SUBTRACT] = a - b, [SMALLER] = MIN(a, b)};
         int r = keep(&result, resource, outcomes[operation], error);
         if (r < 0)
             return r;
@@ -199,23 +177,8 @@ int allocation_subtract(struct allocation *allocation, const struct allocation *
     return combine(allocation, other, SUBTRACT, error);
 }
 
-void allocation_max(struct allocation *allocation, const struct allocation *other) {
-    combine(allocation, other, LARGER, NULL);
-}
-
 void allocation_min(struct allocation *allocation, const struct allocation *other) {
     combine(allocation, other, SMALLER, NULL);
-}
-
-int allocation_multiply(struct allocation *allocation, int64_t factor, struct error *error) {
-    CLEANUP(allocation_done) struct allocation result = {0};
-    FOREACH (entry, allocation->items, allocation->count) {
-        int r = keep(&result, &entry->resource, (__int128)entry->quantity * factor, error);
-        if (r < 0)
-            return r;
-    }
-    replace(allocation, &result);
-    return 0;
 }
 
 int allocation_overbind(struct allocation *allocation, const struct device_list *devices,

@@ -65,23 +65,18 @@ int allocation_validate(const struct allocation *allocation, const struct device
 int allocation_validate_override(const struct allocation *base, const struct allocation *override,
                                  struct error *error);
 
-/* Drops zeros, and binds the entries of devices with one instance. What follows, apart from `equal`, takes
- * and gives this normal form. */
+/* Drops zeros, and binds the entries of devices with one instance. The functions below take and
+ * give this normal form. */
 void allocation_normalize(struct allocation *allocation, const struct device_list *devices);
-bool allocation_equal(const struct allocation *a, const struct allocation *b,
-                      const struct device_list *devices);
-bool allocation_is_bound(const struct allocation *allocation);
 
 /* Entry by entry; bound and unbound ones stay apart. On overflow, or if a quantity would go negative, these
  * fail with -ERANGE and change nothing. */
 int allocation_add(struct allocation *allocation, const struct allocation *other, struct error *error);
 int allocation_subtract(struct allocation *allocation, const struct allocation *other, struct error *error);
-int allocation_multiply(struct allocation *allocation, int64_t factor, struct error *error);
 
 /* The worst case: moves each unbound quantity onto every instance of its device. Fails as `add` does. */
 int allocation_overbind(struct allocation *allocation, const struct device_list *devices,
                         struct error *error);
 
-/* `max` keeps an entry that only one side has, and `min` drops it. */
-void allocation_max(struct allocation *allocation, const struct allocation *other);
+/* Drops an entry that only one side has. */
 void allocation_min(struct allocation *allocation, const struct allocation *other);

@@ -19,9 +19,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     device_list_cover(&devices, &parsed);
     allocation_to_map(&parsed, &request);
     allocation_from_map(&request, &back);
-    REQUIRE(allocation_equal(&parsed, &back, &devices));
+    REQUIRE(parsed.count == back.count);
+    FOREACH (entry, parsed.items, parsed.count)
+        REQUIRE(allocation_get(&back, &entry->resource) == entry->quantity);
     allocation_normalize(&parsed, &devices);
     if (allocation_overbind(&back, &devices, NULL) == 0)
-        REQUIRE(allocation_fits(&parsed, &back));
+        REQUIRE(allocation_copies(&parsed, &back, NULL) > 0);
     return 0;
 }

@@ -55,7 +55,24 @@ static struct allocation worst_case_of(const struct allocation *from) {
     return bound;
 }
 
-#define assert_same(a, b) assert_true(allocation_equal((a), (b), &devices))
+static bool are_equal(const struct allocation *a, const struct allocation *b) {
+    SCOPED left = copy_of(a), right = copy_of(b);
+    allocation_normalize(&left, &devices);
+    allocation_normalize(&right, &devices);
+    FOREACH (entry, left.items, left.count)
+        if (allocation_get(&right, &entry->resource) != entry->quantity)
+            return false;
+    return left.count == right.count;
+}
+
+static bool is_bound(const struct allocation *allocation) {
+    FOREACH (entry, allocation->items, allocation->count)
+        if (entry->resource.instance == RESOURCE_UNBOUND)
+            return false;
+    return true;
+}
+
+#define assert_same(a, b) assert_true(are_equal((a), (b)))
 
 TEST(normalizing_drops_zeros_binds_the_host_and_keeps_equality) {
     for (int round = 0; round < ROUNDS; round++) {
@@ -69,7 +86,7 @@ TEST(normalizing_drops_zeros_binds_the_host_and_keeps_equality) {
         }
         struct resource extra = {"gpu", "a", below(4) - 1};
         allocation_set(&normal, &extra, allocation_get(&normal, &extra) + 1);
-        assert_false(allocation_equal(&raw, &normal, &devices));
+        assert_false(are_equal(&raw, &normal));
     }
 }
 
@@ -101,44 +118,26 @@ TEST(subtracting_too_much_fails_and_changes_nothing) {
     }
 }
 
-TEST(multiplying_is_repeated_adding) {
-    for (int round = 0; round < ROUNDS; round++) {
-        SCOPED a = random_normal(6, 9), product = copy_of(&a), sum = {0};
-        int factor = below(5);
-        assert_int_equal(allocation_multiply(&product, factor, NULL), 0);
-        while (factor-- > 0)
-            allocation_add(&sum, &a, NULL);
-        assert_same(&product, &sum);
-    }
-}
-
 TEST(overflow_is_an_error_and_changes_nothing) {
     SCOPED large = {0};
     assert_int_equal(allocation_parse("gpu:a=1,gpu:b=4EiB,gpu/2:b=4EiB", &large, NULL), 0);
     SCOPED same = copy_of(&large);
     assert_int_equal(allocation_add(&large, &same, &error), -ERANGE);
     assert_contains(error.text, "gpu:b would overflow");
-    assert_int_equal(allocation_multiply(&large, 2, NULL), -ERANGE);
-    assert_int_equal(allocation_multiply(&large, -1, NULL), -ERANGE);
     assert_int_equal(allocation_overbind(&large, &devices, NULL), -ERANGE);
     assert_same(&large, &same);
 }
 
-TEST(max_and_min_form_a_lattice) {
+TEST(min_keeps_the_smaller_of_the_entries_that_both_have) {
     for (int round = 0; round < ROUNDS; round++) {
-        SCOPED a = random_normal(8, 9), b = random_normal(8, 9), high = copy_of(&a), low = copy_of(&a);
-        allocation_max(&high, &b);
+        SCOPED a = random_normal(8, 9), b = random_normal(8, 9), low = copy_of(&a), expected = {0};
         allocation_min(&low, &b);
-        SCOPED both = sum_of(&a, &b), ends = sum_of(&high, &low);
-        assert_same(&both, &ends);
-        FOREACH (entry, low.items, low.count) {
-            assert_true(allocation_find(&a, &entry->resource) && allocation_find(&b, &entry->resource));
-            assert_true(entry->quantity <= allocation_get(&high, &entry->resource));
-        }
-        allocation_min(&high, &a);
-        allocation_max(&low, &a);
-        assert_same(&high, &a);
-        assert_same(&low, &a);
+        FOREACH (entry, a.items, a.count)
+            if (allocation_find(&b, &entry->resource))
+                allocation_set(&expected, &entry->resource,
+                               MIN(entry->quantity, allocation_get(&b, &entry->resource)));
+        assert_same(&low, &expected);
+        assert_int_equal(low.count, expected.count);
     }
 }
 
@@ -147,11 +146,11 @@ TEST(overbinding_is_additive_and_makes_room_for_the_original) {
         SCOPED a = random_normal(6, 9), b = random_normal(6, 9), ab = sum_of(&a, &b);
         SCOPED worst_a = worst_case_of(&a), worst_b = worst_case_of(&b), worst_ab = worst_case_of(&ab);
         SCOPED added = sum_of(&worst_a, &worst_b), again = worst_case_of(&worst_a);
-        assert_true(allocation_is_bound(&worst_a));
-        assert_int_equal(allocation_is_bound(&a), allocation_equal(&a, &worst_a, &devices));
+        assert_true(is_bound(&worst_a));
+        assert_int_equal(is_bound(&a), are_equal(&a, &worst_a));
         assert_same(&added, &worst_ab);
         assert_same(&again, &worst_a);
-        assert_true(allocation_fits(&a, &worst_a) && allocation_fits(&a, &worst_ab));
+        assert_true(allocation_copies(&a, &worst_a, NULL) > 0 && allocation_copies(&a, &worst_ab, NULL) > 0);
     }
 }
 
@@ -229,9 +228,8 @@ int main(void) {
         cmocka_unit_test(normalizing_drops_zeros_binds_the_host_and_keeps_equality),
         cmocka_unit_test(adding_commutes_associates_and_is_undone_by_subtracting),
         cmocka_unit_test(subtracting_too_much_fails_and_changes_nothing),
-        cmocka_unit_test(multiplying_is_repeated_adding),
         cmocka_unit_test(overflow_is_an_error_and_changes_nothing),
-        cmocka_unit_test(max_and_min_form_a_lattice),
+        cmocka_unit_test(min_keeps_the_smaller_of_the_entries_that_both_have),
         cmocka_unit_test(overbinding_is_additive_and_makes_room_for_the_original),
         cmocka_unit_test(the_count_of_copies_is_what_placing_them_one_by_one_gives),
         cmocka_unit_test(a_map_holds_an_allocation_whole),
