@@ -1,5 +1,5 @@
-// What the reader is looking at. All of it is in the URL's fragment, so a link shows another person the same thing:
-// job, run and worker choose the view; sort, filter, page, from, to, more and findings adjust it.
+// The URL's fragment says what is shown, so a link shows another person the same thing. Its names job, run
+// and worker choose the view; sort, filter, page, from, to, more and findings adjust it.
 
 /** @typedef {Record<string, string | number | undefined>} Changes An undefined value removes the name. */
 

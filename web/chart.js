@@ -1,6 +1,6 @@
 // A view's charts, which share one time range and one cursor, and how the reader moves those.
 import {html, morph, svg} from './dom.js';
-import {adjust, address} from './address.js';
+import {address, adjust} from './address.js';
 import {drawing, legend} from './plot.js';
 import {MINUTE, clock, day, moment} from './units.js';
 

@@ -2,7 +2,7 @@
 import {html, morph, svg} from './dom.js';
 import {jobsView} from './jobs.js';
 import {nameLink, notice} from './parts.js';
-import {link, address, redraw, storage} from './address.js';
+import {address, link, redraw, storage} from './address.js';
 import {runOrWorkerView} from './run.js';
 import {connect, feed, isLocked, refresh, tokenForm, useToken} from './sink.js';
 import {clock, moment} from './units.js';

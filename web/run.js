@@ -2,7 +2,7 @@
 import {chartGrid} from './chart.js';
 import {html} from './dom.js';
 import {badge, figure, nameLink, notice, stateBadges} from './parts.js';
-import {adjust, link, address} from './address.js';
+import {address, adjust, link} from './address.js';
 import {table} from './table.js';
 import {ago, bytes, cores, count, counted, duration, moment, share, span} from './units.js';
 
@@ -147,7 +147,7 @@ function findingsCard(view, findings) {
   );
 }
 
-/** @type {(sections: Section[], title: string) => Element} The text of `proctally dump`, sorted onto cards. */
+/** @type {(sections: Section[], title: string) => Element} The text of `proctally dump`, on cards. */
 function sectionCards(sections, title) {
   /** @type {Map<string, Child[]>} */
   const cards = new Map();

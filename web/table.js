@@ -1,6 +1,6 @@
 // A table that sorts, filters and pages.
 import {html} from './dom.js';
-import {adjust, address} from './address.js';
+import {address, adjust} from './address.js';
 import {count} from './units.js';
 
 const PAGE_ROWS = 50;

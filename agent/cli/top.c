@@ -1,4 +1,5 @@
 #include "agent/cli/reading.h"
+#include "agent/top/table.h"
 #include "agent/top/view.h"
 #include "core/base/clock.h"
 #include "core/base/log.h"

@@ -1,8 +1,9 @@
 /* Within the source reader: what each kind of source implements. */
 #pragma once
 
-#include "agent/source/source.h"
 #include "core/http/client.h"
+#include "core/query/history.h"
+#include "core/query/run_summary.h"
 
 struct source {
     const struct source_kind *kind;

@@ -1,6 +1,7 @@
 /* Chooses runs and attempts from the listing of a dump file or a state directory, and reads only those. */
 #include "agent/source/local.h"
 
+#include "agent/source/source.h"
 #include "core/analysis/group.h"
 #include "core/base/text.h"
 #include "core/model/thinning.h"

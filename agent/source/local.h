@@ -1,5 +1,5 @@
 /* Within the source reader: what dump files and state directories have in common. Each lists its attempts,
- * and source_local.c chooses among them as a sink would. */
+ * and local.c chooses among them as a sink would. */
 #pragma once
 
 #include "agent/source/kind.h"
@@ -28,7 +28,6 @@ int source_list_directory(const char *path, const char *job, struct attempt_list
 /* Takes the reference to `report`, which was in a file last written at `modified_ms`. */
 static inline struct listed_attempt listed_attempt_of(struct report *report, int64_t modified_ms,
                                                       int64_t now_ms) {
-    /* A report is no newer than its file. A file from the future was written before the clock was set back.
-     */
+    /* A report is no newer than its file. A file is dated in the future if the clock was set back. */
     return (struct listed_attempt){report, .silence_ms = llabs(now_ms - MIN(report->time_ms, modified_ms))};
 }

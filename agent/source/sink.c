@@ -2,6 +2,7 @@
 #include <search.h>
 
 #include "agent/source/kind.h"
+#include "agent/source/source.h"
 #include "core/analysis/group.h"
 #include "core/base/text.h"
 #include "core/format/json/lists.h"

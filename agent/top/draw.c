@@ -1,6 +1,6 @@
-/* The screen is a title, a line of facts, a body, and a line of keys or of the last error. */
+#include "agent/top/draw.h"
+
 #include "agent/top/screen.h"
-#include "agent/top/view.h"
 #include "core/base/clock.h"
 #include "core/base/text.h"
 #include "core/format/text/sections_text.h"
@@ -240,7 +240,7 @@ static void draw_title(const struct view *view) {
         screen_put(0, screen_columns() - screen_width(source), screen_columns(), A_DIM, source);
 }
 
-static void draw_facts(struct view *view) {
+static void draw_counts(struct view *view) {
     const struct poller *poller = view->poller;
     const struct buffer *filter = &view_arrangement(view)->filter;
     size_t all = view->unfiltered_count, running = 0;
@@ -291,13 +291,13 @@ static void draw_footer(struct view *view) {
     screen_put(screen_lines() - 1, 0, screen_columns(), style, text.data);
 }
 
-void view_draw(struct view *view) {
+void draw_view(struct view *view) {
     screen_erase();
     draw_title(view);
     if (view->helping || view->level == LEVEL_DETAIL) {
         draw_scrolled(view, view->helping ? draw_help : draw_detail);
     } else {
-        draw_facts(view);
+        draw_counts(view);
         draw_list(view);
     }
     draw_footer(view);

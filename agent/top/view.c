@@ -2,6 +2,7 @@
 
 #include <poll.h>
 
+#include "agent/top/draw.h"
 #include "agent/top/screen.h"
 #include "core/base/clock.h"
 #include "core/base/text.h"
@@ -165,7 +166,7 @@ static bool press(struct view *view, int key) {
         command(view, key);
         arrange(view);
     }
-    view_draw(view);
+    draw_view(view);
     return true;
 }
 
@@ -174,7 +175,7 @@ static void loop(struct view *view, int keys_fd) {
         /* Ages go on counting between reads. */
         if (!view->paused && (poller_step(view->poller) || clock_monotonic_ns() - drawn_ns >= NS_PER_S)) {
             arrange(view);
-            view_draw(view);
+            draw_view(view);
             drawn_ns = clock_monotonic_ns();
         }
         struct pollfd keys = {keys_fd, POLLIN};

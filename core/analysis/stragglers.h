@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/analysis/findings.h"
+#include "core/analysis/finding_list.h"
 #include "core/analysis/group.h"
 
 /* The part of findings_compute that compares the workers of one run with each other. */

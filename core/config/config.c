@@ -198,3 +198,7 @@ int config_load(const struct config_command *command, int argc, char *const *arg
     }
     return 0;
 }
+
+void config_done(const struct config_field *fields, void *target) {
+    fields_clear(fields, target);
+}

@@ -161,20 +161,20 @@ void field_clear(const struct config_field *field, void *member) {
     } else if (field->type == CONFIG_INCLUDE && field->size > 0) {
         void **pointer = member;
         if (*pointer)
-            config_done(field->fields, *pointer);
+            fields_clear(field->fields, *pointer);
         free(TAKE_POINTER(*pointer));
     } else if (field->type == CONFIG_INCLUDE || field->type == CONFIG_SECTION) {
-        config_done(field->fields, member);
+        fields_clear(field->fields, member);
     } else if (field->type == CONFIG_RECORDS) {
         struct config_records *records = member;
         for (size_t i = 0; i < records->count; i++)
-            config_done(field->fields, (char *)records->items + i * field->size);
+            fields_clear(field->fields, (char *)records->items + i * field->size);
         free(records->items);
         *records = (struct config_records){0};
     }
 }
 
-void config_done(const struct config_field *fields, void *target) {
+void fields_clear(const struct config_field *fields, void *target) {
     for (const struct config_field *field = fields; field && (field->key || field->fields); field++)
         field_clear(field, (char *)target + field->offset);
 }

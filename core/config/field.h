@@ -1,7 +1,8 @@
 /* Within core/config: one field at a time, whatever its value came from. */
 #pragma once
 
-#include "core/config/config.h"
+#include "core/base/buffer.h"
+#include "core/config/schema.h"
 
 /* Where values come from. Each beats those before it. */
 enum layer {
@@ -36,6 +37,7 @@ int slot_check(const struct slot *slot, enum layer layer, struct error *error);
 
 /* Frees the member and leaves it unset. */
 void field_clear(const struct config_field *field, void *member);
+void fields_clear(const struct config_field *fields, void *target);
 
 int fields_set_defaults(const struct config_field *fields, void *target, struct error *error);
 

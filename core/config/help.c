@@ -1,6 +1,7 @@
 /* A table of fields as users see it: the walk, and --help. */
 #include "core/base/cleanup.h"
 #include "core/base/text.h"
+#include "core/config/config.h"
 #include "core/config/field.h"
 
 #define HELP_COLUMN 30

@@ -1,13 +1,25 @@
 #include "core/resource/resource.h"
 
+#include <stdio.h>
 #include <string.h>
 
+#include "core/base/buffer.h"
 #include "core/base/cleanup.h"
 #include "core/base/map.h"
-#include "core/resource/spec.h"
+#include "core/base/text.h"
 
 static int compare_resources(const struct resource *a, const struct resource *b) {
     return strcmp(a->device, b->device) ?: strcmp(a->kind, b->kind) ?: a->instance - b->instance;
+}
+
+struct resource_text resource_name(const struct resource *resource) {
+    struct resource_text name;
+    if (resource->instance == RESOURCE_UNBOUND || text_equal(resource->device, RESOURCE_HOST))
+        snprintf(name.text, sizeof(name.text), "%s:%s", resource->device, resource->kind);
+    else
+        snprintf(name.text, sizeof(name.text), "%s/%d:%s", resource->device, resource->instance,
+                 resource->kind);
+    return name;
 }
 
 void allocation_done(struct allocation *allocation) {

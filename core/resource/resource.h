@@ -5,6 +5,7 @@
 #include "core/base/alloc.h"
 #include "core/base/error.h"
 
+#define RESOURCE_HOST "host"
 #define RESOURCE_UNBOUND (-1)
 #define RESOURCE_INSTANCES_MAX 1024
 #define RESOURCE_NAME_MAX 63
@@ -19,6 +20,11 @@ static inline struct resource resource_on(struct resource resource, int instance
     resource.instance = instance;
     return resource;
 }
+
+/* "gpu/0:memory". The host has one instance, which goes unnamed. Returned by value, as in units.h. */
+struct resource_text {
+    char text[2 * RESOURCE_NAME_MAX + 16];
+} resource_name(const struct resource *resource);
 
 /* Starts as {0}. Sorted by device, kind and instance, with no resource twice. */
 struct allocation {

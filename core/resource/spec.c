@@ -5,21 +5,10 @@
 #include "core/base/cleanup.h"
 #include "core/base/text.h"
 
-#define HOST "host"
 #define DIGITS "0123456789"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_-." DIGITS
 #define BLANKS " \t\r\n"
 #define ENTRIES_MAX 4096
-
-struct resource_text resource_name(const struct resource *resource) {
-    struct resource_text name;
-    if (resource->instance == RESOURCE_UNBOUND || text_equal(resource->device, HOST))
-        snprintf(name.text, sizeof(name.text), "%s:%s", resource->device, resource->kind);
-    else
-        snprintf(name.text, sizeof(name.text), "%s/%d:%s", resource->device, resource->instance,
-                 resource->kind);
-    return name;
-}
 
 static bool read_word(const char **cursor, char *ret) {
     size_t length = strspn(*cursor, NAME_CHARACTERS);
@@ -34,7 +23,7 @@ static bool read_word(const char **cursor, char *ret) {
 static int resource_parse(const char *name, struct resource *ret, struct error *error) {
     const char *at = !strcmp(name, "cpu") ? RESOURCE_CPU : !strcmp(name, "memory") ? RESOURCE_MEMORY : name;
     *ret = (struct resource){.instance = RESOURCE_UNBOUND};
-    bool named = read_word(&at, ret->device), host = text_equal(ret->device, HOST);
+    bool named = read_word(&at, ret->device), host = text_equal(ret->device, RESOURCE_HOST);
     if (named && *at == '/' && strspn(at + 1, DIGITS) > 0) {
         char *end;
         long instance = strtol(at + 1, &end, 10), last = host ? 0 : RESOURCE_INSTANCES_MAX - 1;

@@ -8,11 +8,6 @@
 #define RESOURCE_CPU "host:cpu" /* in millicores */
 #define RESOURCE_MEMORY "host:memory"
 
-/* "gpu/0:memory". The host has one instance, which goes unnamed. Returned by value, as in units.h. */
-struct resource_text {
-    char text[2 * RESOURCE_NAME_MAX + 16];
-} resource_name(const struct resource *resource);
-
 /* A quantity of the resource with this name, for people: "1.5 cores", "4.00 GiB", "2". */
 struct units_text resource_quantity(const char *name, int64_t quantity);
 

@@ -17,7 +17,7 @@ struct writer {
     const struct measures *measures;
     enum section_detail detail;
     double elapsed_ns;
-    struct text_map cited; /* the entries of `approximate` whose figures are on the writer */
+    struct text_map cited; /* the entries of `approximate` whose figures have been written */
     struct section_list *sections;
     const struct report_list *run; /* for totals: the attempts behind them */
 };

@@ -1,0 +1,50 @@
+/* What a finding is. findings.h looks for them. */
+#pragma once
+
+#include "core/model/report.h"
+
+/* Gravest first. */
+enum finding_kind {
+    FINDING_DIED,
+    FINDING_OVER_REQUEST,
+    FINDING_MEMORY_GROWTH,
+    FINDING_STRAGGLER,
+    FINDING_GC_SHARE,
+};
+
+enum finding_cause {
+    CAUSE_UNKNOWN,
+
+    /* Of a death. */
+    CAUSE_OOM_KILL,  /* the cgroup counted one */
+    CAUSE_KILLED,    /* SIGKILL or exit 137, with no proof of who sent it */
+    CAUSE_SIGNAL,    /* any other signal */
+    CAUSE_HEAP_FULL, /* an error exit with the managed heap at its limit */
+    CAUSE_EXIT_CODE,
+    CAUSE_LOST,
+
+    /* Of a straggler. */
+    CAUSE_MORE_DATA,
+    CAUSE_GC,
+    CAUSE_CPU_STARVED,
+    CAUSE_STOPPED,
+    CAUSE_MORE_CPU,
+
+    /* Which resource is over its request, or growing. */
+    CAUSE_MEMORY,
+    CAUSE_CPU,
+};
+
+struct finding {
+    enum finding_kind kind;
+    enum finding_cause cause;
+    const struct report *report; /* the attempt, borrowed from the list that was given */
+    char *text;          /* a sentence without its subject, the worker; it may quote a report's text */
+    double seconds_left; /* for growth: until the memory request is reached; else NAN */
+};
+
+/* Starts as {0}. */
+struct finding_list {
+    struct finding *items;
+    size_t count, capacity;
+};
