@@ -50,7 +50,7 @@ COMPILE = $(CC) $(PROJECT_CPPFLAGS) $(CPPFLAGS) $(WARNINGS) -pthread -ffunction-
 	$(CFLAGS) $(SANITIZER_FLAGS) -MMD -MP
 LINK = $(CC) -pthread $(CFLAGS) $(SANITIZER_FLAGS) -Wl,--as-needed,--gc-sections $(LDFLAGS)
 
-CORE_LIBS := -ljansson -lyaml -lsmartcols -lm
+CORE_LIBS := -ljansson -lyajl -lyaml -lsmartcols -lm
 AGENT_LIBS := -lproc2 -lpcre2-8 -lz
 SINK_LIBS :=
 

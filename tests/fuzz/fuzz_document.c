@@ -14,6 +14,28 @@ static void require_same_as_whole(const char *text, size_t size, size_t count) {
                   : json_error_code(&problem) == json_error_numeric_overflow);
 }
 
+/* Text must give the report, or the refusal, that jansson's tree of it gives. */
+static void require_same_as_tree(const char *text, size_t size) {
+    json_error_t problem;
+    json_auto_t *tree = json_loadb(text, size, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &problem);
+    if (!tree && json_error_code(&problem) == json_error_numeric_overflow)
+        return;
+    CLEANUP(report_unrefp) struct report *parsed = NULL, *read = NULL;
+    struct error of_text = {""}, of_tree = {""};
+    int r = json_parse_report(text, size, 1, &parsed, &of_text);
+    if (!tree) {
+        REQUIRE(r == -EINVAL && strstr(of_text.text, "not valid JSON"));
+        return;
+    }
+    REQUIRE(r == json_read_report(tree, &read, &of_tree) && text_equal(of_text.text, of_tree.text));
+    if (r < 0)
+        return;
+    CLEANUP(buffer_done) struct buffer first = {0}, second = {0};
+    json_write_report(parsed, &first);
+    json_write_report(read, &second);
+    REQUIRE(text_equal(first.data, second.data));
+}
+
 static void append_totals(const struct report_list *reports, struct buffer *out) {
     CLEANUP(measures_done) struct measures totals = {0};
     totals_compute(reports, &totals);
@@ -34,6 +56,12 @@ static void require_stable(const struct report_list *reports) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     const char *text = (const char *)data;
+    CLEANUP(json_document_done) struct json_document document = {0};
+    json_document_open(text, size, SIZE_MAX, &document, NULL);
+    FOREACH (span, document.items, document.count)
+        require_same_as_tree(span->text, span->length);
+    require_same_as_tree(text, size);
+
     CLEANUP(report_list_done) struct report_list reports = {0};
     struct error error = {""};
     if (json_read_document(text, size, &reports, &error) == 0) {

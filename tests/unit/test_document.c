@@ -81,6 +81,26 @@ TEST(a_foreign_or_newer_file_is_named_as_such) {
     }
 }
 
+TEST(what_a_lenient_parser_would_pass_is_refused) {
+    static const char *const cases[] = {
+        DOCUMENT(RUNNING("\"x\":\v1")),          DOCUMENT(RUNNING("\"x\":\"\\ud800\"")),
+        DOCUMENT(RUNNING("\"x\":\"\\uDC00\"")),  DOCUMENT(RUNNING("\"x\":\"\xc0\x80\"")),
+        DOCUMENT(RUNNING("\"\xed\xa0\x80\":1")), DOCUMENT(RUNNING("\"x\\u0000\":1")),
+        DOCUMENT(RUNNING("\"x\":1e999")),        DOCUMENT(RUNNING("\"x\":{\"a\":1,\"b\":2,\"\\u0061\":3}")),
+        DOCUMENT(RUNNING("\"seq\":2")),          DOCUMENT(RUNNING("\"x\":1") " \"y\""),
+        DOCUMENT(RUNNING("\"x\":1") "tru"),
+    };
+    FOREACH (text, cases, ELEMENTSOF(cases)) {
+        struct report_list reports = {0};
+        struct error error;
+        assert_int_equal(json_read_document(*text, strlen(*text), &reports, &error), -EINVAL);
+        assert_contains(error.text, "not valid JSON");
+    }
+    CLEANUP(report_list_done)
+    struct report_list pair = parse(DOCUMENT(RUNNING("\"host\":\"\\ud83d\\ude00\"")));
+    assert_string_equal(pair.items[0]->host, "\xf0\x9f\x98\x80");
+}
+
 TEST(unknown_fields_and_nulls_are_passed_over) {
     CLEANUP(report_list_done)
     struct report_list reports = parse("{\"x\":{\"reports\":[1]},\"y\":\"]\\\"\",\"reports\":[" RUNNING(
@@ -196,6 +216,7 @@ int main(void) {
         cmocka_unit_test(a_dump_saved_on_windows_reads_as_a_clean_one),
         cmocka_unit_test(a_dump_cut_anywhere_is_called_truncated),
         cmocka_unit_test(a_foreign_or_newer_file_is_named_as_such),
+        cmocka_unit_test(what_a_lenient_parser_would_pass_is_refused),
         cmocka_unit_test(unknown_fields_and_nulls_are_passed_over),
         cmocka_unit_test(a_summary_without_a_sketch_has_no_quantiles),
         cmocka_unit_test(bytes_that_are_not_utf8_are_written_as_valid_json),

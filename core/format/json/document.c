@@ -1,4 +1,4 @@
-/* Cuts a document into its reports. Only quotes and brackets are followed here; jansson judges every byte,
+/* Cuts a document into its reports. Only quotes and brackets are followed here; a parser judges every byte,
  * as part of either a report or the envelope. */
 #include "core/base/text.h"
 #include "core/format/json/parts.h"
@@ -99,7 +99,7 @@ static int cut_members(struct scanner *scanner, const char *rest, size_t reports
     return 0;
 }
 
-/* A tree can take 70 times the memory of its text. */
+/* jansson's tree can take 70 times the memory of its text. */
 static int check_values(size_t values, struct error *error) {
     if (values > DOCUMENT_VALUES_MAX)
         return error_set(error, -E2BIG, "more JSON values than the limit of %d", DOCUMENT_VALUES_MAX);
@@ -143,48 +143,11 @@ int json_check_document_start(const char *text, size_t length, struct error *err
     return r == -ENODATA ? 0 : r;
 }
 
-/* Copies a report, with each integer that 64 bits cannot hold replaced by the nearest that they can. */
-static void saturate_integers(const struct json_span *span, struct buffer *out) {
-    CLEANUP_FREE char *text = xstrndup(span->text, span->length);
-    bool quoted = false;
-    for (const char *at = text, *end; *at; at = end) {
-        size_t length = quoted ? 0 : strspn(at, "-+.eE0123456789");
-        end = at + (length ?: *at == '\\' && at[1] ? 2 : 1);
-        quoted ^= *at == '"';
-        char *parsed = NULL;
-        errno = 0;
-        int64_t integer = length > 0 ? strtoll(at, &parsed, 10) : 0;
-        if (errno == ERANGE && parsed == end && strchr("123456789", at[*at == '-']))
-            value_format(value_integer(integer), out);
-        else
-            buffer_append(out, at, (size_t)(end - at));
-    }
-}
-
-static json_t *parse_report(const struct json_span *span, json_error_t *problem) {
-    size_t flags = JSON_REJECT_DUPLICATES | JSON_DECODE_ANY;
-    json_t *object = json_loadb(span->text, span->length, flags, problem);
-    if (object || json_error_code(problem) != json_error_numeric_overflow ||
-        memchr(span->text, 0, span->length))
-        return object;
-    CLEANUP(buffer_done) struct buffer saturated = {0};
-    saturate_integers(span, &saturated);
-    return json_loadb(saturated.data, saturated.length, flags, problem);
-}
-
 int json_document_report(const struct json_document *document, size_t index, struct report **ret,
                          struct error *error) {
     const struct json_span *span = &document->items[index];
-    int r = check_values(span->values, error);
-    if (r < 0)
-        return r;
-    json_error_t problem;
-    json_auto_t *object = parse_report(span, &problem);
-    if (!object)
-        return error_set(
-            error, -EINVAL, "line %zu: not valid JSON: %s", span->line + (size_t)problem.line - 1,
-            json_error_code(&problem) == json_error_null_character ? "text holds \\u0000" : problem.text);
-    return json_read_report(object, ret, error);
+    return check_values(span->values, error)
+               ?: json_parse_report(span->text, span->length, span->line, ret, error);
 }
 
 void json_document_done(struct json_document *document) {

@@ -24,7 +24,10 @@ void json_write_totals(const struct measures *totals, struct buffer *out);
 /* Appends a whole document and a line break. */
 void json_write_document(const struct report_list *reports, struct buffer *out);
 
-/* Checks one report. The error names the field and the cause. */
+/* These check one report, given as text or as a part of a tree. The error names the field and the cause, and
+ * counts lines from `first_line`. */
+int json_parse_report(const char *text, size_t length, size_t first_line, struct report **ret,
+                      struct error *error);
 int json_read_report(const json_t *object, struct report **ret, struct error *error);
 
 /* Adds a document's reports to `reports`. One bad report fails the whole document, and none is added.
@@ -40,7 +43,7 @@ int json_read_page(const char *text, size_t length, struct report_list *reports,
                    struct error *error);
 
 /* A document cut into its reports, which are parsed one at a time: a bad one spoils no other, and only one
- * is held as a tree. Starts as {0}, and points into the text. */
+ * is held as tokens. Starts as {0}, and points into the text. */
 struct json_document {
     json_t *envelope; /* everything else, with "reports" left empty */
     struct json_span {

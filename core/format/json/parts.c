@@ -95,57 +95,30 @@ void json_put_opening(struct buffer *out) {
 
 int json_get(const json_t *object, const char *name, json_type type, enum json_presence presence,
              json_t **ret, struct error *error) {
-    static const char *const type_names[] = {
-        [JSON_OBJECT] = "an object",
-        [JSON_ARRAY] = "an array",
-        [JSON_STRING] = "a string",
-        [JSON_REAL] = "a number",
-    };
     json_t *member = json_object_get(object, name);
-    if (!member || json_is_null(member))
-        return presence == JSON_REQUIRED ? error_set(error, -EINVAL, "\"%s\" is missing", name) : 0;
-    if (type == JSON_REAL ? !json_is_number(member) : json_typeof(member) != type)
-        return error_set(error, -EINVAL, "\"%s\" must be %s", name, type_names[type]);
-    *ret = member;
-    return 0;
+    struct json_token token = json_token_of(member);
+    int r = json_token_check(&token, name, type, presence, error);
+    if (r == 0 && token.type != JSON_NULL)
+        *ret = member;
+    return r;
 }
 
 int json_get_text(const json_t *object, const char *name, enum json_presence presence, size_t length_max,
                   char **ret, struct error *error) {
-    json_t *member = NULL;
-    int r = json_get(object, name, JSON_STRING, presence, &member, error);
-    if (r < 0 || !member)
-        return r;
-    if (json_string_length(member) > length_max)
-        return error_set(error, -E2BIG, "\"%s\" is longer than the limit of %zu bytes", name, length_max);
-    if (json_string_length(member) == 0 && presence == JSON_REQUIRED)
-        return error_set(error, -EINVAL, "\"%s\" is empty", name);
-    xreplace(ret, json_string_value(member));
-    return 0;
+    struct json_token token = json_token_of(json_object_get(object, name));
+    return json_token_text(&token, name, presence, length_max, ret, error);
 }
 
 int json_get_count(const json_t *object, const char *name, enum json_presence presence, int64_t *ret,
                    struct error *error) {
-    json_t *member = NULL;
-    int r = json_get(object, name, JSON_REAL, presence, &member, error);
-    if (r < 0 || !member)
-        return r;
-    struct value value;
-    if (!json_to_value(member, &value) || value.fractional || value.integer < 0)
-        return error_set(error, -EINVAL, "\"%s\" must be a whole number, 0 or more", name);
-    *ret = value.integer;
-    return 0;
+    struct json_token token = json_token_of(json_object_get(object, name));
+    return json_token_count(&token, name, presence, ret, error);
 }
 
 bool json_to_value(const json_t *number, struct value *ret) {
-    double real = json_real_value(number);
-    if (json_is_integer(number))
-        *ret = value_integer(json_integer_value(number));
-    else if (real == trunc(real) && fabs(real) <= 0x1p53)
-        *ret = value_integer((int64_t)real);
-    else
-        *ret = value_real(real);
-    return json_is_number(number);
+    struct json_token token = json_token_of(number);
+    *ret = token.type == JSON_REAL ? token.number : value_integer(0);
+    return token.type == JSON_REAL;
 }
 
 int json_parse_versioned(const char *text, size_t length, json_t **ret, struct error *error) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/format/json/json.h"
+#include "core/format/json/tokens.h"
 
 /* Appends a quoted string. Bytes that are not UTF-8 become '?', and '<' is escaped, so that the result is
  * safe inside an HTML script element too. */
@@ -24,11 +25,6 @@ void json_put_opening(struct buffer *out);
 
 /* Appends that, and the member "reports", which leaves a document open for more members. */
 void json_open_document(const struct report_list *reports, struct buffer *out);
-
-enum json_presence {
-    JSON_OPTIONAL, /* when the member is missing or null, *ret is left as it is */
-    JSON_REQUIRED,
-};
 
 /* These read one member of an object, and name it in the error. Text is a copy for the caller to free. */
 int json_get(const json_t *object, const char *name, json_type type, enum json_presence presence,
