@@ -1,6 +1,6 @@
 # For `promtool test rules`: each rule fires for the worker in trouble, and not for its healthy neighbour.
 rule_files:
-  - ../../conf/alerts.yaml
+  - ../../../conf/alerts.yaml
 tests:
   - interval: 1m
     input_series:

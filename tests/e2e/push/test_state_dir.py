@@ -19,10 +19,15 @@ from support import AGENT, ROOT, needs_root, proctally, read_reports, wait_for
 SAMPLE = ROOT / "tests/data/state-1"
 
 
-def test_an_agent_that_does_not_push_loads_no_http_client(tmp_path):
+def test_an_agent_that_does_not_push_loads_no_http_client(tmp_path, spawn):
     def loaded(*options):
-        log = tmp_path / "loader"
-        run(*options, env={**os.environ, "LD_DEBUG": "files", "LD_DEBUG_OUTPUT": str(log)}, command=("true",))
+        """Under `watch`, since the sampler of `run` closes the loader's log with the other inherited files."""
+        worker, earlier = spawn("sleep", "600"), len(journaled(tmp_path))
+        env = {**os.environ, "LD_DEBUG": "files", "LD_DEBUG_OUTPUT": str(tmp_path / "loader")}
+        with Running("--pid", worker.pid, "--no-bpf", *options, verb="watch", env=env) as agent:
+            wait_for(lambda: len(journaled(tmp_path)) > earlier, "a report")
+            agent.process.terminate()
+            agent.finish()
         return "".join(path.read_text() for path in tmp_path.glob("loader.*"))
 
     local = loaded("--dump", tmp_path / "dump")
