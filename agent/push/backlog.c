@@ -1,7 +1,12 @@
 #include "agent/push/backlog.h"
 
+#include "agent/pacing.h"
+
 /* Past this many attempts, a new one leaves the oldest to the spool, which the state limit bounds. */
 #define BACKLOG_MAX 20000
+
+/* How many acknowledged heartbeats a cursor may lag by. */
+#define CURSOR_LAG_MAX 5
 
 static bool has_spool(const struct backlog *backlog) {
     return spool_is_usable(backlog->spool);
@@ -9,6 +14,7 @@ static bool has_spool(const struct backlog *backlog) {
 
 static void forget(struct backlog *backlog, struct backlog_entry *entry) {
     HASH_DEL(backlog->table, entry);
+    backlog->pending_count -= entry->pending;
     packed_report_unref(entry->latest);
     packed_report_unref(entry->previous);
     free(entry);
@@ -20,13 +26,24 @@ static void remove_with_cursor(struct backlog *backlog, struct backlog_entry *en
     forget(backlog, entry);
 }
 
+static void move_cursor(struct backlog *backlog, struct backlog_entry *entry) {
+    if (!has_spool(backlog))
+        return;
+    spool_move_cursor(backlog->spool, &entry->name, entry->done_seq);
+    entry->cursor_seq = entry->done_seq;
+}
+
 void backlog_done(struct backlog *backlog) {
     while (backlog->table) {
+        struct backlog_entry *entry = backlog->table;
         // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it loses track of the head in HASH_DEL
-        if (!backlog->table->pending && has_spool(backlog) && backlog->spool->locked)
-            remove_with_cursor(backlog, backlog->table);
-        else
-            forget(backlog, backlog->table);
+        if (!entry->pending && has_spool(backlog) && backlog->spool->locked) {
+            remove_with_cursor(backlog, entry);
+            continue;
+        }
+        if (entry->cursor_seq < entry->done_seq)
+            move_cursor(backlog, entry);
+        forget(backlog, entry);
     }
 }
 
@@ -38,9 +55,10 @@ static struct backlog_entry *find(const struct backlog *backlog, const struct jo
 
 static struct backlog_entry *add(struct backlog *backlog, const struct journal_name *name, int64_t done_seq) {
     struct backlog_entry *entry = NEW(struct backlog_entry);
-    *entry =
-        (struct backlog_entry){*name, done_seq, .written_ns = INT64_MAX, .pending = true, .journaled = true};
+    *entry = (struct backlog_entry){*name,           done_seq,         done_seq, .written_ns = INT64_MAX,
+                                    .pending = true, .journaled = true};
     HASH_ADD_STR(backlog->table, name.text, entry);
+    backlog->pending_count++;
     return entry;
 }
 
@@ -61,6 +79,7 @@ void backlog_add_update(struct backlog *backlog, const struct update *update) {
     entry->latest = packed_report_ref(update->report);
     entry->done_seq = MIN(entry->done_seq, update->first_seq - 1);
     entry->journaled = update->journaled;
+    backlog->pending_count += !entry->pending;
     entry->pending = true;
     entry->adopted = entry->unchecked = false;
 }
@@ -85,10 +104,19 @@ void backlog_add_cursors(struct backlog *backlog, const struct cursor_list *curs
 }
 
 bool backlog_is_pending(const struct backlog *backlog) {
-    for (const struct backlog_entry *entry = backlog->table; entry; entry = entry->hh.next)
-        if (entry->pending)
-            return true;
-    return false;
+    return backlog->pending_count > 0;
+}
+
+/* The search runs from the end, so that a new worker's lone report does not cost a walk over all the others.
+ */
+struct backlog_entry *backlog_first_pending(const struct backlog *backlog) {
+    if (backlog->pending_count == 0)
+        return NULL;
+    const UT_hash_table *table = backlog->table->hh.tbl;
+    struct backlog_entry *entry = ELMT_FROM_HH(table, table->tail);
+    for (size_t earlier = backlog->pending_count; (earlier -= entry->pending) > 0;)
+        entry = entry->hh.prev;
+    return entry;
 }
 
 bool backlog_is_spooled(const struct backlog *backlog) {
@@ -174,6 +202,14 @@ bool backlog_leave_in_spool(struct backlog *backlog, const struct push_item *ite
     return true;
 }
 
+/* A cursor that lags only makes reports repeat after a kill. With many workers, that is cheaper than a write
+ * for each heartbeat. */
+static bool cursor_may_lag(const struct backlog *backlog, const struct push_item *item) {
+    return backlog->receiver->ignores_repeats && item->report->heartbeat &&
+           HASH_COUNT(backlog->table) > PACING_FEW_WORKERS &&
+           item->entry->done_seq - item->entry->cursor_seq <= CURSOR_LAG_MAX;
+}
+
 void backlog_mark_done(struct backlog *backlog, const struct push_item *item) {
     struct backlog_entry *entry = item->entry;
     struct packed_report *report = item->report;
@@ -186,8 +222,8 @@ void backlog_mark_done(struct backlog *backlog, const struct push_item *item) {
         remove_with_cursor(backlog, entry);
         return;
     }
-    if (has_spool(backlog))
-        spool_move_cursor(backlog->spool, &entry->name, report->head.seq);
+    if (!cursor_may_lag(backlog, item))
+        move_cursor(backlog, entry);
     if (backlog->receiver->ordered) {
         packed_report_unref(entry->previous);
         entry->previous = packed_report_ref(report);
@@ -195,5 +231,6 @@ void backlog_mark_done(struct backlog *backlog, const struct push_item *item) {
     if (item->latest) {
         packed_report_unref(TAKE_POINTER(entry->latest));
         entry->pending = false;
+        backlog->pending_count--;
     }
 }

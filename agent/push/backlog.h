@@ -12,6 +12,7 @@
 struct backlog_entry {
     struct journal_name name;
     int64_t done_seq;               /* nothing up to this needs sending; -1 if not known */
+    int64_t cursor_seq;             /* what its cursor says, which may be less than `done_seq` */
     int64_t written_ns;             /* as in its cursor, if another agent made that; else INT64_MAX */
     struct packed_report *latest;   /* NULL when it has been sent, or is only in the journal */
     struct packed_report *previous; /* the last one sent to an ordered receiver */
@@ -27,6 +28,7 @@ struct backlog {
     struct spool *spool;
     struct output_counters *counters;
     struct backlog_entry *table; /* oldest first */
+    size_t pending_count;
 };
 
 /* What is still pending stays in the spool. */
@@ -38,6 +40,9 @@ void backlog_add_update(struct backlog *backlog, const struct update *update);
 void backlog_add_cursors(struct backlog *backlog, const struct cursor_list *cursors);
 
 bool backlog_is_pending(const struct backlog *backlog);
+
+/* The oldest pending entry, or NULL. The later entries follow through `hh.next`. */
+struct backlog_entry *backlog_first_pending(const struct backlog *backlog);
 
 /* Would all that is pending outlive this process? */
 bool backlog_is_spooled(const struct backlog *backlog);

@@ -169,8 +169,8 @@ enum push_outcome pusher_deliver(struct pusher *pusher, struct backoff *backoff,
     struct report_batch batch = {pusher, backoff, error};
     enum push_outcome outcome = PUSH_ACCEPTED;
     size_t adopted = 0;
-    for (struct backlog_entry *entry = pusher->backlog.table, *next; entry && outcome == PUSH_ACCEPTED;
-         entry = next) {
+    for (struct backlog_entry *entry = backlog_first_pending(&pusher->backlog), *next;
+         entry && outcome == PUSH_ACCEPTED; entry = next) {
         next = entry->hh.next;
         if (entry->adopted && ++adopted > pusher->adopted_max)
             continue;

@@ -30,8 +30,9 @@ struct receiver {
     const char *name;               /* its key in the config, and in the spool */
     size_t reports_max, series_max; /* in one request */
     size_t backlog_max;             /* how many of an attempt's reports are worth sending after an outage */
-    bool ordered;        /* a report that is older than one it holds makes it refuse the whole request */
-    bool skips_enclosed; /* its totals leave out a report that is `within` another */
+    bool ordered;         /* a report that is older than one it holds makes it refuse the whole request */
+    bool skips_enclosed;  /* its totals leave out a report that is `within` another */
+    bool ignores_repeats; /* a report that it already has changes nothing, and is no error */
     const char *const *reserved_headers;
     enum push_outcome (*send)(struct push *push);
 

@@ -52,6 +52,10 @@ static enum push_outcome sink_send(struct push *push) {
     FOREACH (item, push->items, push->count) {
         json_put_comma(&body);
         json_write_packed(item->report, &body);
+        /* Reports are much alike in size. Room for them all saves copying the body each time that it doubles.
+         */
+        if (item == push->items)
+            buffer_reserve(&body, body.length * push->count);
     }
     buffer_puts(&body, "]}");
 
@@ -67,9 +71,10 @@ static enum push_outcome sink_send(struct push *push) {
 
 const struct receiver receiver_sink = {
     .name = "sink",
-    .reports_max = 1000,
+    .reports_max = 250, /* some 350 KB, which the agent holds in memory */
     .series_max = REPORT_SERIES_MAX,
     .backlog_max = 64,
     .skips_enclosed = true,
+    .ignores_repeats = true,
     .send = sink_send,
 };

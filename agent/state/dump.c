@@ -110,7 +110,7 @@ bool dump_is_textfile(const char *path) {
 
 static int64_t dump_work(void *output, struct update_list *updates, bool closing) {
     struct dump *dump = output;
-    bool stream = is_stream(dump->path), textfile = dump_is_textfile(dump->path);
+    bool textfile = dump_is_textfile(dump->path);
     struct report_counts counts = {0};
     FOREACH (update, updates->items, updates->count) {
         *(update->report->heartbeat ? &counts.heartbeats : &counts.news) += 1;
@@ -125,6 +125,7 @@ static int64_t dump_work(void *output, struct update_list *updates, bool closing
 
     CLEANUP(packed_list_done) struct packed_list reports = {0};
     dump_table_collect(&dump->table, &reports);
+    bool stream = is_stream(dump->path);
     if (stream && !closing)
         return 0;
     int r = write_dump(dump, &reports, stream);

@@ -3,42 +3,49 @@
 #include <uthash.h>
 
 #include "core/base/text.h"
-#include "core/model/worker_key.h"
 
 #define EARLIER_ATTEMPT "earlier"
 #define ENDED_ATTEMPTS_MAX 256 /* shared among the workers; each keeps at least one */
 #define ENDED_WORKERS_MAX 2000
 
 struct dump_table_worker {
-    char *identity;
     struct packed_report *earlier;
     struct packed_list attempts; /* oldest first */
     UT_hash_handle hh;
+    char key[]; /* the job, the run's id and the worker, each with its NUL */
 };
 
 static void remove_worker(struct dump_table *table, struct dump_table_worker *worker) {
     HASH_DEL(table->workers, worker);
     packed_list_done(&worker->attempts);
     packed_report_unref(worker->earlier);
-    free(worker->identity);
     free(worker);
 }
 
 void dump_table_done(struct dump_table *table) {
     while (table->workers)
-        remove_worker(table,
-                      table->workers); // NOLINT(clang-analyzer-unix.Malloc): HASH_DEL moves the head
+        remove_worker(table, table->workers); // NOLINT(clang-analyzer-unix.Malloc): HASH_DEL moves the head
+    buffer_done(&table->key);
+}
+
+static struct dump_table_worker *ensure_worker(struct dump_table *table, const struct report *report) {
+    const char *const names[] = {report->job, report->run_id, report->worker};
+    struct buffer *key = &table->key;
+    buffer_truncate(key, 0);
+    FOREACH (name, names, ELEMENTSOF(names))
+        buffer_append(key, *name, strlen(*name) + 1);
+    struct dump_table_worker *worker;
+    HASH_FIND(hh, table->workers, key->data, key->length, worker);
+    if (!worker) {
+        worker = xcalloc(1, sizeof(*worker) + key->length);
+        memcpy(worker->key, key->data, key->length);
+        HASH_ADD_KEYPTR(hh, table->workers, worker->key, key->length, worker);
+    }
+    return worker;
 }
 
 void dump_table_put(struct dump_table *table, struct packed_report *report) {
-    CLEANUP_FREE char *identity = worker_key_of(&report->head);
-    struct dump_table_worker *worker;
-    HASH_FIND_STR(table->workers, identity, worker);
-    if (!worker) {
-        worker = NEW(struct dump_table_worker);
-        worker->identity = TAKE_POINTER(identity);
-        HASH_ADD_KEYPTR(hh, table->workers, worker->identity, strlen(worker->identity), worker);
-    }
+    struct dump_table_worker *worker = ensure_worker(table, &report->head);
     FOREACH (attempt, worker->attempts.items, worker->attempts.count) {
         if (text_equal((*attempt)->head.attempt, report->head.attempt)) {
             packed_report_unref(*attempt);
@@ -49,7 +56,7 @@ void dump_table_put(struct dump_table *table, struct packed_report *report) {
     APPEND(&worker->attempts, packed_report_ref(report));
 }
 
-static void fold(struct dump_table_worker *worker, const struct packed_report *report) {
+static void add_to_earlier(struct dump_table_worker *worker, const struct packed_report *report) {
     CLEANUP(report_unrefp) struct report *sum = report_unpack(report);
     xreplace(&sum->attempt, EARLIER_ATTEMPT);
     sum->exit = (struct report_exit){0};
@@ -76,11 +83,11 @@ static size_t count_ended(const struct dump_table_worker *worker) {
     return ended;
 }
 
-static void fold_oldest(struct dump_table_worker *worker, size_t ended_max) {
+static void sum_oldest_attempts(struct dump_table_worker *worker, size_t ended_max) {
     size_t ended = count_ended(worker), kept = 0;
     FOREACH (attempt, worker->attempts.items, worker->attempts.count) {
         if (ended > ended_max && (*attempt)->head.state != REPORT_RUNNING) {
-            fold(worker, *attempt);
+            add_to_earlier(worker, *attempt);
             packed_report_unref(*attempt);
             ended--;
         } else {
@@ -102,7 +109,7 @@ void dump_table_collect(struct dump_table *table, struct packed_list *reports) {
             ended_workers--;
             continue;
         }
-        fold_oldest(worker, workers > 0 ? MAX(ENDED_ATTEMPTS_MAX / workers, 1) : 1);
+        sum_oldest_attempts(worker, workers > 0 ? MAX(ENDED_ATTEMPTS_MAX / workers, 1) : 1);
         if (worker->earlier)
             APPEND(reports, packed_report_ref(worker->earlier));
         FOREACH (attempt, worker->attempts.items, worker->attempts.count)

@@ -2,11 +2,13 @@
  * oldest attempts are summed into one named "earlier", so that its totals stay exact. */
 #pragma once
 
+#include "core/base/buffer.h"
 #include "core/model/packed_report.h"
 
 /* Starts as {0}. */
 struct dump_table {
     struct dump_table_worker *workers; /* in the order that they first reported */
+    struct buffer key;                 /* of the last lookup */
 };
 
 void dump_table_done(struct dump_table *table);

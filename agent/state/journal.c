@@ -134,38 +134,48 @@ int journal_thin(const char *folder, const struct journal_name *name, int64_t by
     return file_replace(path, text.data, text.length, 0600, bytes == 0 ? FILE_DURABLE : FILE_CACHED);
 }
 
-static int open_to_append(const char *folder, const struct journal_name *name) {
-    CLEANUP_FREE char *path = journal_path(folder, name);
-    int flags = O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC | O_NOFOLLOW, fd = open(path, flags, 0600);
-    if (fd < 0 && errno == ENOENT) {
-        CLEANUP_FREE char *parent = xasprintf("%s/" JOURNAL_FOLDER, folder);
-        if (mkdir(parent, 0700) == 0 || errno == EEXIST)
-            fd = open(path, flags, 0600);
+void journal_appender_done(struct journal_appender *appender) {
+    closep(&appender->directory_fd);
+    buffer_done(&appender->line);
+}
+
+static int open_to_append(struct journal_appender *appender, const struct journal_name *name) {
+    const int flags = O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC | O_NOFOLLOW;
+    if (appender->directory_fd >= 0) {
+        int fd = openat(appender->directory_fd, name->text, flags, 0600);
+        if (fd >= 0)
+            return fd;
+        closep(&appender->directory_fd); /* it may have been deleted */
     }
+    CLEANUP_FREE char *path = xasprintf("%s/" JOURNAL_FOLDER, appender->folder);
+    appender->directory_fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (appender->directory_fd < 0 && errno == ENOENT && (mkdir(path, 0700) == 0 || errno == EEXIST))
+        appender->directory_fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    int fd = appender->directory_fd < 0 ? -1 : openat(appender->directory_fd, name->text, flags, 0600);
     return fd < 0 ? -errno : fd;
 }
 
-int journal_append(const char *folder, const struct packed_report *report, int64_t bytes_max,
-                   struct journal_growth *ret) {
-    struct journal_name name = journal_name_of(&report->head);
+int journal_append(struct journal_appender *appender, const struct journal_name *name,
+                   const struct packed_report *report, int64_t known_bytes, struct journal_growth *ret) {
     *ret = (struct journal_growth){0};
-    int fd = open_to_append(folder, &name);
+    int fd = open_to_append(appender, name);
     if (fd < 0)
         return fd;
 
-    CLEANUP(buffer_done) struct buffer line = {0};
+    struct buffer *line = &appender->line;
+    buffer_truncate(line, 0);
     char last = '\n';
     off_t size = lseek(fd, 0, SEEK_END);
-    if (size > 0 && pread(fd, &last, 1, size - 1) == 1 && last != '\n')
-        buffer_puts(&line, JOURNAL_LINE_ABANDONED);
-    journal_line_write(report, &line);
-    int r = file_write_all(fd, line.data, line.length);
+    if (size > 0 && size != known_bytes && pread(fd, &last, 1, size - 1) == 1 && last != '\n')
+        buffer_puts(line, JOURNAL_LINE_ABANDONED);
+    journal_line_write(report, line);
+    int r = file_write_all(fd, line->data, line->length);
     if (close(fd) < 0 && r == 0)
         r = -errno;
-    *ret = (struct journal_growth){size, size + (int64_t)line.length};
+    *ret = (struct journal_growth){size, size + (int64_t)line->length};
 
-    bytes_max = MAX(bytes_max, 4 * (int64_t)line.length);
-    return r == 0 && ret->after_bytes > bytes_max ? journal_thin(folder, &name, bytes_max / 2) : r;
+    int64_t bytes_max = MAX(appender->bytes_max, 4 * (int64_t)line->length);
+    return r == 0 && ret->after_bytes > bytes_max ? journal_thin(appender->folder, name, bytes_max / 2) : r;
 }
 
 int journal_read_latest(const char *folder, const struct journal_name *name, struct report **ret) {

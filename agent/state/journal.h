@@ -19,13 +19,25 @@ char *journal_path(const char *folder, const struct journal_name *name);
  * Pruning holds it alone, so whoever shares it can move cursors without one being overlooked. */
 int journal_lock_all(const char *folder, int operation);
 
+/* What the appends of one round share. Starts as {folder, bytes_max, .directory_fd = -1}. */
+struct journal_appender {
+    const char *folder;
+    int64_t bytes_max; /* a journal that passes this is thinned */
+    int directory_fd;
+    struct buffer line;
+};
+
+void journal_appender_done(struct journal_appender *appender);
+
+/* A journal's size around an append, before any thinning. */
 struct journal_growth {
     int64_t before_bytes, after_bytes;
 };
 
-/* Adds a report, and thins the journal when it has passed `bytes_max`. */
-int journal_append(const char *folder, const struct packed_report *report, int64_t bytes_max,
-                   struct journal_growth *ret);
+/* Adds a report. `known_bytes` is the journal's size after the caller's last append, or 0 if that is unknown.
+ * A journal of any other size is first checked for an unfinished line. */
+int journal_append(struct journal_appender *appender, const struct journal_name *name,
+                   const struct packed_report *report, int64_t known_bytes, struct journal_growth *ret);
 
 /* Drops superseded reports until about `bytes` are left. The latest always stays. */
 int journal_thin(const char *folder, const struct journal_name *name, int64_t bytes);

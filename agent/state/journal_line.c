@@ -1,7 +1,5 @@
 #include "agent/state/journal_line.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <zlib.h>
 
 #include "core/base/text.h"
@@ -17,9 +15,11 @@ struct ending {
 };
 
 static struct ending make_ending(const char *start, size_t length) {
-    struct ending ending;
-    snprintf(ending.text, sizeof(ending.text), CHECKSUM_OPENING "%08" PRIx32 "\"}\n",
-             (uint32_t)crc32_z(0, (const Bytef *)start, length));
+    struct ending ending = {CHECKSUM_OPENING "01234567\"}\n"};
+    char *digits = ending.text + strlen(CHECKSUM_OPENING);
+    uLong checksum = crc32_z(0, (const Bytef *)start, length);
+    for (size_t i = 8; i-- > 0; checksum >>= 4)
+        digits[i] = "0123456789abcdef"[checksum & 15];
     return ending;
 }
 

@@ -64,6 +64,10 @@ int spool_create(struct spool *spool, const char *folder) {
     return 0;
 }
 
+bool spool_exists(const struct spool *spool) {
+    return spool->fd >= 0 && faccessat(spool->fd, SPOOL_RECORD_FILE, F_OK, 0) == 0;
+}
+
 int spool_list(const char *folder, struct text_list *names) {
     CLEANUP_FREE char *path = xasprintf("%s/" SPOOL_FOLDER, folder);
     return path_list(path, names);

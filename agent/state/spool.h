@@ -34,6 +34,9 @@ static inline bool spool_is_usable(const struct spool *spool) {
  * another call makes it again. */
 int spool_create(struct spool *spool, const char *folder);
 
+/* Has the spool been made, and not deleted since? */
+bool spool_exists(const struct spool *spool);
+
 /* Adds the name of each spool in a host's folder. */
 int spool_list(const char *folder, struct text_list *names);
 

@@ -66,8 +66,10 @@ static struct packed_report *make_packed(int worker, int attempt, int64_t seq, e
 static struct journal_name append(int worker, int64_t seq, enum report_state state, int64_t bytes_max) {
     CLEANUP(packed_report_unrefp) struct packed_report *report = make_packed(worker, 0, seq, state);
     struct journal_growth growth;
-    assert_int_equal(journal_append(folder, report, bytes_max, &growth), 0);
-    return journal_name_of(&report->head);
+    struct journal_name name = journal_name_of(&report->head);
+    CLEANUP(journal_appender_done) struct journal_appender appender = {folder, bytes_max, .directory_fd = -1};
+    assert_int_equal(journal_append(&appender, &name, report, 0, &growth), 0);
+    return name;
 }
 
 static int64_t latest_seq(const struct journal_name *name) {
