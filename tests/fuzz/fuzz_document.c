@@ -3,6 +3,7 @@
 #include "core/analysis/totals.h"
 #include "core/base/text.h"
 #include "core/format/json/lists.h"
+#include "core/format/json/parts.h"
 #include "tests/fuzz/fuzz.h"
 
 static void require_same_as_whole(const char *text, size_t size, size_t count) {
@@ -46,9 +47,11 @@ static void require_stable(const struct report_list *reports) {
     CLEANUP(buffer_done) struct buffer first = {0}, second = {0};
     CLEANUP(report_list_done) struct report_list read = {0};
     CLEANUP_FREE char *next = NULL;
-    json_write_document(reports, &first);
+    json_open_document(reports, &first);
+    buffer_puts(&first, "}\n");
     REQUIRE(json_read_page(first.data, first.length, &read, &next, NULL) == 0);
-    json_write_document(&read, &second);
+    json_open_document(&read, &second);
+    buffer_puts(&second, "}\n");
     append_totals(reports, &first);
     append_totals(&read, &second);
     REQUIRE(text_equal(first.data, second.data));

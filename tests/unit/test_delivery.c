@@ -18,6 +18,7 @@
 #include "core/base/file.h"
 #include "core/base/path.h"
 #include "core/format/json/json.h"
+#include "core/format/json/parts.h"
 #include "core/http/url.h"
 #include "tests/unit/unit.h"
 
@@ -144,7 +145,8 @@ TEST(no_garbled_byte_of_a_journal_is_believed_or_hides_another_report) {
     CLEANUP(report_list_done) struct report_list sound = {0};
     journal_read(folder, &name, -1, SIZE_MAX, &sound);
     CLEANUP(buffer_done) struct buffer truth = {0};
-    json_write_document(&sound, &truth);
+    json_open_document(&sound, &truth);
+    buffer_puts(&truth, "}\n");
 
     CLEANUP_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
     for (size_t at = start; at < end - 1; at++) {

@@ -3,6 +3,7 @@
 #include "core/analysis/totals.h"
 #include "core/base/file.h"
 #include "core/format/json/lists.h"
+#include "core/format/json/parts.h"
 #include "core/format/text/exit_summary.h"
 
 #define SAMPLE "tests/data/sink/document-1.json"
@@ -28,7 +29,8 @@ static struct report_list parse(const char *text) {
 static void assert_writes_as(const char *text, const char *expected) {
     CLEANUP(report_list_done) struct report_list reports = parse(text);
     CLEANUP(buffer_done) struct buffer written = {0};
-    json_write_document(&reports, &written);
+    json_open_document(&reports, &written);
+    buffer_puts(&written, "}\n");
     json_auto_t *got = json_loads(written.data, 0, NULL), *wanted = json_loads(expected, 0, NULL);
     if (!json_equal(got, wanted))
         fail_msg("wrote %s", written.data);

@@ -21,9 +21,6 @@ void json_write_packed(const struct packed_report *packed, struct buffer *out);
 /* Appends a job's totals, as an object that always has the four maps. */
 void json_write_totals(const struct measures *totals, struct buffer *out);
 
-/* Appends a whole document and a line break. */
-void json_write_document(const struct report_list *reports, struct buffer *out);
-
 /* These check one report, given as text or as a part of a tree. The error names the field and the cause, and
  * counts lines from `first_line`. */
 int json_parse_report(const char *text, size_t length, size_t first_line, struct report **ret,

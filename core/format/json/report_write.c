@@ -163,8 +163,3 @@ void json_open_document(const struct report_list *reports, struct buffer *out) {
     }
     buffer_puts(out, "\n]");
 }
-
-void json_write_document(const struct report_list *reports, struct buffer *out) {
-    json_open_document(reports, out);
-    buffer_puts(out, "}\n");
-}
