@@ -1,5 +1,7 @@
 #include "agent/cli/reading.h"
 
+#include <assert.h>
+
 #include "core/analysis/group.h"
 #include "core/base/file.h"
 #include "core/base/log.h"
@@ -7,6 +9,7 @@
 #include "core/model/run_address.h"
 
 int reading_main(const struct reading *reading, int argc, char **argv, void *options) {
+    assert(reading && argv);
     CLEANUP(text_list_done) struct text_list operands = {0};
     struct error error;
     int failure = EXIT_USAGE, r = config_load(&reading->syntax, argc, argv, options, &operands, &error);
@@ -28,6 +31,7 @@ int reading_main(const struct reading *reading, int argc, char **argv, void *opt
 }
 
 void reading_warn_if_ambiguous(struct source *source, const char *name, const struct report_list *found) {
+    assert(source && found);
     const struct report *report = name && strchr(name, '@') && found->count > 0 ? found->items[0] : NULL;
     CLEANUP_FREE char *other = report ? source_other_reading(source, name, report) : NULL;
     if (other)
@@ -38,6 +42,7 @@ void reading_warn_if_ambiguous(struct source *source, const char *name, const st
 
 int reading_reports(struct source *source, const struct source_query *query, struct report_list *reports,
                     struct error *error) {
+    assert(source && query && reports);
     int r = source_reports(source, query, reports, error);
     reading_warn_if_ambiguous(source, query->job, reports);
     return r;
@@ -45,12 +50,14 @@ int reading_reports(struct source *source, const struct source_query *query, str
 
 int reading_fetch(const char *location, const struct source_options *options,
                   const struct source_query *query, struct report_list *reports, struct error *error) {
+    assert(options && query && reports);
     CLEANUP(source_freep) struct source *source = NULL;
     int r = source_open(location, options, &source, error);
     return r < 0 ? r : reading_reports(source, query, reports, error);
 }
 
 int reading_need_one_run(const struct report_list *reports, struct error *error) {
+    assert(reports);
     CLEANUP(group_list_done) struct group_list runs = {0};
     CLEANUP(buffer_done) struct buffer names = {0};
     group_reports(reports, GROUP_BY_RUN, &runs);
@@ -67,6 +74,7 @@ int reading_need_one_run(const struct report_list *reports, struct error *error)
 }
 
 int reading_print(struct buffer *result, struct error *error) {
+    assert(result);
     /* Prometheus text has no escape for most control characters, nor JSON a need to escape them all. */
     for (char *line = isatty(STDOUT_FILENO) ? result->data : NULL, *end; line && (end = strchr(line, '\n'));
          line = end + 1) {

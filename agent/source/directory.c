@@ -1,4 +1,6 @@
 /* Lists the attempts in a state directory, without reading their series. */
+#include <assert.h>
+
 #include "agent/source/local.h"
 #include "agent/state/journal_head.h"
 #include "agent/state/state_dir.h"
@@ -53,6 +55,7 @@ static int list_host(const char *folder, const char *job, struct attempt_listing
 
 int source_list_directory(const char *path, const char *job, struct attempt_listing *listing,
                           struct error *error) {
+    assert(path && listing);
     int r = state_dir_hosts(path, &listing->folders, error);
     FOREACH (folder, listing->folders.items, listing->folders.count)
         r = r ?: list_host(*folder, job, listing, error);

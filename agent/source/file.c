@@ -1,4 +1,5 @@
 /* Lists the attempts in a dump file, which may be a pipe or anything else that a user can name. */
+#include <assert.h>
 #include <fcntl.h>
 
 #include "agent/source/local.h"
@@ -52,6 +53,7 @@ static int read_file(struct source *source, struct buffer *fresh, int64_t *ret_m
 }
 
 int source_list_file(struct source *source, struct attempt_listing *listing, struct error *error) {
+    assert(source && listing);
     CLEANUP(buffer_done) struct buffer fresh = {0};
     CLEANUP(report_list_done) struct report_list reports = {0};
     int r = source->piped.data ? 0 : read_file(source, &fresh, &source->modified_ms, error);

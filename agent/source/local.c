@@ -1,6 +1,8 @@
 /* Chooses runs and attempts from the listing of a dump file or a state directory, and reads only those. */
 #include "agent/source/local.h"
 
+#include <assert.h>
+
 #include "agent/source/source.h"
 #include "core/analysis/group.h"
 #include "core/base/text.h"
@@ -122,6 +124,7 @@ static int read_attempt(const struct listed_attempt *attempt, struct report_list
 
 int source_local_running(const struct source_options *options, struct report_list *reports,
                          struct error *error) {
+    assert(options && reports);
     CLEANUP(source_freep) struct source *source = NULL;
     CLEANUP(run_listing_done) struct run_listing runs = {0};
     int r = source_open(NULL, options, &source, error) ?: list_runs(source, NULL, &runs, error);

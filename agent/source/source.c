@@ -1,5 +1,6 @@
 #include "agent/source/source.h"
 
+#include <assert.h>
 #include <sys/stat.h>
 
 #include "agent/source/kind.h"
@@ -50,6 +51,7 @@ static int open_location(struct source *source, const struct source_options *opt
 
 int source_open(const char *location, const struct source_options *options, struct source **ret,
                 struct error *error) {
+    assert(options && ret);
     CLEANUP(source_freep) struct source *source = NEW(struct source);
     int r;
     if (location) {
@@ -77,6 +79,7 @@ void source_free(struct source *source) {
 }
 
 const char *source_name(const struct source *source) {
+    assert(source);
     return source->name;
 }
 
@@ -88,6 +91,7 @@ static int compare_runs(const void *left, const void *right) {
 }
 
 int source_runs(struct source *source, size_t count_max, struct run_summary_list *runs, struct error *error) {
+    assert(source && runs);
     int r = source->kind->runs(source, NULL, count_max, runs, error);
     if (runs->count > 0)
         qsort(runs->items, runs->count, sizeof(*runs->items), compare_runs);
@@ -160,6 +164,7 @@ static int find_reports(struct source *source, const struct source_query *query,
 
 int source_reports(struct source *source, const struct source_query *query, struct report_list *reports,
                    struct error *error) {
+    assert(source && query && reports);
     CLEANUP(report_list_done) struct report_list found = {0};
     int r = find_reports(source, query, &found, error);
     if (r < 0)
@@ -184,6 +189,7 @@ static bool is_there(struct source *source, const struct name_reading *reading) 
 }
 
 char *source_other_reading(struct source *source, const char *name, const struct report *found) {
+    assert(source && name && found);
     CLEANUP(name_readings_done) struct name_readings readings = {0};
     list_readings(name, &readings);
     /* The readings before the one that was found have been tried. */
@@ -198,6 +204,7 @@ char *source_other_reading(struct source *source, const char *name, const struct
 
 int source_history(struct source *source, const struct source_query *query, struct history *history,
                    struct error *error) {
+    assert(source && query && history);
     CLEANUP(report_list_done) struct report_list found = {0};
     struct selection selection = select_all_of(query);
     if (!query->run_id) {

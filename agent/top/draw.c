@@ -1,5 +1,7 @@
 #include "agent/top/draw.h"
 
+#include <assert.h>
+
 #include "agent/top/screen.h"
 #include "core/base/clock.h"
 #include "core/base/text.h"
@@ -292,6 +294,7 @@ static void draw_footer(struct view *view) {
 }
 
 void draw_view(struct view *view) {
+    assert(view);
     screen_erase();
     draw_title(view);
     if (view->helping || view->level == LEVEL_DETAIL) {

@@ -1,5 +1,7 @@
 #include "agent/top/poller.h"
 
+#include <assert.h>
+
 #include "core/base/clock.h"
 #include "core/base/offload.h"
 
@@ -111,6 +113,7 @@ static void read_again(struct poller *poller) {
 }
 
 void poller_choose(struct poller *poller, const char *job) {
+    assert(poller);
     xreplace(&poller->job, job);
     data_done(&poller->data);
     rates_map_done(&poller->rates_map);
@@ -121,6 +124,7 @@ void poller_choose(struct poller *poller, const char *job) {
 }
 
 void poller_focus(struct poller *poller, const char *worker) {
+    assert(poller);
     xreplace(&poller->focus, worker);
     report_list_done(&poller->data.whole);
     if (worker)
@@ -128,6 +132,7 @@ void poller_focus(struct poller *poller, const char *worker) {
 }
 
 void poller_list_more(struct poller *poller) {
+    assert(poller);
     /* A second press must not double it again before the first has shown. */
     if (!TAKE_VALUE(poller->data.more, false))
         return;
@@ -136,6 +141,7 @@ void poller_list_more(struct poller *poller) {
 }
 
 bool poller_step(struct poller *poller) {
+    assert(poller);
     int64_t now_ns = clock_monotonic_ns();
     struct read *read = poller->reading;
     if (!read && now_ns >= poller->due_ns) {
@@ -154,11 +160,13 @@ bool poller_step(struct poller *poller) {
 }
 
 bool poller_is_stale(const struct poller *poller) {
+    assert(poller);
     bool slow = poller->reading && clock_monotonic_ns() - poller->reading->began_ns > SLOW_NS;
     return poller->read_ns > 0 && (slow || *poller->read_error.text);
 }
 
 int poller_read_workers(struct poller *poller, struct error *error) {
+    assert(poller);
     struct read *read = read_new(poller, true);
     read_perform(read);
     take_result(poller, read);
@@ -169,6 +177,7 @@ int poller_read_workers(struct poller *poller, struct error *error) {
 }
 
 bool poller_done(struct poller *poller) {
+    assert(poller);
     if (poller->reading)
         return false;
     poller_choose(poller, NULL);

@@ -1,5 +1,7 @@
 #include "agent/top/recent_rates.h"
 
+#include <assert.h>
+
 #include "core/base/text.h"
 #include "core/model/key.h"
 
@@ -14,6 +16,7 @@ static void entry_done(struct rates_entry *entry) {
 }
 
 void rates_map_done(struct rates_map *rates_map) {
+    assert(rates_map);
     FOREACH (entry, rates_map->items, rates_map->count)
         entry_done(entry);
     free(rates_map->items);
@@ -30,6 +33,7 @@ static struct recent_rates *find_rates(struct rates_map *rates_map, const char *
 }
 
 struct recent_rates *recent_rates_of(struct rates_map *rates_map, const struct report *report) {
+    assert(rates_map && report);
     return find_rates(rates_map, report->job, report->worker, report->attempt);
 }
 
@@ -54,6 +58,7 @@ static void recent_rates_add(struct recent_rates *rates, struct report *report) 
 }
 
 void rates_map_update(struct rates_map *rates_map, const struct report_list *reports) {
+    assert(rates_map && reports);
     FOREACH (report, reports->items, reports->count) {
         struct recent_rates *rates = recent_rates_of(rates_map, *report);
         recent_rates_add(rates, *report);
@@ -86,6 +91,7 @@ static struct report *report_at(const struct history_line *lines, size_t count, 
 }
 
 void rates_map_seed(struct rates_map *rates_map, const struct report *of_run, const struct history *history) {
+    assert(rates_map && of_run && history);
     for (size_t start = 0, end = 0; start < history->count; start = end) {
         const struct history_line *first = &history->items[start];
         while (end < history->count && text_equal(history->items[end].attempt, first->attempt) &&
@@ -101,5 +107,6 @@ void rates_map_seed(struct rates_map *rates_map, const struct report *of_run, co
 }
 
 struct worker_row recent_rates_row(const struct recent_rates *rates, const struct report *report) {
+    assert(rates && report);
     return worker_row_compute(report, report->state == REPORT_RUNNING ? rates->earlier : NULL, 0);
 }

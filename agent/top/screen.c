@@ -1,5 +1,6 @@
 #include "agent/top/screen.h"
 
+#include <assert.h>
 #include <langinfo.h>
 #include <locale.h>
 #include <wchar.h>
@@ -172,6 +173,7 @@ int screen_wrap(int y, int x, int top, int bottom, attr_t style, const char *tex
 }
 
 void screen_bars(int y, int x, int width, attr_t style, const float *values, size_t count, float least) {
+    assert(values);
     const wchar_t *levels = unicode ? L"▁▂▃▄▅▆▇█" : L"_.:-=+*#";
     int shown = MAX(MIN((int)count, MIN(width, screen_columns() - x)), 0);
     values += count - (size_t)shown;

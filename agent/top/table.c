@@ -1,5 +1,6 @@
 #include "agent/top/table.h"
 
+#include <assert.h>
 #include <stdio.h>
 
 #include "core/base/clock.h"
@@ -73,6 +74,7 @@ static void row_done(struct row *row) {
 }
 
 void table_done(struct table *table) {
+    assert(table);
     FOREACH (row, table->items, table->count)
         row_done(row);
     free(table->items);
@@ -116,6 +118,7 @@ static void add_total(struct row_builder *builder, const struct series_map *map,
 }
 
 void table_of_runs(const struct poller *poller, struct table *ret) {
+    assert(poller && ret);
     *ret = (struct table){run_columns, ELEMENTSOF(run_columns)};
     FOREACH (run, poller->data.runs.items, poller->data.runs.count) {
         const struct measures *totals = &run->totals;
@@ -147,10 +150,12 @@ void table_of_runs(const struct poller *poller, struct table *ret) {
 }
 
 enum tone table_tone(const struct report *report) {
+    assert(report);
     return tones[standing_of(report)];
 }
 
 void table_of_workers(struct poller *poller, struct table *ret) {
+    assert(poller && ret);
     size_t skipped = poller->job ? 1 : 0;
     *ret = (struct table){worker_columns + skipped, ELEMENTSOF(worker_columns) - skipped};
     FOREACH (attempts, poller->data.workers.items, poller->data.workers.count) {
@@ -177,6 +182,7 @@ void table_of_workers(struct poller *poller, struct table *ret) {
 }
 
 void table_filter(struct table *table, const char *text) {
+    assert(table && text);
     size_t kept = 0;
     FOREACH (row, table->items, table->count) {
         bool matches = false;
@@ -208,12 +214,14 @@ static int compare_rows(const void *left, const void *right, void *context) {
 }
 
 void table_sort(struct table *table, size_t column, bool reversed) {
+    assert(table);
     struct order order = {column, table->columns[column].kind == COLUMN_TEXT, reversed ? -1 : 1};
     if (table->count > 0)
         qsort_r(table->items, table->count, sizeof(*table->items), compare_rows, &order);
 }
 
 void table_write(const struct table *table, struct buffer *out) {
+    assert(table && out);
     CLEANUP(text_list_done) struct text_list headings = {0};
     FOREACH (column, table->columns, table->column_count)
         if (column->kind != COLUMN_BARS)

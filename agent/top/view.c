@@ -1,5 +1,6 @@
 #include "agent/top/view.h"
 
+#include <assert.h>
 #include <poll.h>
 
 #include "agent/top/draw.h"
@@ -189,6 +190,7 @@ static void loop(struct view *view, int keys_fd) {
 }
 
 int view_run(struct poller *poller, struct error *error) {
+    assert(poller);
     int keys_fd = screen_open(error);
     if (keys_fd < 0)
         return keys_fd;

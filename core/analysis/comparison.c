@@ -1,5 +1,7 @@
 #include "core/analysis/comparison.h"
 
+#include <assert.h>
+
 #include "core/analysis/figures.h"
 #include "core/analysis/group.h"
 #include "core/analysis/totals.h"
@@ -42,11 +44,13 @@ static void add_side(const struct report_list *run, bool is_after, struct compar
 
 void comparison_compute(const struct report_list *before, const struct report_list *after,
                         struct comparison *ret) {
+    assert(before && after && ret);
     add_side(before, false, ret);
     add_side(after, true, ret);
 }
 
 void comparison_done(struct comparison *comparison) {
+    assert(comparison);
     FOREACH (change, comparison->items, comparison->count)
         intern_release(change->key);
     free(comparison->items);
@@ -54,6 +58,7 @@ void comparison_done(struct comparison *comparison) {
 }
 
 int comparison_limit(struct comparison *comparison, const char *key, double fraction, struct error *error) {
+    assert(comparison && key);
     CLEANUP_FREE char *sorted = NULL;
     key_normalize(key, &sorted, NULL); /* a key with a quantile is refused, and must match as it stands */
     struct spelling spelling = {.typed = key};
@@ -77,6 +82,7 @@ int comparison_limit(struct comparison *comparison, const char *key, double frac
 }
 
 double change_growth(const struct change *change) {
+    assert(change);
     if (!change->in_before || !change->in_after)
         return NAN;
     double difference = value_to_double(value_subtract(change->after, change->before));
@@ -84,5 +90,6 @@ double change_growth(const struct change *change) {
 }
 
 bool change_fails(const struct change *change) {
+    assert(change);
     return change_growth(change) > change->limit;
 }

@@ -1,5 +1,6 @@
 #include "core/analysis/figures.h"
 
+#include <assert.h>
 #include <stdio.h>
 
 #include "core/base/clock.h"
@@ -14,17 +15,20 @@
 #define AHEAD_MAX_MS 5000
 
 double figure_of(const struct series_map *map, const char *key) {
+    assert(map && key);
     const struct value *exact = series_map_get(map, key);
     struct value sum;
     return exact ? value_to_double(*exact) : series_map_sum(map, key, &sum) ? value_to_double(sum) : NAN;
 }
 
 const char *figure_note(const struct text_map *notes, const char *key) {
+    assert(notes && key);
     CLEANUP_FREE char *name = key_name(key);
     return text_map_get(notes, key) ?: text_map_get(notes, name);
 }
 
 const char *figure_mark(const struct measures *measures, const char *name) {
+    assert(measures && name);
     FOREACH (entry, measures->approximate.items, measures->approximate.count)
         if (key_has_name(entry->key, name))
             return "~";
@@ -32,6 +36,7 @@ const char *figure_mark(const struct measures *measures, const char *name) {
 }
 
 double figure_elapsed_ms(const struct report *report) {
+    assert(report);
     return (double)thinning_position_ms(report);
 }
 
@@ -56,19 +61,23 @@ static double gc_share(const struct report *report, const struct report *earlier
 }
 
 double figure_mean_cores(const struct report *report) {
+    assert(report);
     return per_second(report, NULL, "cpu_ns") / NS_PER_S;
 }
 
 double figure_gc_share(const struct report *report) {
+    assert(report);
     return gc_share(report, NULL);
 }
 
 double figure_starved_ns(const struct report *report) {
+    assert(report);
     return fmax(figure_of(&report->measures.counters, "stall_ns{cause=\"cpu_wait\"}"),
                 figure_of(&report->measures.counters, "stall_ns{cause=\"throttled\"}"));
 }
 
 struct memory_peak figure_memory_peak(const struct measures *measures) {
+    assert(measures);
     const struct series_map *peaks = &measures->peaks;
     double pss = figure_of(peaks, "pss_peak_bytes"), cgroup = figure_of(peaks, "cgroup_peak_bytes");
     /* PSS is sampled seldom and can miss a spike, but a tree needs at least what any one process held. */
@@ -84,10 +93,12 @@ const char *memory_basis_name(enum memory_basis basis) {
 }
 
 const char *figure_worker_prefix(const struct report *report) {
+    assert(report);
     return report->worker[strspn(report->worker, "0123456789")] ? "" : "worker ";
 }
 
 struct outcome_text figure_outcome(const struct report *report) {
+    assert(report);
     struct outcome_text outcome;
     int number = report->exit.number;
     if (report->exit.kind == EXIT_UNKNOWN)
@@ -117,6 +128,7 @@ double figure_median(double *values, size_t count) {
 }
 
 void figure_flatten(const struct summary *summary, struct series_map *map) {
+    assert(summary && map);
     const char *key = summary->key, *labels = strchrnul(key, '{');
     int name_length = (int)(labels - key), open_length = (int)strlen(key) - (*labels != '\0');
     CLEANUP_FREE char *count = xasprintf("%.*s_count%s", name_length, key, labels);
@@ -134,6 +146,7 @@ void figure_flatten(const struct summary *summary, struct series_map *map) {
 
 struct worker_row worker_row_compute(const struct report *report, const struct report *earlier,
                                      int64_t now_ms) {
+    assert(report);
     static const char *const peak_series[] = {[MEMORY_PSS] = "pss_peak_bytes",
                                               [MEMORY_CGROUP] = "cgroup_peak_bytes",
                                               [MEMORY_RSS] = "rss_peak_bytes"};

@@ -1,5 +1,6 @@
 #include "core/analysis/findings.h"
 
+#include <assert.h>
 #include <signal.h>
 
 #include "core/analysis/figures.h"
@@ -159,6 +160,7 @@ static int compare_findings(const void *left, const void *right) {
 }
 
 void findings_compute(const struct report_list *reports, struct finding_list *findings) {
+    assert(reports && findings);
     CLEANUP(group_list_done) struct group_list runs = {0};
     group_reports(reports, GROUP_BY_RUN, &runs);
     FOREACH (run, runs.items, runs.count) {
@@ -180,6 +182,7 @@ void findings_compute(const struct report_list *reports, struct finding_list *fi
 }
 
 void finding_list_done(struct finding_list *findings) {
+    assert(findings);
     FOREACH (finding, findings->items, findings->count)
         free(finding->text);
     free(findings->items);

@@ -1,5 +1,6 @@
 #include "core/analysis/group.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "core/base/clock.h"
@@ -36,6 +37,7 @@ static struct report **copy_items(const struct report_list *reports) {
 }
 
 void group_reports(const struct report_list *reports, enum grouping grouping, struct group_list *ret) {
+    assert(reports && ret);
     *ret = (struct group_list){.sorted = copy_items(reports)};
     qsort_r(ret->sorted, reports->count, sizeof(*ret->sorted), compare_reports, &(int64_t){clock_wall_ms()});
     for (size_t i = 0; i < reports->count; i++) {
@@ -46,17 +48,20 @@ void group_reports(const struct report_list *reports, enum grouping grouping, st
 }
 
 void group_list_done(struct group_list *groups) {
+    assert(groups);
     free(groups->items);
     free(groups->sorted);
     *groups = (struct group_list){0};
 }
 
 int group_compare_repeats(const struct report *a, const struct report *b) {
+    assert(a && b);
     int order = compare_names(a, b, GROUP_BY_WORKER) ?: strcmp(a->attempt, b->attempt);
     return order ?: (a->seq < b->seq) - (a->seq > b->seq);
 }
 
 bool group_same_attempt(const struct report *a, const struct report *b) {
+    assert(a && b);
     return strcmp(a->attempt, b->attempt) == 0 && compare_names(a, b, GROUP_BY_WORKER) == 0;
 }
 
@@ -65,6 +70,7 @@ static int compare_repeats(const void *left, const void *right) {
 }
 
 void group_drop_repeats(struct report_list *reports) {
+    assert(reports);
     size_t kept = 0;
     if (reports->count > 0)
         qsort(reports->items, reports->count, sizeof(*reports->items), compare_repeats);
@@ -78,6 +84,7 @@ void group_drop_repeats(struct report_list *reports) {
 }
 
 const struct report *group_latest(const struct report_list *attempts) {
+    assert(attempts);
     for (size_t i = attempts->count; i-- > 0;)
         if (attempts->items[i]->state == REPORT_RUNNING)
             return attempts->items[i];
@@ -90,6 +97,7 @@ static int compare_attempts(const void *left, const void *right) {
 }
 
 void group_outermost(const struct report_list *reports, struct report_list *ret) {
+    assert(reports && ret);
     CLEANUP_FREE struct report **sorted = copy_items(reports);
     qsort(sorted, reports->count, sizeof(*sorted), compare_attempts);
     for (size_t i = 0; i < reports->count; i++) {
@@ -104,9 +112,11 @@ void group_outermost(const struct report_list *reports, struct report_list *ret)
 }
 
 char *group_run_name(const struct report *report) {
+    assert(report);
     return xasprintf("%s%s%s", report->job, *report->run_id ? "@" : "", report->run_id);
 }
 
 char *group_run_address(const struct report *report) {
+    assert(report);
     return run_address(report->job, *report->run_id ? report->run_id : NULL);
 }

@@ -1,5 +1,7 @@
 #include "core/analysis/request.h"
 
+#include <assert.h>
+
 #include "core/analysis/figures.h"
 #include "core/resource/spec.h"
 
@@ -19,10 +21,12 @@ static int apply(const char *spec, struct series_map *request, bool as_override,
 }
 
 int request_parse(const char *spec, struct series_map *request, struct error *error) {
+    assert(request);
     return apply(spec, request, false, error);
 }
 
 int request_override(const char *spec, struct series_map *request, struct error *error) {
+    assert(request);
     return apply(spec, request, true, error);
 }
 
@@ -55,6 +59,7 @@ static void check_cores(struct report *report) {
 }
 
 void request_check(struct report *report) {
+    assert(report);
     text_map_done(&report->exceeded); /* a mean can fall again, as after a busy start */
     check_memory(report);
     check_cores(report);

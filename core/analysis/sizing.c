@@ -1,5 +1,7 @@
 #include "core/analysis/sizing.h"
 
+#include <assert.h>
+
 #include "core/analysis/figures.h"
 #include "core/analysis/findings.h"
 #include "core/analysis/group.h"
@@ -219,6 +221,7 @@ static void count_waste(const struct report_list *attempts, struct sizing *sizin
 }
 
 void sizing_compute(const struct report_list *reports, double headroom, struct sizing *ret) {
+    assert(reports && ret);
     CLEANUP(report_view_done) struct report_list attempts = {0};
     CLEANUP(group_list_done) struct group_list workers = {0};
     group_outermost(reports, &attempts);
@@ -235,6 +238,7 @@ void sizing_compute(const struct report_list *reports, double headroom, struct s
 }
 
 void sizing_done(struct sizing *sizing) {
+    assert(sizing);
     free(sizing->cores.basis);
     free(sizing->memory.basis);
     free(sizing->jvm_heap.basis);

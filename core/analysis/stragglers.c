@@ -1,5 +1,7 @@
 #include "core/analysis/stragglers.h"
 
+#include <assert.h>
+
 #include "core/analysis/figures.h"
 #include "core/base/clock.h"
 #include "core/base/text.h"
@@ -193,6 +195,7 @@ static size_t role_length(const struct peer *first, const struct peer *end) {
 }
 
 void stragglers_find(const struct group_list *workers, struct finding_list *findings) {
+    assert(workers && findings);
     CLEANUP_FREE struct peer *peers = xcalloc(workers->count, sizeof(*peers));
     size_t count = 0;
     FOREACH (attempts, workers->items, workers->count)

@@ -1,5 +1,6 @@
 #include "core/analysis/totals.h"
 
+#include <assert.h>
 #include <float.h>
 #include <math.h>
 #include <uthash.h>
@@ -139,6 +140,7 @@ static void add_texts(struct totals *totals, enum table table, enum report_state
 }
 
 void totals_add(struct totals *totals, enum report_state state, const struct measures *measures) {
+    assert(totals && measures);
     totals->attempts++;
     totals->running += state == REPORT_RUNNING;
     add_series(totals, COUNTERS, state, &measures->counters);
@@ -249,6 +251,7 @@ static void table_free(struct tally *table) {
 }
 
 void totals_finish(struct totals *totals, struct measures *ret) {
+    assert(totals && ret);
     FOREACH (table, totals->tables, TABLES)
         HASH_SORT(*table, compare_tallies);
     for (enum table table = COUNTERS; table <= SUMMARIES; table++)
@@ -264,6 +267,7 @@ void totals_finish(struct totals *totals, struct measures *ret) {
 }
 
 void totals_compute(const struct report_list *reports, struct measures *ret) {
+    assert(reports && ret);
     CLEANUP(report_view_done) struct report_list outermost = {0};
     group_outermost(reports, &outermost);
     struct totals *totals = totals_new();

@@ -1,6 +1,7 @@
 /* The command line and the environment, and the order in which the layers apply. */
 #include "core/config/config.h"
 
+#include <assert.h>
 #include <stdio.h>
 
 #include "core/base/cleanup.h"
@@ -161,6 +162,7 @@ static int apply_variable(const struct slot *slot, const char *value, struct err
 
 int config_load(const struct config_command *command, int argc, char *const *argv, void *target,
                 struct text_list *operands, struct error *error) {
+    assert(command && argv);
     CLEANUP(slot_list_done) struct slot_list slots = {0};
     CLEANUP(setting_list_done) struct setting_list settings = {0};
     slot_list_add(&slots, command->fields, target);

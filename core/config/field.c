@@ -1,5 +1,6 @@
 #include "core/config/field.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <inttypes.h>
 #include <strings.h>
@@ -19,6 +20,7 @@ static char *flag_name(const struct config_field *field) {
 }
 
 void slot_list_add(struct slot_list *slots, const struct config_field *fields, void *target) {
+    assert(slots);
     for (const struct config_field *field = fields; field && (field->key || field->fields); field++) {
         void *member = target ? (char *)target + field->offset : NULL;
         if (field->type != CONFIG_INCLUDE) {
@@ -37,6 +39,7 @@ void slot_list_add(struct slot_list *slots, const struct config_field *fields, v
 }
 
 void slot_list_done(struct slot_list *slots) {
+    assert(slots);
     FOREACH (slot, slots->items, slots->count)
         free(slot->flag);
     free(slots->items);
@@ -44,6 +47,7 @@ void slot_list_done(struct slot_list *slots) {
 }
 
 char *field_variable(const char *prefix, const char *name) {
+    assert(name);
     char *variable = xasprintf("%s%s", prefix, name);
     for (char *at = variable; *at; at++)
         *at = (char)(*at == '-' ? '_' : toupper((unsigned char)*at));
@@ -122,6 +126,7 @@ static int set_pair(struct text_map *map, const char *text, struct error *error)
 }
 
 int field_set(const struct config_field *field, void *member, const char *text, struct error *error) {
+    assert(field && text);
     switch (field->type) {
     case CONFIG_TEXT:
         xreplace(member, text);
@@ -147,11 +152,13 @@ int field_set(const struct config_field *field, void *member, const char *text, 
 }
 
 int slot_check(const struct slot *slot, enum layer layer, struct error *error) {
+    assert(slot);
     bool replaced = slot->top > layer && slot->field->type != CONFIG_MAP;
     return slot->field->check && !replaced ? slot->field->check(slot->member, error) : 0;
 }
 
 void field_clear(const struct config_field *field, void *member) {
+    assert(field);
     if (field->type == CONFIG_TEXT) {
         xreplace(member, NULL);
     } else if (field->type == CONFIG_LIST) {

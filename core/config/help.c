@@ -1,4 +1,6 @@
 /* A table of fields as users see it: the walk, and --help. */
+#include <assert.h>
+
 #include "core/base/cleanup.h"
 #include "core/base/text.h"
 #include "core/config/config.h"
@@ -60,6 +62,7 @@ static void walk_level(const struct walk *walk, const struct config_field *field
 
 void config_walk(const struct config_command *command,
                  void (*visit)(const struct config_option *option, void *context), void *context) {
+    assert(command);
     walk_level(&(struct walk){command->environment_prefix, has_file(command), visit, context},
                command->fields, "", 0);
 }
@@ -117,6 +120,7 @@ static void add_option(const struct config_option *option, void *context) {
 }
 
 void config_help(const struct config_command *command, struct buffer *out) {
+    assert(command && out);
     struct help help = {0};
     config_walk(command, add_option, &help);
     put_entry(&help.flags, "-h, --help", "Print this help.");

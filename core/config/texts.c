@@ -1,11 +1,14 @@
 #include "core/config/texts.h"
 
+#include <assert.h>
+
 #include "core/base/cleanup.h"
 #include "core/base/text.h"
 #include "core/config/field.h"
 
 void config_visit_texts(const struct config_field *fields, void *target, config_text_visitor *visit,
                         void *context) {
+    assert(visit);
     CLEANUP(slot_list_done) struct slot_list slots = {0};
     slot_list_add(&slots, fields, target);
     FOREACH (slot, slots.items, slots.count) {

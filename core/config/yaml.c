@@ -1,4 +1,6 @@
 /* Maps the nodes of a config file onto fields. */
+#include <assert.h>
+
 #include "core/base/cleanup.h"
 #include "core/base/spelling.h"
 #include "core/base/text.h"
@@ -216,6 +218,7 @@ static int read_mapping(struct reader *reader, const struct config_field *fields
 
 int slots_read_yaml(struct slot_list *slots, const char *name, const struct buffer *text,
                     struct error *error) {
+    assert(slots && text);
     struct reader reader = {{name, error}};
     int r = syntax_parse(&reader.file, text, &reader.document);
     const yaml_node_t *root = yaml_document_get_root_node(&reader.document);

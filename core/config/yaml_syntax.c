@@ -1,5 +1,7 @@
 #include "core/config/yaml_syntax.h"
 
+#include <assert.h>
+
 #include "core/base/alloc.h"
 #include "core/base/cleanup.h"
 #include "core/base/text.h"
@@ -11,14 +13,17 @@
 #define NO_BREAK_SPACE "\xc2\xa0"
 
 void syntax_locate(const struct syntax_file *file, yaml_mark_t mark) {
+    assert(file);
     error_prefix(file->error, "%s:%zu:%zu: ", file->name, mark.line + 1, mark.column + 1);
 }
 
 const char *node_text(const yaml_node_t *node) {
+    assert(node);
     return node->type == YAML_SCALAR_NODE ? (const char *)node->data.scalar.value : NULL;
 }
 
 bool node_is_null(const yaml_node_t *node) {
+    assert(node);
     const char *text = node_text(node);
     return text && node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
            (!*text || text_equal(text, "~") || strcasecmp(text, "null") == 0);
@@ -92,6 +97,7 @@ static int check_limits(const struct syntax_file *file, const struct buffer *tex
 }
 
 int syntax_parse(const struct syntax_file *file, const struct buffer *text, yaml_document_t *ret) {
+    assert(file && text && ret);
     CLEANUP(yaml_parser_delete) yaml_parser_t parser;
     start_parser(&parser, text);
     int r = check_limits(file, text);

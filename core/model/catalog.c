@@ -1,5 +1,7 @@
 #include "core/model/catalog.h"
 
+#include <assert.h>
+
 #include "core/model/key.h"
 
 const struct series_desc series_catalog[] = {
@@ -50,6 +52,7 @@ const struct series_desc series_catalog[] = {
 };
 
 const struct series_desc *catalog_find(const char *key) {
+    assert(key);
     for (const struct series_desc *desc = series_catalog; desc->name; desc++)
         if (key_has_name(key, desc->name))
             return desc;

@@ -1,5 +1,6 @@
 #include "core/model/growth.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "core/base/clock.h"
@@ -28,6 +29,7 @@ static void make_room(struct growth *growth, int64_t slice_ns) {
 /* A slice closes only when the reading after it arrives. So the last reading, which may catch a worker as it
  * frees its memory, is in none. */
 void growth_observe(struct growth *growth, int64_t now_ns, int64_t bytes) {
+    assert(growth);
     struct growth_point point = {now_ns, bytes};
     if (growth->readings >> growth->doublings) {
         growth->floors[growth->count++] = growth->open;
@@ -45,6 +47,7 @@ void growth_observe(struct growth *growth, int64_t now_ns, int64_t bytes) {
 /* Leaves out the first quarter, as warm-up. Each third of the rest must rise at half the overall rate or
  * more. */
 bool growth_rate(const struct growth *growth, int64_t *ret_bytes_per_second) {
+    assert(growth && ret_bytes_per_second);
     *ret_bytes_per_second = 0;
     if (growth->count < SLICES_MIN)
         return false;

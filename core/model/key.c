@@ -11,6 +11,7 @@
 static const char *const reserved_labels[] = {"job", "run_id", "worker", "sink", "quantile"};
 
 void key_done(struct key *key) {
+    assert(key);
     free(TAKE_POINTER(key->name));
     text_map_done(&key->labels);
 }
@@ -26,6 +27,7 @@ static size_t name_length(const char *text, bool colons) {
 }
 
 int key_check_label(const char *label, struct error *error) {
+    assert(label);
     if (!*label || label[name_length(label, false)] || text_after(label, "__"))
         return error_set(error, -EINVAL,
                          "\"%.64s\" cannot name a label; use letters, digits and _, and start with a letter",
@@ -125,6 +127,7 @@ int key_parse_labels(const char **cursor, enum label_syntax syntax, struct text_
 }
 
 int key_parse(const char *text, struct key *ret, struct error *error) {
+    assert(text && ret);
     *ret = (struct key){0};
     if (strnlen(text, KEY_LENGTH_MAX + 1) > KEY_LENGTH_MAX)
         return error_set(error, -E2BIG, "the key is longer than the limit of %d bytes", KEY_LENGTH_MAX);
@@ -142,6 +145,7 @@ int key_parse(const char *text, struct key *ret, struct error *error) {
 }
 
 void key_format(const char *name, const struct text_map *labels, struct buffer *out) {
+    assert(name && out);
     buffer_puts(out, name);
     if (!labels || labels->count == 0)
         return;
@@ -164,6 +168,7 @@ void key_format(const char *name, const struct text_map *labels, struct buffer *
 }
 
 int key_normalize(const char *text, char **ret, struct error *error) {
+    assert(text && ret);
     CLEANUP(key_done) struct key key = {0};
     int r = key_parse(text, &key, error);
     if (r < 0)
@@ -182,6 +187,7 @@ int key_normalize(const char *text, char **ret, struct error *error) {
 }
 
 char *key_build(const char *name, ...) {
+    assert(name);
     CLEANUP(text_map_done) struct text_map labels = {0};
     va_list arguments;
     va_start(arguments, name);
@@ -203,10 +209,12 @@ bool key_has_name(const char *key, const char *name) {
 }
 
 char *key_name(const char *key) {
+    assert(key);
     return xstrndup(key, strcspn(key, "{"));
 }
 
 char *key_caption(const char *key) {
+    assert(key);
     CLEANUP(key_done) struct key parsed = {0};
     struct buffer caption = {0};
     key_parse(key, &parsed, NULL);
@@ -216,6 +224,7 @@ char *key_caption(const char *key) {
 }
 
 char *key_label(const char *key, const char *label) {
+    assert(key && label);
     CLEANUP(key_done) struct key parsed = {0};
     return key_parse(key, &parsed, NULL) < 0 ? NULL : xstrdup(text_map_get(&parsed.labels, label));
 }

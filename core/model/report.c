@@ -12,6 +12,7 @@ static const char *const state_names[] = {
 };
 
 void measures_done(struct measures *measures) {
+    assert(measures);
     series_map_done(&measures->counters);
     series_map_done(&measures->gauges);
     series_map_done(&measures->peaks);
@@ -22,6 +23,7 @@ void measures_done(struct measures *measures) {
 }
 
 void measures_copy(struct measures *ret, const struct measures *from) {
+    assert(ret && from);
     series_map_merge(&ret->counters, &from->counters, series_map_set);
     series_map_merge(&ret->gauges, &from->gauges, series_map_set);
     series_map_merge(&ret->peaks, &from->peaks, series_map_set);
@@ -32,6 +34,7 @@ void measures_copy(struct measures *ret, const struct measures *from) {
 }
 
 const struct series_map *measures_map(const struct measures *measures, enum series_kind kind) {
+    assert(measures);
     return kind == SERIES_COUNTER ? &measures->counters
            : kind == SERIES_GAUGE ? &measures->gauges
                                   : &measures->peaks;
@@ -45,6 +48,7 @@ struct report *report_new(void) {
 }
 
 void report_copy_details(struct report *ret, const struct report *report) {
+    assert(ret && report);
     ret->seq = report->seq;
     ret->state = report->state;
     ret->exit = report->exit;
@@ -58,6 +62,7 @@ void report_copy_details(struct report *ret, const struct report *report) {
 }
 
 struct report *report_copy(const struct report *report) {
+    assert(report);
     struct report *copy = report_new();
     copy->job = xstrdup(report->job);
     copy->run_id = xstrdup(report->run_id);
@@ -77,6 +82,7 @@ struct report *report_ref(struct report *report) {
 }
 
 void report_details_done(struct report *report) {
+    assert(report);
     text_map_done(&report->labels);
     text_map_done(&report->exceeded);
     series_map_done(&report->request);
@@ -109,16 +115,19 @@ int report_state_parse(const char *name) {
 }
 
 bool report_failed(const struct report *report) {
+    assert(report);
     return report->exit.kind == EXIT_SIGNAL || (report->exit.kind == EXIT_CODE && report->exit.number != 0);
 }
 
 void report_list_done(struct report_list *list) {
+    assert(list);
     FOREACH (report, list->items, list->count)
         report_unref(*report);
     report_view_done(list);
 }
 
 void report_view_done(struct report_list *view) {
+    assert(view);
     free(view->items);
     *view = (struct report_list){0};
 }

@@ -76,7 +76,7 @@ void report_details_done(struct report *report);
 
 const char *report_state_name(enum report_state state);
 
-/* Returns the state, or -EINVAL. */
+/* Returns the state, or -EINVAL. Accepts NULL. */
 int report_state_parse(const char *name);
 
 /* Did it end with a signal or a code other than 0? */

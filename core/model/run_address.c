@@ -1,8 +1,11 @@
 #include "core/model/run_address.h"
 
+#include <assert.h>
+
 #include "core/base/buffer.h"
 
 char *run_address(const char *job, const char *run_id) {
+    assert(job);
     struct buffer address = {0};
     for (; *job; job++) {
         if (*job == '@')

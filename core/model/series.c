@@ -1,10 +1,12 @@
 #include "core/model/series.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "core/model/key.h"
 
 void series_map_done(struct series_map *map) {
+    assert(map);
     FOREACH (series, map->items, map->count)
         intern_release(series->key);
     free(map->items);
@@ -17,6 +19,7 @@ const struct value *series_map_get(const struct series_map *map, const char *key
 }
 
 bool series_map_sum(const struct series_map *map, const char *name, struct value *ret) {
+    assert(map && name && ret);
     bool found = false;
     *ret = value_integer(0);
     FOREACH (series, map->items, map->count) {
@@ -46,6 +49,7 @@ void series_map_raise(struct series_map *map, const char *key, struct value valu
 
 void series_map_merge(struct series_map *map, const struct series_map *from,
                       void (*combine)(struct series_map *, const char *, struct value)) {
+    assert(map && from);
     FOREACH (series, from->items, from->count)
         combine(map, series->key, series->value);
 }

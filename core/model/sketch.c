@@ -1,5 +1,6 @@
 #include "core/model/sketch.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -9,6 +10,7 @@ const struct sketch_quantile sketch_quantiles[SKETCH_QUANTILES] = {
     {"0.5", 0.5}, {"0.9", 0.9}, {"0.99", 0.99}};
 
 void sketch_done(struct sketch *sketch) {
+    assert(sketch);
     free(sketch->items);
     *sketch = (struct sketch){0};
 }
@@ -18,6 +20,7 @@ static void add_to_sum(struct sketch *sketch, double amount) {
 }
 
 void sketch_observe(struct sketch *sketch, double value) {
+    assert(sketch);
     if (!isfinite(value))
         return;
     sketch_add_bucket(sketch, bucket_of(value), 1);
@@ -26,6 +29,7 @@ void sketch_observe(struct sketch *sketch, double value) {
 }
 
 void sketch_add_bucket(struct sketch *sketch, int32_t bucket, int64_t count) {
+    assert(sketch);
     if (count <= 0)
         return;
     size_t low = 0, high = sketch->count;
@@ -63,14 +67,17 @@ static void combine(struct sketch *sketch, const struct sketch *other, int sign)
 }
 
 void sketch_merge(struct sketch *sketch, const struct sketch *from) {
+    assert(sketch && from);
     combine(sketch, from, 1);
 }
 
 void sketch_subtract(struct sketch *sketch, const struct sketch *earlier) {
+    assert(sketch && earlier);
     combine(sketch, earlier, -1);
 }
 
 void sketch_raise(struct sketch *sketch, const struct sketch *floor) {
+    assert(sketch && floor);
     struct sketch extra = {0};
     sketch_merge(&extra, floor);
     sketch_subtract(&extra, sketch);
@@ -85,6 +92,7 @@ void sketch_raise(struct sketch *sketch, const struct sketch *floor) {
 }
 
 bool sketch_quantile(const struct sketch *sketch, double rank, double *ret) {
+    assert(sketch && ret);
     double held = 0, passed = 0;
     FOREACH (item, sketch->items, sketch->count)
         held += (double)item->count;
@@ -99,6 +107,7 @@ bool sketch_quantile(const struct sketch *sketch, double rank, double *ret) {
 }
 
 void summary_map_done(struct summary_map *map) {
+    assert(map);
     FOREACH (summary, map->items, map->count) {
         intern_release(summary->key);
         sketch_done(&summary->sketch);
@@ -108,6 +117,7 @@ void summary_map_done(struct summary_map *map) {
 }
 
 void summary_map_merge(struct summary_map *map, const struct summary_map *from) {
+    assert(map && from);
     FOREACH (summary, from->items, from->count)
         sketch_merge(&MAP_ENSURE(map, summary->key)->sketch, &summary->sketch);
 }

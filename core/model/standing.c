@@ -1,6 +1,9 @@
 #include "core/model/standing.h"
 
+#include <assert.h>
+
 enum standing standing_of(const struct report *report) {
+    assert(report);
     static const enum standing by_state[] = {
         [REPORT_RUNNING] = STANDING_RUNNING,
         [REPORT_EXITED] = STANDING_EXITED,

@@ -17,6 +17,7 @@ static const struct {
 };
 
 int64_t thinning_position_ms(const struct report *report) {
+    assert(report);
     return report->elapsed_ms >= 0 ? report->elapsed_ms : MAX(report->time_ms - report->started_ms, 0);
 }
 

@@ -1,5 +1,6 @@
 #include "core/resource/fit.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "core/base/cleanup.h"
@@ -43,6 +44,7 @@ find_obstacle(const struct allocation *need, const struct allocation *room, int 
 
 int64_t allocation_copies(const struct allocation *need, const struct allocation *room,
                           const struct allocation_entry **ret_scarcest) {
+    assert(need && room);
     CLEANUP(device_list_done) struct device_list devices = {0};
     device_list_cover(&devices, room);
     const struct allocation_entry *scarcest = NULL;

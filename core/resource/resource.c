@@ -1,5 +1,6 @@
 #include "core/resource/resource.h"
 
+#include <assert.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -13,6 +14,7 @@ static int compare_resources(const struct resource *a, const struct resource *b)
 }
 
 struct resource_text resource_name(const struct resource *resource) {
+    assert(resource);
     struct resource_text name;
     if (resource->instance == RESOURCE_UNBOUND || text_equal(resource->device, RESOURCE_HOST))
         snprintf(name.text, sizeof(name.text), "%s:%s", resource->device, resource->kind);
@@ -23,11 +25,13 @@ struct resource_text resource_name(const struct resource *resource) {
 }
 
 void allocation_done(struct allocation *allocation) {
+    assert(allocation);
     free(allocation->items);
     *allocation = (struct allocation){0};
 }
 
 void device_list_done(struct device_list *devices) {
+    assert(devices);
     FOREACH (device, devices->items, devices->count)
         intern_release(device->key);
     free(devices->items);
@@ -35,6 +39,7 @@ void device_list_done(struct device_list *devices) {
 }
 
 void device_list_cover(struct device_list *devices, const struct allocation *allocation) {
+    assert(devices && allocation);
     FOREACH (entry, allocation->items, allocation->count) {
         struct device *device = MAP_ENSURE(devices, entry->resource.device);
         device->instances = MAX(device->instances, MAX(entry->resource.instance + 1, 1));
@@ -42,6 +47,7 @@ void device_list_cover(struct device_list *devices, const struct allocation *all
 }
 
 int device_list_instances(const struct device_list *devices, const struct resource *resource) {
+    assert(devices && resource);
     const struct device *device = MAP_FIND(devices, resource->device);
     return device ? device->instances : 0;
 }
@@ -61,6 +67,7 @@ static size_t locate(const struct allocation *allocation, const struct resource 
 
 const struct allocation_entry *allocation_find(const struct allocation *allocation,
                                                const struct resource *resource) {
+    assert(allocation && resource);
     if (!allocation->items)
         return NULL;
     size_t at = locate(allocation, resource);
@@ -69,11 +76,13 @@ const struct allocation_entry *allocation_find(const struct allocation *allocati
 }
 
 int64_t allocation_get(const struct allocation *allocation, const struct resource *resource) {
+    assert(allocation && resource);
     const struct allocation_entry *entry = allocation_find(allocation, resource);
     return entry ? entry->quantity : 0;
 }
 
 void allocation_set(struct allocation *allocation, const struct resource *resource, int64_t quantity) {
+    assert(allocation && resource);
     struct allocation_entry entry = {*resource, quantity};
     size_t at = locate(allocation, resource);
     if (!allocation_find(allocation, resource)) {
@@ -85,6 +94,7 @@ void allocation_set(struct allocation *allocation, const struct resource *resour
 }
 
 void allocation_copy(struct allocation *ret, const struct allocation *from) {
+    assert(ret && from);
     FOREACH (entry, from->items, from->count)
         APPEND(ret, *entry);
 }
@@ -104,6 +114,7 @@ static int refuse_device(const char *lead, const char *name, const struct device
 
 int allocation_validate(const struct allocation *allocation, const struct device_list *devices,
                         struct error *error) {
+    assert(allocation && devices);
     FOREACH (entry, allocation->items, allocation->count) {
         const struct resource *resource = &entry->resource,
                               unbound = resource_on(*resource, RESOURCE_UNBOUND);
@@ -122,6 +133,7 @@ int allocation_validate(const struct allocation *allocation, const struct device
 
 int allocation_validate_override(const struct allocation *base, const struct allocation *override,
                                  struct error *error) {
+    assert(base && override);
     CLEANUP(device_list_done) struct device_list devices = {0};
     device_list_cover(&devices, base);
     FOREACH (entry, override->items, override->count)
@@ -132,6 +144,7 @@ int allocation_validate_override(const struct allocation *base, const struct all
 }
 
 void allocation_normalize(struct allocation *allocation, const struct device_list *devices) {
+    assert(allocation && devices);
     struct allocation normal = {0};
     FOREACH (entry, allocation->items, allocation->count) {
         struct resource resource = entry->resource;
@@ -182,19 +195,23 @@ static int combine(struct allocation *allocation, const struct allocation *other
 }
 
 int allocation_add(struct allocation *allocation, const struct allocation *other, struct error *error) {
+    assert(allocation && other);
     return combine(allocation, other, ADD, error);
 }
 
 int allocation_subtract(struct allocation *allocation, const struct allocation *other, struct error *error) {
+    assert(allocation && other);
     return combine(allocation, other, SUBTRACT, error);
 }
 
 void allocation_min(struct allocation *allocation, const struct allocation *other) {
+    assert(allocation && other);
     combine(allocation, other, SMALLER, NULL);
 }
 
 int allocation_overbind(struct allocation *allocation, const struct device_list *devices,
                         struct error *error) {
+    assert(allocation && devices);
     CLEANUP(allocation_done) struct allocation bound = {0}, spread = {0};
     FOREACH (entry, allocation->items, allocation->count) {
         if (entry->resource.instance != RESOURCE_UNBOUND)

@@ -1,5 +1,6 @@
 #include "core/resource/spec.h"
 
+#include <assert.h>
 #include <stdio.h>
 
 #include "core/base/cleanup.h"
@@ -42,6 +43,7 @@ static int resource_parse(const char *name, struct resource *ret, struct error *
 }
 
 struct units_text resource_quantity(const char *name, int64_t quantity) {
+    assert(name);
     static const char *const byte_words[] = {"mem", "ram", "bytes", "disk", "storage"};
     const char *kind = strchrnul(name, ':');
     if (text_equal(kind, ":cpu")) {
@@ -86,6 +88,7 @@ static int parse_entry(char *text, struct allocation *allocation, struct error *
 }
 
 int allocation_parse(const char *spec, struct allocation *ret, struct error *error) {
+    assert(spec && ret);
     CLEANUP_FREE char *copy = xstrdup(spec);
     for (char *rest = copy, *entry; (entry = strsep(&rest, ","));) {
         int r = *trim(entry) ? parse_entry(entry, ret, error) : 0;
@@ -96,6 +99,7 @@ int allocation_parse(const char *spec, struct allocation *ret, struct error *err
 }
 
 void allocation_from_map(const struct series_map *map, struct allocation *ret) {
+    assert(map && ret);
     FOREACH (series, map->items, map->count) {
         struct resource resource;
         if (resource_parse(series->key, &resource, NULL) == 0 && value_to_integer(series->value) >= 0)
@@ -104,6 +108,7 @@ void allocation_from_map(const struct series_map *map, struct allocation *ret) {
 }
 
 void allocation_to_map(const struct allocation *allocation, struct series_map *map) {
+    assert(allocation && map);
     FOREACH (entry, allocation->items, allocation->count)
         series_map_set(map, resource_name(&entry->resource).text, value_integer(entry->quantity));
 }

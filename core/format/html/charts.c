@@ -1,5 +1,7 @@
 #include "core/format/html/charts.h"
 
+#include <assert.h>
+
 #include "core/analysis/figures.h"
 #include "core/analysis/group.h"
 #include "core/base/text.h"
@@ -231,6 +233,7 @@ static struct report_list last_attempts(const struct report_list *attempts) {
 
 void html_put_worker_charts(const struct report_list *attempts, struct chart_source *source,
                             struct buffer *out) {
+    assert(attempts && source && out);
     struct subject subject = {last_attempts(attempts)};
     FOREACH (report, subject.attempts.items, subject.attempts.count) {
         series_map_merge(&subject.counters, &(*report)->measures.counters, series_map_raise);
@@ -250,6 +253,7 @@ void html_put_worker_charts(const struct report_list *attempts, struct chart_sou
 
 void html_put_run_charts(const struct report_list *const *workers, size_t count, struct chart_source *source,
                          struct buffer *out) {
+    assert(source && out);
     buffer_puts(out, ",\"charts\":[");
     FOREACH (chart, charts, RUN_CHARTS) {
         CLEANUP(text_list_done) struct text_list keys = {0};

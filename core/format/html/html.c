@@ -1,5 +1,7 @@
 #include "core/format/html/html.h"
 
+#include <assert.h>
+
 #include "web_hashes.h"
 
 #define EMBED(name, file) \
@@ -22,6 +24,7 @@ EMBED(web_style, WEB_STYLE_FILE);
 const char html_policy[] = POLICY "; frame-ancestors 'none'";
 
 void html_write(const char *data, struct buffer *out) {
+    assert(data && out);
     buffer_printf(out,
                   "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
                   "<meta http-equiv=\"Content-Security-Policy\" content=\"%s\">\n"

@@ -1,5 +1,7 @@
 #include "core/format/html/view.h"
 
+#include <assert.h>
+
 #include "core/analysis/figures.h"
 #include "core/analysis/group.h"
 #include "core/analysis/totals.h"
@@ -176,6 +178,7 @@ static void put_findings(const struct finding_list *findings, const char *worker
 
 void html_write_view(const struct report_list *run, const struct view_scope *scope,
                      struct chart_source *source, struct buffer *out) {
+    assert(run && scope && out);
     CLEANUP(finding_list_done) struct finding_list findings = {0};
     CLEANUP(group_list_done) struct group_list workers = {0};
     findings_compute(run, &findings);

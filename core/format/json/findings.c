@@ -1,8 +1,11 @@
 #include "core/format/json/findings.h"
 
+#include <assert.h>
+
 #include "core/format/json/parts.h"
 
 void json_write_findings(const struct finding_list *findings, struct buffer *out) {
+    assert(findings && out);
     buffer_putc(out, '[');
     FOREACH (finding, findings->items, findings->count) {
         json_put_comma(out);

@@ -1,5 +1,6 @@
 #include "core/format/json/lists.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 #include "core/format/json/parts.h"
@@ -22,6 +23,7 @@ static void close_list(const char *next, struct buffer *out) {
 }
 
 void json_write_jobs(const struct run_summary_list *jobs, const char *next, struct buffer *out) {
+    assert(jobs && out);
     open_list("jobs", out);
     FOREACH (entry, jobs->items, jobs->count) {
         open_item(out);
@@ -42,6 +44,7 @@ void json_write_jobs(const struct run_summary_list *jobs, const char *next, stru
 }
 
 void json_write_history(const struct history *history, const char *next, struct buffer *out) {
+    assert(history && out);
     open_list("lines", out);
     FOREACH (line, history->items, history->count) {
         open_item(out);
@@ -118,10 +121,12 @@ static int read_line(const json_t *object, void *history, struct error *error) {
 
 int json_read_jobs(const char *text, size_t length, struct run_summary_list *jobs, char **ret_next,
                    struct error *error) {
+    assert(jobs && ret_next);
     return read_list(text, length, "jobs", read_job, jobs, ret_next, error);
 }
 
 int json_read_history(const char *text, size_t length, struct history *history, char **ret_next,
                       struct error *error) {
+    assert(history && ret_next);
     return read_list(text, length, "lines", read_line, history, ret_next, error);
 }

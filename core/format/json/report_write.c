@@ -1,3 +1,4 @@
+#include <assert.h>
 #include <stdatomic.h>
 
 #include "core/format/json/parts.h"
@@ -92,6 +93,7 @@ static void put_head(const struct report *report, struct buffer *out) {
 }
 
 void json_write_report(const struct report *report, struct buffer *out) {
+    assert(report && out);
     put_head(report, out);
     put_measures(&report->measures, out);
     buffer_putc(out, '}');
@@ -132,6 +134,7 @@ static const char *put_piece(const char *piece, struct buffer *out) {
 }
 
 void json_write_packed(const struct packed_report *packed, struct buffer *out) {
+    assert(packed && out);
     const char *piece = encoded_layout(packed->layout);
     put_head(&packed->head, out);
     size_t index = 0;
@@ -148,12 +151,14 @@ void json_write_packed(const struct packed_report *packed, struct buffer *out) {
 }
 
 void json_write_totals(const struct measures *totals, struct buffer *out) {
+    assert(totals && out);
     buffer_putc(out, '{');
     put_measures(totals, out);
     buffer_putc(out, '}');
 }
 
 void json_open_document(const struct report_list *reports, struct buffer *out) {
+    assert(reports && out);
     json_put_opening(out);
     buffer_puts(out, ",\"reports\":[");
     FOREACH (report, reports->items, reports->count) {

@@ -1,5 +1,6 @@
 #include "core/format/prometheus/metric.h"
 
+#include <assert.h>
 #include <search.h>
 
 #include "core/analysis/group.h"
@@ -101,6 +102,7 @@ static struct metric *add_member(struct metric_list *metrics, struct metric want
 }
 
 void metric_list_add_facts(struct metric_list *metrics, uint32_t worker) {
+    assert(metrics);
     FOREACH (fact, facts, ELEMENTSOF(facts)) {
         struct metric wanted = {fact->name, .kind = SERIES_GAUGE, .fact = fact->read, .help = fact->help};
         add_member(metrics, wanted, (struct metric_member){worker, 0});
@@ -130,6 +132,7 @@ static const char *find_help(const struct metric *metric, const struct measures 
 
 void metric_list_add_measures(struct metric_list *metrics, uint32_t worker, const struct measures *measures,
                               bool with_gauges) {
+    assert(metrics && measures);
     for (enum series_kind kind = SERIES_COUNTER; kind <= SERIES_SUMMARY; kind++) {
         if (kind == SERIES_GAUGE && !with_gauges)
             continue;
@@ -189,6 +192,7 @@ static void give_name(struct metric *metric, void **taken) {
 }
 
 void metric_list_finish(struct metric_list *metrics) {
+    assert(metrics);
     if (metrics->count > 0)
         qsort(metrics->items, metrics->count, sizeof(*metrics->items), compare_pointed_sources);
     void *taken = NULL;
@@ -200,6 +204,7 @@ void metric_list_finish(struct metric_list *metrics) {
 /* Prometheus's tools object to a type that the name contradicts, and a worker's own names are not ours to
  * change. The parts of a histogram are such a case: they arrive as counters. */
 const char *metric_type(const struct metric *metric) {
+    assert(metric);
     bool total = text_ends_with(metric->name, "_total");
     if (metric->kind == SERIES_SUMMARY)
         return "summary";
@@ -218,6 +223,7 @@ static void metric_free(void *pointer) {
 }
 
 void metric_list_done(struct metric_list *metrics) {
+    assert(metrics);
     tdestroy(metrics->by_source, metric_free);
     free(metrics->items);
     *metrics = (struct metric_list){0};

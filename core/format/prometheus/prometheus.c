@@ -1,5 +1,7 @@
 #include "core/format/prometheus/prometheus.h"
 
+#include <assert.h>
+
 #include "core/analysis/group.h"
 #include "core/analysis/totals.h"
 #include "core/base/clock.h"
@@ -36,6 +38,7 @@ static const struct measures *measures_of(const struct prometheus_walk *walk, si
 
 struct prometheus_walk *prometheus_walk_new(const struct report_list *reports,
                                             enum prometheus_gauges gauges) {
+    assert(reports);
     struct prometheus_walk *walk = NEW(struct prometheus_walk);
     group_outermost(reports, &walk->reports);
     group_reports(&walk->reports, GROUP_BY_WORKER, &walk->workers);
@@ -175,6 +178,7 @@ static bool read_sample(struct prometheus_walk *walk, const struct metric *metri
 }
 
 const struct prometheus_sample *prometheus_walk_next(struct prometheus_walk *walk) {
+    assert(walk);
     for (; walk->metric < walk->metrics.count; walk->metric++, walk->member = 0) {
         const struct metric *metric = walk->metrics.items[walk->metric];
         while (walk->member < metric->count) {
@@ -199,6 +203,7 @@ static void write_description(const struct metric *metric, struct buffer *out) {
 }
 
 bool prometheus_walk_text(struct prometheus_walk *walk, size_t length, struct buffer *out) {
+    assert(walk && out);
     buffer_puts(out, "");
     while (out->length < length) {
         const struct prometheus_sample *sample = prometheus_walk_next(walk);
@@ -216,6 +221,7 @@ bool prometheus_walk_text(struct prometheus_walk *walk, size_t length, struct bu
 }
 
 void prometheus_write(const struct report_list *reports, enum prometheus_gauges gauges, struct buffer *out) {
+    assert(reports && out);
     CLEANUP(prometheus_walk_freep) struct prometheus_walk *walk = prometheus_walk_new(reports, gauges);
     prometheus_walk_text(walk, SIZE_MAX, out);
 }

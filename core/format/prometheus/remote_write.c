@@ -1,5 +1,6 @@
 #include "core/format/prometheus/remote_write.h"
 
+#include <assert.h>
 #include <snappy-c.h>
 
 #include "core/base/library.h"
@@ -68,6 +69,7 @@ static const char *identify(const struct prometheus_sample *sample, struct buffe
 }
 
 size_t remote_write_add(const struct remote_write_step *step, struct buffer *message) {
+    assert(step && message);
     CLEANUP(series_map_done) struct series_map written = {0};
     CLEANUP(buffer_done) struct buffer scratch = {0};
     const struct prometheus_sample *sample;
@@ -92,6 +94,7 @@ size_t remote_write_add(const struct remote_write_step *step, struct buffer *mes
 }
 
 int remote_write_compress(const struct buffer *message, struct buffer *body, struct error *error) {
+    assert(message && body);
     int r = library_load(&libsnappy, error);
     if (r < 0)
         return r;

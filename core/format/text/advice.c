@@ -1,5 +1,6 @@
 #include "core/format/text/advice.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdio.h>
 
@@ -69,6 +70,7 @@ static void write_costs(const struct sizing *sizing, struct buffer *out) {
 }
 
 void advice_write_table(const struct sizing *sizing, struct buffer *out) {
+    assert(sizing && out);
     CLEANUP_FREE char *run = text_make_printable(group_run_name(sizing->of_run)),
                       *spec = request_spec(sizing);
     buffer_printf(out, "Job %s: %zu worker%s, %zu attempt%s, %g%% headroom\n\n", run, sizing->workers,
@@ -114,6 +116,7 @@ static void put_sized(const char *name, const struct sized *sized, size_t worker
 }
 
 void advice_write_json(const struct sizing *sizing, struct buffer *out) {
+    assert(sizing && out);
     CLEANUP_FREE char *spec = request_spec(sizing);
     buffer_putc(out, '{');
     json_put_text_member("job", sizing->of_run->job, out);
@@ -153,6 +156,7 @@ void advice_write_json(const struct sizing *sizing, struct buffer *out) {
 
 /* An executor's container is its heap and its overhead together. */
 void advice_write_spark(const struct sizing *sizing, struct buffer *out) {
+    assert(sizing && out);
     double heap_mib = fmax(in_mib(sizing->jvm_heap.request), 0);
     double overhead_mib = in_mib(sizing->memory.request) - heap_mib;
     put_known(out, "--conf spark.executor.cores=%.0f \\\n", sizing->whole_cores);
@@ -165,6 +169,7 @@ void advice_write_spark(const struct sizing *sizing, struct buffer *out) {
 
 /* No CPU limit: throttling slows a worker and protects nobody whom the request does not. */
 void advice_write_kubernetes(const struct sizing *sizing, struct buffer *out) {
+    assert(sizing && out);
     buffer_puts(out, "resources:\n  requests:\n");
     put_known(out, "    cpu: %.0fm\n", sizing->cores.request);
     put_known(out, "    memory: %.0fMi\n", in_mib(sizing->memory.request));
@@ -175,6 +180,7 @@ void advice_write_kubernetes(const struct sizing *sizing, struct buffer *out) {
 
 /* --mem is for a node, which several tasks may share. */
 void advice_write_slurm(const struct sizing *sizing, struct buffer *out) {
+    assert(sizing && out);
     buffer_printf(out, "#SBATCH --ntasks=%zu\n", sizing->workers);
     put_known(out, "#SBATCH --cpus-per-task=%.0f\n", sizing->whole_cores);
     if (sizing->workers == 1)

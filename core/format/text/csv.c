@@ -1,5 +1,6 @@
 #include "core/format/text/csv.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 #include "core/analysis/figures.h"
@@ -68,6 +69,7 @@ static void put_report(const struct report *report, struct buffer *out) {
 }
 
 void csv_write(const struct report_list *reports, struct buffer *out) {
+    assert(reports && out);
     buffer_puts(out, "job,run_id,worker,attempt,host,state,time_ms,kind,key,value,note\n");
     FOREACH (report, reports->items, reports->count)
         put_report(*report, out);

@@ -1,5 +1,7 @@
 #include "core/format/text/exit_summary.h"
 
+#include <assert.h>
+
 #include "core/analysis/figures.h"
 #include "core/analysis/findings.h"
 #include "core/analysis/group.h"
@@ -9,6 +11,7 @@
 #include "core/format/text/sections_text.h"
 
 void exit_summary_write(const struct report *report, struct buffer *out) {
+    assert(report && out);
     CLEANUP_FREE char *run = group_run_name(report);
     CLEANUP_FREE char *heading =
         xasprintf("proctally: job %s, worker %s: %s after %s", run, report->worker,

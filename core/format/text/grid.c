@@ -1,5 +1,6 @@
 #include "core/format/text/grid.h"
 
+#include <assert.h>
 #include <libsmartcols/libsmartcols.h>
 #include <locale.h>
 #include <stdarg.h>
@@ -14,6 +15,7 @@ struct grid {
 };
 
 struct grid *grid_new(const char *const *headings) {
+    assert(headings);
     struct grid *grid = NEW(struct grid);
     grid->table = xcheck(scols_new_table());
     /* The same text for a pipe and a terminal: a name that is cut short cannot be passed to --worker. */
@@ -29,11 +31,13 @@ struct grid *grid_new(const char *const *headings) {
 }
 
 void grid_free(struct grid *grid) {
+    assert(grid);
     scols_unref_table(grid->table);
     free(grid);
 }
 
 void grid_add(struct grid *grid, const char *format, ...) {
+    assert(grid && format);
     char *text;
     va_list arguments;
     va_start(arguments, format);
@@ -46,6 +50,7 @@ void grid_add(struct grid *grid, const char *format, ...) {
 }
 
 void grid_write(struct grid *grid, struct buffer *out) {
+    assert(grid && out);
     CLEANUP_FREE char *text = NULL;
     /* Cells are UTF-8 whatever the user's locale is, and libsmartcols asks the locale for their widths. */
     locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL), usual = uselocale(utf8);

@@ -1,5 +1,6 @@
 #include "core/format/text/hadoop.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 #include "core/analysis/group.h"
@@ -65,6 +66,7 @@ static void put_schemes(const struct series_map *counters, struct buffer *out) {
 }
 
 void hadoop_write(const struct report_list *reports, struct buffer *out) {
+    assert(reports && out);
     CLEANUP(measures_done) struct measures totals = {0};
     CLEANUP(report_view_done) struct report_list outermost = {0};
     CLEANUP(group_list_done) struct group_list workers = {0};

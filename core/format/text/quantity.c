@@ -1,5 +1,6 @@
 #include "core/format/text/quantity.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdio.h>
 
@@ -9,6 +10,7 @@
 #include "core/model/key.h"
 
 struct units_text quantity_show(const char *key, struct value value) {
+    assert(key);
     CLEANUP_FREE char *name = key_name(key);
     double amount = value_to_double(value);
     if (text_ends_with(name, "_total"))

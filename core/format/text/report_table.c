@@ -1,5 +1,7 @@
 #include "core/format/text/report_table.h"
 
+#include <assert.h>
+
 #include "core/analysis/figures.h"
 #include "core/analysis/group.h"
 #include "core/analysis/totals.h"
@@ -101,6 +103,7 @@ static void write_findings(const struct report *of_run, const struct finding_lis
 
 void report_table_write(const struct report_list *reports, const struct finding_list *findings,
                         struct buffer *out) {
+    assert(reports && findings && out);
     CLEANUP(group_list_done) struct group_list runs = {0};
     group_reports(reports, GROUP_BY_RUN, &runs);
     size_t next_finding = 0;

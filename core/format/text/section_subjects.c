@@ -1,5 +1,7 @@
 #include "core/format/text/section_subjects.h"
 
+#include <assert.h>
+
 #include "core/model/key.h"
 
 const struct subject section_subjects[] = {
@@ -72,6 +74,7 @@ static const struct part *find_part(const struct subject *subject, const char *k
 }
 
 const struct part *section_find_part(const char *key) {
+    assert(key);
     const struct part *part = find_part(&section_cache, key);
     for (const struct subject *subject = section_subjects; !part && subject->title; subject++)
         part = find_part(subject, key);

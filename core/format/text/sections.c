@@ -1,5 +1,7 @@
 #include "core/format/text/sections.h"
 
+#include <assert.h>
+
 #include "core/analysis/figures.h"
 #include "core/base/clock.h"
 #include "core/base/text.h"
@@ -275,6 +277,7 @@ static void put_sections(struct writer *writer, const char *gauges_title, double
 
 void sections_of_report(const struct report *report, enum section_detail detail,
                         struct section_list *sections) {
+    assert(report && sections);
     struct writer writer = {&report->measures, detail, figure_elapsed_ms(report) * NS_PER_MS,
                             .sections = sections};
     put_sections(&writer, report->state == REPORT_RUNNING ? "Now" : "Last", figure_mean_cores(report),
@@ -283,11 +286,13 @@ void sections_of_report(const struct report *report, enum section_detail detail,
 
 void sections_of_totals(const struct measures *totals, const struct report_list *run,
                         struct section_list *sections) {
+    assert(totals && run && sections);
     put_sections(&(struct writer){totals, SECTIONS_FULL, .sections = sections, .run = run}, "Now", NAN,
                  &(struct series_map){0});
 }
 
 void section_list_done(struct section_list *sections) {
+    assert(sections);
     FOREACH (line, sections->items, sections->count) {
         free(line->name);
         free(line->text);

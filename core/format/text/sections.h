@@ -1,5 +1,5 @@
 /* Measures as people read them: a section of lines for each subject. `run`'s summary, `dump`, `top` and the
- * page all show these. */
+ * web page all show these. */
 #pragma once
 
 #include "core/model/report.h"
