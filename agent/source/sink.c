@@ -90,7 +90,9 @@ static int fetch(struct source *source, const struct route *route, struct buffer
         CLEANUP(http_response_done) struct http_response response = {0};
         struct http_request request = {.url = url->data, .reply_bytes_max = route->page_bytes_max};
         int r = http_client_send(source->client, &request, &response, error);
-        if (r == 0 && is_no_such_job(&response))
+        /* On a later page it means that retention has dropped the run, and the earlier pages are only a part.
+         */
+        if (r == 0 && cursors.count == 0 && is_no_such_job(&response))
             return 0;
         if (r == 0 && response.status != 200) {
             http_response_explain(&response, error);

@@ -120,6 +120,16 @@ def test_an_attempt_on_two_pages_counts_once():
         assert dump(server.url, "--job", "etl")["totals"]["counters"] == {"cpu_ns": 20}
 
 
+def test_a_run_that_goes_between_two_pages_is_not_totalled_in_part():
+    def answer(request):
+        if "cursor=" in request.path:
+            return 404, {"error": 'there is no job "etl" here'}
+        return 200, {"format": 1, "reports": [report("w", counters={"cpu_ns": 10})], "next": "1-1"}
+
+    with ScriptedServer(answer) as server:
+        assert 'no job "etl"' in proctally("dump", server.url, "--job", "etl", status=1).stderr
+
+
 @pytest.mark.parametrize("cursors, options, message", [
     (lambda: itertools.cycle("ab"), [], "the same page"),
     (lambda: itertools.cycle("abc"), ["--job", "etl"], "the same page"),
