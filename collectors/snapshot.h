@@ -22,8 +22,8 @@ struct process {
     bool baselined; /* it predates the attempt, or an earlier agent has counted its past */
 
     /* Collectors write the rest. */
-    bool managed_heap;         /* a runtime's own figures cover this process's heap */
-    struct relative *relative; /* how the pages collector knows it; or NULL */
+    bool managed_heap;           /* a runtime's own figures cover this process's heap */
+    struct shm_owner *shm_owner; /* how the pages collector knows it; or NULL */
     struct {
         int64_t wait_ns, cpu_ns; /* its threads' time on run queues, and its CPU clock when that was read */
         bool read;

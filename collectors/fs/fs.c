@@ -140,13 +140,13 @@ static int emit_traffic(const struct fs *fs, const struct snapshot *snapshot, st
     const char *gap = NULL;
     struct fs_row row = {.next = FS_UNATTRIBUTED};
     do {
-        uint64_t place = row.next;
-        int r = fs_tracer_read(fs->slot, place, &row);
+        uint64_t row_id = row.next;
+        int r = fs_tracer_read(fs->slot, row_id, &row);
         if (r < 0)
             return error_set(error, r, "cannot read the kernel's counts for each filesystem: %m");
-        if (place == FS_UNATTRIBUTED)
+        if (row_id == FS_UNATTRIBUTED)
             gap = emit_gaps(fs, &row, out);
-        CLEANUP_FREE char *scheme = schemes_name(&fs->names, place, &row);
+        CLEANUP_FREE char *scheme = schemes_name(&fs->names, row_id, &row);
         add_row(&totals, scheme, &row);
     } while (row.next != FS_UNATTRIBUTED);
 

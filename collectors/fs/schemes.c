@@ -14,7 +14,7 @@
 
 DEFINE_CLEANUP(FILE *, endmntent)
 
-static const char *const fixed_names[FS_FIXED_PLACES] = {
+static const char *const fixed_names[FS_FIXED_ROWS] = {
     [FS_UNATTRIBUTED] = SCHEME_UNATTRIBUTED,
     [FS_PIPE] = "pipe",
     [FS_SOCKET] = "socket",
@@ -76,9 +76,9 @@ static char *mount_point_of(const struct fs_row *row) {
     return path.length > 0 ? buffer_take(&path) : xstrdup("/");
 }
 
-char *schemes_name(const struct text_map *names, uint64_t place, const struct fs_row *row) {
-    if (place < FS_FIXED_PLACES)
-        return xstrdup(fixed_names[place]);
+char *schemes_name(const struct text_map *names, uint64_t row_id, const struct fs_row *row) {
+    if (row_id < FS_FIXED_ROWS)
+        return xstrdup(fixed_names[row_id]);
     CLEANUP_FREE char *path = row->path_known ? mount_point_of(row) : NULL;
     const char *name = path ? text_map_get(names, path) : NULL;
     return name ? xstrdup(name) : xasprintf("%s%s%s", row->type, *row->subtype ? "." : "", row->subtype);

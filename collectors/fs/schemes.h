@@ -14,4 +14,4 @@ int schemes_parse(const struct text_map *configured, struct text_map *into, stru
 const char *schemes_find_unmounted(const struct text_map *names);
 
 /* For the caller to free. It may hold any bytes. */
-char *schemes_name(const struct text_map *names, uint64_t place, const struct fs_row *row);
+char *schemes_name(const struct text_map *names, uint64_t row_id, const struct fs_row *row);

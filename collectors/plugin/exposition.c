@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "collectors/number.h"
+#include "collectors/exact_value.h"
 #include "core/base/cleanup.h"
 #include "core/base/clock.h"
 #include "core/base/text.h"

@@ -4,7 +4,7 @@
 #include <sys/timerfd.h>
 
 #include "collectors/plugin/command.h"
-#include "collectors/plugin/links.h"
+#include "collectors/plugin/safe_links.h"
 #include "core/base/clock.h"
 #include "core/base/file.h"
 #include "core/base/offload.h"
@@ -51,7 +51,7 @@ static void destroy(struct scrape *scrape) {
 /* It is found first, and opened only if it is plain: merely opening a device can have effects. */
 static int fetch_file(const char *path, struct buffer *text, double *ret_written_ms, struct error *error) {
     struct stat status;
-    CLEANUP_CLOSE int fd = links_follow(path, &status, error);
+    CLEANUP_CLOSE int fd = safe_links_follow(path, &status, error);
     if (fd < 0)
         return fd;
     if (!S_ISREG(status.st_mode))

@@ -5,8 +5,8 @@
 #include "core/base/offload.h"
 #include "kernel/procfs/reader.h"
 
-/* A round is followed by a rest this many times as long as the CPU time that it took. */
-#define REST_FACTOR 100
+/* A round is followed by a pause this many times as long as the CPU time that it took. */
+#define PAUSE_FACTOR 100
 
 struct pss_options {
     bool enabled;
@@ -69,7 +69,7 @@ static int pss_sample(void *state, const struct snapshot *snapshot, struct emitt
         if (pss->round->bytes > 0)
             pss->bytes = pss->round->bytes;
         pss->refused = pss->round->refused > 0;
-        pss->next_round_ns += pss->round->cost_ns * REST_FACTOR;
+        pss->next_round_ns += pss->round->cost_ns * PAUSE_FACTOR;
         offload_release(TAKE_POINTER(pss->offload));
     }
     if (!pss->offload && snapshot->count > 0 && snapshot->now_ns >= pss->next_round_ns) {

@@ -10,7 +10,7 @@
 
 /* Without the tracer, run-queue time costs a file a thread. Each file read puts off the next round by this
  * much, which holds the work near 0.05% of a core. */
-#define REST_PER_FILE_NS (20 * NS_PER_MS)
+#define PAUSE_PER_FILE_NS (20 * NS_PER_MS)
 
 struct stall {
     int64_t wait_ns, next_round_ns;
@@ -63,7 +63,7 @@ static void read_round(struct stall *stall, const struct snapshot *snapshot) {
         process->run_queue.cpu_ns = process->cpu_ns;
     }
     stall->behind = false;
-    stall->next_round_ns = snapshot->now_ns + files * REST_PER_FILE_NS;
+    stall->next_round_ns = snapshot->now_ns + files * PAUSE_PER_FILE_NS;
 }
 
 static int stall_sample(void *state, const struct snapshot *snapshot, struct emitter *out,

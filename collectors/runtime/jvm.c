@@ -13,49 +13,49 @@
 #include "kernel/procfs/parse.h"
 
 /* A JVM maps its counter file before it starts its own threads, and has a dozen. So a process with fewer
- * than this is not looked at, and one look settles the matter until it gains threads. */
+ * than this is not looked at, and one lookup settles the matter until it gains threads. */
 #define THREADS_MIN 5
-#define LOOK_WAIT_NS (2 * NS_PER_MS)
-#define LOOK_AGAIN_MIN_NS (200 * NS_PER_MS)
+#define LOOKUP_WAIT_NS (2 * NS_PER_MS)
+#define LOOKUP_AGAIN_MIN_NS (200 * NS_PER_MS)
 #define PAUSE_MIN_NS 1000
 
 /* A JVM with no counter file is given this long for the probe to take over, before totals are marked. */
 #define TAKE_OVER_NS (2 * NS_PER_S)
 
-struct look {
+struct lookup {
     pid_t thread;
     int result; /* a descriptor, or a negative errno */
     struct error error;
 };
 
 enum file_state {
-    FILE_SOUGHT,      /* nothing has been read yet */
-    FILE_MISSING,     /* the last look or read failed; a later one may succeed */
-    FILE_SOUND,       /* `figures` are current */
-    FILE_SPOILED,     /* it was sound, and is not trusted again */
-    FILE_PASSED_OVER, /* the probe has taken over */
+    FILE_UNREAD,   /* nothing has been read yet */
+    FILE_MISSING,  /* the last lookup or read failed; a later one may succeed */
+    FILE_VALID,    /* `figures` are current */
+    FILE_DAMAGED,  /* it was valid, and is not trusted again */
+    FILE_REPLACED, /* the probe has taken over */
 };
 
 struct candidate {
     struct process *process;
     uint64_t origin_id;
     struct offload *offload;
-    struct look *look; /* belongs to `offload` */
-    int threads_at_look;
-    char name_at_look[16];
-    int64_t next_look_ns, rest_ns;
+    struct lookup *lookup; /* belongs to `offload` */
+    int threads_at_lookup;
+    char name_at_lookup[16];
+    int64_t next_lookup_ns, backoff_ns;
     int fd;
     enum file_state state;
     struct hsperf figures;
-    char *trouble;       /* why this JVM has no figures */
-    int64_t troubled_ns; /* when a sample first found that; or 0 */
+    char *fault;            /* why this JVM has no figures */
+    int64_t fault_since_ns; /* when a sample first found that; or 0 */
     UT_hash_handle hh, by_origin;
 };
 
 struct jvms {
     struct candidate *candidates;
     bool measured;
-    char *trouble; /* that of a JVM which has gone */
+    char *fault; /* that of a JVM which has gone */
 };
 
 /* The candidates of all workers. */
@@ -64,58 +64,59 @@ static struct candidate *all_candidates;
 enum jvm_source jvm_offer_probe(uint64_t origin_id, bool last_chance) {
     struct candidate *candidate;
     HASH_FIND(by_origin, all_candidates, &origin_id, sizeof(origin_id), candidate);
-    enum file_state state = candidate ? candidate->state : FILE_SOUGHT;
-    if (state == FILE_SOUND)
+    enum file_state state = candidate ? candidate->state : FILE_UNREAD;
+    if (state == FILE_VALID)
         return JVM_SOURCE_FILE;
-    if (state == FILE_SOUGHT && !last_chance)
+    if (state == FILE_UNREAD && !last_chance)
         return JVM_SOURCE_UNDECIDED;
     if (candidate) {
-        candidate->state = FILE_PASSED_OVER;
+        candidate->state = FILE_REPLACED;
         offload_release(TAKE_POINTER(candidate->offload));
         closep(&candidate->fd);
-        free(TAKE_POINTER(candidate->trouble));
+        free(TAKE_POINTER(candidate->fault));
     }
     return JVM_SOURCE_PROBE;
 }
 
-static void look_run(void *argument) {
-    struct look *look = argument;
-    look->result = jvm_open_counters(look->thread, &look->error);
+static void lookup_run(void *argument) {
+    struct lookup *lookup = argument;
+    lookup->result = jvm_open_counters(lookup->thread, &lookup->error);
 }
 
-static void look_free(void *argument) {
-    struct look *look = argument;
-    closep(&look->result);
-    free(look);
+static void lookup_free(void *argument) {
+    struct lookup *lookup = argument;
+    closep(&lookup->result);
+    free(lookup);
 }
 
-static void look_start(struct candidate *candidate, int64_t now_ns) {
-    candidate->look = NEW(struct look);
-    *candidate->look = (struct look){candidate->process->thread, -ESRCH};
-    candidate->offload = offload_start(look_run, look_free, candidate->look);
-    candidate->threads_at_look = candidate->process->threads;
-    memcpy(candidate->name_at_look, candidate->process->name, sizeof(candidate->name_at_look));
-    candidate->next_look_ns = now_ns + candidate->rest_ns;
-    candidate->rest_ns = MAX(candidate->rest_ns * 2, LOOK_AGAIN_MIN_NS);
+static void lookup_start(struct candidate *candidate, int64_t now_ns) {
+    candidate->lookup = NEW(struct lookup);
+    *candidate->lookup = (struct lookup){candidate->process->thread, -ESRCH};
+    candidate->offload = offload_start(lookup_run, lookup_free, candidate->lookup);
+    candidate->threads_at_lookup = candidate->process->threads;
+    memcpy(candidate->name_at_lookup, candidate->process->name, sizeof(candidate->name_at_lookup));
+    candidate->next_lookup_ns = now_ns + candidate->backoff_ns;
+    candidate->backoff_ns = MAX(candidate->backoff_ns * 2, LOOKUP_AGAIN_MIN_NS);
 }
 
-static void look_collect(struct candidate *candidate, int64_t deadline_ns) {
+static void lookup_collect(struct candidate *candidate, int64_t deadline_ns) {
     if (!candidate->offload || !offload_wait(candidate->offload, deadline_ns))
         return;
-    int r = candidate->look->result;
+    int r = candidate->lookup->result;
     if (r >= 0)
-        candidate->fd = TAKE_FD(candidate->look->result);
-    xreplace(&candidate->trouble, jvm_has_failed(candidate->process, r) ? candidate->look->error.text : NULL);
-    candidate->state = candidate->trouble ? FILE_MISSING : FILE_SOUGHT;
+        candidate->fd = TAKE_FD(candidate->lookup->result);
+    xreplace(&candidate->fault, jvm_has_failed(candidate->process, r) ? candidate->lookup->error.text : NULL);
+    candidate->state = candidate->fault ? FILE_MISSING : FILE_UNREAD;
     offload_release(TAKE_POINTER(candidate->offload));
 }
 
-static bool look_is_due(const struct candidate *candidate, int64_t now_ns) {
-    if (candidate->fd >= 0 || candidate->offload || candidate->state == FILE_SPOILED ||
-        candidate->state == FILE_PASSED_OVER)
+static bool lookup_is_due(const struct candidate *candidate, int64_t now_ns) {
+    if (candidate->fd >= 0 || candidate->offload || candidate->state == FILE_DAMAGED ||
+        candidate->state == FILE_REPLACED)
         return false;
-    return !text_equal(candidate->process->name, candidate->name_at_look) ||
-           (candidate->process->threads > candidate->threads_at_look && now_ns >= candidate->next_look_ns);
+    return !text_equal(candidate->process->name, candidate->name_at_lookup) ||
+           (candidate->process->threads > candidate->threads_at_lookup &&
+            now_ns >= candidate->next_lookup_ns);
 }
 
 /* A full collection inside a young one is timed by both, so the pauses can add up to twice the JVM's age. */
@@ -131,7 +132,7 @@ static int read_figures(const struct candidate *candidate, struct hsperf *ret, s
         lseek(candidate->fd, 0, SEEK_SET) < 0 ? -errno : file_read_fd(candidate->fd, HSPERF_SIZE_MAX, &file);
     if (r < 0)
         return error_set(error, r, "cannot read a JVM's counter file: %m");
-    r = candidate->state == FILE_SOUND
+    r = candidate->state == FILE_VALID
             ? hsperf_parse_again(file.data, file.length, &candidate->figures, ret, error)
             : hsperf_parse(file.data, file.length, ret, error);
     if (r == 0 && !is_possible(ret, candidate->process))
@@ -147,9 +148,9 @@ static void mark_pauses(struct emitter *out, const char *reason) {
 /* The JVM adds to whatever the file holds, so the file stays wrong even if it parses again later. */
 static void give_up_file(struct candidate *candidate, const char *cause, struct emitter *out) {
     CLEANUP_FREE char *reason = xasprintf("a JVM's counter file was spoiled while the JVM ran: %s", cause);
-    xreplace(&candidate->trouble, reason);
+    xreplace(&candidate->fault, reason);
     mark_pauses(out, reason);
-    candidate->state = FILE_SPOILED;
+    candidate->state = FILE_DAMAGED;
     closep(&candidate->fd);
 }
 
@@ -160,17 +161,17 @@ static void counters_read(struct jvms *jvms, struct candidate *candidate, struct
     /* The kernel does not promise to copy a word whole, so one bad read proves nothing. */
     if (r < 0)
         r = read_figures(candidate, &figures, &error);
-    if (r < 0 && candidate->state == FILE_SOUND)
+    if (r < 0 && candidate->state == FILE_VALID)
         return give_up_file(candidate, error.text, out);
     if (r < 0) {
-        xreplace(&candidate->trouble, r == -EAGAIN ? NULL : error.text);
-        candidate->state = candidate->trouble ? FILE_MISSING : FILE_SOUGHT;
+        xreplace(&candidate->fault, r == -EAGAIN ? NULL : error.text);
+        candidate->state = candidate->fault ? FILE_MISSING : FILE_UNREAD;
         return;
     }
 
-    free(TAKE_POINTER(candidate->trouble));
+    free(TAKE_POINTER(candidate->fault));
     candidate->figures = figures;
-    candidate->state = FILE_SOUND;
+    candidate->state = FILE_VALID;
     jvms->measured = true;
     out->counter(out, origin_of(candidate->process), HSPERF_PAUSE_KEY, value_integer(figures.pause_ns));
     out->counter(out, origin_of(candidate->process), HSPERF_PAUSES_KEY, value_integer(figures.pauses));
@@ -179,8 +180,8 @@ static void counters_read(struct jvms *jvms, struct candidate *candidate, struct
 }
 
 /* A missing file is no trouble when something else reports the JVM's heap. */
-static const char *trouble_of(const struct candidate *candidate) {
-    return candidate->state == FILE_SPOILED || !candidate->process->managed_heap ? candidate->trouble : NULL;
+static const char *fault_of(const struct candidate *candidate) {
+    return candidate->state == FILE_DAMAGED || !candidate->process->managed_heap ? candidate->fault : NULL;
 }
 
 static void add_candidates(struct jvms *jvms, const struct snapshot *snapshot) {
@@ -195,8 +196,8 @@ static void add_candidates(struct jvms *jvms, const struct snapshot *snapshot) {
             HASH_ADD_PTR(jvms->candidates, process, candidate);
             HASH_ADD(by_origin, all_candidates, origin_id, sizeof(candidate->origin_id), candidate);
         }
-        if (look_is_due(candidate, snapshot->now_ns))
-            look_start(candidate, snapshot->now_ns);
+        if (lookup_is_due(candidate, snapshot->now_ns))
+            lookup_start(candidate, snapshot->now_ns);
     }
 }
 
@@ -206,27 +207,27 @@ static int jvm_sample(void *state, const struct snapshot *snapshot, struct emitt
     if (snapshot->changed)
         add_candidates(jvms, snapshot);
 
-    const char *trouble = jvms->trouble, *lasting_trouble = jvms->trouble;
+    const char *fault = jvms->fault, *lasting_fault = jvms->fault;
     for (struct candidate *candidate = jvms->candidates; candidate; candidate = candidate->hh.next) {
-        look_collect(candidate, snapshot->now_ns + LOOK_WAIT_NS);
-        if (candidate->fd >= 0 && (candidate->process->ran || candidate->state != FILE_SOUND))
+        lookup_collect(candidate, snapshot->now_ns + LOOKUP_WAIT_NS);
+        if (candidate->fd >= 0 && (candidate->process->ran || candidate->state != FILE_VALID))
             counters_read(jvms, candidate, out);
-        if (candidate->state == FILE_SOUND) {
+        if (candidate->state == FILE_VALID) {
             candidate->process->managed_heap = true;
             out->gauge(out, HSPERF_USED_KEY, value_integer(candidate->figures.used_bytes));
             out->gauge(out, HSPERF_COMMITTED_KEY, value_integer(candidate->figures.committed_bytes));
             out->gauge(out, HSPERF_MAX_KEY, value_integer(candidate->figures.max_bytes));
         }
-        if (!trouble_of(candidate))
+        if (!fault_of(candidate))
             continue;
-        trouble = candidate->trouble;
-        candidate->troubled_ns = candidate->troubled_ns ?: snapshot->now_ns;
-        if (snapshot->final || snapshot->now_ns - candidate->troubled_ns > TAKE_OVER_NS)
-            lasting_trouble = trouble;
+        fault = candidate->fault;
+        candidate->fault_since_ns = candidate->fault_since_ns ?: snapshot->now_ns;
+        if (snapshot->final || snapshot->now_ns - candidate->fault_since_ns > TAKE_OVER_NS)
+            lasting_fault = fault;
     }
-    out->unavailable(out, "jvm", trouble);
-    if (lasting_trouble && jvms->measured)
-        mark_pauses(out, lasting_trouble);
+    out->unavailable(out, "jvm", fault);
+    if (lasting_fault && jvms->measured)
+        mark_pauses(out, lasting_fault);
     return jvms->candidates ? 0 : COLLECTOR_IDLE;
 }
 
@@ -236,7 +237,7 @@ static void candidate_remove(struct jvms *jvms, struct candidate *candidate) {
     HASH_DELETE(by_origin, all_candidates, candidate);
     offload_release(candidate->offload);
     closep(&candidate->fd);
-    free(candidate->trouble);
+    free(candidate->fault);
     free(candidate);
 }
 
@@ -246,12 +247,12 @@ static void jvm_forget(void *state, const struct process *process, struct emitte
     HASH_FIND_PTR(jvms->candidates, &process, candidate);
     if (!candidate)
         return;
-    look_collect(candidate, 0);
+    lookup_collect(candidate, 0);
     /* The JVM has deleted the file, but the open descriptor still reads its last pauses. */
     if (candidate->fd >= 0)
         counters_read(jvms, candidate, out);
-    if (trouble_of(candidate))
-        xreplace(&jvms->trouble, candidate->trouble);
+    if (fault_of(candidate))
+        xreplace(&jvms->fault, candidate->fault);
     out->retire(out, origin_of(process));
     candidate_remove(jvms, candidate);
 }
@@ -267,7 +268,7 @@ static void jvm_close(void *state) {
     struct candidate *candidate, *next;
     HASH_ITER (hh, jvms->candidates, candidate, next)
         candidate_remove(jvms, candidate);
-    free(jvms->trouble);
+    free(jvms->fault);
     free(jvms);
 }
 

@@ -17,7 +17,7 @@
 #define THREADS_MIN 8
 
 /* A JVM that has only just begun is left to finish starting. Each later try waits twice as long. */
-#define FIRST_REST_NS (500 * NS_PER_MS)
+#define FIRST_DELAY_NS (500 * NS_PER_MS)
 
 struct attach {
     struct jvm_target target;
@@ -32,14 +32,14 @@ struct candidate {
     struct attach *attach; /* belongs to `offload` */
     int result;            /* of the last try */
     int threads_at_try;
-    int64_t next_try_ns, rest_ns;
-    char *trouble;
+    int64_t next_try_ns, backoff_ns;
+    char *fault;
     UT_hash_handle hh;
 };
 
 struct candidates {
     struct candidate *by_process;
-    char *trouble; /* that of a JVM which has gone */
+    char *fault; /* that of a JVM which has gone */
 };
 
 static int jvm_prepare(const char *path, struct error *error) {
@@ -75,16 +75,15 @@ static void try_start(struct candidate *candidate, const char *path, int64_t now
         {process->pid, process->thread, process->start_ticks, process->predates}, xstrdup(path)};
     candidate->offload = offload_start(attach_run, attach_free, candidate->attach);
     candidate->threads_at_try = process->threads;
-    candidate->next_try_ns = now_ns + candidate->rest_ns;
-    candidate->rest_ns *= 2;
+    candidate->next_try_ns = now_ns + candidate->backoff_ns;
+    candidate->backoff_ns *= 2;
 }
 
 static void try_collect(struct candidate *candidate) {
     if (!candidate->offload || !offload_wait(candidate->offload, 0))
         return;
     int r = candidate->result = candidate->attach->result;
-    xreplace(&candidate->trouble,
-             jvm_has_failed(candidate->process, r) ? candidate->attach->error.text : NULL);
+    xreplace(&candidate->fault, jvm_has_failed(candidate->process, r) ? candidate->attach->error.text : NULL);
     offload_release(TAKE_POINTER(candidate->offload));
 }
 
@@ -110,8 +109,8 @@ static void add_candidates(struct candidates *candidates, const struct snapshot 
         struct candidate *candidate = NEW(struct candidate);
         *candidate = (struct candidate){.process = process,
                                         .result = -EAGAIN,
-                                        .next_try_ns = snapshot->now_ns - age_ns + FIRST_REST_NS,
-                                        .rest_ns = FIRST_REST_NS};
+                                        .next_try_ns = snapshot->now_ns - age_ns + FIRST_DELAY_NS,
+                                        .backoff_ns = FIRST_DELAY_NS};
         HASH_ADD_PTR(candidates->by_process, process, candidate);
     }
 }
@@ -121,17 +120,17 @@ static void jvm_watch(void **state, const char *path, const struct snapshot *sna
     if (snapshot->changed)
         add_candidates(candidates, snapshot);
 
-    const char *trouble = candidates->trouble;
+    const char *fault = candidates->fault;
     for (struct candidate *candidate = candidates->by_process; candidate; candidate = candidate->hh.next) {
         try_collect(candidate);
         if (!snapshot->final && try_is_due(candidate, snapshot->now_ns))
             try_start(candidate, path, snapshot->now_ns);
-        if (candidate->trouble && candidate->result != -EAGAIN)
-            out->warn(out, candidate->trouble);
-        trouble = candidate->trouble ?: trouble;
+        if (candidate->fault && candidate->result != -EAGAIN)
+            out->warn(out, candidate->fault);
+        fault = candidate->fault ?: fault;
     }
-    if (trouble)
-        out->unavailable(out, "probe_jvm", trouble);
+    if (fault)
+        out->unavailable(out, "probe_jvm", fault);
 }
 
 static void jvm_forget(void *state, const struct process *process) {
@@ -140,13 +139,13 @@ static void jvm_forget(void *state, const struct process *process) {
     if (!candidate)
         return;
     try_collect(candidate);
-    if (candidate->trouble)
-        xreplace(&candidates->trouble, candidate->trouble);
+    if (candidate->fault)
+        xreplace(&candidates->fault, candidate->fault);
     else if (!candidate->offload && candidate->result == -EAGAIN && text_equal(process->name, "java"))
-        xreplace(&candidates->trouble, "a JVM ended before the probe could be attached to it");
+        xreplace(&candidates->fault, "a JVM ended before the probe could be attached to it");
     HASH_DEL(candidates->by_process, candidate);
     offload_release(candidate->offload);
-    free(candidate->trouble);
+    free(candidate->fault);
     free(candidate);
 }
 
@@ -154,7 +153,7 @@ static void jvm_close(void *state) {
     struct candidates *candidates = state;
     while (candidates->by_process)
         jvm_forget(candidates, candidates->by_process->process);
-    free(candidates->trouble);
+    free(candidates->fault);
     free(candidates);
 }
 

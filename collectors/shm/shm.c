@@ -5,9 +5,9 @@
 
 #include "collectors/collector.h"
 #include "collectors/runtime/probe.h"
-#include "collectors/shm/caveats.h"
-#include "collectors/shm/readings.h"
-#include "collectors/shm/unprobed.h"
+#include "collectors/shm/missing_probes.h"
+#include "collectors/shm/shm_emit.h"
+#include "collectors/shm/undercounts.h"
 #include "core/base/cleanup.h"
 #include "core/base/clock.h"
 #include "core/base/random.h"
@@ -15,15 +15,15 @@
 
 #define SUBJECT "pages"
 
-struct pages {
-    struct claimant claimant;
+struct shm_state {
+    struct shm_worker worker;
     bool sampled;
-    bool anchor_gone; /* since the last sample; the pages that its lock kept need locks of their own */
-    const char *view_fault;
-    struct relative *relatives, *launcher;
-    struct relative *gone; /* since the last sample; their pages may not have been listed yet */
-    struct notes notes;
-    struct unprobed unprobed;
+    bool lock_gone; /* since the last sample; the pages that its lock kept need locks of their own */
+    const char *root_fault;
+    struct shm_owner *owners, *launcher;
+    struct shm_owner *gone; /* since the last sample; their pages may not have been listed yet */
+    struct lasting_reasons reasons;
+    struct missing_probes probes;
 };
 
 /* What `prepare` leaves for `open`. */
@@ -39,57 +39,57 @@ static uint64_t boot_clock_ns(void) {
 /* The lock comes before the fork, since the command may be over before the sampler has begun. The marks
  * reach the processes whose ancestry does not: those in another PID namespace, or of another user. */
 static int pages_prepare(UNUSED const struct collector_context *context, struct error *error) {
-    launch.key = page_own_key();
+    launch.key = shm_own_key();
     launch.secret = random_u64() >> 2 | 1;
     launch.since_ns = boot_clock_ns();
-    const char *outer = getenv(PAGE_MARKS_VARIABLE);
+    const char *outer = getenv(SHM_MARKS_VARIABLE);
     CLEANUP_FREE char *marks = xasprintf("%" PRIx64 ",%" PRIx64 "%s%s", launch.key, launch.secret,
                                          outer ? "," : "", outer ? outer : "");
-    setenv(PAGE_MARKS_VARIABLE, marks, true);
-    int r = place_home() ? page_lock(place_home()->fd, F_RDLCK, launch.key, 1) : 0;
-    return r < 0 ? error_set(error, r, "cannot lock " PAGE_DIRECTORY ": %m") : 0;
+    setenv(SHM_MARKS_VARIABLE, marks, true);
+    int r = shm_path_own() ? shm_lock(shm_path_own()->fd, F_RDLCK, launch.key, 1) : 0;
+    return r < 0 ? error_set(error, r, "cannot lock " SHM_DIRECTORY ": %m") : 0;
 }
 
 static int pages_open(const struct collector_context *context, void **ret_state, UNUSED struct error *error) {
-    struct pages *pages = NEW(struct pages);
-    pages->claimant.opened_ns = boot_clock_ns();
-    place_home();
+    struct shm_state *shm = NEW(struct shm_state);
+    shm->worker.opened_ns = boot_clock_ns();
+    shm_path_own();
     if (context->launched && launch.secret) {
-        pages->launcher = relative_new_launcher(&pages->claimant, launch.key);
-        shm_scan_launch(&pages->claimant, launch.since_ns, launch.secret);
+        shm->launcher = shm_owner_new_launcher(&shm->worker, launch.key);
+        shm_scan_launch(&shm->worker, launch.since_ns, launch.secret);
     }
-    *ret_state = pages;
+    *ret_state = shm;
     return 0;
 }
 
 /* A process can enter a container at any time, but cannot map a page there without changing in size. */
-static void follow_view(struct pages *pages, struct relative *relative) {
-    const struct process *process = relative->process;
-    if (process->virtual_bytes == 0 || process->virtual_bytes != relative->virtual_bytes) {
-        relative->virtual_bytes = process->virtual_bytes;
-        struct place *found = view_follow(&relative->view, process->thread);
+static void follow_root(struct shm_state *shm, struct shm_owner *owner) {
+    const struct process *process = owner->process;
+    if (process->virtual_bytes == 0 || process->virtual_bytes != owner->virtual_bytes) {
+        owner->virtual_bytes = process->virtual_bytes;
+        struct shm_path *found = shm_root_follow(&owner->root, process->thread);
         if (found)
-            shm_scan_refresh_place(found);
+            shm_scan_refresh_directory(found);
     }
-    if (view_fault(relative->view))
-        pages->view_fault = view_fault(relative->view);
+    if (shm_root_fault(owner->root))
+        shm->root_fault = shm_root_fault(owner->root);
 }
 
-static void follow_processes(struct pages *pages, const struct snapshot *snapshot) {
+static void follow_processes(struct shm_state *shm, const struct snapshot *snapshot) {
     for (size_t i = 0; i < snapshot->count; i++) {
         struct process *process = snapshot->processes[i];
-        if (!process->ran && pages->sampled && i > 0)
+        if (!process->ran && shm->sampled && i > 0)
             continue;
-        struct relative *relative = process->relative;
-        if (!relative) {
-            relative = process->relative = relative_new(&pages->claimant, process);
-            DL_APPEND(pages->relatives, relative);
-            shm_scan_welcome(relative);
+        struct shm_owner *owner = process->shm_owner;
+        if (!owner) {
+            owner = process->shm_owner = shm_owner_new(&shm->worker, process);
+            DL_APPEND(shm->owners, owner);
+            shm_scan_new_owner(owner);
         }
-        if (i == 0 && !pages->launcher)
-            relative_anchor(relative);
-        follow_view(pages, relative);
-        unprobed_follow(relative);
+        if (i == 0 && !shm->launcher)
+            shm_owner_lock(owner);
+        follow_root(shm, owner);
+        missing_probes_see_process(owner);
     }
 }
 
@@ -114,150 +114,150 @@ static bool is_exiting(const struct process *process) {
 }
 
 /* `writer` is NULL unless it is in the snapshot. */
-static void read_page(struct pages *pages, struct page *page, const struct process *writer,
+static void read_file(struct shm_state *shm, struct shm_file *file, const struct process *writer,
                       struct emitter *out) {
     struct error error;
     struct stat status;
-    CLEANUP_CLOSE int fd = page_open(page->place->fd, page_name(page->id, true).text, &status);
-    if (fd >= 0 && status.st_uid != page->owner) {
+    CLEANUP_CLOSE int fd = shm_file_open(file->directory->fd, shm_name(file->id, true).text, &status);
+    if (fd >= 0 && status.st_uid != file->user) {
         closep(&fd);
         fd = -ENOENT;
     }
     bool passing = fd == -EMFILE || fd == -ENFILE || fd == -ENOMEM;
     /* Asked first: only what is read after the writer has gone is final. */
-    bool live = fd >= 0 ? page_is_live(fd) || (writer && is_exiting(writer)) : writer || passing;
-    int r = fd < 0 ? describe_refusal(fd, &error) : page_content_update(&page->use.content, fd, &error);
+    bool live = fd >= 0 ? shm_file_is_live(fd) || (writer && is_exiting(writer)) : writer || passing;
+    int r = fd < 0 ? describe_refusal(fd, &error) : shm_content_update(&file->use.content, fd, &error);
 
-    free(TAKE_POINTER(page->use.fault));
-    page->use.seen = !passing;
-    page->newer |= r == -EPROTONOSUPPORT;
+    free(TAKE_POINTER(file->use.fault));
+    file->use.seen = !passing;
+    file->newer |= r == -EPROTONOSUPPORT;
     if (r < 0) {
-        page->use.fault = xasprintf("a process's page in " PAGE_DIRECTORY " cannot be read: %s", error.text);
-        out->warn(out, page->use.fault);
+        file->use.fault = xasprintf("a process's page in " SHM_DIRECTORY " cannot be read: %s", error.text);
+        out->warn(out, file->use.fault);
     } else {
-        readings_emit_counts(page, !live, &pages->notes, out);
-        unprobed_note_page(&pages->unprobed, &page->use.content, shm_scan_writer(page));
+        shm_emit_counts(file, !live, &shm->reasons, out);
+        missing_probes_see_file(&shm->probes, &file->use.content, shm_scan_writer(file));
         /* A page with no counts yet is a baseline too: those that appear later began at 0. */
-        page->predates = false;
+        file->predates = false;
     }
     if (live)
-        shm_scan_keep(page);
+        shm_scan_keep(file);
     else
-        page->dead_ns = clock_monotonic_ns();
+        file->dead_ns = clock_monotonic_ns();
 }
 
 /* Says what is missing from the page's counts. */
-static void note_shortfalls(struct pages *pages, struct page *page, const struct snapshot *snapshot,
-                            struct emitter *out) {
-    if (!page->use.fault) {
-        struct caveat_check check = {snapshot->now_ns, page->dead_ns != 0, snapshot->final,
-                                     page->use.source == JVM_SOURCE_PROBE};
-        caveats_emit(&page->use.content, check, &pages->notes, out);
-    } else if (page->dead_ns || page->vanished || snapshot->final) {
-        readings_mark_lost(page, &pages->notes, out);
-        notes_keep(&pages->notes, SUBJECT, page->use.fault);
+static void report_missing_counts(struct shm_state *shm, struct shm_file *file,
+                                  const struct snapshot *snapshot, struct emitter *out) {
+    if (!file->use.fault) {
+        struct undercount_check check = {snapshot->now_ns, file->dead_ns != 0, snapshot->final,
+                                         file->use.source == JVM_SOURCE_PROBE};
+        undercounts_emit(&file->use.content, check, &shm->reasons, out);
+    } else if (file->dead_ns || file->vanished || snapshot->final) {
+        shm_emit_lost(file, &shm->reasons, out);
+        lasting_reasons_unavailable(&shm->reasons, SUBJECT, file->use.fault);
     } else {
-        out->unavailable(out, SUBJECT, page->use.fault);
+        out->unavailable(out, SUBJECT, file->use.fault);
     }
 }
 
-static void sample_page(struct pages *pages, struct page *page, const struct snapshot *snapshot,
+static void sample_file(struct shm_state *shm, struct shm_file *file, const struct snapshot *snapshot,
                         struct emitter *out) {
-    struct relative *writer = shm_scan_writer(page);
+    struct shm_owner *writer = shm_scan_writer(file);
     struct process *process = writer ? writer->process : NULL;
-    bool moved = process && writer->claimant != &pages->claimant;
-    if (!moved && !page->dead_ns) {
-        bool unchanged = process && !process->ran && page->use.seen && !page->vanished;
-        if (!unchanged || snapshot->final || readings_are_held(page))
-            read_page(pages, page, process, out);
-        else if (pages->anchor_gone)
-            shm_scan_keep(page);
+    bool moved = process && writer->worker != &shm->worker;
+    if (!moved && !file->dead_ns) {
+        bool unchanged = process && !process->ran && file->use.seen && !file->vanished;
+        if (!unchanged || snapshot->final || shm_awaits_source(file))
+            read_file(shm, file, process, out);
+        else if (shm->lock_gone)
+            shm_scan_keep(file);
 
-        note_shortfalls(pages, page, snapshot, out);
-        if (page->dead_ns) {
-            page_content_done(&page->use.content);
-            shm_scan_discard(page);
-        } else if (!page->use.fault) {
-            readings_emit_gauges(page, process, out);
+        report_missing_counts(shm, file, snapshot, out);
+        if (file->dead_ns) {
+            shm_content_done(&file->use.content);
+            shm_scan_discard(file);
+        } else if (!file->use.fault) {
+            shm_emit_gauges(file, process, out);
         }
     }
     /* After an exec, the process's heap is native again. */
-    if (process && (page->dead_ns || page->use.fault) && TAKE_VALUE(page->use.gave_heap, false))
+    if (process && (file->dead_ns || file->use.fault) && TAKE_VALUE(file->use.gave_heap, false))
         process->managed_heap = false;
 
     /* While the file lasts the origin must too, or a restarted agent would count the page again. */
-    if (page->vanished || moved) {
-        readings_retire(page, out);
-        shm_scan_release(page);
+    if (file->vanished || moved) {
+        shm_emit_retirement(file, out);
+        shm_scan_release(file);
     }
 }
 
-static void free_relatives(struct relative *list) {
-    for (struct relative *relative = list, *next; relative; relative = next) {
-        next = relative->next;
-        relative_free(relative);
+static void free_owners(struct shm_owner *list) {
+    for (struct shm_owner *owner = list, *next; owner; owner = next) {
+        next = owner->next;
+        shm_owner_free(owner);
     }
 }
 
 static int pages_sample(void *state, const struct snapshot *snapshot, struct emitter *out,
                         UNUSED struct error *error) {
-    struct pages *pages = state;
-    if (snapshot->changed || !pages->sampled)
-        follow_processes(pages, snapshot);
-    pages->sampled = true;
+    struct shm_state *shm = state;
+    if (snapshot->changed || !shm->sampled)
+        follow_processes(shm, snapshot);
+    shm->sampled = true;
 
-    struct page *page, *next;
-    DL_FOREACH_SAFE (pages->claimant.pages, page, next)
-        sample_page(pages, page, snapshot, out);
-    unprobed_emit(&pages->unprobed, pages->relatives, pages->gone, snapshot->final, &pages->notes, out);
-    notes_emit(&pages->notes, out);
-    if (pages->view_fault)
-        out->unavailable(out, SUBJECT, pages->view_fault);
+    struct shm_file *file, *next;
+    DL_FOREACH_SAFE (shm->worker.files, file, next)
+        sample_file(shm, file, snapshot, out);
+    missing_probes_emit(&shm->probes, shm->owners, shm->gone, snapshot->final, &shm->reasons, out);
+    lasting_reasons_emit(&shm->reasons, out);
+    if (shm->root_fault)
+        out->unavailable(out, SUBJECT, shm->root_fault);
 
-    free_relatives(TAKE_POINTER(pages->gone));
-    pages->anchor_gone = false;
-    return pages->claimant.pages || probes_prepared()[0].probe ? 0 : COLLECTOR_IDLE;
+    free_owners(TAKE_POINTER(shm->gone));
+    shm->lock_gone = false;
+    return shm->worker.files || probes_prepared()[0].probe ? 0 : COLLECTOR_IDLE;
 }
 
 static void pages_forget(void *state, const struct process *process, UNUSED struct emitter *out) {
-    struct pages *pages = state;
-    struct relative *relative = process->relative;
-    if (!relative)
+    struct shm_state *shm = state;
+    struct shm_owner *owner = process->shm_owner;
+    if (!owner)
         return;
-    DL_DELETE(pages->relatives, relative);
-    relative->process->relative = NULL;
-    relative->process = NULL;
-    relative->gone = true;
-    pages->anchor_gone |= relative->anchored;
-    LL_PREPEND(pages->gone, relative);
+    DL_DELETE(shm->owners, owner);
+    owner->process->shm_owner = NULL;
+    owner->process = NULL;
+    owner->gone = true;
+    shm->lock_gone |= owner->locked;
+    LL_PREPEND(shm->gone, owner);
 }
 
 static void pages_close(void *state) {
-    struct pages *pages = state;
-    while (pages->relatives)
-        pages_forget(pages, pages->relatives->process, NULL);
-    free_relatives(pages->gone);
-    if (pages->launcher) {
-        relative_free(pages->launcher);
+    struct shm_state *shm = state;
+    while (shm->owners)
+        pages_forget(shm, shm->owners->process, NULL);
+    free_owners(shm->gone);
+    if (shm->launcher) {
+        shm_owner_free(shm->launcher);
         shm_scan_launch(NULL, 0, 0);
     }
 
     /* Our locks have gone first, so of two agents that end together, one at least sees no other. */
-    struct page *page, *next;
-    DL_FOREACH_SAFE (pages->claimant.pages, page, next) {
-        if (page->dead_ns)
-            shm_scan_discard(page);
-        shm_scan_release(page);
+    struct shm_file *file, *next;
+    DL_FOREACH_SAFE (shm->worker.files, file, next) {
+        if (file->dead_ns)
+            shm_scan_discard(file);
+        shm_scan_release(file);
     }
-    notes_done(&pages->notes);
-    free(pages);
+    lasting_reasons_done(&shm->reasons);
+    free(shm);
 }
 
 const struct collector collector_pages = {
     .name = "pages",
     .help = "series that workers publish through the library and the probes",
-    .series = page_catalog_series,
-    .own_series = page_cache_series,
+    .series = shm_catalog_series,
+    .own_series = shm_cache_series,
     .needs = NEEDS_MEMORY,
     .prepare = pages_prepare,
     .open = pages_open,

@@ -7,11 +7,11 @@
 #include "core/shm/shm_file.h"
 
 /* The series that a page may feed beside a worker's own: names from the catalog, and the caches. */
-extern const char *const page_catalog_series[];
-extern const struct series_desc page_cache_series[];
+extern const char *const shm_catalog_series[];
+extern const struct series_desc shm_cache_series[];
 
-struct page_series {
-    enum page_kind kind;
+struct shm_series {
+    enum shm_kind kind;
     bool inherited;  /* it was the parent's, so the parent's page shows that it exists */
     bool heap;       /* it is one of the heap gauges */
     bool standby;    /* its record has a standby kind; `kind` is the plain one */
@@ -29,32 +29,32 @@ struct page_series {
     int64_t seen_ns;
 };
 
-struct page_cells {
-    struct page_cell {
+struct shm_cells {
+    struct shm_cell {
         uint32_t offset;
-        struct page_series *series;
+        struct shm_series *series;
     } * items;
     size_t count, capacity;
 };
 
 /* Starts as {0}. */
-struct page_content {
+struct shm_content {
     struct {
-        struct page_entry {
+        struct shm_entry {
             char *key;
-            struct page_series *series;
+            struct shm_series *series;
         } * items;
         size_t count, capacity;
     } series;
     struct text_map help;
     char *complaint; /* the first series that the writer or this reader refused, and why */
 
-    struct page_cells words, summaries;
+    struct shm_cells words, summaries;
     uint32_t records, records_bytes;
     uint64_t writer_key; /* from the header, at the first update */
 };
 
-void page_content_done(struct page_content *content);
+void shm_content_done(struct shm_content *content);
 
 /* Reads the records that are new, and every value. After a failure the values are not to be used. */
-int page_content_update(struct page_content *content, int fd, struct error *error);
+int shm_content_update(struct shm_content *content, int fd, struct error *error);

@@ -8,7 +8,7 @@
 #include "core/base/cleanup.h"
 #include "kernel/procfs/reader.h"
 
-static struct relative *relatives;
+static struct shm_owner *owners;
 
 static bool stat_in_proc(pid_t pid, const char *name, struct stat *ret) {
     char path[40];
@@ -27,70 +27,70 @@ static pid_t inner_pid(pid_t pid) {
 static uint64_t key_of(const struct process *process) {
     static uint64_t own_namespace;
     if (own_namespace == 0)
-        own_namespace = page_own_key() >> PAGE_PID_BITS;
+        own_namespace = shm_own_key() >> SHM_PID_BITS;
     struct stat status;
     if (!stat_in_proc(process->thread, "ns/pid", &status) || status.st_ino == own_namespace)
-        return page_key(own_namespace, process->pid);
-    return page_key(status.st_ino, inner_pid(process->pid));
+        return shm_key(own_namespace, process->pid);
+    return shm_key(status.st_ino, inner_pid(process->pid));
 }
 
-static void read_user(struct relative *relative) {
+static void read_user(struct shm_owner *owner) {
     struct stat status;
-    if (relative->process && stat_in_proc(relative->process->thread, "", &status))
-        relative->user = status.st_uid;
+    if (owner->process && stat_in_proc(owner->process->thread, "", &status))
+        owner->user = status.st_uid;
 }
 
-static struct relative *enter(struct relative fields) {
-    struct relative *relative = NEW(struct relative), *earlier;
-    *relative = fields;
-    HASH_REPLACE(by_key, relatives, key, sizeof(relative->key), relative, earlier);
+static struct shm_owner *enter(struct shm_owner fields) {
+    struct shm_owner *owner = NEW(struct shm_owner), *earlier;
+    *owner = fields;
+    HASH_REPLACE(by_key, owners, key, sizeof(owner->key), owner, earlier);
     if (earlier)
-        relative->anchored |= TAKE_VALUE(earlier->anchored, false);
-    return relative;
+        owner->locked |= TAKE_VALUE(earlier->locked, false);
+    return owner;
 }
 
-struct relative *relative_new(struct claimant *claimant, struct process *process) {
-    struct relative *relative = enter((struct relative){
+struct shm_owner *shm_owner_new(struct shm_worker *worker, struct process *process) {
+    struct shm_owner *owner = enter((struct shm_owner){
         .process = process,
-        .claimant = claimant,
+        .worker = worker,
         .key = key_of(process),
         .started_ns = (uint64_t)proc_ticks_to_ns((int64_t)process->start_ticks),
         .origin_id = origin_of(process).id,
         .predates = process->predates,
         .baselined = process->baselined,
     });
-    read_user(relative);
-    return relative;
+    read_user(owner);
+    return owner;
 }
 
-struct relative *relative_new_launcher(struct claimant *claimant, uint64_t key) {
-    return enter((struct relative){.claimant = claimant, .key = key, .anchored = true});
+struct shm_owner *shm_owner_new_launcher(struct shm_worker *worker, uint64_t key) {
+    return enter((struct shm_owner){.worker = worker, .key = key, .locked = true});
 }
 
-struct relative *relative_find(uint64_t key, uint64_t by_ns) {
-    struct relative *relative;
-    HASH_FIND(by_key, relatives, &key, sizeof(key), relative);
-    return relative && relative->started_ns <= by_ns ? relative : NULL;
+struct shm_owner *shm_owner_find(uint64_t key, uint64_t by_ns) {
+    struct shm_owner *owner;
+    HASH_FIND(by_key, owners, &key, sizeof(key), owner);
+    return owner && owner->started_ns <= by_ns ? owner : NULL;
 }
 
-void relative_free(struct relative *relative) {
-    if (relative_find(relative->key, UINT64_MAX) == relative)
-        HASH_DELETE(by_key, relatives, relative);
-    if (relative->anchored && place_home())
-        page_lock(place_home()->fd, F_UNLCK, relative->key, 1);
-    view_release(relative->view);
-    free(relative);
+void shm_owner_free(struct shm_owner *owner) {
+    if (shm_owner_find(owner->key, UINT64_MAX) == owner)
+        HASH_DELETE(by_key, owners, owner);
+    if (owner->locked && shm_path_own())
+        shm_lock(shm_path_own()->fd, F_UNLCK, owner->key, 1);
+    shm_root_release(owner->root);
+    free(owner);
 }
 
-void relative_anchor(struct relative *relative) {
-    if (!relative->anchored && place_home())
-        page_lock(place_home()->fd, F_RDLCK, relative->key, 1);
-    relative->anchored = true;
+void shm_owner_lock(struct shm_owner *owner) {
+    if (!owner->locked && shm_path_own())
+        shm_lock(shm_path_own()->fd, F_RDLCK, owner->key, 1);
+    owner->locked = true;
 }
 
-bool relative_vouches_for(struct relative *relative, uid_t user) {
-    if (user == relative->user || user == 0 || user == geteuid())
+bool shm_owner_accepts_user(struct shm_owner *owner, uid_t user) {
+    if (user == owner->user || user == 0 || user == geteuid())
         return true;
-    read_user(relative);
-    return user == relative->user;
+    read_user(owner);
+    return user == owner->user;
 }

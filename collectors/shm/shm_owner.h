@@ -6,16 +6,16 @@
 #include "collectors/shm/shm_path.h"
 #include "collectors/snapshot.h"
 
-struct relative {
+struct shm_owner {
     struct process *process; /* NULL once it has gone */
-    struct claimant *claimant;
+    struct shm_worker *worker;
     uint64_t key;
     uint64_t origin_id;  /* of its process */
     uint64_t started_ns; /* CLOCK_BOOTTIME */
     uid_t user;
     bool predates, baselined, gone;
-    bool anchored; /* the agent has said that it wants this process's pages, and its descendants' */
-    struct view *view;
+    bool locked; /* the agent has said that it wants this process's pages, and its descendants' */
+    struct shm_root *root;
     int64_t virtual_bytes; /* when the view was last checked */
 
     /* Bits for the rows of probes_prepared(): the probes that its program should load, and those seen. */
@@ -23,20 +23,20 @@ struct relative {
     char name_at_check[16];
 
     UT_hash_handle by_key;
-    struct relative *prev, *next; /* among its worker's live ones, or those that have gone */
+    struct shm_owner *prev, *next; /* among its worker's live ones, or those that have gone */
 };
 
-struct relative *relative_new(struct claimant *claimant, struct process *process);
+struct shm_owner *shm_owner_new(struct shm_worker *worker, struct process *process);
 
 /* For the `run` process above the command: in no snapshot, but every page's ancestor. */
-struct relative *relative_new_launcher(struct claimant *claimant, uint64_t key);
+struct shm_owner *shm_owner_new_launcher(struct shm_worker *worker, uint64_t key);
 
-void relative_free(struct relative *relative);
+void shm_owner_free(struct shm_owner *owner);
 
 /* The process with this key that had started by then, or NULL. */
-struct relative *relative_find(uint64_t key, uint64_t by_ns);
+struct shm_owner *shm_owner_find(uint64_t key, uint64_t by_ns);
 
-void relative_anchor(struct relative *relative);
+void shm_owner_lock(struct shm_owner *owner);
 
 /* May a page that `user` owns speak for this process, or for its descendants? */
-bool relative_vouches_for(struct relative *relative, uid_t user);
+bool shm_owner_accepts_user(struct shm_owner *owner, uid_t user);

@@ -7,206 +7,208 @@
 #include "core/base/clock.h"
 #include "core/base/log.h"
 
-#define PLACE_PAGES_MAX 65536
+#define DIRECTORY_FILES_MAX 65536
 
 /* How long a dead page waits for another agent that wants it. */
 #define GRACE_NS (120 * NS_PER_S)
 
 static struct {
-    struct page *by_key; /* the first page of each key; the others follow it */
+    struct shm_file *by_key; /* the first page of each key; the others follow it */
     unsigned listing;
-    int64_t tidied_ns;
-    bool any_claimed; /* since the last refresh */
+    int64_t cleaned_ns;
+    bool any_assigned; /* since the last refresh */
     bool complained;
 
-    struct claimant *launched;
+    struct shm_worker *launched;
     uint64_t since_ns, secret;
-} census;
+} scan;
 
-void shm_scan_launch(struct claimant *claimant, uint64_t since_ns, uint64_t secret) {
-    census.launched = claimant;
-    census.since_ns = since_ns;
-    census.secret = secret;
+void shm_scan_launch(struct shm_worker *worker, uint64_t since_ns, uint64_t secret) {
+    scan.launched = worker;
+    scan.since_ns = since_ns;
+    scan.secret = secret;
 }
 
-static struct page *first_with_key(uint64_t key) {
-    struct page *first;
-    HASH_FIND(by_key, census.by_key, &key, sizeof(key), first);
+static struct shm_file *first_with_key(uint64_t key) {
+    struct shm_file *first;
+    HASH_FIND(by_key, scan.by_key, &key, sizeof(key), first);
     return first;
 }
 
-static void page_free(struct page *page) {
-    struct page *first = first_with_key(page->id.key);
-    bool was_first = first == page;
-    DL_DELETE2(first, page, same_key_before, same_key);
+static void file_free(struct shm_file *file) {
+    struct shm_file *first = first_with_key(file->id.key);
+    bool was_first = first == file;
+    DL_DELETE2(first, file, same_key_before, same_key);
     if (was_first)
-        HASH_DELETE(by_key, census.by_key, page);
+        HASH_DELETE(by_key, scan.by_key, file);
     if (was_first && first)
-        HASH_ADD(by_key, census.by_key, id.key, sizeof(first->id.key), first);
-    HASH_DELETE(in_place, page->place->pages, page);
-    free(page);
+        HASH_ADD(by_key, scan.by_key, id.key, sizeof(first->id.key), first);
+    HASH_DELETE(in_directory, file->directory->files, file);
+    free(file);
 }
 
 /* A page that cannot be read is kept too, so that its worker can be told why. */
-static struct page *page_new(struct place *place, struct page_id id) {
+static struct shm_file *file_new(struct shm_path *directory, struct shm_id id) {
     struct stat status = {0};
-    CLEANUP_CLOSE int fd = page_open(place->fd, page_name(id, true).text, &status);
+    CLEANUP_CLOSE int fd = shm_file_open(directory->fd, shm_name(id, true).text, &status);
     if (fd < 0 && fd != -EACCES && fd != -EBADMSG)
         return NULL;
 
-    struct page *page = NEW(struct page), *first = first_with_key(id.key);
-    *page = (struct page){.id = id, .place = place, .owner = status.st_uid};
-    struct page_header header;
-    int r = fd < 0 ? fd : page_read_header(fd, &header);
+    struct shm_file *file = NEW(struct shm_file), *first = first_with_key(id.key);
+    *file = (struct shm_file){.id = id, .directory = directory, .user = status.st_uid};
+    struct shm_header header;
+    int r = fd < 0 ? fd : shm_read_header(fd, &header);
     if (r == 0)
-        page->kin = header.kin;
-    page->kin.lineage[0] = id.key;
-    page->newer = r == -EPROTONOSUPPORT;
+        file->lineage = header.lineage;
+    file->lineage.keys[0] = id.key;
+    file->newer = r == -EPROTONOSUPPORT;
 
-    HASH_ADD(in_place, place->pages, id, sizeof(id), page);
+    HASH_ADD(in_directory, directory->files, id, sizeof(id), file);
     if (!first)
-        HASH_ADD(by_key, census.by_key, id.key, sizeof(id.key), page);
-    DL_APPEND2(first, page, same_key_before, same_key);
-    return page;
+        HASH_ADD(by_key, scan.by_key, id.key, sizeof(id.key), file);
+    DL_APPEND2(first, file, same_key_before, same_key);
+    return file;
 }
 
-static bool note_page(void *context, struct page_id id, bool whole) {
-    struct place *place = context;
-    if (!whole || id.created_ns < census.since_ns)
+static bool add_listed_file(void *context, struct shm_id id, bool whole) {
+    struct shm_path *directory = context;
+    if (!whole || id.created_ns < scan.since_ns)
         return true;
-    struct page *page;
-    HASH_FIND(in_place, place->pages, &id, sizeof(id), page);
-    if (!page && HASH_CNT(in_place, place->pages) >= PLACE_PAGES_MAX)
-        log_complain(&census.complained, "more than %d pages in " PAGE_DIRECTORY "; the rest are not read",
-                     PLACE_PAGES_MAX);
-    else if (!page && !(page = page_new(place, id)))
-        place->modified = (struct timespec){0};
-    if (page)
-        page->listing = census.listing;
+    struct shm_file *file;
+    HASH_FIND(in_directory, directory->files, &id, sizeof(id), file);
+    if (!file && HASH_CNT(in_directory, directory->files) >= DIRECTORY_FILES_MAX)
+        log_complain(&scan.complained, "more than %d pages in " SHM_DIRECTORY "; the rest are not read",
+                     DIRECTORY_FILES_MAX);
+    else if (!file && !(file = file_new(directory, id)))
+        directory->modified = (struct timespec){0};
+    if (file)
+        file->listing = scan.listing;
     return true;
 }
 
-static bool has_died(const struct page *page) {
+static bool has_died(const struct shm_file *file) {
     struct stat status;
-    CLEANUP_CLOSE int fd = page_open(page->place->fd, page_name(page->id, true).text, &status);
-    return fd >= 0 && !page_is_live(fd);
+    CLEANUP_CLOSE int fd = shm_file_open(file->directory->fd, shm_name(file->id, true).text, &status);
+    return fd >= 0 && !shm_file_is_live(fd);
 }
 
 /* A listing can miss a file while others are renamed, and a page that came back would be counted again. */
-static bool has_vanished(const struct page *page) {
+static bool has_vanished(const struct shm_file *file) {
     struct stat status;
-    return page->listing != census.listing &&
-           fstatat(page->place->fd, page_name(page->id, true).text, &status, AT_SYMLINK_NOFOLLOW) < 0;
+    return file->listing != scan.listing &&
+           fstatat(file->directory->fd, shm_name(file->id, true).text, &status, AT_SYMLINK_NOFOLLOW) < 0;
 }
 
-static void claim(struct page *page, struct claimant *claimant, bool predates) {
-    page->claimant = claimant;
-    census.any_claimed = true;
-    page->predates = predates && page->id.created_ns < claimant->opened_ns;
-    page->dead_ns = 0;
-    page->place->references++;
-    DL_APPEND(claimant->pages, page);
+static void assign(struct shm_file *file, struct shm_worker *worker, bool predates) {
+    file->worker = worker;
+    scan.any_assigned = true;
+    file->predates = predates && file->id.created_ns < worker->opened_ns;
+    file->dead_ns = 0;
+    file->directory->references++;
+    DL_APPEND(worker->files, file);
 }
 
 /* Anyone may write a page that names any process, so its owner must fit, or it must know the secret. A page
  * goes to the worker of its nearest known ancestor only when it is dead: while it lives, the tracker may yet
  * give its process to another. */
-static void share_out(struct page *page) {
-    for (size_t i = 0; census.launched && i < PAGE_MARKS; i++)
-        if (page->kin.marks[i] == census.secret)
-            return claim(page, census.launched, false);
+static void find_worker(struct shm_file *file) {
+    for (size_t i = 0; scan.launched && i < SHM_MARKS; i++)
+        if (file->lineage.marks[i] == scan.secret)
+            return assign(file, scan.launched, false);
 
-    for (size_t i = 0; i < PAGE_LINEAGE && page->kin.lineage[i]; i++) {
-        struct relative *relative = relative_find(page->kin.lineage[i], page->id.created_ns);
-        if (!relative)
+    for (size_t i = 0; i < SHM_LINEAGE_KEYS && file->lineage.keys[i]; i++) {
+        struct shm_owner *owner = shm_owner_find(file->lineage.keys[i], file->id.created_ns);
+        if (!owner)
             continue;
-        page->related = true;
-        if (relative_vouches_for(relative, page->owner) && (i == 0 || census.launched || has_died(page)))
-            claim(page, relative->claimant, relative->predates);
+        file->names_owner = true;
+        if (shm_owner_accepts_user(owner, file->user) && (i == 0 || scan.launched || has_died(file)))
+            assign(file, owner->worker, owner->predates);
         return;
     }
 }
 
-void shm_scan_discard(struct page *page) {
-    bool overdue = clock_monotonic_ns() - page->dead_ns > GRACE_NS;
-    if (!page->vanished && !page->newer && (overdue || !page_is_wanted(page->place->fd, &page->kin)))
-        page->vanished = unlinkat(page->place->fd, page_name(page->id, true).text, 0) == 0;
+void shm_scan_discard(struct shm_file *file) {
+    bool overdue = clock_monotonic_ns() - file->dead_ns > GRACE_NS;
+    if (!file->vanished && !file->newer &&
+        (overdue || !shm_file_is_wanted(file->directory->fd, &file->lineage)))
+        file->vanished = unlinkat(file->directory->fd, shm_name(file->id, true).text, 0) == 0;
 }
 
 /* Workers sweep up the strays that nobody wants, but not those that our locks cover. */
-static void tidy_stray(struct page *page) {
-    if (page->dead_ns)
-        shm_scan_discard(page);
-    else if ((page->related || !page->place->home) && has_died(page))
-        page->dead_ns = clock_monotonic_ns();
+static void clean_unassigned(struct shm_file *file) {
+    if (file->dead_ns)
+        shm_scan_discard(file);
+    else if ((file->names_owner || !file->directory->own) && has_died(file))
+        file->dead_ns = clock_monotonic_ns();
 }
 
-static void refresh_place(struct place *place, bool tidy) {
-    census.listing++;
-    bool listed = place_changed(place) && page_list(place->fd, note_page, place) == 0;
-    struct page *page, *next;
-    HASH_ITER (in_place, place->pages, page, next) {
-        page->vanished |= listed && has_vanished(page);
-        if (!page->claimant && !page->vanished)
-            share_out(page);
-        if (tidy && !page->claimant)
-            tidy_stray(page);
-        else if (tidy && page->dead_ns)
-            shm_scan_discard(page);
-        if (!page->claimant && (page->vanished || place->references == 0))
-            page_free(page);
+static void refresh_directory(struct shm_path *directory, bool clean) {
+    scan.listing++;
+    bool listed =
+        shm_path_changed(directory) && shm_list_files(directory->fd, add_listed_file, directory) == 0;
+    struct shm_file *file, *next;
+    HASH_ITER (in_directory, directory->files, file, next) {
+        file->vanished |= listed && has_vanished(file);
+        if (!file->worker && !file->vanished)
+            find_worker(file);
+        if (clean && !file->worker)
+            clean_unassigned(file);
+        else if (clean && file->dead_ns)
+            shm_scan_discard(file);
+        if (!file->worker && (file->vanished || directory->references == 0))
+            file_free(file);
     }
 }
 
-void shm_scan_refresh_place(struct place *place) {
-    refresh_place(place, false);
+void shm_scan_refresh_directory(struct shm_path *directory) {
+    refresh_directory(directory, false);
 }
 
 bool shm_scan_refresh(void) {
     int64_t now_ns = clock_monotonic_ns();
-    bool tidy = now_ns - census.tidied_ns > GRACE_NS / 4;
-    if (tidy)
-        census.tidied_ns = now_ns;
+    bool clean = now_ns - scan.cleaned_ns > GRACE_NS / 4;
+    if (clean)
+        scan.cleaned_ns = now_ns;
 
-    views_refresh();
-    struct place *place, *next;
-    DL_FOREACH_SAFE (places, place, next) {
-        refresh_place(place, tidy);
-        if (place->references == 0 && !place->pages)
-            place_close(place);
+    shm_roots_refresh();
+    struct shm_path *directory, *next;
+    DL_FOREACH_SAFE (shm_paths, directory, next) {
+        refresh_directory(directory, clean);
+        if (directory->references == 0 && !directory->files)
+            shm_path_close(directory);
     }
-    return TAKE_VALUE(census.any_claimed, false);
+    return TAKE_VALUE(scan.any_assigned, false);
 }
 
-void shm_scan_welcome(const struct relative *relative) {
-    for (struct page *page = first_with_key(relative->key); page; page = page->same_key)
-        if (!page->claimant && !page->vanished)
-            share_out(page);
+void shm_scan_new_owner(const struct shm_owner *owner) {
+    for (struct shm_file *file = first_with_key(owner->key); file; file = file->same_key)
+        if (!file->worker && !file->vanished)
+            find_worker(file);
 }
 
-struct relative *shm_scan_writer(const struct page *page) {
-    return relative_find(page->id.key, page->id.created_ns);
+struct shm_owner *shm_scan_writer(const struct shm_file *file) {
+    return shm_owner_find(file->id.key, file->id.created_ns);
 }
 
-void shm_scan_keep(const struct page *page) {
-    struct relative *writer = shm_scan_writer(page);
-    if (!writer || !page->place->home)
+void shm_scan_keep(const struct shm_file *file) {
+    struct shm_owner *writer = shm_scan_writer(file);
+    if (!writer || !file->directory->own)
         return;
-    for (size_t i = 0; i < PAGE_LINEAGE && page->kin.lineage[i]; i++) {
-        const struct relative *relative = relative_find(page->kin.lineage[i], UINT64_MAX);
-        if (relative && relative->anchored && !relative->gone && relative->claimant == page->claimant)
+    for (size_t i = 0; i < SHM_LINEAGE_KEYS && file->lineage.keys[i]; i++) {
+        const struct shm_owner *owner = shm_owner_find(file->lineage.keys[i], UINT64_MAX);
+        if (owner && owner->locked && !owner->gone && owner->worker == file->worker)
             return;
     }
-    relative_anchor(writer);
+    shm_owner_lock(writer);
 }
 
-void shm_scan_release(struct page *page) {
-    DL_DELETE(page->claimant->pages, page);
-    page->claimant = NULL;
-    page->place->references--;
-    page_content_done(&page->use.content);
-    free(page->use.fault);
-    page->use = (struct page_use){0};
-    if (page->vanished)
-        page_free(page);
+void shm_scan_release(struct shm_file *file) {
+    DL_DELETE(file->worker->files, file);
+    file->worker = NULL;
+    file->directory->references--;
+    shm_content_done(&file->use.content);
+    free(file->use.fault);
+    file->use = (struct shm_use){0};
+    if (file->vanished)
+        file_free(file);
 }

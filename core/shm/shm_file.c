@@ -18,9 +18,9 @@
 #define UNFINISHED_SECONDS 60
 #define NS_PER_SECOND 1000000000
 
-uint64_t page_own_key(void) {
+uint64_t shm_own_key(void) {
     struct stat status;
-    return page_key(stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0, getpid());
+    return shm_key(stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0, getpid());
 }
 
 /* printf is not safe in the child of a threaded process. */
@@ -31,21 +31,21 @@ static char *put_number(char *at, uint64_t number) {
     return at;
 }
 
-struct page_name page_name(struct page_id id, bool whole) {
-    struct page_name name = {PREFIX};
+struct shm_name shm_name(struct shm_id id, bool whole) {
+    struct shm_name name = {PREFIX};
     memcpy(put_number(put_number(name.text + KEY_AT, id.key), id.created_ns), whole ? "page" : "init", 5);
     return name;
 }
 
-static bool visit_if_page(const char *name, page_visitor *visit, void *context) {
+static bool visit_if_shared_file(const char *name, shm_visitor *visit, void *context) {
     if (strncmp(name, PREFIX, KEY_AT) != 0 || strlen(name) <= CREATED_AT)
         return true;
-    struct page_id id = {strtoull(name + KEY_AT, NULL, 16), strtoull(name + CREATED_AT, NULL, 16)};
-    bool whole = strcmp(name, page_name(id, true).text) == 0;
-    return (!whole && strcmp(name, page_name(id, false).text) != 0) || visit(context, id, whole);
+    struct shm_id id = {strtoull(name + KEY_AT, NULL, 16), strtoull(name + CREATED_AT, NULL, 16)};
+    bool whole = strcmp(name, shm_name(id, true).text) == 0;
+    return (!whole && strcmp(name, shm_name(id, false).text) != 0) || visit(context, id, whole);
 }
 
-int page_list(int directory_fd, page_visitor *visit, void *context) {
+int shm_list_files(int directory_fd, shm_visitor *visit, void *context) {
     if (lseek(directory_fd, 0, SEEK_SET) < 0)
         return -errno;
     _Alignas(struct dirent64) char entries[4096];
@@ -53,7 +53,7 @@ int page_list(int directory_fd, page_visitor *visit, void *context) {
     while ((length = syscall(SYS_getdents64, directory_fd, entries, sizeof(entries))) > 0)
         for (long at = 0; at < length;) {
             const struct dirent64 *entry = (const void *)(entries + at);
-            if (!visit_if_page(entry->d_name, visit, context))
+            if (!visit_if_shared_file(entry->d_name, visit, context))
                 return 0;
             at += entry->d_reclen;
         }
@@ -64,7 +64,7 @@ static bool is_plain(const struct stat *status) {
     return S_ISREG(status->st_mode) && status->st_nlink <= 1;
 }
 
-int page_open(int directory_fd, const char *name, struct stat *ret_status) {
+int shm_file_open(int directory_fd, const char *name, struct stat *ret_status) {
     /* Merely opening a device can have effects, so look first. */
     if (fstatat(directory_fd, name, ret_status, AT_SYMLINK_NOFOLLOW) < 0)
         return -errno;
@@ -79,23 +79,23 @@ int page_open(int directory_fd, const char *name, struct stat *ret_status) {
     return -EBADMSG;
 }
 
-int page_read_header(int fd, struct page_header *ret) {
-    *ret = (struct page_header){0};
+int shm_read_header(int fd, struct shm_header *ret) {
+    *ret = (struct shm_header){0};
     ssize_t length = pread(fd, ret, sizeof(*ret), 0);
     if (length < 0)
         return -errno;
-    if (memcmp(ret->magic, PAGE_MAGIC, sizeof(ret->magic)) != 0)
+    if (memcmp(ret->magic, SHM_MAGIC, sizeof(ret->magic)) != 0)
         return -EBADMSG;
-    if (ret->format > PAGE_FORMAT)
+    if (ret->format > SHM_FORMAT)
         return -EPROTONOSUPPORT;
     ret->complaint[sizeof(ret->complaint) - 1] = '\0';
-    bool sound = length == sizeof(*ret) && ret->format == PAGE_FORMAT &&
-                 ret->records_bytes <= PAGE_RECORDS_BYTES && ret->cells_bytes <= PAGE_CELLS_BYTES &&
-                 ret->blocks <= PAGE_BLOCKS_MAX;
+    bool sound = length == sizeof(*ret) && ret->format == SHM_FORMAT &&
+                 ret->records_bytes <= SHM_RECORDS_BYTES && ret->cells_bytes <= SHM_CELLS_BYTES &&
+                 ret->blocks <= SHM_BLOCKS_MAX;
     return sound ? 0 : -EBADMSG;
 }
 
-int page_lock(int fd, short type, uint64_t start, uint64_t length) {
+int shm_lock(int fd, short type, uint64_t start, uint64_t length) {
     struct flock lock = {.l_type = type, .l_start = (off_t)start, .l_len = (off_t)length};
     return fcntl(fd, F_OFD_SETLK, &lock) < 0 ? -errno : 0;
 }
@@ -106,13 +106,13 @@ static bool is_locked(int fd, short type, uint64_t byte) {
     return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
-bool page_is_live(int fd) {
+bool shm_file_is_live(int fd) {
     return is_locked(fd, F_RDLCK, 0);
 }
 
-bool page_writer_exists(uint64_t key, uint64_t own_key) {
-    bool neighbour = key != own_key && key >> PAGE_PID_BITS == own_key >> PAGE_PID_BITS;
-    return neighbour && (kill(page_key_pid(key), 0) == 0 || errno == EPERM);
+bool shm_writer_exists(uint64_t key, uint64_t own_key) {
+    bool neighbour = key != own_key && key >> SHM_PID_BITS == own_key >> SHM_PID_BITS;
+    return neighbour && (kill(shm_key_pid(key), 0) == 0 || errno == EPERM);
 }
 
 static bool any_locked(int directory_fd, const uint64_t *keys, size_t count) {
@@ -122,52 +122,52 @@ static bool any_locked(int directory_fd, const uint64_t *keys, size_t count) {
     return false;
 }
 
-bool page_is_wanted(int directory_fd, const struct page_kin *kin) {
-    return any_locked(directory_fd, kin->marks, PAGE_MARKS) ||
-           any_locked(directory_fd, kin->lineage, PAGE_LINEAGE);
+bool shm_file_is_wanted(int directory_fd, const struct shm_lineage *lineage) {
+    return any_locked(directory_fd, lineage->marks, SHM_MARKS) ||
+           any_locked(directory_fd, lineage->keys, SHM_LINEAGE_KEYS);
 }
 
 struct sweep {
     int directory_fd;
     uint64_t own_key;
-    unsigned patience;
+    unsigned misses_max;
 };
 
-static int64_t age_seconds(struct page_id id) {
+static int64_t age_seconds(struct shm_id id) {
     struct timespec now = {0};
     clock_gettime(CLOCK_BOOTTIME, &now);
     return now.tv_sec - (int64_t)(id.created_ns / NS_PER_SECOND);
 }
 
-static bool is_litter(int directory_fd, int fd, struct page_id id) {
+static bool is_abandoned(int directory_fd, int fd, struct shm_id id) {
     /* The writer locks before it writes the header, so the header is read first. */
-    struct page_header header;
-    int r = page_read_header(fd, &header);
-    if (page_is_live(fd))
+    struct shm_header header;
+    int r = shm_read_header(fd, &header);
+    if (shm_file_is_live(fd))
         return false;
     if (r == -EBADMSG)
         return age_seconds(id) > UNFINISHED_SECONDS;
-    return r == 0 && !page_is_wanted(directory_fd, &header.kin);
+    return r == 0 && !shm_file_is_wanted(directory_fd, &header.lineage);
 }
 
-static bool sweep_one(void *context, struct page_id id, bool whole) {
+static bool sweep_one(void *context, struct shm_id id, bool whole) {
     struct sweep *sweep = context;
-    if (page_writer_exists(id.key, sweep->own_key))
+    if (shm_writer_exists(id.key, sweep->own_key))
         return true;
 
-    struct page_name name = page_name(id, whole);
+    struct shm_name name = shm_name(id, whole);
     struct stat status = {0};
-    int fd = page_open(sweep->directory_fd, name.text, &status);
+    int fd = shm_file_open(sweep->directory_fd, name.text, &status);
     if (fd < 0)
         return true;
-    if (is_litter(sweep->directory_fd, fd, id))
+    if (is_abandoned(sweep->directory_fd, fd, id))
         unlinkat(sweep->directory_fd, name.text, 0);
     else
-        sweep->patience--;
+        sweep->misses_max--;
     close(fd);
-    return sweep->patience > 0;
+    return sweep->misses_max > 0;
 }
 
-void page_sweep(int directory_fd, unsigned patience) {
-    page_list(directory_fd, sweep_one, &(struct sweep){directory_fd, page_own_key(), patience});
+void shm_remove_abandoned(int directory_fd, unsigned misses_max) {
+    shm_list_files(directory_fd, sweep_one, &(struct sweep){directory_fd, shm_own_key(), misses_max});
 }

@@ -34,8 +34,8 @@ static __always_inline __u64 file_at(struct task_struct___fs *task, __u32 fd) {
     return file;
 }
 
-static __always_inline struct fs_row *row_find(__u64 slot, __u64 place) {
-    struct fs_key key = {slot, place};
+static __always_inline struct fs_row *row_find(__u64 slot, __u64 row_id) {
+    struct fs_key key = {slot, row_id};
     return bpf_map_lookup_elem(&fs_rows, &key);
 }
 
@@ -44,15 +44,15 @@ static __always_inline struct mount *mount_of(struct vfsmount *inner) {
 }
 
 /* Before Linux 6.8 a mount's number is reused, so the kind of filesystem goes with it. */
-static __always_inline __u64 place_of_mount(struct mount *mount) {
+static __always_inline __u64 row_id_of_mount(struct mount *mount) {
     if (bpf_core_field_exists(mount->mnt_id_unique))
-        return FS_PLACE_MOUNT | BPF_CORE_READ(mount, mnt_id_unique);
-    return FS_PLACE_MOUNT | (__u64)BPF_CORE_READ(mount, mnt_id) << 32 |
+        return FS_ROW_MOUNT | BPF_CORE_READ(mount, mnt_id_unique);
+    return FS_ROW_MOUNT | (__u64)BPF_CORE_READ(mount, mnt_id) << 32 |
            (__u32)BPF_CORE_READ(mount, mnt.mnt_sb, s_magic);
 }
 
-static __always_inline __u64 place_of_filesystem(struct super_block *block) {
-    return FS_PLACE_FILESYSTEM | (__u64)(BPF_CORE_READ(block, s_magic) & 0xffffff) << 32 |
+static __always_inline __u64 row_id_of_filesystem(struct super_block *block) {
+    return FS_ROW_FILESYSTEM | (__u64)(BPF_CORE_READ(block, s_magic) & 0xffffff) << 32 |
            BPF_CORE_READ(block, s_dev);
 }
 
@@ -81,18 +81,18 @@ static __always_inline void describe_path(struct fs_row *row, struct mount *moun
 }
 
 /* Of several threads that add a row at once, one describes it and puts it in the ring. All may count. */
-static __always_inline struct fs_row *row_add(__u64 slot, __u64 place, struct mount *mount) {
+static __always_inline struct fs_row *row_add(__u64 slot, __u64 row_id, struct mount *mount) {
     struct fs_row *first = row_find(slot, FS_UNATTRIBUTED);
     if (!first)
         return 0;
     struct super_block *block = BPF_CORE_READ(mount, mnt.mnt_sb);
     if (mount && first->rows >= FS_WORKER_MOUNTS_MAX)
-        place = place_of_filesystem(block);
+        row_id = row_id_of_filesystem(block);
 
-    struct fs_key key = {slot, place};
+    struct fs_key key = {slot, row_id};
     int added =
         first->rows < FS_WORKER_ROWS_MAX && bpf_map_update_elem(&fs_rows, &key, &empty_row, BPF_NOEXIST) == 0;
-    struct fs_row *row = row_find(slot, place);
+    struct fs_row *row = row_find(slot, row_id);
     if (!row) {
         first->incomplete = 1;
         return first;
@@ -102,12 +102,12 @@ static __always_inline struct fs_row *row_add(__u64 slot, __u64 place, struct mo
 
     bpf_probe_read_kernel_str(row->type, sizeof(row->type), BPF_CORE_READ(block, s_type, name));
     bpf_probe_read_kernel_str(row->subtype, sizeof(row->subtype), BPF_CORE_READ(block, s_subtype));
-    if (place & FS_PLACE_MOUNT)
+    if (row_id & FS_ROW_MOUNT)
         describe_path(row, mount);
     __sync_fetch_and_add(&first->rows, 1);
     for (int try = 0; try < LINK_TRIES; try++) {
         __u64 next = row->next = first->next;
-        if (__sync_val_compare_and_swap(&first->next, next, place) == next)
+        if (__sync_val_compare_and_swap(&first->next, next, row_id) == next)
             return row;
     }
     first->incomplete = 1;
@@ -117,7 +117,7 @@ static __always_inline struct fs_row *row_add(__u64 slot, __u64 place, struct mo
 /* A mount, or else a fixed place. */
 struct target {
     struct mount *mount;
-    enum fs_place place;
+    enum fs_fixed_row row_id;
 };
 
 /* Reads of kernel memory are most of the cost of a call. So the start of the file is copied in one, and the
@@ -128,17 +128,17 @@ static __always_inline struct target target_of(struct file *file) {
     __u32 size = (last_at > inode_at ? last_at : inode_at) + sizeof(void *);
     _Alignas(8) char head[FILE_HEAD_MAX];
     if (!file || size > sizeof(head) || bpf_probe_read_kernel(head, size, file) < 0)
-        return (struct target){.place = FS_UNATTRIBUTED};
+        return (struct target){.row_id = FS_UNATTRIBUTED};
 
     struct inode *inode = *(struct inode **)(head + inode_at);
     switch (*(__u32 *)(head + mode_at) & FMODE_ATOMIC_POS ? S_IFREG : BPF_CORE_READ(inode, i_mode) & S_IFMT) {
     case S_IFIFO:
-        return (struct target){.place = FS_PIPE};
+        return (struct target){.row_id = FS_PIPE};
     case S_IFSOCK:
-        return (struct target){.place = FS_SOCKET};
+        return (struct target){.row_id = FS_SOCKET};
     case S_IFCHR:
     case S_IFBLK:
-        return (struct target){.place = FS_DEVICE};
+        return (struct target){.row_id = FS_DEVICE};
     default:
         return (struct target){mount_of(*(struct vfsmount **)(head + mount_at))};
     }
@@ -148,8 +148,8 @@ static __always_inline struct target target_of(struct file *file) {
  * is not static only once, but lets it take only numbers. */
 __noinline int count(__u64 slot, __u64 file_address, __u64 direction, __u64 bytes) {
     struct target target = target_of((void *)file_address);
-    __u64 place = target.mount ? place_of_mount(target.mount) : target.place;
-    struct fs_row *row = row_find(slot, place) ?: row_add(slot, place, target.mount);
+    __u64 row_id = target.mount ? row_id_of_mount(target.mount) : target.row_id;
+    struct fs_row *row = row_find(slot, row_id) ?: row_add(slot, row_id, target.mount);
     if (!row)
         return 0;
     direction %= FS_DIRECTIONS; /* older verifiers forget a bound that comes from a comparison */

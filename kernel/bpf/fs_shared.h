@@ -30,18 +30,18 @@ enum fs_blind_spot {
 };
 
 /* Where bytes went. Other values stand for a mount or a filesystem, and have one of the two flags. */
-enum fs_place {
+enum fs_fixed_row {
     FS_UNATTRIBUTED,
     FS_PIPE,
     FS_SOCKET,
     FS_DEVICE,
-    FS_FIXED_PLACES
+    FS_FIXED_ROWS
 };
-#define FS_PLACE_MOUNT (1ULL << 63)
-#define FS_PLACE_FILESYSTEM (1ULL << 62)
+#define FS_ROW_MOUNT (1ULL << 63)
+#define FS_ROW_FILESYSTEM (1ULL << 62)
 
 struct fs_key {
-    __u64 slot, place;
+    __u64 slot, row_id;
 };
 
 /* One worker's traffic with one place. The agent starts a worker's tracing by adding its FS_UNATTRIBUTED

@@ -51,8 +51,8 @@ static int load(const struct tracer *tracer, struct error *error) {
     return loader_load(fs_object, (size_t)(fs_object_end - fs_object), programs.handles, HANDLES, error);
 }
 
-static int row_call(int command, uint32_t slot, uint64_t place, struct fs_row *row) {
-    return loader_map_call(command, programs.handles[ROWS].fd, &(struct fs_key){slot, place}, row);
+static int row_call(int command, uint32_t slot, uint64_t row_id, struct fs_row *row) {
+    return loader_map_call(command, programs.handles[ROWS].fd, &(struct fs_key){slot, row_id}, row);
 }
 
 int fs_tracer_start(const struct tracer *tracer, uint32_t slot, struct error *error) {
@@ -71,10 +71,10 @@ int fs_tracer_start(const struct tracer *tracer, uint32_t slot, struct error *er
 void fs_tracer_stop(uint32_t slot) {
     struct fs_row row = {.next = FS_UNATTRIBUTED};
     do {
-        uint64_t place = row.next;
-        if (fs_tracer_read(slot, place, &row) < 0)
+        uint64_t row_id = row.next;
+        if (fs_tracer_read(slot, row_id, &row) < 0)
             break;
-        row_call(BPF_MAP_DELETE_ELEM, slot, place, NULL);
+        row_call(BPF_MAP_DELETE_ELEM, slot, row_id, NULL);
     } while (row.next != FS_UNATTRIBUTED);
     programs.slots--;
 }
@@ -89,6 +89,6 @@ uint64_t fs_tracer_skipped_events(void) {
     return loader_skipped_events(programs.handles, HANDLES);
 }
 
-int fs_tracer_read(uint32_t slot, uint64_t place, struct fs_row *ret) {
-    return row_call(BPF_MAP_LOOKUP_ELEM, slot, place, ret);
+int fs_tracer_read(uint32_t slot, uint64_t row_id, struct fs_row *ret) {
+    return row_call(BPF_MAP_LOOKUP_ELEM, slot, row_id, ret);
 }

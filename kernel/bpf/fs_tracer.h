@@ -18,4 +18,4 @@ void fs_tracer_unload_if_idle(void);
 uint64_t fs_tracer_skipped_events(void);
 
 /* A slot's rows form a ring that starts and ends at FS_UNATTRIBUTED. */
-int fs_tracer_read(uint32_t slot, uint64_t place, struct fs_row *ret);
+int fs_tracer_read(uint32_t slot, uint64_t row_id, struct fs_row *ret);

@@ -70,8 +70,8 @@ static const char *path_below(const char *path, const char *folder) {
 }
 
 /* `controller` is NULL for the v2 hierarchy. */
-static void place(struct cgroup_folder *folder, const char *mountinfo, const char *controller,
-                  const char *name) {
+static void find_folder(struct cgroup_folder *folder, const char *mountinfo, const char *controller,
+                        const char *name) {
     for (struct mount mount; next_mount(&mountinfo, &mount);) {
         const char *rest = path_below(name, mount.root);
         if (rest && mount.v1 == (controller != NULL) &&
@@ -91,9 +91,9 @@ void cgroup_locate(const char *membership, const char *mountinfo, struct cgroup 
         const char *controllers = strsep(&name, ":");
         for (int i = 0; name && i < CGROUP_CONTROLLERS; i++) {
             if (list_has(controllers, controller_names[i]))
-                place(&ret->folders[i], mountinfo, controller_names[i], name);
+                find_folder(&ret->folders[i], mountinfo, controller_names[i], name);
             else if (!*controllers && !ret->folders[i].path)
-                place(&ret->folders[i], mountinfo, NULL, name);
+                find_folder(&ret->folders[i], mountinfo, NULL, name);
         }
     }
 }
@@ -113,9 +113,9 @@ char *cgroup_locate_named(const char *path, const char *mountinfo, struct cgroup
         /* Where a host has both kinds, a bare name means v1, unless only v2 has such a group. */
         struct cgroup_folder *folder = &ret->folders[i];
         if (!is_folder || mount.v1)
-            place(folder, mountinfo, controller_names[i], name);
+            find_folder(folder, mountinfo, controller_names[i], name);
         struct cgroup_folder unified = {0};
-        place(&unified, mountinfo, NULL, name);
+        find_folder(&unified, mountinfo, NULL, name);
         if (!folder->path ||
             (!is_folder && unified.path && access(folder->path, F_OK) < 0 && access(unified.path, F_OK) == 0))
             unified = TAKE_VALUE(*folder, unified);

@@ -7,9 +7,9 @@
 #include "tests/fuzz/fuzz.h"
 #include "tests/helpers/shm_image.h"
 
-static void check(const struct page_entry *entry) {
+static void check(const struct shm_entry *entry) {
     CLEANUP_FREE char *key = NULL;
-    const struct page_series *series = entry->series;
+    const struct shm_series *series = entry->series;
     REQUIRE(key_normalize(entry->key, &key, NULL) == 0 && text_equal(key, entry->key));
     REQUIRE(series->count >= 0 && isfinite(series->sketch.sum));
     FOREACH (item, series->sketch.items, series->sketch.count)
@@ -18,12 +18,12 @@ static void check(const struct page_entry *entry) {
 
 /* The input is read whole, and then without its first half, as if the writer had changed the page. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    CLEANUP(page_content_done) struct page_content content = {0};
+    CLEANUP(shm_content_done) struct shm_content content = {0};
     const size_t starts[] = {0, size / 2};
     FOREACH (start, starts, ELEMENTSOF(starts)) {
-        CLEANUP_CLOSE int fd = page_image_expand((const char *)data + *start, size - *start);
+        CLEANUP_CLOSE int fd = shm_image_expand((const char *)data + *start, size - *start);
         struct error error;
-        if (page_content_update(&content, fd, &error) == 0)
+        if (shm_content_update(&content, fd, &error) == 0)
             FOREACH (entry, content.series.items, content.series.count)
                 check(entry);
     }

@@ -43,8 +43,8 @@ def python(*scripts):
 
 
 # For `python`.
-OWN_PAGE = """
-    def own_page():
+OWN_FILE = """
+    def own_file():
         return next(line.split()[-1] for line in open("/proc/self/maps") if "/dev/shm/proctally." in line)
 """
 

@@ -10,11 +10,11 @@
 #include "core/shm/shm_file.h"
 
 /* Returns the descriptor of a page that ends where the image does. */
-static inline int page_image_expand(const char *image, size_t length) {
-    struct page_header header = {0};
+static inline int shm_image_expand(const char *image, size_t length) {
+    struct shm_header header = {0};
     memcpy(&header, image, MIN(length, sizeof(header)));
-    const size_t starts[] = {0, PAGE_CELLS_START, PAGE_BLOCKS_START};
-    const size_t lengths[] = {PAGE_RECORDS_START + (size_t)header.records_bytes, header.cells_bytes, length};
+    const size_t starts[] = {0, SHM_CELLS_START, SHM_BLOCKS_START};
+    const size_t lengths[] = {SHM_RECORDS_START + (size_t)header.records_bytes, header.cells_bytes, length};
     int fd = memfd_create("page", MFD_CLOEXEC);
     for (size_t i = 0; i < 3 && length > 0; i++) {
         ssize_t written = pwrite(fd, image, MIN(lengths[i], length), (off_t)starts[i]);

@@ -12,13 +12,13 @@ static struct buffer sample(void) {
     return image;
 }
 
-static int read_image(const struct buffer *image, struct page_content *content, struct error *error) {
-    CLEANUP_CLOSE int fd = page_image_expand(image->data, image->length);
-    return page_content_update(content, fd, error);
+static int read_image(const struct buffer *image, struct shm_content *content, struct error *error) {
+    CLEANUP_CLOSE int fd = shm_image_expand(image->data, image->length);
+    return shm_content_update(content, fd, error);
 }
 
-static const struct page_series *series_of(const struct page_content *content, const char *key) {
-    const struct page_entry *entry = MAP_FIND(&content->series, key);
+static const struct shm_series *series_of(const struct shm_content *content, const char *key) {
+    const struct shm_entry *entry = MAP_FIND(&content->series, key);
     assert_non_null(entry);
     return entry->series;
 }
@@ -31,7 +31,7 @@ static void overwrite(struct buffer *image, const char *old, const char *new) {
 
 TEST(format_1_still_reads) {
     CLEANUP(buffer_done) struct buffer image = sample();
-    CLEANUP(page_content_done) struct page_content content = {0};
+    CLEANUP(shm_content_done) struct shm_content content = {0};
     assert_int_equal(read_image(&image, &content, NULL), 0);
     assert_int_equal(series_of(&content, "app:requests{route=\"/a\"}")->count, 7);
     assert_int_equal(series_of(&content, "cache_saved_ns{cache=\"rows\"}")->count, 900);
@@ -46,41 +46,41 @@ TEST(format_1_still_reads) {
 
 TEST(a_newer_format_is_refused) {
     CLEANUP(buffer_done) struct buffer image = sample();
-    CLEANUP(page_content_done) struct page_content content = {0};
+    CLEANUP(shm_content_done) struct shm_content content = {0};
     struct error error;
-    image.data[offsetof(struct page_header, format)] = 2;
+    image.data[offsetof(struct shm_header, format)] = 2;
     assert_int_equal(read_image(&image, &content, &error), -EPROTONOSUPPORT);
     assert_contains(error.text, "upgrade the agent");
 }
 
-TEST(a_page_cut_anywhere_is_refused) {
+TEST(a_file_cut_anywhere_is_refused) {
     CLEANUP(buffer_done) struct buffer image = sample();
     while (image.length > 0) {
         image.length -= MIN(image.length, 7);
-        CLEANUP(page_content_done) struct page_content content = {0};
+        CLEANUP(shm_content_done) struct shm_content content = {0};
         assert_int_equal(read_image(&image, &content, NULL), -EBADMSG);
     }
 }
 
 TEST(sizes_and_offsets_out_of_range_are_refused) {
     const size_t fields[] = {
-        offsetof(struct page_header, records_bytes),
-        offsetof(struct page_header, cells_bytes),
-        offsetof(struct page_header, blocks),
-        PAGE_RECORDS_START + offsetof(struct page_record, bytes),
-        PAGE_RECORDS_START + offsetof(struct page_record, cell),
+        offsetof(struct shm_header, records_bytes),
+        offsetof(struct shm_header, cells_bytes),
+        offsetof(struct shm_header, blocks),
+        SHM_RECORDS_START + offsetof(struct shm_record, bytes),
+        SHM_RECORDS_START + offsetof(struct shm_record, cell),
     };
     FOREACH (field, fields, ELEMENTSOF(fields)) {
         CLEANUP(buffer_done) struct buffer image = sample();
-        CLEANUP(page_content_done) struct page_content content = {0};
+        CLEANUP(shm_content_done) struct shm_content content = {0};
         memcpy(image.data + *field, &(uint32_t){0xfffffff8}, sizeof(uint32_t));
         assert_int_equal(read_image(&image, &content, NULL), -EBADMSG);
     }
 }
 
-TEST(a_page_cannot_feed_what_the_kernel_counts) {
+TEST(a_file_cannot_feed_what_the_kernel_counts) {
     CLEANUP(buffer_done) struct buffer image = sample();
-    CLEANUP(page_content_done) struct page_content content = {0};
+    CLEANUP(shm_content_done) struct shm_content content = {0};
     overwrite(&image, "app:requests{", "cpu_ns");
     assert_int_equal(read_image(&image, &content, NULL), 0);
     assert_null(MAP_FIND(&content.series, "cpu_ns"));
@@ -90,9 +90,9 @@ TEST(a_page_cannot_feed_what_the_kernel_counts) {
 
 TEST(a_count_never_falls) {
     CLEANUP(buffer_done) struct buffer image = sample();
-    CLEANUP(page_content_done) struct page_content content = {0};
+    CLEANUP(shm_content_done) struct shm_content content = {0};
     assert_int_equal(read_image(&image, &content, NULL), 0);
-    char *first_cell = image.data + PAGE_RECORDS_START + content.records_bytes;
+    char *first_cell = image.data + SHM_RECORDS_START + content.records_bytes;
     assert_int_equal(*first_cell, 7);
     *first_cell = 3;
     assert_int_equal(read_image(&image, &content, NULL), 0);
@@ -103,9 +103,9 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(format_1_still_reads),
         cmocka_unit_test(a_newer_format_is_refused),
-        cmocka_unit_test(a_page_cut_anywhere_is_refused),
+        cmocka_unit_test(a_file_cut_anywhere_is_refused),
         cmocka_unit_test(sizes_and_offsets_out_of_range_are_refused),
-        cmocka_unit_test(a_page_cannot_feed_what_the_kernel_counts),
+        cmocka_unit_test(a_file_cannot_feed_what_the_kernel_counts),
         cmocka_unit_test(a_count_never_falls),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -44,7 +44,7 @@ static pthread_mutex_t head_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static void show_progress(void) {
     static unsigned steps;
-    proctally_gauge_set(probe_caveat_get(PAGE_CAVEAT_HADOOP_POLL),
+    proctally_gauge_set(probe_undercount_get(SHM_UNDERCOUNT_HADOOP_POLL),
                         __atomic_add_fetch(&steps, 1, __ATOMIC_RELAXED));
 }
 
@@ -223,7 +223,7 @@ bool hadoop_poll(jvmtiEnv *jvmti, JNIEnv *jni, bool last) {
     if (!any || !whole || hadoop)
         return any;
     if (last || !first_hadoop())
-        proctally_gauge_set(probe_caveat_get(PAGE_CAVEAT_HADOOP_POLL), NAN);
+        proctally_gauge_set(probe_undercount_get(SHM_UNDERCOUNT_HADOOP_POLL), NAN);
     else
         show_progress();
     return true;

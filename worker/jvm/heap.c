@@ -55,9 +55,9 @@ static void note_hidden_pauses(jvmtiEnv *jvmti) {
     /* JDK 8 reports version 1. G1 is the default from JDK 9, and JDK 14 removed CMS. */
     int major = (version & JVMTI_VERSION_MASK_MAJOR) >> JVMTI_VERSION_SHIFT_MAJOR;
     if (major < 11 && (major > 1 || has_flag("-XX:+UseG1GC")))
-        proctally_gauge_set(probe_caveat_get(PAGE_CAVEAT_JVM_OLD_G1), PAGE_CAVEAT_CERTAIN);
+        proctally_gauge_set(probe_undercount_get(SHM_UNDERCOUNT_JVM_OLD_G1), SHM_UNDERCOUNT_CERTAIN);
     if (major < 14 && has_flag("-XX:+UseConcMarkSweepGC") && has_flag("-XX:+ExplicitGCInvokesConcurrent"))
-        proctally_gauge_set(probe_caveat_get(PAGE_CAVEAT_JVM_CMS), PAGE_CAVEAT_CERTAIN);
+        proctally_gauge_set(probe_undercount_get(SHM_UNDERCOUNT_JVM_CMS), SHM_UNDERCOUNT_CERTAIN);
 }
 
 void heap_start(jvmtiEnv *jvmti, JNIEnv *jni, bool late) {
@@ -65,7 +65,7 @@ void heap_start(jvmtiEnv *jvmti, JNIEnv *jni, bool late) {
     if ((*jvmti)->AddCapabilities(jvmti, &wanted) != JVMTI_ERROR_NONE)
         return;
     if (late)
-        proctally_gauge_set(probe_caveat_get(PAGE_CAVEAT_JVM_ATTACHED), PAGE_CAVEAT_CERTAIN);
+        proctally_gauge_set(probe_undercount_get(SHM_UNDERCOUNT_JVM_ATTACHED), SHM_UNDERCOUNT_CERTAIN);
     note_hidden_pauses(jvmti);
     heap.series = has_counter_file() ? probe_standby_jvm_get() : proctally_runtime_get("jvm");
     (*jvmti)->SetEventNotificationMode(jvmti, JVMTI_ENABLE, JVMTI_EVENT_GARBAGE_COLLECTION_FINISH, NULL);

@@ -25,11 +25,11 @@ struct proctally_runtime {
 };
 
 static proctally_counter *counter(const char *name, const char *const *labels) {
-    return series_get(PAGE_COUNTER, "", name, labels);
+    return series_get(SHM_COUNTER, "", name, labels);
 }
 
 static proctally_gauge *gauge(const char *name, const char *const *labels) {
-    return series_get(PAGE_GAUGE, "", name, labels);
+    return series_get(SHM_GAUGE, "", name, labels);
 }
 
 proctally_cache *proctally_cache_get(const char *name, const char *tier, const char *level) {
@@ -135,8 +135,8 @@ void proctally_scheme_large_read(proctally_scheme *scheme, uint64_t ops) {
         proctally_counter_add(scheme->large_read_ops, ops);
 }
 
-static proctally_runtime *runtime_get(const char *name, enum page_kind counter_kind,
-                                      enum page_kind gauge_kind) {
+static proctally_runtime *runtime_get(const char *name, enum shm_kind counter_kind,
+                                      enum shm_kind gauge_kind) {
     const char *const *labels = LABELS("runtime", name);
     proctally_runtime runtime = {
         .pauses = series_get(counter_kind, "", "gc_pauses", labels),
@@ -151,15 +151,15 @@ static proctally_runtime *runtime_get(const char *name, enum page_kind counter_k
 proctally_runtime *proctally_runtime_get(const char *name) {
     if (!name || !*name)
         return series_refuse(EINVAL, __func__, "a runtime needs a name");
-    return runtime_get(name, PAGE_COUNTER, PAGE_GAUGE);
+    return runtime_get(name, SHM_COUNTER, SHM_GAUGE);
 }
 
 proctally_runtime *probe_standby_jvm_get(void) {
-    return runtime_get("jvm", PAGE_STANDBY_COUNTER, PAGE_STANDBY_GAUGE);
+    return runtime_get("jvm", SHM_STANDBY_COUNTER, SHM_STANDBY_GAUGE);
 }
 
-proctally_gauge *probe_caveat_get(const char *name) {
-    return series_get(PAGE_CAVEAT, "", name, NULL);
+proctally_gauge *probe_undercount_get(const char *name) {
+    return series_get(SHM_UNDERCOUNT, "", name, NULL);
 }
 
 void proctally_runtime_pause(proctally_runtime *runtime, uint64_t time_ns, uint64_t pauses) {
@@ -185,6 +185,6 @@ void proctally_runtime_heap(proctally_runtime *runtime, int64_t used_bytes, int6
 void proctally_runtime_native_heap(proctally_runtime *runtime) {
     if (!runtime)
         return;
-    proctally_gauge_set(runtime->used_bytes, PAGE_NATIVE_HEAP);
-    proctally_gauge_set(runtime->committed_bytes, PAGE_NATIVE_HEAP);
+    proctally_gauge_set(runtime->used_bytes, SHM_NATIVE_HEAP);
+    proctally_gauge_set(runtime->committed_bytes, SHM_NATIVE_HEAP);
 }

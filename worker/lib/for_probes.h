@@ -7,5 +7,5 @@
 /* As proctally_runtime_get("jvm"), but the agent uses the figures only if it cannot read the counter file. */
 proctally_runtime *probe_standby_jvm_get(void);
 
-/* `name` is a PAGE_CAVEAT_ name. page.h says what the gauge's values mean; NaN unsets it. */
-proctally_gauge *probe_caveat_get(const char *name);
+/* `name` is a SHM_UNDERCOUNT_ name. shm_file.h says what the gauge's values mean; NaN unsets it. */
+proctally_gauge *probe_undercount_get(const char *name);

@@ -26,12 +26,12 @@ static bool proc_shows_own_pids(void) {
 }
 
 /* Returns the ancestor whose parent it could not learn, or 0 if it got as far as it may. */
-static pid_t climb(struct page_kin *ret) {
-    *ret = (struct page_kin){.lineage = {page_own_key()}};
+static pid_t climb(struct shm_lineage *ret) {
+    *ret = (struct shm_lineage){.keys = {shm_own_key()}};
     bool visible = proc_shows_own_pids();
     pid_t pid = getppid();
-    for (size_t i = 1; i < PAGE_LINEAGE && pid > 0; i++) {
-        ret->lineage[i] = page_key(ret->lineage[0] >> PAGE_PID_BITS, pid);
+    for (size_t i = 1; i < SHM_LINEAGE_KEYS && pid > 0; i++) {
+        ret->keys[i] = shm_key(ret->keys[0] >> SHM_PID_BITS, pid);
         if (!visible || pid == 1)
             break;
         pid_t parent = parent_of(pid);
@@ -42,20 +42,20 @@ static pid_t climb(struct page_kin *ret) {
     return 0;
 }
 
-void kin_discover(struct page_kin *ret) {
+void lineage_discover(struct shm_lineage *ret) {
     /* An ancestor that ends during the climb hides those above it. Its children have a new parent by then, so
      * the next climb gets past it. One that stops the climb twice is hidden, or is the topmost. */
     for (pid_t before = 0, obstacle; (obstacle = climb(ret)) && obstacle != before;)
         before = obstacle;
 
-    char *marks = secure_getenv(PAGE_MARKS_VARIABLE);
-    for (size_t i = 0; i < PAGE_MARKS && marks; i++) {
+    char *marks = secure_getenv(SHM_MARKS_VARIABLE);
+    for (size_t i = 0; i < SHM_MARKS && marks; i++) {
         ret->marks[i] = strtoull(marks, &marks, 16);
         marks = *marks == ',' ? marks + 1 : NULL;
     }
 }
 
-void kin_descend(struct page_kin *kin) {
-    memmove(kin->lineage + 1, kin->lineage, sizeof(kin->lineage) - sizeof(kin->lineage[0]));
-    kin->lineage[0] = page_own_key();
+void lineage_after_fork(struct shm_lineage *lineage) {
+    memmove(lineage->keys + 1, lineage->keys, sizeof(lineage->keys) - sizeof(lineage->keys[0]));
+    lineage->keys[0] = shm_own_key();
 }

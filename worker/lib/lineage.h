@@ -4,7 +4,7 @@
 #include "core/shm/shm_file.h"
 
 /* From /proc and the environment. */
-void kin_discover(struct page_kin *ret);
+void lineage_discover(struct shm_lineage *ret);
 
 /* Turns the parent's kin into that of the forked child that calls it. */
-void kin_descend(struct page_kin *kin);
+void lineage_after_fork(struct shm_lineage *lineage);

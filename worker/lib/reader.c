@@ -13,7 +13,7 @@ struct reading {
 
 struct proctally_reader {
     struct series_key own, builtin;
-    unsigned births;
+    unsigned generation;
     uint64_t count_at_reset;
     struct reading last;
 };
@@ -24,42 +24,42 @@ static uint64_t load(const void *word) {
 
 static uint64_t counter_total(const char *cell) {
     uint64_t total = 0;
-    for (size_t stripe = 0; stripe < PAGE_STRIPES; stripe++)
-        if (__builtin_add_overflow(total, load(cell + stripe * PAGE_STRIPE_BYTES), &total) ||
+    for (size_t stripe = 0; stripe < SHM_STRIPES; stripe++)
+        if (__builtin_add_overflow(total, load(cell + stripe * SHM_STRIPE_BYTES), &total) ||
             total > INT64_MAX)
             return INT64_MAX;
     return total;
 }
 
-static uint64_t summary_count(const struct page_overflow *cell) {
+static uint64_t summary_count(const struct shm_overflow *cell) {
     uint64_t total = load(&cell->count);
-    const struct page_block *block = store_blocks();
-    for (uint32_t left = __atomic_load_n(&store_header()->blocks, __ATOMIC_RELAXED); left > 0;
+    const struct shm_block *block = shm_writer_blocks();
+    for (uint32_t left = __atomic_load_n(&shm_writer_header()->blocks, __ATOMIC_RELAXED); left > 0;
          left--, block++)
-        if (page_block_cell(load(&block->tag)) == store_cell_offset(cell))
-            for (size_t i = 0; i < PAGE_BLOCK_BUCKETS; i++)
+        if (shm_block_cell(load(&block->tag)) == shm_writer_cell_offset(cell))
+            for (size_t i = 0; i < SHM_BLOCK_BUCKETS; i++)
                 total += load(&block->counts[i]);
     return total;
 }
 
 static struct reading read_series(const proctally_reader *reader) {
-    enum page_kind kind;
+    enum shm_kind kind;
     const void *cell = series_find(&reader->own, &kind);
     if (!cell)
         cell = series_find(&reader->builtin, &kind);
     if (!cell)
         return (struct reading){0};
-    if (kind != PAGE_GAUGE)
-        return (struct reading){.count = kind == PAGE_COUNTER ? counter_total(cell) : summary_count(cell)};
+    if (kind != SHM_GAUGE)
+        return (struct reading){.count = kind == SHM_COUNTER ? counter_total(cell) : summary_count(cell)};
     uint64_t word = load(cell);
-    return (struct reading){.level = word ? page_gauge_value(word) : 0};
+    return (struct reading){.level = word ? shm_gauge_value(word) : 0};
 }
 
 /* Takes a new reading, and returns the one before. */
 static struct reading advance(proctally_reader *reader) {
     struct reading before = reader->last;
-    if (reader->births != store.births) {
-        reader->births = store.births;
+    if (reader->generation != shm_writer.generation) {
+        reader->generation = shm_writer.generation;
         reader->count_at_reset = 0;
         before = (struct reading){0};
     }

@@ -20,7 +20,7 @@ enum role {
 struct entry {
     struct entry *next;
     enum role role;
-    enum page_kind kind;
+    enum shm_kind kind;
     void *cell;
     size_t length;
     _Alignas(void *) char bytes[];
@@ -52,14 +52,14 @@ static struct entry *insert(const struct entry *fields, const void *bytes, size_
 }
 
 void *series_refuse(int code, const char *subject, const char *cause) {
-    store_lock();
-    store_complain(subject ? subject : "NULL", cause);
-    store_unlock();
+    shm_writer_lock();
+    shm_writer_complain(subject ? subject : "NULL", cause);
+    shm_writer_unlock();
     errno = code;
     return NULL;
 }
 
-static int find_or_add(enum page_kind kind, const struct series_key *key, void **ret_cell) {
+static int find_or_add(enum shm_kind kind, const struct series_key *key, void **ret_cell) {
     const struct entry *family = *link_of(ROLE_FAMILY, key->text, key->name_length);
     if (family && family->kind != kind)
         return -EEXIST;
@@ -69,7 +69,7 @@ static int find_or_add(enum page_kind kind, const struct series_key *key, void *
         return 0;
     }
 
-    int r = store_add(kind, key->text, ret_cell);
+    int r = shm_writer_add(kind, key->text, ret_cell);
     if (r < 0)
         return r;
     /* Without memory for these, the next call makes a second cell, and the agent adds the two. */
@@ -86,11 +86,11 @@ static const char *cause_of(int code) {
     case E2BIG:
         return "a process may have 8192 series, with 2 MiB of names and labels; use fewer label values";
     default:
-        return "no memory is left, or " PAGE_DIRECTORY " is full";
+        return "no memory is left, or " SHM_DIRECTORY " is full";
     }
 }
 
-void *series_get(enum page_kind kind, const char *prefix, const char *name, const char *const *labels) {
+void *series_get(enum shm_kind kind, const char *prefix, const char *name, const char *const *labels) {
     struct series_key key;
     const char *fault = series_key_build(prefix, name, labels, &key);
     if (fault)
@@ -98,17 +98,17 @@ void *series_get(enum page_kind kind, const char *prefix, const char *name, cons
 
     void *cell = NULL;
     int saved = errno;
-    store_lock();
+    shm_writer_lock();
     int r = find_or_add(kind, &key, &cell);
-    store_unlock();
+    shm_writer_unlock();
     errno = saved;
     return r < 0 ? series_refuse(-r, name, cause_of(-r)) : cell;
 }
 
-void *series_find(const struct series_key *key, enum page_kind *ret_kind) {
-    store_lock();
+void *series_find(const struct series_key *key, enum shm_kind *ret_kind) {
+    shm_writer_lock();
     const struct entry *series = *link_of(ROLE_SERIES, key->text, key->length);
-    store_unlock();
+    shm_writer_unlock();
     if (!series)
         return NULL;
     *ret_kind = series->kind;
@@ -116,24 +116,24 @@ void *series_find(const struct series_key *key, enum page_kind *ret_kind) {
 }
 
 void *series_bundle(const void *handles, size_t size) {
-    store_lock();
+    shm_writer_lock();
     struct entry *bundle = *link_of(ROLE_BUNDLE, handles, sizeof(void *));
     if (!bundle)
         bundle = insert(&(struct entry){.role = ROLE_BUNDLE, .length = sizeof(void *)}, handles, size);
-    store_unlock();
+    shm_writer_unlock();
     return bundle ? bundle->bytes : NULL;
 }
 
 proctally_counter *proctally_counter_get(const char *name, const char *const *labels) {
-    return series_get(PAGE_COUNTER, SERIES_OWN_PREFIX, name, labels);
+    return series_get(SHM_COUNTER, SERIES_OWN_PREFIX, name, labels);
 }
 
 proctally_gauge *proctally_gauge_get(const char *name, const char *const *labels) {
-    return series_get(PAGE_GAUGE, SERIES_OWN_PREFIX, name, labels);
+    return series_get(SHM_GAUGE, SERIES_OWN_PREFIX, name, labels);
 }
 
 proctally_summary *proctally_summary_get(const char *name, const char *const *labels) {
-    return series_get(PAGE_SUMMARY, SERIES_OWN_PREFIX, name, labels);
+    return series_get(SHM_SUMMARY, SERIES_OWN_PREFIX, name, labels);
 }
 
 void proctally_describe(const char *name, const char *help) {
@@ -146,8 +146,8 @@ void proctally_describe(const char *name, const char *help) {
     snprintf(key.text + key.length, sizeof(key.text) - key.length, " %s", help);
 
     void *no_cell;
-    store_lock();
-    if (!*link_of(ROLE_HELP, key.text, key.length) && store_add(PAGE_HELP, key.text, &no_cell) == 0)
+    shm_writer_lock();
+    if (!*link_of(ROLE_HELP, key.text, key.length) && shm_writer_add(SHM_HELP, key.text, &no_cell) == 0)
         insert(&(struct entry){.role = ROLE_HELP, .length = key.length}, key.text, key.length);
-    store_unlock();
+    shm_writer_unlock();
 }

@@ -26,7 +26,7 @@ static void put_label(struct series_key *key, const char *const *label) {
     put_text(key, key->length == key->name_length ? "{" : ",");
     put_text(key, label[0]);
     put_text(key, "=\"");
-    for (const char *at = label[1]; *at && key->length <= PAGE_TEXT_MAX; at++) {
+    for (const char *at = label[1]; *at && key->length <= SHM_TEXT_MAX; at++) {
         if (*at == '\n' || *at == '"' || *at == '\\')
             put_text(key, "\\");
         put(key, *at == '\n' ? "n" : at, 1);
@@ -71,5 +71,5 @@ const char *series_key_build(const char *prefix, const char *name, const char *c
             put_label(ret, sorted[i]);
     if (ret->length > ret->name_length)
         put_text(ret, "}");
-    return ret->length > PAGE_TEXT_MAX ? "the name and labels are longer than the limit of 1024 bytes" : NULL;
+    return ret->length > SHM_TEXT_MAX ? "the name and labels are longer than the limit of 1024 bytes" : NULL;
 }

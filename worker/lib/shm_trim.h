@@ -6,7 +6,7 @@
 #include "core/shm/shm_file.h"
 
 /* Makes the list, for this process and all its later forks. */
-void spare_start(void);
+void shm_trim_start(void);
 
 /* In a forked child, before it makes the page `own`. Does nothing unless there is a list. */
-void spare_trim(int directory_fd, struct page_id own);
+void shm_trim_ended(int directory_fd, struct shm_id own);

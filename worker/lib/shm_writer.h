@@ -6,36 +6,36 @@
 
 #include "core/shm/shm_file.h"
 
-struct store {
-    char *base;      /* NULL until the first series */
-    unsigned births; /* rises in a forked child, whose cells start again from 0 */
+struct shm_writer {
+    char *base;          /* NULL until the first series */
+    unsigned generation; /* rises in a forked child, whose cells start again from 0 */
     uint32_t blocks_ready;
 
     /* An open-addressed table from a block's tag to its number, plus 1. It is never more than half full. */
-    uint16_t block_index[2 * PAGE_BLOCKS_MAX];
+    uint16_t block_index[2 * SHM_BLOCKS_MAX];
 };
 
-extern struct store store __attribute__((visibility("hidden")));
+extern struct shm_writer shm_writer __attribute__((visibility("hidden")));
 
-static inline struct page_header *store_header(void) {
-    return (struct page_header *)(void *)store.base;
+static inline struct shm_header *shm_writer_header(void) {
+    return (struct shm_header *)(void *)shm_writer.base;
 }
 
-static inline struct page_block *store_blocks(void) {
-    return (struct page_block *)(void *)(store.base + PAGE_BLOCKS_START);
+static inline struct shm_block *shm_writer_blocks(void) {
+    return (struct shm_block *)(void *)(shm_writer.base + SHM_BLOCKS_START);
 }
 
-static inline uint32_t store_cell_offset(const void *cell) {
-    return (uint32_t)((const char *)cell - store.base - PAGE_CELLS_START);
+static inline uint32_t shm_writer_cell_offset(const void *cell) {
+    return (uint32_t)((const char *)cell - shm_writer.base - SHM_CELLS_START);
 }
 
-void store_lock(void);
-void store_unlock(void);
+void shm_writer_lock(void);
+void shm_writer_unlock(void);
 
 /* The rest need the lock. */
 
 /* Publishes a record, and gives its cell if it has one. Returns 0 or a negative errno. */
-int store_add(enum page_kind kind, const char *text, void **ret_cell);
+int shm_writer_add(enum shm_kind kind, const char *text, void **ret_cell);
 
 /* Leaves "SUBJECT: CAUSE" for the agent to log, unless there has been a complaint before. */
-void store_complain(const char *subject, const char *cause);
+void shm_writer_complain(const char *subject, const char *cause);

@@ -98,7 +98,7 @@ static void count_unprobed_threads(int change) {
     static int unprobed = 1; /* the main thread, until it has loaded the probe */
     pthread_mutex_lock(&lock);
     unprobed += change;
-    proctally_gauge_set(probe_caveat_get(PAGE_CAVEAT_NODE_THREAD), unprobed > 0 ? 1.0 : NAN);
+    proctally_gauge_set(probe_undercount_get(SHM_UNDERCOUNT_NODE_THREAD), unprobed > 0 ? 1.0 : NAN);
     pthread_mutex_unlock(&lock);
 }
 

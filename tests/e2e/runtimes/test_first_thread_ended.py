@@ -28,7 +28,7 @@ def without_first_thread(spawn, *command):
 
 
 @needs_namespaces
-def test_a_containers_page_is_found(spawn, watch):
+def test_a_containers_shared_file_is_found(spawn, watch):
     script = 'def work(): p.Gauge("depth").set(7)'
     worker = without_first_thread(spawn, *own_shm(*python(script, LEAVE_TO_A_THREAD)))
     follow(watch, worker).wait(lambda report: report["gauges"].get("app:depth") == 7)

@@ -159,7 +159,7 @@ def test_a_restarted_agent_that_finds_no_counter_file_counts_nothing_twice(tmp_p
 
 @released.needs_release
 @pytest.mark.parametrize("flags", [(), ("-XX:-UsePerfData",)], ids=["file", "no-file"])
-def test_the_released_agent_reads_this_probes_page_and_counts_each_pause_once(tmp_path, spawn, flags):
+def test_the_released_agent_reads_this_probes_shared_file_and_counts_each_pause_once(tmp_path, spawn, flags):
     command = java(tmp_path, f"-agentpath:{BUILD}/lib/proctally/jvm.so", *flags)
     dump = tmp_path / "released.json"
     agent = spawn(released.AGENT, "run", "--quiet", "--dump", dump, *FAST, "--", *command, **PIPES)

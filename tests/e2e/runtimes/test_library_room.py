@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from library_support import (
-    OWN_PAGE, PUBLISH, assert_quantiles, needs_namespaces, own_shm, python, run_unsampled,
+    OWN_FILE, PUBLISH, assert_quantiles, needs_namespaces, own_shm, python, run_unsampled,
 )
 from support import AGENT, read_reports
 
@@ -22,25 +22,25 @@ from support import AGENT, read_reports
     ],
     ids=["exits", "kills", "forks", "runs"],
 )
-def test_litter_does_not_grow(script, most):
+def test_abandoned_files_do_not_pile_up(script, most):
     command = own_shm("sh", "-ec", f"{script}; ls /dev/shm", PUBLISH, AGENT, size="256m")
     assert len(subprocess.check_output(command).split()) <= most
 
 
-def test_dead_forks_that_wait_for_a_sample_give_back_their_spare_room(launch):
+def test_dead_forks_that_wait_for_a_sample_give_back_their_unused_room(launch):
     script = """
-        summary, pages = p.Summary("s"), []
+        summary, paths = p.Summary("s"), []
         for value in range(1, 51):
             reader, writer = os.pipe()
             if os.fork() == 0:
                 summary.observe(value)
-                os.write(writer, own_page().encode())
+                os.write(writer, own_file().encode())
                 os._exit(0)
             os.wait()
-            pages.append(os.read(reader, 100))
-        p.Counter("held").add(sum(os.stat(page).st_blocks * 512 for page in pages))
-        p.Counter("whole").add(os.stat(own_page()).st_blocks * 512)"""
-    report = run_unsampled(launch, *python(OWN_PAGE, script))
+            paths.append(os.read(reader, 100))
+        p.Counter("held").add(sum(os.stat(path).st_blocks * 512 for path in paths))
+        p.Counter("whole").add(os.stat(own_file()).st_blocks * 512)"""
+    report = run_unsampled(launch, *python(OWN_FILE, script))
     assert_quantiles(report["summaries"]["app:s"], range(1, 51))
     # Three pages of memory each: the header, the cells and the blocks. The last few may not be trimmed yet.
     untrimmed = report["counters"]["app:whole"]
@@ -57,13 +57,13 @@ def test_dead_forks_that_wait_for_a_sample_give_back_their_spare_room(launch):
     ],
     ids=["full", "fills", "read-only", "file-size-limit"],
 )
-def test_a_worker_with_no_room_for_a_page_is_unharmed(wrapper):
+def test_a_worker_with_no_room_for_a_shared_file_is_unharmed(wrapper):
     subprocess.run([*wrapper, PUBLISH, "add", "2", "2", "2000", "exit"], check=True)
     subprocess.run([*wrapper, PUBLISH, "churn", "5"], check=True)
 
 
 @needs_namespaces
-def test_children_with_no_room_add_to_their_parents_page(tmp_path):
+def test_children_with_no_room_add_to_their_parents_shared_file(tmp_path):
     script = """
         count = p.Counter("adds")
         with open("/dev/shm/filler", "wb", buffering=0) as filler:

@@ -45,7 +45,7 @@ def test_children_that_no_sample_sees_are_counted(launch, wrapper):
     assert report["counters"]["app:adds"] == 15
 
 
-def test_a_child_whose_parent_ends_as_it_makes_its_page_is_counted(launch):
+def test_a_child_whose_parent_ends_as_it_makes_its_shared_file_is_counted(launch):
     report = run_unsampled(launch, "env", "-i", WORKLOADS / "orphan")
     assert report["counters"]["app:adds"] == 15
 

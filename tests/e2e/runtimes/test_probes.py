@@ -282,7 +282,7 @@ def test_a_named_probe_that_nothing_loaded_is_reported(tmp_path):
     assert "-I" in report["unavailable"]["probe_python"]
 
 
-def test_children_of_a_probed_python_are_not_taken_for_unprobed_ones(launch):
+def test_children_of_a_probed_python_are_not_taken_for_ones_without_the_probe(launch):
     script = """
 import os, subprocess
 for _ in range(20):

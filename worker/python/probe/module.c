@@ -61,7 +61,7 @@ static PyObject *start(PyObject *Py_UNUSED(module), PyObject *earlier_pauses) {
 }
 
 static PyObject *report_removal(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments)) {
-    proctally_gauge_set(probe_caveat_get(PAGE_CAVEAT_PYTHON_CALLBACK), PAGE_CAVEAT_CERTAIN);
+    proctally_gauge_set(probe_undercount_get(SHM_UNDERCOUNT_PYTHON_CALLBACK), SHM_UNDERCOUNT_CERTAIN);
     return none();
 }
 

@@ -1,4 +1,4 @@
-#include "collectors/plugin/links.h"
+#include "collectors/plugin/safe_links.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -55,7 +55,7 @@ static int walk(int folder_fd, const char *path, struct linkers *linkers) {
     return fd;
 }
 
-int links_follow(const char *path, struct stat *ret_status, struct error *error) {
+int safe_links_follow(const char *path, struct stat *ret_status, struct error *error) {
     struct linkers linkers = {0};
     CLEANUP_CLOSE int fd = walk(AT_FDCWD, path, &linkers);
     if (fd < 0 || fstat(fd, ret_status) < 0)

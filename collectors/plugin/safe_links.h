@@ -8,4 +8,4 @@
 
 /* Finds a file without opening it, and returns an O_PATH descriptor. Each symbolic link on the way must
  * belong to root, to the agent's user or to the file's owner. It may block. */
-int links_follow(const char *path, struct stat *ret_status, struct error *error);
+int safe_links_follow(const char *path, struct stat *ret_status, struct error *error);

@@ -5,17 +5,18 @@
 #include "core/base/map.h"
 
 /* Starts as {0}. */
-struct notes {
+struct lasting_reasons {
     struct text_map unavailable;
     struct text_list marked;
 };
 
-void notes_done(struct notes *notes);
+void lasting_reasons_done(struct lasting_reasons *reasons);
 
 /* Lists the subject under `unavailable` from the next notes_emit on. */
-void notes_keep(struct notes *notes, const char *subject, const char *reason);
+void lasting_reasons_unavailable(struct lasting_reasons *reasons, const char *subject, const char *reason);
 
 /* Marks a key or a name as approximate. Past a limit, it leaves room in the report for other collectors. */
-void notes_mark(struct notes *notes, const char *key, const char *reason, struct emitter *out);
+void lasting_reasons_approximate(struct lasting_reasons *reasons, const char *key, const char *reason,
+                                 struct emitter *out);
 
-void notes_emit(const struct notes *notes, struct emitter *out);
+void lasting_reasons_emit(const struct lasting_reasons *reasons, struct emitter *out);

@@ -1,4 +1,4 @@
-#include "collectors/shm/unprobed.h"
+#include "collectors/shm/missing_probes.h"
 
 #include <fnmatch.h>
 #include <limits.h>
@@ -16,70 +16,70 @@
 /* A running process is given this long to load its probe. */
 #define LOADING_NS (2 * NS_PER_S)
 
-void unprobed_follow(struct relative *relative) {
+void missing_probes_see_process(struct shm_owner *owner) {
     const struct prepared_probe *rows = probes_prepared();
-    const struct process *process = relative->process;
-    if (!rows[0].probe || process->cpu_ns < STARTED_CPU_NS ||
-        text_equal(process->name, relative->name_at_check))
+    const struct process *process = owner->process;
+    if (!rows[0].probe || process->cpu_ns < STARTED_CPU_NS || text_equal(process->name, owner->name_at_check))
         return;
-    memcpy(relative->name_at_check, process->name, sizeof(relative->name_at_check));
+    memcpy(owner->name_at_check, process->name, sizeof(owner->name_at_check));
 
     /* A script gives the process its own name, so the program comes from the link. */
     char link[32], program[PATH_MAX] = "";
     snprintf(link, sizeof(link), "/proc/%d/exe", process->thread);
     if (readlink(link, program, sizeof(program) - 1) < 0)
         return;
-    relative->probes_due = 0;
+    owner->probes_due = 0;
     for (size_t i = 0; rows[i].probe; i++)
         if (fnmatch(rows[i].probe->programs, basename(program), FNM_EXTMATCH) == 0)
-            relative->probes_due |= 1u << i;
+            owner->probes_due |= 1u << i;
 }
 
-void unprobed_note_page(struct unprobed *unprobed, const struct page_content *content,
-                        struct relative *writer) {
+void missing_probes_see_file(struct missing_probes *probes, const struct shm_content *content,
+                             struct shm_owner *writer) {
     const struct prepared_probe *rows = probes_prepared();
     for (size_t i = 0; rows[i].probe; i++) {
         char key[64];
         snprintf(key, sizeof(key), "gc_pauses{runtime=\"%s\"}", rows[i].probe->name);
         if (!MAP_FIND(&content->series, key))
             continue;
-        unprobed->seen |= 1u << i;
+        probes->seen |= 1u << i;
         if (writer)
             writer->probes_seen |= 1u << i;
     }
 }
 
-static unsigned missing_from(const struct relative *relative) {
-    return relative->probes_due & ~relative->probes_seen;
+static unsigned missing_from(const struct shm_owner *owner) {
+    return owner->probes_due & ~owner->probes_seen;
 }
 
-static void mark_pauses(const struct probe *probe, const char *reason, struct notes *notes,
+static void mark_pauses(const struct probe *probe, const char *reason, struct lasting_reasons *reasons,
                         struct emitter *out) {
     const char *const names[] = {"gc_pause_ns", "gc_pauses"};
     FOREACH (name, names, ELEMENTSOF(names)) {
         CLEANUP_FREE char *key = key_build(*name, "runtime", probe->name, NULL);
-        notes_mark(notes, key, reason, out);
+        lasting_reasons_approximate(reasons, key, reason, out);
     }
 }
 
-void unprobed_emit(struct unprobed *unprobed, const struct relative *relatives, const struct relative *gone,
-                   bool final, struct notes *notes, struct emitter *out) {
+void missing_probes_emit(struct missing_probes *probes, const struct shm_owner *owners,
+                         const struct shm_owner *gone, bool final, struct lasting_reasons *reasons,
+                         struct emitter *out) {
     const struct prepared_probe *rows = probes_prepared();
     if (!rows[0].probe)
         return;
     for (; gone; gone = gone->next)
-        unprobed->missed |= missing_from(gone);
+        probes->missed |= missing_from(gone);
     unsigned overdue = 0;
     uint64_t now_ns = (uint64_t)clock_read_ns(CLOCK_BOOTTIME);
-    for (; relatives; relatives = relatives->next)
-        if (now_ns > relatives->started_ns + LOADING_NS)
-            overdue |= missing_from(relatives);
+    for (; owners; owners = owners->next)
+        if (now_ns > owners->started_ns + LOADING_NS)
+            overdue |= missing_from(owners);
     if (final)
-        unprobed->missed |= overdue;
+        probes->missed |= overdue;
 
     for (size_t i = 0; rows[i].probe; i++) {
         const struct probe *probe = rows[i].probe;
-        bool seen = unprobed->seen & 1u << i, missed = unprobed->missed & 1u << i;
+        bool seen = probes->seen & 1u << i, missed = probes->missed & 1u << i;
         bool some_lack_it = missed || overdue & 1u << i;
         if (!some_lack_it && !(final && rows[i].named && !seen))
             continue;
@@ -90,6 +90,6 @@ void unprobed_emit(struct unprobed *unprobed, const struct relative *relatives, 
         out->unavailable(out, subject, reason);
         /* A JVM's pauses come from its counter file, and the jvm collector marks them if that fails. */
         if (missed && seen && probe != &probe_jvm)
-            mark_pauses(probe, reason, notes, out);
+            mark_pauses(probe, reason, reasons, out);
     }
 }

@@ -2,23 +2,24 @@
  * only sign is a process of its program with no page. */
 #pragma once
 
-#include "collectors/shm/notes.h"
+#include "collectors/shm/lasting_reasons.h"
 #include "collectors/shm/shm_content.h"
 #include "collectors/shm/shm_owner.h"
 
 /* One worker's. Starts as {0}. Both are bits for the rows of probes_prepared(). */
-struct unprobed {
+struct missing_probes {
     unsigned seen;   /* in some page */
     unsigned missed; /* by some process that will not be sampled again */
 };
 
 /* For a process that has run: works out which probe it should load. */
-void unprobed_follow(struct relative *relative);
+void missing_probes_see_process(struct shm_owner *owner);
 
 /* For a page that has been read. `writer` may be NULL. */
-void unprobed_note_page(struct unprobed *unprobed, const struct page_content *content,
-                        struct relative *writer);
+void missing_probes_see_file(struct missing_probes *probes, const struct shm_content *content,
+                             struct shm_owner *writer);
 
 /* Call it once the sample's pages have been read. `relatives` and `gone` are lists. */
-void unprobed_emit(struct unprobed *unprobed, const struct relative *relatives, const struct relative *gone,
-                   bool final, struct notes *notes, struct emitter *out);
+void missing_probes_emit(struct missing_probes *probes, const struct shm_owner *owners,
+                         const struct shm_owner *gone, bool final, struct lasting_reasons *reasons,
+                         struct emitter *out);
