@@ -6,8 +6,9 @@
 #include "core/model/sketch.h"
 #include "core/model/value.h"
 
-/* Whatever keeps cumulative counts: a process, a page, a scraped program. The engine remembers each origin's
- * last readings, also across a restart of the agent, and adds their growth to the attempt's totals. */
+/* Whatever keeps cumulative counts: a process, a shared file, a scraped program. The engine remembers each
+ * origin's last readings, also across a restart of the agent, and adds their growth to the attempt's totals.
+ */
 struct origin {
     uint64_t id;   /* the same after a restart; each collector has ids of its own */
     bool predates; /* the readings in its first sample are baselines, not counts */

@@ -23,7 +23,7 @@ struct process {
 
     /* Collectors write the rest. */
     bool managed_heap;           /* a runtime's own figures cover this process's heap */
-    struct shm_owner *shm_owner; /* how the pages collector knows it; or NULL */
+    struct shm_owner *shm_owner; /* its entry among the owners of shared files, or NULL */
     struct {
         int64_t wait_ns, cpu_ns; /* its threads' time on run queues, and its CPU clock when that was read */
         bool read;

@@ -12,10 +12,11 @@ struct lasting_reasons {
 
 void lasting_reasons_done(struct lasting_reasons *reasons);
 
-/* Lists the subject under `unavailable` from the next notes_emit on. */
+/* Lists the subject under `unavailable` from the next lasting_reasons_emit on. */
 void lasting_reasons_unavailable(struct lasting_reasons *reasons, const char *subject, const char *reason);
 
-/* Marks a key or a name as approximate. Past a limit, it leaves room in the report for other collectors. */
+/* Marks a key or a name as approximate. After 100 keys, the reason goes under `unavailable` instead, to leave
+ * room in the report for other collectors. */
 void lasting_reasons_approximate(struct lasting_reasons *reasons, const char *key, const char *reason,
                                  struct emitter *out);
 

@@ -1,4 +1,5 @@
-/* Reports what workers publish through the library and the probes. */
+/* The `pages` collector. It reports what workers publish in their shared files, through the library and the
+ * probes. */
 #include <fcntl.h>
 #include <inttypes.h>
 #include <utlist.h>
@@ -18,10 +19,11 @@
 struct shm_state {
     struct shm_worker worker;
     bool sampled;
-    bool lock_gone; /* since the last sample; the pages that its lock kept need locks of their own */
+    bool
+        lock_gone; /* a locked owner has just gone, so the files that its lock kept need locks of their own */
     const char *root_fault;
     struct shm_owner *owners, *launcher;
-    struct shm_owner *gone; /* since the last sample; their pages may not have been listed yet */
+    struct shm_owner *gone; /* the owners that have just gone; their files may not be listed yet */
     struct lasting_reasons reasons;
     struct missing_probes probes;
 };
@@ -62,7 +64,7 @@ static int pages_open(const struct collector_context *context, void **ret_state,
     return 0;
 }
 
-/* A process can enter a container at any time, but cannot map a page there without changing in size. */
+/* A process can enter a container at any time, but cannot map a file there without changing in size. */
 static void follow_root(struct shm_state *shm, struct shm_owner *owner) {
     const struct process *process = owner->process;
     if (process->virtual_bytes == 0 || process->virtual_bytes != owner->virtual_bytes) {
@@ -93,7 +95,7 @@ static void follow_processes(struct shm_state *shm, const struct snapshot *snaps
     }
 }
 
-static int describe_refusal(int r, struct error *error) {
+static int describe_open_failure(int r, struct error *error) {
     if (r == -EACCES)
         return error_set(error, r, "it is another user's; run the agent as that user, or as root");
     if (r == -EBADMSG)
@@ -103,9 +105,8 @@ static int describe_refusal(int r, struct error *error) {
     return error_set(error, r, "%m");
 }
 
-/* A process that leaves its page has executed another program, or is exiting and has no memory left. In that
- * case it keeps its gauges until the tracker sees it gone, as this may be the sample that a last report
- * shows. */
+/* A process unlocks its shared file when it executes another program, and when it is exiting. An exiting
+ * process keeps its gauges until the tracker sees it gone, because the last report may show this sample. */
 static bool is_exiting(const struct process *process) {
     char text[PROC_LINE_MAX];
     struct proc_statm statm;
@@ -123,21 +124,22 @@ static void read_file(struct shm_state *shm, struct shm_file *file, const struct
         closep(&fd);
         fd = -ENOENT;
     }
-    bool passing = fd == -EMFILE || fd == -ENFILE || fd == -ENOMEM;
-    /* Asked first: only what is read after the writer has gone is final. */
-    bool live = fd >= 0 ? shm_file_is_live(fd) || (writer && is_exiting(writer)) : writer || passing;
-    int r = fd < 0 ? describe_refusal(fd, &error) : shm_content_update(&file->use.content, fd, &error);
+    bool temporary = fd == -EMFILE || fd == -ENFILE || fd == -ENOMEM;
+    /* Ask about the writer before reading, because a reading is final only if the writer had already gone. */
+    bool live = fd >= 0 ? shm_file_is_live(fd) || (writer && is_exiting(writer)) : writer || temporary;
+    int r = fd < 0 ? describe_open_failure(fd, &error) : shm_content_update(&file->use.content, fd, &error);
 
     free(TAKE_POINTER(file->use.fault));
-    file->use.seen = !passing;
+    file->use.seen = !temporary;
     file->newer |= r == -EPROTONOSUPPORT;
     if (r < 0) {
-        file->use.fault = xasprintf("a process's page in " SHM_DIRECTORY " cannot be read: %s", error.text);
+        file->use.fault =
+            xasprintf("a process's shared file in " SHM_DIRECTORY " cannot be read: %s", error.text);
         out->warn(out, file->use.fault);
     } else {
         shm_emit_counts(file, !live, &shm->reasons, out);
         missing_probes_see_file(&shm->probes, &file->use.content, shm_scan_writer(file));
-        /* A page with no counts yet is a baseline too: those that appear later began at 0. */
+        /* A file with no counts yet is a baseline too: those that appear later began at 0. */
         file->predates = false;
     }
     if (live)
@@ -146,7 +148,7 @@ static void read_file(struct shm_state *shm, struct shm_file *file, const struct
         file->dead_ns = clock_monotonic_ns();
 }
 
-/* Says what is missing from the page's counts. */
+/* Says what is missing from the file's counts. */
 static void report_missing_counts(struct shm_state *shm, struct shm_file *file,
                                   const struct snapshot *snapshot, struct emitter *out) {
     if (!file->use.fault) {
@@ -185,7 +187,7 @@ static void sample_file(struct shm_state *shm, struct shm_file *file, const stru
     if (process && (file->dead_ns || file->use.fault) && TAKE_VALUE(file->use.gave_heap, false))
         process->managed_heap = false;
 
-    /* While the file lasts the origin must too, or a restarted agent would count the page again. */
+    /* The origin is kept for as long as the file exists, or a restarted agent would count the file again. */
     if (file->vanished || moved) {
         shm_emit_retirement(file, out);
         shm_scan_release(file);

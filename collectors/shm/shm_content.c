@@ -59,7 +59,7 @@ static void complain(struct shm_content *content, const char *subject, const cha
         content->complaint = text_make_utf8(xasprintf("%.200s%s%s", subject, *subject ? ": " : "", cause));
 }
 
-/* A page cannot stand in for the kernel: it may not feed cpu_ns, say. */
+/* A shared file may not feed a series that the kernel counts, such as cpu_ns. */
 static bool may_feed(const char *key, enum shm_kind kind) {
     if (kind == SHM_UNDERCOUNT || text_after(key, KEY_APP_PREFIX))
         return true;
@@ -281,7 +281,7 @@ int shm_content_update(struct shm_content *content, int fd, struct error *error)
     if (r == 0 && content->writer_key == 0)
         content->writer_key = header.lineage.keys[0];
     if (r == 0 && content->writer_key != header.lineage.keys[0])
-        return error_set(error, -EBADMSG, "it was overwritten with another process's page");
+        return error_set(error, -EBADMSG, "it was overwritten with another process's file");
 
     bool whole = r == 0 && read_records(content, &header, fd) && read_values(content, &header, fd);
     /* The kernel does not promise to copy a word whole, so one low reading proves nothing. */

@@ -1,4 +1,4 @@
-/* What one page says. The file belongs to a worker, so every byte of it is checked. */
+/* Reads the series in one shared file. The file belongs to a worker, so every byte of it is checked. */
 #pragma once
 
 #include "core/base/error.h"
@@ -6,17 +6,17 @@
 #include "core/model/sketch.h"
 #include "core/shm/shm_file.h"
 
-/* The series that a page may feed beside a worker's own: names from the catalog, and the caches. */
+/* The series that a file may feed beside a worker's own: names from the catalog, and the caches. */
 extern const char *const shm_catalog_series[];
 extern const struct series_desc shm_cache_series[];
 
 struct shm_series {
     enum shm_kind kind;
-    bool inherited;  /* it was the parent's, so the parent's page shows that it exists */
+    bool inherited;  /* it was the parent's, so the parent's file shows that it exists */
     bool heap;       /* it is one of the heap gauges */
     bool standby;    /* its record has a standby kind; `kind` is the plain one */
     bool overflowed; /* some of a summary's observations are in no bucket */
-    bool fell;       /* the page holds a lower count than it did, so something has overwritten it */
+    bool fell;       /* the file holds a lower count than it did, so something has overwritten it */
 
     int64_t count;        /* of a counter or a summary; never falls */
     double level;         /* of a gauge; not finite while unset */
@@ -24,7 +24,7 @@ struct shm_series {
 
     int64_t next_count; /* being summed, during an update */
 
-    /* For the caveats' use: the level at the last sample, and since when it has stood. */
+    /* For an undercount: the level at the last sample, and when that level was first seen. */
     double seen_level;
     int64_t seen_ns;
 };

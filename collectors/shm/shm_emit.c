@@ -25,8 +25,8 @@ bool shm_awaits_source(const struct shm_file *file) {
     return file->use.source == JVM_SOURCE_UNDECIDED && has_standby(file);
 }
 
-/* A page with no known writer is that of a JVM which no sample saw, so nobody read its counter file. That
- * holds only if the page's directory was being listed for the whole of the JVM's life. */
+/* If a shared file has no known writer, no sample saw its JVM, so nobody read that JVM's counter file. We can
+ * be sure of this only if we were listing the directory before the JVM made the shared file. */
 static enum jvm_source choose_source(const struct shm_file *file, const struct shm_owner *writer,
                                      bool ended) {
     if (writer)
@@ -70,7 +70,7 @@ void shm_emit_counts(struct shm_file *file, bool ended, struct lasting_reasons *
         struct shm_series *series = entry->series;
         if (series->fell && is_in_use(file, series))
             lasting_reasons_approximate(reasons, entry->key,
-                                        "something overwrote a process's page in " SHM_DIRECTORY
+                                        "something overwrote a process's shared file in " SHM_DIRECTORY
                                         ", so some of its counts are lost",
                                         out);
         if (series->standby || (series->inherited && series->count == 0))

@@ -1,4 +1,5 @@
-/* The processes of all workers, under the keys by which pages name them. */
+/* An owner is a process of a worker, as shared files name it: by its key. The files of the process and of its
+ * descendants go to the owner's worker. */
 #pragma once
 
 #include <uthash.h>
@@ -14,9 +15,9 @@ struct shm_owner {
     uint64_t started_ns; /* CLOCK_BOOTTIME */
     uid_t user;
     bool predates, baselined, gone;
-    bool locked; /* the agent has said that it wants this process's pages, and its descendants' */
+    bool locked; /* the agent has said that it wants this process's files, and its descendants' */
     struct shm_root *root;
-    int64_t virtual_bytes; /* when the view was last checked */
+    int64_t virtual_bytes; /* when the root was last checked */
 
     /* Bits for the rows of probes_prepared(): the probes that its program should load, and those seen. */
     unsigned probes_due, probes_seen;
@@ -28,7 +29,7 @@ struct shm_owner {
 
 struct shm_owner *shm_owner_new(struct shm_worker *worker, struct process *process);
 
-/* For the `run` process above the command: in no snapshot, but every page's ancestor. */
+/* For the `run` process above the command. It is in no snapshot, but every writer descends from it. */
 struct shm_owner *shm_owner_new_launcher(struct shm_worker *worker, uint64_t key);
 
 void shm_owner_free(struct shm_owner *owner);
@@ -36,7 +37,8 @@ void shm_owner_free(struct shm_owner *owner);
 /* The process with this key that had started by then, or NULL. */
 struct shm_owner *shm_owner_find(uint64_t key, uint64_t by_ns);
 
+/* Locks the owner's byte of /dev/shm, so that it and its descendants leave their files when they exit. */
 void shm_owner_lock(struct shm_owner *owner);
 
-/* May a page that `user` owns speak for this process, or for its descendants? */
+/* May a file that belongs to `user` count for this process, or for its descendants? */
 bool shm_owner_accepts_user(struct shm_owner *owner, uid_t user);

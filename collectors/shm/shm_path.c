@@ -38,8 +38,8 @@ struct shm_root {
     struct shm_path *directory;
     bool out_of_descriptors;
 
-    pid_t ran;          /* a thread whose process has run since the last look, or 0 */
-    unsigned gap, wait; /* in refreshes: after the next look, and until it */
+    pid_t ran;          /* a thread whose process has run since the last lookup, or 0 */
+    unsigned gap, wait; /* in refreshes: after the next lookup, and until it */
     struct lookup *lookup;
     struct offload *offload;
     UT_hash_handle hh;
@@ -55,7 +55,7 @@ static struct shm_path *directory_add(int fd, dev_t device, bool own) {
     directory->opened_ns = (uint64_t)clock_read_ns(CLOCK_BOOTTIME);
     DL_APPEND(shm_paths, directory);
     directory_count++;
-    /* Within a container, every page is wanted. */
+    /* Within a container, every file is wanted. */
     if (!own)
         shm_lock(fd, F_RDLCK, 0, 0);
     return directory;
@@ -131,7 +131,7 @@ static bool may_add_directory(void) {
     return getrlimit(RLIMIT_NOFILE, &limit) == 0 && directory_count < limit.rlim_cur / DESCRIPTOR_SHARE;
 }
 
-/* Takes the descriptor if the place is new. */
+/* Takes the descriptor if the directory is new. */
 static struct shm_path *directory_for(int *fd) {
     struct stat status, known;
     if (fstat(*fd, &status) < 0)

@@ -9,11 +9,11 @@
 
 #define DIRECTORY_FILES_MAX 65536
 
-/* How long a dead page waits for another agent that wants it. */
+/* How long the file of an ended process is kept for another agent that wants it. */
 #define GRACE_NS (120 * NS_PER_S)
 
 static struct {
-    struct shm_file *by_key; /* the first page of each key; the others follow it */
+    struct shm_file *by_key; /* the first file of each key; the others follow it */
     unsigned listing;
     int64_t cleaned_ns;
     bool any_assigned; /* since the last refresh */
@@ -47,7 +47,7 @@ static void file_free(struct shm_file *file) {
     free(file);
 }
 
-/* A page that cannot be read is kept too, so that its worker can be told why. */
+/* A file that cannot be read is kept too, so that its worker can be told why. */
 static struct shm_file *file_new(struct shm_path *directory, struct shm_id id) {
     struct stat status = {0};
     CLEANUP_CLOSE int fd = shm_file_open(directory->fd, shm_name(id, true).text, &status);
@@ -77,7 +77,8 @@ static bool add_listed_file(void *context, struct shm_id id, bool whole) {
     struct shm_file *file;
     HASH_FIND(in_directory, directory->files, &id, sizeof(id), file);
     if (!file && HASH_CNT(in_directory, directory->files) >= DIRECTORY_FILES_MAX)
-        log_complain(&scan.complained, "more than %d pages in " SHM_DIRECTORY "; the rest are not read",
+        log_complain(&scan.complained,
+                     "more than %d shared files in " SHM_DIRECTORY "; the rest are not read",
                      DIRECTORY_FILES_MAX);
     else if (!file && !(file = file_new(directory, id)))
         directory->modified = (struct timespec){0};
@@ -92,7 +93,7 @@ static bool has_died(const struct shm_file *file) {
     return fd >= 0 && !shm_file_is_live(fd);
 }
 
-/* A listing can miss a file while others are renamed, and a page that came back would be counted again. */
+/* A listing can miss a file while others are renamed, and a file that came back would be counted again. */
 static bool has_vanished(const struct shm_file *file) {
     struct stat status;
     return file->listing != scan.listing &&
@@ -108,9 +109,10 @@ static void assign(struct shm_file *file, struct shm_worker *worker, bool predat
     DL_APPEND(worker->files, file);
 }
 
-/* Anyone may write a page that names any process, so its owner must fit, or it must know the secret. A page
- * goes to the worker of its nearest known ancestor only when it is dead: while it lives, the tracker may yet
- * give its process to another. */
+/* Anyone can write a file that names any process, so the file must belong to a fitting user or hold the
+ * secret of `run`. Under `watch`, the file of an unknown process goes to the worker of its nearest known
+ * ancestor only after the process has ended. Until then, the tracker may still give the process to another
+ * worker. */
 static void find_worker(struct shm_file *file) {
     for (size_t i = 0; scan.launched && i < SHM_MARKS; i++)
         if (file->lineage.marks[i] == scan.secret)
@@ -134,7 +136,7 @@ void shm_scan_discard(struct shm_file *file) {
         file->vanished = unlinkat(file->directory->fd, shm_name(file->id, true).text, 0) == 0;
 }
 
-/* Workers sweep up the strays that nobody wants, but not those that our locks cover. */
+/* Workers remove the abandoned files that no agent wants. We must remove those that our own locks cover. */
 static void clean_unassigned(struct shm_file *file) {
     if (file->dead_ns)
         shm_scan_discard(file);

@@ -1,4 +1,5 @@
-/* Turns the caveats that a probe has put in its page into reasons in the report. */
+/* A probe can say in its shared file that some of its counts are too low. This gives the report the reasons.
+ */
 #pragma once
 
 #include "collectors/shm/lasting_reasons.h"
@@ -6,9 +7,9 @@
 
 struct undercount_check {
     int64_t now_ns;
-    bool ended;          /* the page's process has */
+    bool ended;          /* the file's process has ended */
     bool final;          /* this is the worker's last sample */
-    bool standby_counts; /* the page's standby series are in use */
+    bool standby_counts; /* the file's standby series are in use */
 };
 
 void undercounts_emit(struct shm_content *content, struct undercount_check check,

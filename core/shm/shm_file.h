@@ -1,12 +1,37 @@
-/* A page is the file through which one process publishes its own series. Workers link this code
- * statically and outlive upgrades of the agent, so everything here is format 1 for good: the place, the
- * names, the locks and the layout. It stands on libc alone. Numbers are in the host's byte order.
+/* The shared file: how a process publishes its own series to an agent, with no socket and no system call for
+ * each update. The process makes one file in /dev/shm, maps it, and adds to numbers in it. The agent reads
+ * the file at each sample. Workers link this code statically and outlive upgrades of the agent, so the
+ * directory, the names, the locks and the layout of format 1 never change. Numbers are in the host's byte
+ * order.
  *
- * Two kinds of lock, both of open file descriptions, stand in for any conversation:
- *  - The writer locks its page, and its mapping keeps the lock. So a page is locked until its process exits
- *    or execs, whatever PID namespace that is in.
- *  - An agent locks the byte of the directory whose offset is a process's key, to say that it wants the
- *    pages of that process and its descendants. A dead page that nobody wants is litter. */
+ *   0       header    who wrote the file, and how much of each region below is filled
+ *   1 KiB   records   [counter, cell 0, "app:rows"] [gauge, cell 2048, "app:queue"] ...
+ *                                    |                            |
+ *                       +------------+                            |
+ *                       v                                         v
+ *   2 MiB   cells     [stripe 0] [stripe 1] ... [stripe 15]     [one word] ...
+ *   4 MiB   blocks    the buckets of summaries; each block names the cell of its summary
+ *   13 MiB  the end. The file is sparse, so only what is filled takes memory.
+ *
+ * Records are only ever appended, and the header's count rises after the record is whole. So a reader needs
+ * no lock. A counter has 16 words, called stripes, so that threads do not write to the same cache line.
+ *
+ * The writer and the agent never talk. Two locks, both on open file descriptions, say all that is needed:
+ *  - The writer locks its file, and its mapping holds that lock until the process exits or calls exec. So an
+ *    unlocked file has its final counts, whatever PID namespace the writer was in.
+ *  - The agent locks one byte of the directory, at the offset that is a process's key. This asks that process
+ *    and its descendants to leave their files behind when they exit. An unlocked file that no agent has asked
+ *    for is abandoned, and the next writer removes it.
+ *
+ * For example, an agent watches process 4100, and locks the byte at 4100's key.
+ *  1. A child, 4211, asks for the counter "rows". It makes its file, with the keys of 4211, 4100 and their
+ *     ancestors as the lineage, and appends the first record in the drawing.
+ *  2. One thread adds 5 to the word at cell offset 0. Another adds 2 to the word at offset 128.
+ *  3. 4211 exits before any sample has seen it. It finds 4100's byte locked, so it leaves the file.
+ *  4. At the next sample the agent lists the new file, and finds 4100 in the lineage. It sums the stripes and
+ *     adds 7 to the worker's "app:rows". The file is unlocked, so the agent then removes it.
+ *
+ * This header and shm_file.c use nothing but libc, because they run inside workers. */
 #pragma once
 
 #include <stdbool.h>
@@ -18,7 +43,8 @@
 #define SHM_MAGIC "PTLYPAGE"
 #define SHM_FORMAT 1
 
-/* Hexadecimal numbers parted by commas, which each enclosing `run` adds to. Pages copy them to `marks`. */
+/* Hexadecimal numbers parted by commas, to which each enclosing `run` adds. A writer copies them to `marks`.
+ */
 #define SHM_MARKS_VARIABLE "PROCTALLY_PAGE_MARKS"
 
 /* The file is sparse. Each region fills from its start, and the header says how far. */
@@ -44,7 +70,7 @@ enum {
     SHM_BLOCK_BUCKETS = 64,
 };
 
-/* Whose page it is. */
+/* Says whose file this is. */
 struct shm_lineage {
     uint64_t keys[SHM_LINEAGE_KEYS]; /* the keys of the process, its parent, and so on; then zeros */
     uint64_t marks[SHM_MARKS];
@@ -72,9 +98,9 @@ enum shm_kind {
     SHM_UNDERCOUNT, /* a gauge; the text is one of the names below */
 };
 
-/* A caveat says that some of a probe's counts are too low. It does not apply while its gauge is unset, and it
- * applies at SHM_UNDERCOUNT_CERTAIN. A higher value means that the probe has work to finish: the caveat then
- * applies if the value stops changing, or if the process ends. */
+/* An undercount says that some of a probe's counts are too low. It does not apply while its gauge is unset,
+ * and it applies at SHM_UNDERCOUNT_CERTAIN. A higher value means that the probe has work to finish: the
+ * undercount then applies if the value stops changing, or if the process ends. */
 #define SHM_UNDERCOUNT_CERTAIN 0.0
 #define SHM_UNDERCOUNT_HADOOP_POLL "hadoop_poll"
 #define SHM_UNDERCOUNT_JVM_ATTACHED "jvm_attached"
@@ -158,7 +184,7 @@ static inline pid_t shm_key_pid(uint64_t key) {
 /* The key of the calling process. */
 uint64_t shm_own_key(void);
 
-/* The file is "proctally.KEY.CREATED.page", both as 16 hexadecimal digits. It ends in ".init" until its
+/* The file is "proctally.KEY.CREATED.file", both as 16 hexadecimal digits. It ends in ".init" until its
  * header is whole. */
 struct shm_id {
     uint64_t key;
@@ -171,12 +197,12 @@ struct shm_name {
 
 struct shm_name shm_name(struct shm_id id, bool whole);
 
-/* Calls `visit` for each file that is named as a page, until it returns false. Allocates nothing, so a
+/* Calls `visit` for each file that is named as a shared file, until it returns false. Allocates nothing, so a
  * forked child may call it. */
 typedef bool shm_visitor(void *context, struct shm_id id, bool whole);
 int shm_list_files(int directory_fd, shm_visitor *visit, void *context);
 
-/* Opens a page to read, and returns the descriptor. A link, or anything but a plain file, gives -EBADMSG. */
+/* Opens a file to read, and returns the descriptor. A link, or anything but a plain file, gives -EBADMSG. */
 int shm_file_open(int directory_fd, const char *name, struct stat *ret_status);
 
 /* -EBADMSG if it is damaged; -EPROTONOSUPPORT if it is of a newer format. */
@@ -185,15 +211,16 @@ int shm_read_header(int fd, struct shm_header *ret);
 /* Takes (F_RDLCK, F_WRLCK) or drops (F_UNLCK) a lock. A length of 0 means every byte. */
 int shm_lock(int fd, short type, uint64_t start, uint64_t length);
 
+/* Does the writer still hold its lock? */
 bool shm_file_is_live(int fd);
 
-/* A tenth of the cost of opening a page to ask that. False also where it cannot tell, as for a process in
- * another PID namespace. */
+/* Does the process with this key still exist? This costs a tenth as much as opening its file to test the
+ * lock. It is also false where it cannot tell, as for a process in another PID namespace. */
 bool shm_writer_exists(uint64_t key, uint64_t own_key);
 
-/* Does an agent want it, other than through `directory_fd` itself? */
+/* Does an agent want the file with this lineage? Locks taken through `directory_fd` itself do not count. */
 bool shm_file_is_wanted(int directory_fd, const struct shm_lineage *lineage);
 
-/* Removes the litter that the caller has the right to remove. Gives up after opening `patience` pages that
- * turn out not to be litter. */
+/* Removes the abandoned files that the caller has the right to remove. Gives up after it has opened
+ * `misses_max` files that are not abandoned. */
 void shm_remove_abandoned(int directory_fd, unsigned misses_max);

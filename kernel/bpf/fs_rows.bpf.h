@@ -114,7 +114,7 @@ static __always_inline struct fs_row *row_add(__u64 slot, __u64 row_id, struct m
     return row;
 }
 
-/* A mount, or else a fixed place. */
+/* A mount, or else a fixed row. */
 struct target {
     struct mount *mount;
     enum fs_fixed_row row_id;

@@ -29,7 +29,8 @@ enum fs_blind_spot {
     FS_BLIND_SPOTS
 };
 
-/* Where bytes went. Other values stand for a mount or a filesystem, and have one of the two flags. */
+/* A row's id says where bytes went. Ids other than these stand for a mount or a filesystem, and have one of
+ * the two flags. */
 enum fs_fixed_row {
     FS_UNATTRIBUTED,
     FS_PIPE,
@@ -44,10 +45,11 @@ struct fs_key {
     __u64 slot, row_id;
 };
 
-/* One worker's traffic with one place. The agent starts a worker's tracing by adding its FS_UNATTRIBUTED
- * row. The kernel adds the others, in a ring that runs through that first one. */
+/* One worker's traffic with one mount, filesystem or kind of descriptor. The agent starts a worker's tracing
+ * by adding its FS_UNATTRIBUTED row. The kernel adds the others, in a ring that runs through that first one.
+ */
 struct fs_row {
-    __u64 next;                        /* a place */
+    __u64 next;                        /* the id of the next row in the ring */
     __u64 rows, blind[FS_BLIND_SPOTS]; /* in the first row only */
     __u64 incomplete;                  /* likewise: 1 once a row could not be added to the ring */
 

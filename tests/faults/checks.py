@@ -118,7 +118,7 @@ class Outcome:
         for index, reports in enumerate(self.attempts):
             seen = progress_of(reports)
             start = self.account.after(min(seen, default=math.inf))
-            # A child removes its page as it exits, until `watch` has found the worker and asks for the pages.
+            # A child removes its shared file as it exits, until `watch` has found the worker and asks for it.
             if index == 0 and self.from_birth and not (self.worker.watch and figure in OF_CHILDREN):
                 start = NOTHING
             # A sample reads /proc before the gauge, so only a later one of the live worker has all that row.

@@ -16,7 +16,7 @@ static void check(const struct shm_entry *entry) {
         REQUIRE(abs(item->bucket) <= BUCKET_MAX && item->count > 0);
 }
 
-/* The input is read whole, and then without its first half, as if the writer had changed the page. */
+/* The input is read whole, and then without its first half, as if the writer had changed the file. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     CLEANUP(shm_content_done) struct shm_content content = {0};
     const size_t starts[] = {0, size / 2};

@@ -1,4 +1,4 @@
-/* A page without its holes, as the sample and the fuzzer's inputs keep it: the header and the records, then
+/* A file without its holes, as the sample and the fuzzer's inputs keep it: the header and the records, then
  * the cells, then the blocks, each as long as the header says. */
 #pragma once
 
@@ -9,7 +9,7 @@
 
 #include "core/shm/shm_file.h"
 
-/* Returns the descriptor of a page that ends where the image does. */
+/* Returns the descriptor of a file that ends where the image does. */
 static inline int shm_image_expand(const char *image, size_t length) {
     struct shm_header header = {0};
     memcpy(&header, image, MIN(length, sizeof(header)));

@@ -1,4 +1,4 @@
-/* The agent's side of the page format, on a stored page of format 1. Its writer added 7 to a counter, set a
+/* The agent's side of the file format, on a stored file of format 1. Its writer added 7 to a counter, set a
  * gauge to 2.5, observed -4, 1, 1.5 and 100, and had one cache hit. */
 #include "collectors/shm/shm_content.h"
 #include "core/base/cleanup.h"

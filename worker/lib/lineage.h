@@ -3,8 +3,8 @@
 
 #include "core/shm/shm_file.h"
 
-/* From /proc and the environment. */
+/* Reads the ancestors from /proc, and the marks from the environment. */
 void lineage_discover(struct shm_lineage *ret);
 
-/* Turns the parent's kin into that of the forked child that calls it. */
+/* Turns the parent's lineage into that of the forked child that calls it. */
 void lineage_after_fork(struct shm_lineage *lineage);

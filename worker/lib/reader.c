@@ -1,4 +1,4 @@
-/* Readers keep baselines of their own, and never write to the page. */
+/* Readers keep baselines of their own, and never write to the shared file. */
 #include <errno.h>
 #include <stdlib.h>
 

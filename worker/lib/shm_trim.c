@@ -6,7 +6,7 @@
 
 #define SLOTS 64
 
-/* A key of 0 marks a free slot. This is only a hint: a race here leaves a page untrimmed, and no worse. */
+/* A key of 0 marks a free slot. This is only a hint: a race here leaves a file untrimmed, and no worse. */
 static volatile struct shm_id *listed;
 
 void shm_trim_start(void) {
@@ -15,7 +15,7 @@ void shm_trim_start(void) {
     listed = shared == MAP_FAILED ? NULL : shared;
 }
 
-/* Returns false if the page is still in use. */
+/* Returns false if the file is still in use. */
 static bool trim(int directory_fd, struct shm_id id, uint64_t own_key) {
     if (shm_writer_exists(id.key, own_key))
         return false;

@@ -19,7 +19,7 @@
 #define CACHE_LINE_BYTES 64
 #define FORKS_A_SWEEP 16
 
-/* Under an agent, most dead pages are those of our own tree, which wait for the next sample. */
+/* Under an agent, most files of ended processes are our own tree's, and only wait for the next sample. */
 #define MISSES_MAX_WANTED 8
 #define MISSES_MAX_ALONE 256
 
@@ -145,7 +145,7 @@ static void before_fork(void) {
     self.forks++;
 }
 
-/* Where no page can be had, the child goes on adding to its parent's, so that the counts are still right. */
+/* Where no file can be had, the child goes on adding to its parent's, so that the counts are still right. */
 static void replace_file(void) {
     lineage_after_fork(&self.lineage);
     char *base = self.published ? map_new_file(self.forks % FORKS_A_SWEEP == 0) : map_initialized(-1);
@@ -153,7 +153,7 @@ static void replace_file(void) {
     self.borrowed =
         !base || mremap(base, SHM_FILE_BYTES, SHM_FILE_BYTES, flags, shm_writer.base) == MAP_FAILED;
     if (self.borrowed) {
-        shm_writer_complain("fork", "a child could not make a page in " SHM_DIRECTORY
+        shm_writer_complain("fork", "a child could not make a shared file in " SHM_DIRECTORY
                                     ", so it shares its parent's gauges and can add no series");
         return;
     }

@@ -1,5 +1,6 @@
-/* This process's page: the file, its mapping, and the room in it. The mapping never moves, so a handle is
- * simply the address of a cell. With no usable directory it is private memory, which readers still see. */
+/* Makes this process's shared file, maps it, and hands out the room in it. The mapping never moves, so a
+ * handle is simply the address of a cell. With no usable directory it is private memory, which readers still
+ * see. */
 #pragma once
 
 #include <stddef.h>
