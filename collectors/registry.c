@@ -1,6 +1,7 @@
 #include "collectors/collector.h"
 
-/* A collector that finds a managed heap comes before `heap`, which takes the processes that are left. */
+/* Two orders matter. `heap` comes after the sources that outrank it (series_source.h). `pages` comes before
+ * `jvm`, so that it can still offer the probe of a JVM that `jvm` is about to forget. */
 #define COLLECTORS(X) \
     X(cpu) \
     X(memory) \

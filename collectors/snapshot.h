@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include "collectors/series_source.h"
 #include "kernel/usage.h"
 
 struct process {
@@ -22,8 +23,8 @@ struct process {
     bool baselined; /* it predates the attempt, or an earlier agent has counted its past */
 
     /* Collectors write the rest. */
-    bool managed_heap;           /* a runtime's own figures cover this process's heap */
-    struct shm_owner *shm_owner; /* its entry among the owners of shared files, or NULL */
+    enum series_source heap_source; /* which source reports its heap */
+    struct shm_owner *shm_owner;    /* its entry among the owners of shared files, or NULL */
     struct {
         int64_t wait_ns, cpu_ns; /* its threads' time on run queues, and its CPU clock when that was read */
         bool read;

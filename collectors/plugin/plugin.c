@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "collectors/collector.h"
+#include "collectors/plugin/plugin_options.h"
 #include "collectors/plugin/scrape.h"
 #include "core/base/cleanup.h"
 #include "core/base/clock.h"
@@ -21,16 +22,6 @@
 
 /* A process with a Go runtime holds about this much, however small its heap. */
 #define RUNTIME_MIN_BYTES (2 << 20)
-
-struct entry {
-    char *name, *command, *file, *url;
-    int64_t interval_ns, timeout_ns;
-    struct http_options http;
-};
-
-struct options {
-    struct config_records entries;
-};
 
 struct plugin {
     char *subject;
@@ -67,10 +58,10 @@ static int plugin_prepare(UNUSED const struct collector_context *context, UNUSED
     return 0;
 }
 
-static void add_plugins(struct plugins *plugins, const struct options *options, int64_t interval_ns) {
+static void add_plugins(struct plugins *plugins, const struct plugin_options *options, int64_t interval_ns) {
     if (!options)
         return;
-    FOREACH (entry, (const struct entry *)options->entries.items, options->entries.count) {
+    FOREACH (entry, (const struct plugin_entry *)options->entries.items, options->entries.count) {
         enum scrape_kind kind = entry->command ? SCRAPE_COMMAND : entry->file ? SCRAPE_FILE : SCRAPE_URL;
         const char *target = entry->command ? entry->command : entry->file ? entry->file : entry->url;
         struct plugin plugin = {
@@ -250,17 +241,17 @@ static void choose_heap_owner(struct plugin *plugin, const struct snapshot *snap
     FOREACH (each, snapshot->processes, snapshot->count) {
         struct process *process = *each;
         if (process->pid == plugin->heap_owner)
-            process->managed_heap = false;
+            source_release(&process->heap_source, SOURCE_PLUGIN);
         double distance =
             fabs(log(((double)process->anonymous_bytes + 1) / MAX(heap_bytes, RUNTIME_MIN_BYTES)));
-        if (!process->managed_heap && distance < least) {
+        if (process->heap_source == SOURCE_NONE && distance < least) {
             least = distance;
             owner = process;
         }
     }
     plugin->heap_owner = owner ? owner->pid : 0;
     if (owner)
-        owner->managed_heap = true;
+        source_claim(&owner->heap_source, SOURCE_PLUGIN);
 }
 
 static void emit_gauges(struct plugin *plugin, const struct snapshot *snapshot, struct emitter *out) {
@@ -334,45 +325,13 @@ static void plugin_close(void *state) {
     free(plugins);
 }
 
-static int check_entry(const void *member, struct error *error) {
-    const struct entry *entry = member;
-    if (!!entry->command + !!entry->file + !!entry->url != 1 ||
-        (text_is_empty(entry->command) && text_is_empty(entry->file) && text_is_empty(entry->url)))
-        return error_set(error, -EINVAL, "a plug-in needs exactly one of command, file and url");
-    return 0;
-}
-
-#define ENTRY(member) offsetof(struct entry, member)
-
-static const struct config_field entry_fields[] = {
-    {"name", CONFIG_TEXT, ENTRY(name), "NAME", "What messages call it; by default, its number"},
-    {"command", CONFIG_TEXT, ENTRY(command), "COMMAND", "A shell command that prints the text"},
-    {"file", CONFIG_TEXT, ENTRY(file), "FILE",
-     "A file that holds the text; ${worker} and ${pid} are filled in"},
-    {"url", CONFIG_TEXT, ENTRY(url), "URL", "A URL that serves the text; ${worker} and ${pid} are filled in",
-     .check = url_check},
-    {"interval", CONFIG_DURATION, ENTRY(interval_ns),
-     .help = "Between readings; by default, report_interval"},
-    {"timeout", CONFIG_DURATION, ENTRY(timeout_ns), .help = "How long a reading may take", .fallback = "5s",
-     .minimum = NS_PER_MS},
-    {"http", CONFIG_INCLUDE, ENTRY(http), .fields = http_receiver_fields},
-    {0},
-};
-
-static const struct config_field fields[] = {
-    {"plugins", CONFIG_RECORDS, offsetof(struct options, entries),
-     .help = "Commands, files and URLs that give Prometheus text", .fields = entry_fields,
-     .size = sizeof(struct entry), .check = check_entry},
-    {0},
-};
-
 const struct collector collector_plugin = {
     .name = "plugins",
     .help = "Prometheus text from commands, files and URLs, with plugins: in the config",
     .series = (const char *const[]){"gc_pause_ns", "gc_pauses", "heap_used_bytes", "heap_committed_bytes",
                                     "heap_max_bytes", NULL},
-    .options = fields,
-    .options_size = sizeof(struct options),
+    .options = plugin_fields,
+    .options_size = sizeof(struct plugin_options),
     .per_worker = true,
     .prepare = plugin_prepare,
     .open = plugin_open,

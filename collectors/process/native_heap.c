@@ -1,4 +1,4 @@
-/* The native heap of the processes that no runtime speaks for. */
+/* The native heap of the processes whose heap no other source reports. */
 #include "collectors/collector.h"
 
 static int heap_sample(UNUSED void *state, const struct snapshot *snapshot, struct emitter *out,
@@ -6,7 +6,7 @@ static int heap_sample(UNUSED void *state, const struct snapshot *snapshot, stru
     int64_t used_bytes = 0, committed_bytes = 0;
     bool any = false;
     FOREACH (process, snapshot->processes, snapshot->count) {
-        if ((*process)->managed_heap)
+        if ((*process)->heap_source != SOURCE_NONE)
             continue;
         any = true;
         used_bytes += (*process)->anonymous_bytes;

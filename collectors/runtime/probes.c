@@ -1,13 +1,20 @@
-/* The --probe option. What the probes publish comes back through the pages collector. */
-#include "collectors/runtime/probe.h"
+/* The --probe option. What the probes publish comes back through collectors/shm. */
+#include "collectors/runtime/probes.h"
+
 #include "core/base/cleanup.h"
 #include "core/base/installed.h"
 #include "core/base/text.h"
 
-static const struct probe *const probes[] = {&probe_jvm, &probe_jvm_attach, &probe_python, &probe_node};
+/* A bit for each word that --probe takes: NAME and NAME-attach for the row `i` of `runtimes`, and "all". */
+#define CHOSE_NAME(i) (1u << (i))
+#define CHOSE_ATTACH(i) (1u << (RUNTIMES + (i)))
+#define CHOSE_ALL (1u << 2 * RUNTIMES)
 
-#define PROBES ELEMENTSOF(probes)
-#define CHOSE_ALL (1u << PROBES)
+enum method {
+    METHOD_NONE,
+    METHOD_VARIABLES,
+    METHOD_ATTACH,
+};
 
 struct options {
     struct text_list names;
@@ -15,24 +22,29 @@ struct options {
 
 struct probing {
     struct {
-        char *path, *fault;
+        char *path; /* of the probe, if it is to be attached */
+        char *fault;
         void *state;
-    } of[PROBES];
+    } of[RUNTIMES];
 };
 
 /* What went wrong in `prepare`, for the reports to repeat. */
-static char *launch_faults[PROBES];
+static char *launch_faults[RUNTIMES];
 
-static struct prepared_probe prepared[PROBES + 1];
+static struct prepared_probe prepared[RUNTIMES + 1];
 
 const struct prepared_probe *probes_prepared(void) {
     return prepared;
 }
 
 static unsigned bit_of(const char *name) {
-    for (size_t i = 0; i < PROBES; i++)
-        if (text_equal(name, probes[i]->name))
-            return 1u << i;
+    for (size_t i = 0; i < RUNTIMES; i++) {
+        const char *suffix = text_after(name, runtimes[i]->name);
+        if (text_equal(suffix, ""))
+            return CHOSE_NAME(i);
+        if (text_equal(suffix, "-attach") && runtimes[i]->attach)
+            return CHOSE_ATTACH(i);
+    }
     return text_equal(name, "all") ? CHOSE_ALL : 0;
 }
 
@@ -64,94 +76,87 @@ static unsigned names_in(const struct collector_context *context) {
     return (unsigned)parse_names(&options->names, NULL);
 }
 
-static bool is_chosen(const struct collector_context *context, size_t i) {
+static enum method method_for(const struct collector_context *context, size_t i) {
     unsigned names = names_in(context);
-    if (probes[i] == &probe_jvm && names & bit_of(probe_jvm_attach.name))
-        return false;
-    bool usable = context->launched || probes[i]->watch;
-    return names & 1u << i || (names & CHOSE_ALL && usable && probes[i] != &probe_jvm_attach);
+    if (names & CHOSE_ATTACH(i))
+        return METHOD_ATTACH;
+    bool possible = context->launched || runtimes[i]->attach;
+    if (names & CHOSE_NAME(i) || (names & CHOSE_ALL && possible))
+        return context->launched ? METHOD_VARIABLES : METHOD_ATTACH;
+    return METHOD_NONE;
 }
 
-static int locate(const struct probe *probe, char **ret_path, struct error *error) {
-    int r = installed_find(probe->file, ret_path, error);
-    return r < 0 ? error_wrap(error, r, "the %s probe is not installed: ", probe->name) : 0;
-}
-
-void probe_prepend(const char *variable, const char *item, char separator) {
-    const char *before = getenv(variable);
-    CLEANUP_FREE char *lead = xasprintf("%s%c", item, separator);
-    if (text_is_empty(before)) {
-        setenv(variable, item, true);
-    } else if (!text_equal(before, item) && !text_after(before, lead)) {
-        CLEANUP_FREE char *both = xasprintf("%s%s", lead, before);
-        setenv(variable, both, true);
-    }
+static int locate(const struct runtime *runtime, char **ret_path, struct error *error) {
+    int r = installed_find(runtime->probe_file, ret_path, error);
+    return r < 0 ? error_wrap(error, r, "the %s probe is not installed: ", runtime->name) : 0;
 }
 
 static int probes_prepare(const struct collector_context *context, struct error *error) {
     int r = 0;
-    for (size_t i = 0, count = 0; i < PROBES; i++) {
+    for (size_t i = 0, count = 0; i < RUNTIMES; i++) {
         CLEANUP_FREE char *path = NULL;
-        if (!is_chosen(context, i) || !probes[i]->prepare)
+        if (method_for(context, i) != METHOD_VARIABLES)
             continue;
-        if (locate(probes[i], &path, error) < 0 || probes[i]->prepare(path, error) < 0) {
+        if (locate(runtimes[i], &path, error) < 0 || runtimes[i]->prepare(path, error) < 0) {
             launch_faults[i] = text_make_utf8(xstrdup(error->text));
             r = -ENOENT;
         } else {
-            prepared[count++] = (struct prepared_probe){probes[i], names_in(context) & 1u << i};
+            prepared[count++] = (struct prepared_probe){runtimes[i], names_in(context) & CHOSE_NAME(i)};
         }
     }
     return r;
 }
 
 static int probes_open(const struct collector_context *context, void **ret_state, struct error *error) {
-    CLEANUP_FREE struct probing *probing = NEW(struct probing);
+    struct probing probing = {0};
     bool needed = false;
-    for (size_t i = 0; i < PROBES; i++) {
-        if (!is_chosen(context, i))
+    for (size_t i = 0; i < RUNTIMES; i++) {
+        enum method method = method_for(context, i);
+        if (method == METHOD_NONE)
             continue;
-        if (context->launched && probes[i]->prepare)
-            probing->of[i].fault = xstrdup(launch_faults[i]);
-        else if (!probes[i]->watch)
-            probing->of[i].fault = xasprintf(
-                "the %s probe cannot enter a running process; start it with `run`", probes[i]->name);
-        else if (locate(probes[i], &probing->of[i].path, error) < 0)
-            probing->of[i].fault = text_make_utf8(xstrdup(error->text));
-        needed |= probing->of[i].fault || probing->of[i].path;
+        if (method == METHOD_VARIABLES)
+            probing.of[i].fault = xstrdup(launch_faults[i]);
+        else if (!runtimes[i]->attach)
+            probing.of[i].fault = xasprintf(
+                "the %s probe cannot enter a running process; start it with `run`", runtimes[i]->name);
+        else if (locate(runtimes[i], &probing.of[i].path, error) < 0)
+            probing.of[i].fault = text_make_utf8(xstrdup(error->text));
+        needed |= probing.of[i].fault || probing.of[i].path;
     }
     if (!needed)
         return COLLECTOR_UNUSED;
-    *ret_state = TAKE_POINTER(probing);
+    struct probing *kept = *ret_state = NEW(struct probing);
+    *kept = probing;
     return 0;
 }
 
 static int probes_sample(void *state, const struct snapshot *snapshot, struct emitter *out,
                          UNUSED struct error *error) {
     struct probing *probing = state;
-    for (size_t i = 0; i < PROBES; i++) {
+    bool busy = false;
+    for (size_t i = 0; i < RUNTIMES; i++) {
         if (probing->of[i].path)
-            probes[i]->watch(&probing->of[i].state, probing->of[i].path, snapshot, out);
+            busy |= runtimes[i]->attach->sample(&probing->of[i].state, probing->of[i].path, snapshot, out);
         if (probing->of[i].fault) {
-            CLEANUP_FREE char *subject =
-                xasprintf("probe_%.*s", (int)strcspn(probes[i]->name, "-"), probes[i]->name);
+            CLEANUP_FREE char *subject = xasprintf("probe_%s", runtimes[i]->name);
             out->unavailable(out, subject, probing->of[i].fault);
         }
     }
-    return 0;
+    return busy ? 0 : COLLECTOR_IDLE;
 }
 
 static void probes_forget(void *state, const struct process *process, UNUSED struct emitter *out) {
     struct probing *probing = state;
-    for (size_t i = 0; i < PROBES; i++)
-        if (probing->of[i].state && probes[i]->forget)
-            probes[i]->forget(probing->of[i].state, process);
+    for (size_t i = 0; i < RUNTIMES; i++)
+        if (probing->of[i].state)
+            runtimes[i]->attach->forget(probing->of[i].state, process);
 }
 
 static void probes_close(void *state) {
     struct probing *probing = state;
-    for (size_t i = 0; i < PROBES; i++) {
-        if (probing->of[i].state && probes[i]->close)
-            probes[i]->close(probing->of[i].state);
+    for (size_t i = 0; i < RUNTIMES; i++) {
+        if (probing->of[i].state)
+            runtimes[i]->attach->close(probing->of[i].state);
         free(probing->of[i].path);
         free(probing->of[i].fault);
     }

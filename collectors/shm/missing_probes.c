@@ -4,7 +4,7 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "collectors/runtime/probe.h"
+#include "collectors/runtime/probes.h"
 #include "core/base/cleanup.h"
 #include "core/base/clock.h"
 #include "core/base/text.h"
@@ -19,7 +19,8 @@
 void missing_probes_see_process(struct shm_owner *owner) {
     const struct prepared_probe *rows = probes_prepared();
     const struct process *process = owner->process;
-    if (!rows[0].probe || process->cpu_ns < STARTED_CPU_NS || text_equal(process->name, owner->name_at_check))
+    if (!rows[0].runtime || process->cpu_ns < STARTED_CPU_NS ||
+        text_equal(process->name, owner->name_at_check))
         return;
     memcpy(owner->name_at_check, process->name, sizeof(owner->name_at_check));
 
@@ -29,18 +30,16 @@ void missing_probes_see_process(struct shm_owner *owner) {
     if (readlink(link, program, sizeof(program) - 1) < 0)
         return;
     owner->probes_due = 0;
-    for (size_t i = 0; rows[i].probe; i++)
-        if (fnmatch(rows[i].probe->programs, basename(program), FNM_EXTMATCH) == 0)
+    for (size_t i = 0; rows[i].runtime; i++)
+        if (fnmatch(rows[i].runtime->programs, basename(program), FNM_EXTMATCH) == 0)
             owner->probes_due |= 1u << i;
 }
 
 void missing_probes_see_file(struct missing_probes *probes, const struct shm_content *content,
                              struct shm_owner *writer) {
     const struct prepared_probe *rows = probes_prepared();
-    for (size_t i = 0; rows[i].probe; i++) {
-        char key[64];
-        snprintf(key, sizeof(key), "gc_pauses{runtime=\"%s\"}", rows[i].probe->name);
-        if (!MAP_FIND(&content->series, key))
+    for (size_t i = 0; rows[i].runtime; i++) {
+        if (!MAP_FIND(&content->series, rows[i].runtime->pauses_key))
             continue;
         probes->seen |= 1u << i;
         if (writer)
@@ -52,11 +51,11 @@ static unsigned missing_from(const struct shm_owner *owner) {
     return owner->probes_due & ~owner->probes_seen;
 }
 
-static void mark_pauses(const struct probe *probe, const char *reason, struct lasting_reasons *reasons,
+static void mark_pauses(const struct runtime *runtime, const char *reason, struct lasting_reasons *reasons,
                         struct emitter *out) {
     const char *const names[] = {"gc_pause_ns", "gc_pauses"};
     FOREACH (name, names, ELEMENTSOF(names)) {
-        CLEANUP_FREE char *key = key_build(*name, "runtime", probe->name, NULL);
+        CLEANUP_FREE char *key = key_build(*name, "runtime", runtime->name, NULL);
         lasting_reasons_approximate(reasons, key, reason, out);
     }
 }
@@ -65,7 +64,7 @@ void missing_probes_emit(struct missing_probes *probes, const struct shm_owner *
                          const struct shm_owner *gone, bool final, struct lasting_reasons *reasons,
                          struct emitter *out) {
     const struct prepared_probe *rows = probes_prepared();
-    if (!rows[0].probe)
+    if (!rows[0].runtime)
         return;
     for (; gone; gone = gone->next)
         probes->missed |= missing_from(gone);
@@ -77,19 +76,20 @@ void missing_probes_emit(struct missing_probes *probes, const struct shm_owner *
     if (final)
         probes->missed |= overdue;
 
-    for (size_t i = 0; rows[i].probe; i++) {
-        const struct probe *probe = rows[i].probe;
+    for (size_t i = 0; rows[i].runtime; i++) {
+        const struct runtime *runtime = rows[i].runtime;
         bool seen = probes->seen & 1u << i, missed = probes->missed & 1u << i;
         bool some_lack_it = missed || overdue & 1u << i;
         if (!some_lack_it && !(final && rows[i].named && !seen))
             continue;
-        CLEANUP_FREE char *subject = xasprintf("probe_%s", probe->name);
+        CLEANUP_FREE char *subject = xasprintf("probe_%s", runtime->name);
         CLEANUP_FREE char *reason =
             xasprintf("%s %s probe; %s", some_lack_it ? "a process ran without the" : "no process loaded the",
-                      probe->name, probe->obstacles);
+                      runtime->name, runtime->probe_obstacles);
         out->unavailable(out, subject, reason);
-        /* A JVM's pauses come from its counter file, and the jvm collector marks them if that fails. */
-        if (missed && seen && probe != &probe_jvm)
-            mark_pauses(probe, reason, reasons, out);
+        /* Where there is a counter file, the pauses come from it, and its collector marks them if it fails.
+         */
+        if (missed && seen && !runtime->offer_probe)
+            mark_pauses(runtime, reason, reasons, out);
     }
 }

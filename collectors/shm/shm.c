@@ -5,7 +5,7 @@
 #include <utlist.h>
 
 #include "collectors/collector.h"
-#include "collectors/runtime/probe.h"
+#include "collectors/runtime/probes.h"
 #include "collectors/shm/missing_probes.h"
 #include "collectors/shm/shm_emit.h"
 #include "collectors/shm/undercounts.h"
@@ -153,7 +153,7 @@ static void report_missing_counts(struct shm_state *shm, struct shm_file *file,
                                   const struct snapshot *snapshot, struct emitter *out) {
     if (!file->use.fault) {
         struct undercount_check check = {snapshot->now_ns, file->dead_ns != 0, snapshot->final,
-                                         file->use.source == JVM_SOURCE_PROBE};
+                                         file->use.source == SOURCE_SHARED_FILE};
         undercounts_emit(&file->use.content, check, &shm->reasons, out);
     } else if (file->dead_ns || file->vanished || snapshot->final) {
         shm_emit_lost(file, &shm->reasons, out);
@@ -185,7 +185,7 @@ static void sample_file(struct shm_state *shm, struct shm_file *file, const stru
     }
     /* After an exec, the process's heap is native again. */
     if (process && (file->dead_ns || file->use.fault) && TAKE_VALUE(file->use.gave_heap, false))
-        process->managed_heap = false;
+        source_release(&process->heap_source, SOURCE_SHARED_FILE);
 
     /* The origin is kept for as long as the file exists, or a restarted agent would count the file again. */
     if (file->vanished || moved) {
@@ -218,7 +218,7 @@ static int pages_sample(void *state, const struct snapshot *snapshot, struct emi
 
     free_owners(TAKE_POINTER(shm->gone));
     shm->lock_gone = false;
-    return shm->worker.files || probes_prepared()[0].probe ? 0 : COLLECTOR_IDLE;
+    return shm->worker.files || probes_prepared()[0].runtime ? 0 : COLLECTOR_IDLE;
 }
 
 static void pages_forget(void *state, const struct process *process, UNUSED struct emitter *out) {

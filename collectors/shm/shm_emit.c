@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "collectors/exact_value.h"
-#include "collectors/runtime/hsperf.h"
+#include "collectors/runtime/runtime.h"
 #include "core/base/cleanup.h"
 #include "core/base/text.h"
 #include "core/model/key.h"
@@ -16,36 +16,44 @@ static uint64_t standby_origin_id(const struct shm_file *file) {
     return text_hash(origin_of_file(file).id, "standby", strlen("standby"));
 }
 
-static bool has_standby(const struct shm_file *file) {
-    const struct shm_entry *entry = MAP_FIND(&file->use.content.series, HSPERF_PAUSES_KEY);
+/* The runtime whose pauses the file holds, if that runtime keeps a counter file too. Otherwise NULL. */
+static const struct runtime *runtime_with_counter_file(const struct shm_file *file) {
+    FOREACH (runtime, runtimes, RUNTIMES)
+        if ((*runtime)->offer_probe && MAP_FIND(&file->use.content.series, (*runtime)->pauses_key))
+            return *runtime;
+    return NULL;
+}
+
+static bool has_standby(const struct shm_file *file, const struct runtime *runtime) {
+    const struct shm_entry *entry = runtime ? MAP_FIND(&file->use.content.series, runtime->pauses_key) : NULL;
     return entry && entry->series->standby;
 }
 
 bool shm_awaits_source(const struct shm_file *file) {
-    return file->use.source == JVM_SOURCE_UNDECIDED && has_standby(file);
+    return file->use.source == SOURCE_NONE && has_standby(file, runtime_with_counter_file(file));
 }
 
 /* If a shared file has no known writer, no sample saw its JVM, so nobody read that JVM's counter file. We can
  * be sure of this only if we were listing the directory before the JVM made the shared file. */
-static enum jvm_source choose_source(const struct shm_file *file, const struct shm_owner *writer,
-                                     bool ended) {
+static enum series_source choose_source(const struct shm_file *file, const struct runtime *runtime,
+                                        const struct shm_owner *writer, bool ended) {
     if (writer)
-        return jvm_offer_probe(writer->origin_id, ended);
+        return runtime->offer_probe(writer->origin_id, ended);
     if (!ended)
-        return JVM_SOURCE_UNDECIDED;
-    return file->directory->opened_ns < file->id.created_ns ? JVM_SOURCE_PROBE : JVM_SOURCE_FILE;
+        return SOURCE_NONE;
+    return file->directory->opened_ns < file->id.created_ns ? SOURCE_SHARED_FILE : SOURCE_COUNTER_FILE;
 }
 
 /* While the counter file is in use, each standby reading is only a new baseline. So if the probe takes over,
  * even in a restarted agent, it adds just what came after. */
-static void emit_standby(struct shm_file *file, const struct shm_owner *writer, bool ended,
-                         struct emitter *out) {
-    if (file->use.source != JVM_SOURCE_PROBE)
-        file->use.source = choose_source(file, writer, ended);
+static void emit_standby(struct shm_file *file, const struct runtime *runtime, const struct shm_owner *writer,
+                         bool ended, struct emitter *out) {
+    if (file->use.source != SOURCE_SHARED_FILE)
+        file->use.source = choose_source(file, runtime, writer, ended);
     struct origin origin = {standby_origin_id(file), writer && writer->baselined};
-    if (file->use.source == JVM_SOURCE_UNDECIDED || (file->use.source == JVM_SOURCE_FILE && !writer))
+    if (file->use.source == SOURCE_NONE || (file->use.source == SOURCE_COUNTER_FILE && !writer))
         return;
-    if (file->use.source == JVM_SOURCE_FILE) {
+    if (file->use.source == SOURCE_COUNTER_FILE) {
         out->retire(out, origin);
         origin.predates = true;
     }
@@ -55,17 +63,19 @@ static void emit_standby(struct shm_file *file, const struct shm_owner *writer, 
 }
 
 static bool is_in_use(const struct shm_file *file, const struct shm_series *series) {
-    return !series->standby || file->use.source == JVM_SOURCE_PROBE;
+    return !series->standby || file->use.source == SOURCE_SHARED_FILE;
 }
 
 void shm_emit_counts(struct shm_file *file, bool ended, struct lasting_reasons *reasons,
                      struct emitter *out) {
     const struct shm_content *content = &file->use.content;
     const struct shm_owner *writer = shm_scan_writer(file);
-    if (has_standby(file))
-        emit_standby(file, writer, ended, out);
-    else if (writer && MAP_FIND(&content->series, HSPERF_PAUSES_KEY))
-        jvm_offer_probe(writer->origin_id, ended); /* so that the lack of a counter file is not reported */
+    const struct runtime *runtime = runtime_with_counter_file(file);
+    if (has_standby(file, runtime))
+        emit_standby(file, runtime, writer, ended, out);
+    else if (writer && runtime)
+        runtime->offer_probe(writer->origin_id,
+                             ended); /* so that the lack of a counter file is not reported */
     FOREACH (entry, content->series.items, content->series.count) {
         struct shm_series *series = entry->series;
         if (series->fell && is_in_use(file, series))
@@ -106,8 +116,10 @@ void shm_emit_gauges(struct shm_file *file, struct process *process, struct emit
             bool used = key_has_name(entry->key, "heap_used_bytes");
             level = (double)(used ? process->anonymous_bytes : process->data_bytes);
         }
-        if (entry->series->heap && process)
-            process->managed_heap = file->use.gave_heap = true;
+        if (entry->series->heap && process) {
+            source_claim(&process->heap_source, SOURCE_SHARED_FILE);
+            file->use.gave_heap = true;
+        }
         out->gauge(out, entry->key, value_exact(level));
     }
 }

@@ -2,7 +2,7 @@
  * this. */
 #pragma once
 
-#include "collectors/runtime/jvm_source.h"
+#include "collectors/series_source.h"
 #include "collectors/shm/shm_content.h"
 #include "collectors/shm/shm_owner.h"
 
@@ -30,7 +30,7 @@ struct shm_file {
         struct shm_content content;
         size_t helps_sent;
         bool seen, gave_heap;
-        enum jvm_source source; /* for a file with standby series */
+        enum series_source source; /* which source counts, if the file has standby series */
         char *fault;
     } use;
 

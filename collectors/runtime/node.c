@@ -1,4 +1,4 @@
-#include "collectors/runtime/probe.h"
+#include "collectors/runtime/runtime.h"
 #include "core/base/cleanup.h"
 
 /* Within double quotes, NODE_OPTIONS takes a backslash as an escape. */
@@ -11,14 +11,15 @@ static int node_prepare(const char *path, UNUSED struct error *error) {
         buffer_putc(&option, *path);
     }
     buffer_putc(&option, '"');
-    probe_prepend("NODE_OPTIONS", option.data, ' ');
+    runtime_prepend_variable("NODE_OPTIONS", option.data, ' ');
     return 0;
 }
 
-const struct probe probe_node = {
-    "node",
-    "node/probe.cjs",
-    node_prepare,
+const struct runtime runtime_node = {
+    .name = "node",
     .programs = "node?(js)",
-    .obstacles = "--no-addons skips it, and so does a NODE_OPTIONS that is cleared",
+    .probe_file = "node/probe.cjs",
+    .probe_obstacles = "--no-addons skips it, and so does a NODE_OPTIONS that is cleared",
+    .prepare = node_prepare,
+    .pauses_key = "gc_pauses{runtime=\"node\"}",
 };

@@ -1,12 +1,9 @@
-/* Gets the JVM probe loaded: through JAVA_TOOL_OPTIONS under `run`, and by attaching under `watch`.
- * With --probe jvm-attach, `run` attaches too. */
-#include <string.h>
+#include "collectors/runtime/jvm_attach_retry.h"
+
 #include <uthash.h>
 
 #include "collectors/runtime/jvm_attach.h"
 #include "collectors/runtime/jvm_detect.h"
-#include "collectors/runtime/jvm_probe_file.h"
-#include "collectors/runtime/probe.h"
 #include "core/base/cleanup.h"
 #include "core/base/clock.h"
 #include "core/base/offload.h"
@@ -42,21 +39,6 @@ struct candidates {
     char *fault; /* that of a JVM which has gone */
 };
 
-static int jvm_prepare(const char *path, struct error *error) {
-    CLEANUP_FREE char *chosen = NULL;
-    int r = jvm_file_choose(path, &chosen, error);
-    if (r < 0)
-        return r;
-    if (strpbrk(chosen, "=\""))
-        return error_set(error, -EINVAL,
-                         "-agentpath: cannot name %s; install proctally under a path with no '=' or '\"'",
-                         chosen);
-    const char *quote = strpbrk(chosen, " \t\n\v\f\r'") ? "\"" : "";
-    CLEANUP_FREE char *option = xasprintf("%s-agentpath:%s%s", quote, chosen, quote);
-    probe_prepend("JAVA_TOOL_OPTIONS", option, ' ');
-    return 0;
-}
-
 static void attach_run(void *argument) {
     struct attach *attach = argument;
     attach->result = jvm_attach(&attach->target, attach->path, &attach->error);
@@ -88,10 +70,9 @@ static void try_collect(struct candidate *candidate) {
 }
 
 /* A program can turn into a JVM by exec, or start one inside itself. */
-static bool try_is_due(const struct candidate *candidate, int64_t now_ns) {
-    return !candidate->offload && now_ns >= candidate->next_try_ns &&
-           (candidate->result == -EAGAIN ||
-            (candidate->result == -ENOEXEC && candidate->process->threads != candidate->threads_at_try));
+static bool needs_try(const struct candidate *candidate) {
+    return candidate->result == -EAGAIN ||
+           (candidate->result == -ENOEXEC && candidate->process->threads != candidate->threads_at_try);
 }
 
 static struct candidate *candidate_of(const struct candidates *candidates, const struct process *process) {
@@ -100,10 +81,14 @@ static struct candidate *candidate_of(const struct candidates *candidates, const
     return candidate;
 }
 
-static void add_candidates(struct candidates *candidates, const struct snapshot *snapshot) {
+/* The state is made with the first candidate, since most workers never have one. */
+static void add_candidates(void **state, const struct snapshot *snapshot) {
     FOREACH (each, snapshot->processes, snapshot->count) {
         const struct process *process = *each;
-        if (!process->ran || process->threads < THREADS_MIN || candidate_of(candidates, process))
+        if (!process->ran || process->threads < THREADS_MIN)
+            continue;
+        struct candidates *candidates = *state = *state ?: NEW(struct candidates);
+        if (candidate_of(candidates, process))
             continue;
         int64_t age_ns = clock_read_ns(CLOCK_BOOTTIME) - proc_ticks_to_ns((int64_t)process->start_ticks);
         struct candidate *candidate = NEW(struct candidate);
@@ -115,25 +100,32 @@ static void add_candidates(struct candidates *candidates, const struct snapshot 
     }
 }
 
-static void jvm_watch(void **state, const char *path, const struct snapshot *snapshot, struct emitter *out) {
-    struct candidates *candidates = *state = *state ?: NEW(struct candidates);
+static bool attach_sample(void **state, const char *path, const struct snapshot *snapshot,
+                          struct emitter *out) {
     if (snapshot->changed)
-        add_candidates(candidates, snapshot);
+        add_candidates(state, snapshot);
+    struct candidates *candidates = *state;
+    if (!candidates)
+        return false;
 
     const char *fault = candidates->fault;
+    bool busy = false;
     for (struct candidate *candidate = candidates->by_process; candidate; candidate = candidate->hh.next) {
         try_collect(candidate);
-        if (!snapshot->final && try_is_due(candidate, snapshot->now_ns))
+        if (!snapshot->final && !candidate->offload && needs_try(candidate) &&
+            snapshot->now_ns >= candidate->next_try_ns)
             try_start(candidate, path, snapshot->now_ns);
+        busy |= candidate->offload || needs_try(candidate);
         if (candidate->fault && candidate->result != -EAGAIN)
             out->warn(out, candidate->fault);
         fault = candidate->fault ?: fault;
     }
     if (fault)
         out->unavailable(out, "probe_jvm", fault);
+    return busy;
 }
 
-static void jvm_forget(void *state, const struct process *process) {
+static void attach_forget(void *state, const struct process *process) {
     struct candidates *candidates = state;
     struct candidate *candidate = candidate_of(candidates, process);
     if (!candidate)
@@ -149,23 +141,12 @@ static void jvm_forget(void *state, const struct process *process) {
     free(candidate);
 }
 
-static void jvm_close(void *state) {
+static void attach_close(void *state) {
     struct candidates *candidates = state;
     while (candidates->by_process)
-        jvm_forget(candidates, candidates->by_process->process);
+        attach_forget(candidates, candidates->by_process->process);
     free(candidates->fault);
     free(candidates);
 }
 
-const struct probe probe_jvm = {
-    "jvm",
-    "jvm.so",
-    jvm_prepare,
-    jvm_watch,
-    jvm_forget,
-    jvm_close,
-    .programs = "java",
-    .obstacles = "a JAVA_TOOL_OPTIONS that is cleared skips it, and --probe jvm-attach needs no variable",
-};
-
-const struct probe probe_jvm_attach = {"jvm-attach", "jvm.so", NULL, jvm_watch, jvm_forget, jvm_close};
+const struct runtime_attach jvm_attach_retry = {attach_sample, attach_forget, attach_close};
