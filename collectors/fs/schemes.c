@@ -1,5 +1,6 @@
 #include "collectors/fs/schemes.h"
 
+#include <assert.h>
 #include <mntent.h>
 #include <stdio.h>
 
@@ -40,6 +41,8 @@ static int tidy_path(const char *path, struct buffer *out, struct error *error) 
 }
 
 int schemes_parse(const struct text_map *configured, struct text_map *into, struct error *error) {
+    assert(configured);
+    assert(into);
     FOREACH (entry, configured->items, configured->count) {
         CLEANUP(buffer_done) struct buffer path = {0};
         int r = tidy_path(entry->key, &path, error);
@@ -55,6 +58,7 @@ int schemes_parse(const struct text_map *configured, struct text_map *into, stru
 
 /* From the table and not from stat, which would wait for a filesystem whose server is down. */
 const char *schemes_find_unmounted(const struct text_map *names) {
+    assert(names);
     CLEANUP(endmntentp) FILE *table = names->count > 0 ? setmntent("/proc/self/mounts", "re") : NULL;
     CLEANUP(text_list_done) struct text_list mounted = {0};
     for (struct mntent *mount; table && (mount = getmntent(table));)
@@ -77,6 +81,8 @@ static char *mount_point_of(const struct fs_row *row) {
 }
 
 char *schemes_name(const struct text_map *names, uint64_t row_id, const struct fs_row *row) {
+    assert(names);
+    assert(row);
     if (row_id < FS_FIXED_ROWS)
         return xstrdup(fixed_names[row_id]);
     CLEANUP_FREE char *path = row->path_known ? mount_point_of(row) : NULL;

@@ -1,5 +1,6 @@
 #include "collectors/plugin/command.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
@@ -89,6 +90,9 @@ static int await_exit(pid_t pid, int stop_fd, int *ret_status) {
 
 int command_capture(const char *command, const struct text_map *variables, int stop_fd, size_t limit,
                     struct buffer *out, struct error *error) {
+    assert(command);
+    assert(variables);
+    assert(out);
     int out_pipe[2] = {-1, -1}, err_pipe[2] = {-1, -1};
     pid_t pid = 0;
     int r = pipe2(out_pipe, O_CLOEXEC) < 0 || pipe2(err_pipe, O_CLOEXEC) < 0

@@ -1,5 +1,6 @@
 #include "collectors/plugin/exposition.h"
 
+#include <assert.h>
 #include <math.h>
 
 #include "collectors/exact_value.h"
@@ -22,6 +23,7 @@ struct parser {
 };
 
 void exposition_done(struct exposition *exposition) {
+    assert(exposition);
     series_map_done(&exposition->counters);
     series_map_done(&exposition->gauges);
     text_map_done(&exposition->help);
@@ -178,6 +180,7 @@ static int parse_line(struct parser *parser, char *line, size_t length, struct e
 }
 
 int exposition_parse(char *text, size_t length, struct exposition *ret, struct error *error) {
+    assert(ret);
     struct parser parser = {ret};
     char *end = text + length;
     if (text_after(text, BYTE_ORDER_MARK))

@@ -1,5 +1,6 @@
 #include "collectors/plugin/safe_links.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/magic.h>
@@ -56,6 +57,8 @@ static int walk(int folder_fd, const char *path, struct linkers *linkers) {
 }
 
 int safe_links_follow(const char *path, struct stat *ret_status, struct error *error) {
+    assert(path);
+    assert(ret_status);
     struct linkers linkers = {0};
     CLEANUP_CLOSE int fd = walk(AT_FDCWD, path, &linkers);
     if (fd < 0 || fstat(fd, ret_status) < 0)

@@ -1,5 +1,6 @@
 #include "collectors/plugin/scrape.h"
 
+#include <assert.h>
 #include <math.h>
 #include <sys/timerfd.h>
 
@@ -37,6 +38,7 @@ static pthread_cond_t turn_free = PTHREAD_COND_INITIALIZER, finished = PTHREAD_C
 static unsigned running;
 
 void scrape_source_done(struct scrape_source *source) {
+    assert(source);
     free(TAKE_POINTER(source->target));
     text_map_done(&source->variables);
     http_options_done(&source->http);
@@ -173,6 +175,8 @@ static void await(const struct scrape *scrape, int64_t deadline_ns) {
 }
 
 int scrape_finish(struct scrape *scrape, int64_t deadline_ns, struct exposition *ret, struct error *error) {
+    assert(scrape);
+    assert(ret);
     pthread_mutex_lock(&lock);
     await(scrape, deadline_ns);
     bool done = scrape->finished;

@@ -1,5 +1,6 @@
 #include "collectors/runtime/hsperf.h"
 
+#include <assert.h>
 #include <endian.h>
 
 #include "core/base/clock.h"
@@ -195,11 +196,14 @@ static int parse(const char *file, size_t length, uint32_t entries_max, struct h
 }
 
 int hsperf_parse(const void *bytes, size_t length, struct hsperf *ret, struct error *error) {
+    assert(ret);
     return parse(bytes, length, UINT32_MAX, ret, error);
 }
 
 int hsperf_parse_again(const void *bytes, size_t length, const struct hsperf *earlier, struct hsperf *ret,
                        struct error *error) {
+    assert(earlier);
+    assert(ret);
     if (parse(bytes, length, earlier->entries, ret, NULL) < 0 || ret->entries < earlier->entries)
         return error_set(error, -EBADMSG, "it is damaged or cut short");
     /* Newer JVMs mark the file as ready some time before they record their start in it. */
@@ -211,6 +215,8 @@ int hsperf_parse_again(const void *bytes, size_t length, const struct hsperf *ea
 }
 
 int hsperf_read_file(const char *path, struct measures *ret, struct error *error) {
+    assert(path);
+    assert(ret);
     CLEANUP(buffer_done) struct buffer file = {0};
     struct hsperf figures;
     int r = file_read(path, HSPERF_SIZE_MAX, &file);

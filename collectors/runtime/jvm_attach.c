@@ -2,6 +2,7 @@
  * are as the JVM sees them, and it serves only its own user. */
 #include "collectors/runtime/jvm_attach.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <grp.h>
 #include <inttypes.h>
@@ -221,6 +222,8 @@ static int attach_in_child(const struct jvm *jvm, const char *probe_path, struct
 }
 
 int jvm_attach(const struct jvm_target *target, const char *probe_path, struct error *error) {
+    assert(target);
+    assert(probe_path);
     struct jvm jvm = {target};
     int r = inspect(&jvm, error);
     if (r > 0)

@@ -1,16 +1,19 @@
 #include "collectors/runtime/jvm_detect.h"
 
+#include <assert.h>
 #include <errno.h>
 
 #include "core/base/text.h"
 #include "kernel/procfs/reader.h"
 
 void jvm_inspection_done(struct jvm_inspection *inspection) {
+    assert(inspection);
     buffer_done(&inspection->maps);
     buffer_done(&inspection->status);
 }
 
 int jvm_inspect(pid_t thread, struct jvm_inspection *ret) {
+    assert(ret);
     int r = proc_read_whole(thread, "maps", &ret->maps);
     if (r < 0 || (r = proc_read_whole(thread, "status", &ret->status)) < 0)
         return r;
@@ -26,6 +29,7 @@ int jvm_inspect(pid_t thread, struct jvm_inspection *ret) {
 }
 
 bool jvm_has_failed(const struct process *process, int result) {
+    assert(process);
     /* Without the right to read its map, only its name tells a JVM from any other program. */
     if (result == -EACCES)
         return text_equal(process->name, "java");

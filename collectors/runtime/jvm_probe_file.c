@@ -1,5 +1,6 @@
 #include "collectors/runtime/jvm_probe_file.h"
 
+#include <assert.h>
 #include <dlfcn.h>
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -60,6 +61,8 @@ static char *make_public_copy(const char *path) {
 }
 
 int jvm_file_choose(const char *path, char **ret, struct error *error) {
+    assert(path);
+    assert(ret);
     if (!loads(path))
         return error_set(error, -ELIBBAD, "the jvm probe %s cannot be loaded; install it again", path);
     /* Root's command may start a JVM as another user, who cannot read a build in root's home. */

@@ -1,5 +1,6 @@
 #include "collectors/shm/missing_probes.h"
 
+#include <assert.h>
 #include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
@@ -17,6 +18,7 @@
 #define LOADING_NS (2 * NS_PER_S)
 
 void missing_probes_see_process(struct shm_owner *owner) {
+    assert(owner);
     const struct prepared_probe *rows = probes_prepared();
     const struct process *process = owner->process;
     if (!rows[0].runtime || process->cpu_ns < STARTED_CPU_NS ||
@@ -37,6 +39,8 @@ void missing_probes_see_process(struct shm_owner *owner) {
 
 void missing_probes_see_file(struct missing_probes *probes, const struct shm_content *content,
                              struct shm_owner *writer) {
+    assert(probes);
+    assert(content);
     const struct prepared_probe *rows = probes_prepared();
     for (size_t i = 0; rows[i].runtime; i++) {
         if (!MAP_FIND(&content->series, rows[i].runtime->pauses_key))
@@ -63,6 +67,9 @@ static void mark_pauses(const struct runtime *runtime, const char *reason, struc
 void missing_probes_emit(struct missing_probes *probes, const struct shm_owner *owners,
                          const struct shm_owner *gone, bool final, struct lasting_reasons *reasons,
                          struct emitter *out) {
+    assert(probes);
+    assert(reasons);
+    assert(out);
     const struct prepared_probe *rows = probes_prepared();
     if (!rows[0].runtime)
         return;

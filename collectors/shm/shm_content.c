@@ -1,5 +1,6 @@
 #include "collectors/shm/shm_content.h"
 
+#include <assert.h>
 #include <float.h>
 #include <math.h>
 
@@ -41,6 +42,7 @@ const struct series_desc shm_cache_series[] = {
 };
 
 void shm_content_done(struct shm_content *content) {
+    assert(content);
     FOREACH (entry, content->series.items, content->series.count) {
         sketch_done(&entry->series->sketch);
         free(entry->series);
@@ -273,6 +275,7 @@ static bool any_fell(const struct shm_content *content) {
 }
 
 int shm_content_update(struct shm_content *content, int fd, struct error *error) {
+    assert(content);
     struct shm_header header;
     int r = shm_read_header(fd, &header);
     if (r == -EPROTONOSUPPORT)

@@ -1,5 +1,6 @@
 #include "collectors/shm/shm_emit.h"
 
+#include <assert.h>
 #include <math.h>
 
 #include "collectors/exact_value.h"
@@ -30,6 +31,7 @@ static bool has_standby(const struct shm_file *file, const struct runtime *runti
 }
 
 bool shm_awaits_source(const struct shm_file *file) {
+    assert(file);
     return file->use.source == SOURCE_NONE && has_standby(file, runtime_with_counter_file(file));
 }
 
@@ -68,6 +70,9 @@ static bool is_in_use(const struct shm_file *file, const struct shm_series *seri
 
 void shm_emit_counts(struct shm_file *file, bool ended, struct lasting_reasons *reasons,
                      struct emitter *out) {
+    assert(file);
+    assert(reasons);
+    assert(out);
     const struct shm_content *content = &file->use.content;
     const struct shm_owner *writer = shm_scan_writer(file);
     const struct runtime *runtime = runtime_with_counter_file(file);
@@ -106,6 +111,8 @@ void shm_emit_counts(struct shm_file *file, bool ended, struct lasting_reasons *
 }
 
 void shm_emit_gauges(struct shm_file *file, struct process *process, struct emitter *out) {
+    assert(file);
+    assert(out);
     FOREACH (entry, file->use.content.series.items, file->use.content.series.count) {
         double level = entry->series->level;
         if (entry->series->kind != SHM_GAUGE || !isfinite(level) || !is_in_use(file, entry->series))
@@ -125,6 +132,9 @@ void shm_emit_gauges(struct shm_file *file, struct process *process, struct emit
 }
 
 void shm_emit_lost(const struct shm_file *file, struct lasting_reasons *reasons, struct emitter *out) {
+    assert(file);
+    assert(reasons);
+    assert(out);
     FOREACH (entry, file->use.content.series.items, file->use.content.series.count) {
         const struct shm_series *series = entry->series;
         if ((series->kind != SHM_COUNTER && series->kind != SHM_SUMMARY) || !is_in_use(file, series))
@@ -136,6 +146,8 @@ void shm_emit_lost(const struct shm_file *file, struct lasting_reasons *reasons,
 }
 
 void shm_emit_retirement(const struct shm_file *file, struct emitter *out) {
+    assert(file);
+    assert(out);
     out->retire(out, origin_of_file(file));
     out->retire(out, (struct origin){standby_origin_id(file)});
 }

@@ -1,5 +1,6 @@
 #include "collectors/shm/shm_owner.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <stdio.h>
 
@@ -50,6 +51,8 @@ static struct shm_owner *enter(struct shm_owner fields) {
 }
 
 struct shm_owner *shm_owner_new(struct shm_worker *worker, struct process *process) {
+    assert(worker);
+    assert(process);
     struct shm_owner *owner = enter((struct shm_owner){
         .process = process,
         .worker = worker,
@@ -64,6 +67,7 @@ struct shm_owner *shm_owner_new(struct shm_worker *worker, struct process *proce
 }
 
 struct shm_owner *shm_owner_new_launcher(struct shm_worker *worker, uint64_t key) {
+    assert(worker);
     return enter((struct shm_owner){.worker = worker, .key = key, .locked = true});
 }
 
@@ -74,6 +78,7 @@ struct shm_owner *shm_owner_find(uint64_t key, uint64_t by_ns) {
 }
 
 void shm_owner_free(struct shm_owner *owner) {
+    assert(owner);
     if (shm_owner_find(owner->key, UINT64_MAX) == owner)
         HASH_DELETE(by_key, owners, owner);
     if (owner->locked && shm_path_own())
@@ -83,12 +88,14 @@ void shm_owner_free(struct shm_owner *owner) {
 }
 
 void shm_owner_lock(struct shm_owner *owner) {
+    assert(owner);
     if (!owner->locked && shm_path_own())
         shm_lock(shm_path_own()->fd, F_RDLCK, owner->key, 1);
     owner->locked = true;
 }
 
 bool shm_owner_accepts_user(struct shm_owner *owner, uid_t user) {
+    assert(owner);
     if (user == owner->user || user == 0 || user == geteuid())
         return true;
     read_user(owner);

@@ -1,5 +1,6 @@
 #include "collectors/shm/shm_path.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/magic.h>
@@ -77,6 +78,7 @@ struct shm_path *shm_path_own(void) {
 }
 
 bool shm_path_changed(struct shm_path *directory) {
+    assert(directory);
     struct stat status;
     if (fstat(directory->fd, &status) < 0)
         return false;
@@ -93,6 +95,7 @@ bool shm_path_changed(struct shm_path *directory) {
 }
 
 void shm_path_close(struct shm_path *directory) {
+    assert(directory);
     shm_remove_abandoned(directory->fd, UINT_MAX);
     close(directory->fd);
     DL_DELETE(shm_paths, directory);
@@ -173,6 +176,7 @@ static bool identify(const char *path, struct root_id *ret) {
 }
 
 struct shm_path *shm_root_follow(struct shm_root **root, pid_t thread) {
+    assert(root);
     static struct root_id own;
     char link[32];
     struct root_id id;

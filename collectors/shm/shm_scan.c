@@ -1,5 +1,6 @@
 #include "collectors/shm/shm_scan.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <utlist.h>
 
@@ -130,6 +131,7 @@ static void find_worker(struct shm_file *file) {
 }
 
 void shm_scan_discard(struct shm_file *file) {
+    assert(file);
     bool overdue = clock_monotonic_ns() - file->dead_ns > GRACE_NS;
     if (!file->vanished && !file->newer &&
         (overdue || !shm_file_is_wanted(file->directory->fd, &file->lineage)))
@@ -163,6 +165,7 @@ static void refresh_directory(struct shm_path *directory, bool clean) {
 }
 
 void shm_scan_refresh_directory(struct shm_path *directory) {
+    assert(directory);
     refresh_directory(directory, false);
 }
 
@@ -183,16 +186,19 @@ bool shm_scan_refresh(void) {
 }
 
 void shm_scan_new_owner(const struct shm_owner *owner) {
+    assert(owner);
     for (struct shm_file *file = first_with_key(owner->key); file; file = file->same_key)
         if (!file->worker && !file->vanished)
             find_worker(file);
 }
 
 struct shm_owner *shm_scan_writer(const struct shm_file *file) {
+    assert(file);
     return shm_owner_find(file->id.key, file->id.created_ns);
 }
 
 void shm_scan_keep(const struct shm_file *file) {
+    assert(file);
     struct shm_owner *writer = shm_scan_writer(file);
     if (!writer || !file->directory->own)
         return;
@@ -205,6 +211,7 @@ void shm_scan_keep(const struct shm_file *file) {
 }
 
 void shm_scan_release(struct shm_file *file) {
+    assert(file);
     DL_DELETE(file->worker->files, file);
     file->worker = NULL;
     file->directory->references--;

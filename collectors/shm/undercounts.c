@@ -1,5 +1,6 @@
 #include "collectors/shm/undercounts.h"
 
+#include <assert.h>
 #include <math.h>
 #include <string.h>
 
@@ -47,6 +48,9 @@ static void mark_counters(const struct shm_content *content, const struct underc
 
 void undercounts_emit(struct shm_content *content, struct undercount_check check,
                       struct lasting_reasons *reasons, struct emitter *out) {
+    assert(content);
+    assert(reasons);
+    assert(out);
     FOREACH (undercount, undercounts, ELEMENTSOF(undercounts)) {
         const struct shm_entry *entry = MAP_FIND(&content->series, undercount->name);
         if (!entry || entry->series->kind != SHM_UNDERCOUNT)

@@ -1,5 +1,6 @@
 #include "kernel/bpf/fs_tracer.h"
 
+#include <assert.h>
 #include <linux/bpf.h>
 #include <string.h>
 
@@ -56,6 +57,7 @@ static int row_call(int command, uint32_t slot, uint64_t row_id, struct fs_row *
 }
 
 int fs_tracer_start(const struct tracer *tracer, uint32_t slot, struct error *error) {
+    assert(tracer);
     if (!TAKE_VALUE(programs.tried, true))
         programs.result = load(tracer, &programs.error);
     if (programs.result < 0)
@@ -90,5 +92,6 @@ uint64_t fs_tracer_skipped_events(void) {
 }
 
 int fs_tracer_read(uint32_t slot, uint64_t row_id, struct fs_row *ret) {
+    assert(ret);
     return row_call(BPF_MAP_LOOKUP_ELEM, slot, row_id, ret);
 }

@@ -1,5 +1,6 @@
 #include "kernel/bpf/loader.h"
 
+#include <assert.h>
 #include <linux/bpf.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -81,6 +82,8 @@ static int take_descriptor(const unsigned char **next, int fd_in_child) {
 
 int loader_load(const void *object, size_t size, struct loader_handle *handles, size_t count,
                 struct error *error) {
+    assert(object);
+    assert(handles);
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
         return error_set(error, -errno, "cannot load the BPF programs: %m");
@@ -131,6 +134,7 @@ int loader_load(const void *object, size_t size, struct loader_handle *handles, 
 }
 
 void loader_close(struct loader_handle *handles, size_t count) {
+    assert(handles);
     FOREACH (handle, handles, count) {
         closep(&handle->fd);
         closep(&handle->program_fd);
@@ -143,6 +147,7 @@ static int bpf_call(int command, union bpf_attr *attributes) {
 }
 
 int loader_map_call(int command, int map_fd, const void *key, void *value) {
+    assert(key);
     union bpf_attr attributes;
     memset(&attributes, 0, sizeof(attributes));
     attributes.map_fd = (__u32)map_fd;
@@ -152,6 +157,7 @@ int loader_map_call(int command, int map_fd, const void *key, void *value) {
 }
 
 uint64_t loader_skipped_events(const struct loader_handle *handles, size_t count) {
+    assert(handles);
     uint64_t total = 0;
     FOREACH (handle, handles, count) {
         struct bpf_prog_info info;

@@ -1,5 +1,6 @@
 #include "kernel/bpf/tracer.h"
 
+#include <assert.h>
 #include <linux/bpf.h>
 #include <sys/syscall.h>
 
@@ -31,6 +32,7 @@ struct tracer {
 };
 
 int tracer_open(struct tracer **ret, struct error *error) {
+    assert(ret);
     struct tracer tracer = {{
         [MARKS] = {"marks", -1},
         [MISSED] = {"missed", -1},
@@ -58,10 +60,12 @@ void tracer_close(struct tracer *tracer) {
 }
 
 int tracer_marks_fd(const struct tracer *tracer) {
+    assert(tracer);
     return tracer->handles[MARKS].fd;
 }
 
 int tracer_missed_fd(const struct tracer *tracer) {
+    assert(tracer);
     return tracer->handles[MISSED].fd;
 }
 
@@ -72,6 +76,7 @@ static void count_missed(struct tracer *tracer) {
 }
 
 uint32_t tracer_add_slot(struct tracer *tracer) {
+    assert(tracer);
     uint32_t slot = ++tracer->last_slot;
     count_missed(tracer);
     struct traced_totals totals = {.missed_before = tracer->missed};
@@ -79,6 +84,7 @@ uint32_t tracer_add_slot(struct tracer *tracer) {
 }
 
 void tracer_remove_slot(struct tracer *tracer, uint32_t slot) {
+    assert(tracer);
     loader_map_call(BPF_MAP_DELETE_ELEM, tracer->handles[SLOTS].fd, &slot, NULL);
 }
 
@@ -89,12 +95,14 @@ static int mark_call(struct tracer *tracer, int command, pid_t pid, struct mark 
 }
 
 uint32_t tracer_slot_of(struct tracer *tracer, pid_t pid) {
+    assert(tracer);
     struct mark mark = {0};
     return mark_call(tracer, BPF_MAP_LOOKUP_ELEM, pid, &mark) < 0 ? 0 : mark.slot;
 }
 
 int tracer_mark(struct tracer *tracer, pid_t pid, uint32_t slot, unsigned flags,
                 int64_t old_high_water_bytes) {
+    assert(tracer);
     struct mark present = {0};
     if (mark_call(tracer, BPF_MAP_LOOKUP_ELEM, pid, &present) == 0 && present.slot == slot &&
         (present.muted ? present.fenced : present.ready))
@@ -110,6 +118,7 @@ int tracer_mark(struct tracer *tracer, pid_t pid, uint32_t slot, unsigned flags,
 }
 
 void tracer_mute(struct tracer *tracer, pid_t pid) {
+    assert(tracer);
     struct mark mark = {0};
     if (mark_call(tracer, BPF_MAP_LOOKUP_ELEM, pid, &mark) < 0)
         return;
@@ -118,6 +127,7 @@ void tracer_mute(struct tracer *tracer, pid_t pid) {
 }
 
 int tracer_sweep(struct tracer *tracer) {
+    assert(tracer);
     int r = loader_iterate(tracer->handles[SWEEP].fd);
     if (r < 0)
         tracer->last_slot_at_failure = tracer->last_slot;
@@ -140,6 +150,8 @@ static const char *gap_of(const struct tracer *tracer, uint32_t slot, const stru
 }
 
 int tracer_read(struct tracer *tracer, uint32_t slot, struct traced *ret) {
+    assert(tracer);
+    assert(ret);
     struct traced_totals totals = {0};
     int r = loader_map_call(BPF_MAP_LOOKUP_ELEM, tracer->handles[SLOTS].fd, &slot, &totals);
     if (r < 0) {

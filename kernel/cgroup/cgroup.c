@@ -1,6 +1,7 @@
 /* Reads the files of a control group. */
 #include "kernel/cgroup/cgroup.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "core/base/cleanup.h"
@@ -56,12 +57,15 @@ static int read_absolute(const struct cgroup *cgroup, enum cgroup_figure figure,
 }
 
 void cgroup_rebase(struct cgroup *cgroup) {
+    assert(cgroup);
     for (enum cgroup_figure figure = 0; figure < CGROUP_FIGURES; figure++)
         if (read_absolute(cgroup, figure, &cgroup->baseline[figure]) < 0)
             cgroup->baseline[figure] = 0;
 }
 
 int cgroup_read(const struct cgroup *cgroup, enum cgroup_figure figure, int64_t *ret) {
+    assert(cgroup);
+    assert(ret);
     int r = read_absolute(cgroup, figure, ret);
     if (r < 0)
         return r;
@@ -110,11 +114,13 @@ static int64_t lowest_limit(const struct cgroup_folder *folder, int64_t (*read_l
 }
 
 struct capacity cgroup_limits(const struct cgroup *cgroup) {
+    assert(cgroup);
     return (struct capacity){lowest_limit(&cgroup->folders[CGROUP_CPU], read_millicores),
                              lowest_limit(&cgroup->folders[CGROUP_MEMORY], read_memory_bytes)};
 }
 
 int cgroup_own_capacity(struct capacity *ret, struct error *error) {
+    assert(ret);
     int r = host_capacity(ret, error);
     CLEANUP(cgroup_done) struct cgroup cgroup = {0};
     if (r < 0 || cgroup_of_process(getpid(), &cgroup) < 0)
@@ -126,6 +132,8 @@ int cgroup_own_capacity(struct capacity *ret, struct error *error) {
 }
 
 int cgroup_list_processes(const char *folder, struct pid_list *into) {
+    assert(folder);
+    assert(into);
     CLEANUP(buffer_done) struct buffer text = {0};
     int r = read_file(folder, "cgroup.procs", &text);
     if (r < 0)

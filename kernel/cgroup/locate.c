@@ -1,6 +1,7 @@
 /* Finds the folders of a control group. */
 #include "kernel/cgroup/cgroup.h"
 
+#include <assert.h>
 #include <stdio.h>
 
 #include "core/base/cleanup.h"
@@ -17,6 +18,7 @@ struct mount {
 };
 
 void cgroup_done(struct cgroup *cgroup) {
+    assert(cgroup);
     FOREACH (folder, cgroup->folders, CGROUP_CONTROLLERS)
         free(folder->path);
     *cgroup = (struct cgroup){0};
@@ -85,6 +87,8 @@ static void find_folder(struct cgroup_folder *folder, const char *mountinfo, con
 }
 
 void cgroup_locate(const char *membership, const char *mountinfo, struct cgroup *ret) {
+    assert(membership);
+    assert(ret);
     CLEANUP_FREE char *lines = xstrdup(membership);
     for (char *cursor = lines, *name; (name = strsep(&cursor, "\n"));) {
         strsep(&name, ":");
@@ -99,6 +103,8 @@ void cgroup_locate(const char *membership, const char *mountinfo, struct cgroup 
 }
 
 char *cgroup_locate_named(const char *path, const char *mountinfo, struct cgroup *ret) {
+    assert(path);
+    assert(ret);
     CLEANUP_FREE char *name = NULL;
     struct mount mount;
     bool is_folder = false;
@@ -141,6 +147,7 @@ const char *cgroup_mountinfo(void) {
 }
 
 int cgroup_of_process(pid_t pid, struct cgroup *ret) {
+    assert(ret);
     char membership[8192];
     int r = proc_read(pid, "cgroup", NULL, membership, sizeof(membership));
     if (r < 0)

@@ -1,5 +1,6 @@
 #include "kernel/perf/perf_counter.h"
 
+#include <assert.h>
 #include <linux/perf_event.h>
 #include <sys/syscall.h>
 
@@ -9,14 +10,16 @@
 
 #define METERS_MAX 64
 
-void perf_counters_done(struct perf_counters *meters) {
-    FOREACH (fd, meters->items, meters->count)
+void perf_counters_done(struct perf_counters *counters) {
+    assert(counters);
+    FOREACH (fd, counters->items, counters->count)
         close(*fd);
-    free(meters->items);
-    *meters = (struct perf_counters){0};
+    free(counters->items);
+    *counters = (struct perf_counters){0};
 }
 
-int perf_counters_add(struct perf_counters *meters, pid_t pid) {
+int perf_counters_add(struct perf_counters *counters, pid_t pid) {
+    assert(counters);
     /* exclude_kernel lets an ordinary user open it; the clock runs in the kernel all the same. */
     struct perf_event_attr attributes = {
         .type = PERF_TYPE_SOFTWARE,
@@ -27,23 +30,24 @@ int perf_counters_add(struct perf_counters *meters, pid_t pid) {
         .exclude_hv = 1,
     };
     CLEANUP(pid_list_done) struct pid_list threads = {0};
-    size_t before = meters->count;
+    size_t before = counters->count;
     int r = proc_list_threads(pid, &threads);
     FOREACH (thread, threads.items, MIN(threads.count, METERS_MAX - before)) {
         int fd = (int)syscall(SYS_perf_event_open, &attributes, *thread, -1, -1, PERF_FLAG_FD_CLOEXEC);
         if (fd >= 0)
-            APPEND(meters, fd);
+            APPEND(counters, fd);
         else
             r = -errno;
     }
-    if (meters->count > before)
+    if (counters->count > before)
         return 0;
     return r < 0 ? r : -EMFILE;
 }
 
-int64_t perf_counters_read_ns(const struct perf_counters *meters) {
+int64_t perf_counters_read_ns(const struct perf_counters *counters) {
+    assert(counters);
     int64_t total_ns = 0, count_ns;
-    FOREACH (fd, meters->items, meters->count)
+    FOREACH (fd, counters->items, counters->count)
         if (read(*fd, &count_ns, sizeof(count_ns)) == sizeof(count_ns))
             total_ns += count_ns;
     return total_ns;

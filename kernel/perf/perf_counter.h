@@ -12,10 +12,10 @@ struct perf_counters {
     size_t count, capacity;
 };
 
-void perf_counters_done(struct perf_counters *meters);
+void perf_counters_done(struct perf_counters *counters);
 
 /* Starts counting a process and all that it makes from now on. */
-int perf_counters_add(struct perf_counters *meters, pid_t pid);
+int perf_counters_add(struct perf_counters *counters, pid_t pid);
 
 /* The sum of them all, ended tasks included but for their last moments. */
-int64_t perf_counters_read_ns(const struct perf_counters *meters);
+int64_t perf_counters_read_ns(const struct perf_counters *counters);

@@ -1,5 +1,6 @@
 #include "kernel/procfs/host.h"
 
+#include <assert.h>
 #include <libproc2/meminfo.h>
 #include <libproc2/pids.h>
 #include <sched.h>
@@ -24,6 +25,7 @@ bool host_hides_processes(void) {
 }
 
 int host_list_processes(struct pid_list *into) {
+    assert(into);
     struct pids_info *info = NULL;
     int r = procps_pids_new(&info, (enum pids_item[]){PIDS_ID_PID}, 1);
     if (r < 0)
@@ -35,6 +37,7 @@ int host_list_processes(struct pid_list *into) {
 }
 
 int host_capacity(struct capacity *ret, struct error *error) {
+    assert(ret);
     struct meminfo_info *info = NULL;
     int r = procps_meminfo_new(&info);
     if (r < 0)

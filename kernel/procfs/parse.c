@@ -1,5 +1,6 @@
 #include "kernel/procfs/parse.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <limits.h>
 #include <signal.h>
@@ -42,6 +43,7 @@ static const char *number_parse(const char *at, int64_t *ret) {
 }
 
 int proc_numbers_parse(const char *text, int64_t *ret, size_t count) {
+    assert(ret);
     for (size_t i = 0; i < count; i++)
         if (!(text = number_parse(text, &ret[i])))
             return -EBADMSG;
@@ -49,6 +51,7 @@ int proc_numbers_parse(const char *text, int64_t *ret, size_t count) {
 }
 
 int proc_stat_parse(const char *text, struct proc_stat *ret) {
+    assert(ret);
     const char *opening = strchr(text, '('), *closing = strrchr(text, ')');
     int64_t field[STAT_IGNORED_SIGNALS + 1];
     if (!opening || !closing || closing < opening || closing[1] != ' ' || !closing[2] ||
@@ -74,6 +77,7 @@ int proc_stat_parse(const char *text, struct proc_stat *ret) {
 }
 
 int proc_statm_parse(const char *text, struct proc_statm *ret) {
+    assert(ret);
     int64_t field[6];
     if (proc_numbers_parse(text, field, ELEMENTSOF(field)) < 0)
         return -EBADMSG;
@@ -82,6 +86,7 @@ int proc_statm_parse(const char *text, struct proc_statm *ret) {
 }
 
 int proc_io_parse(const char *text, struct usage *ret) {
+    assert(ret);
     /* In the order of enum usage_field, which is the file's own. */
     static const char *const keys[] = {"rchar:", "wchar:", "syscr:", "syscw:", "read_bytes:", "write_bytes:"};
     int64_t field[ELEMENTSOF(keys)];
@@ -94,6 +99,8 @@ int proc_io_parse(const char *text, struct usage *ret) {
 }
 
 int proc_field_parse(const char *text, const char *key, int64_t *ret) {
+    assert(key);
+    assert(ret);
     const char *rest;
     while (!(rest = text_after(text, key))) {
         if (!(text = strchr(text, '\n')))
@@ -108,6 +115,7 @@ int proc_field_parse(const char *text, const char *key, int64_t *ret) {
 }
 
 uint64_t proc_status_last(const char *status, const char *key, int base) {
+    assert(key);
     const char *line = strstr(status, key);
     const char *tab = line ? memrchr(line, '\t', strcspn(line + 1, "\n") + 1) : NULL;
     return tab ? strtoull(tab, NULL, base) : 0;

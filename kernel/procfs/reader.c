@@ -1,5 +1,6 @@
 #include "kernel/procfs/reader.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/resource.h>
@@ -46,6 +47,7 @@ static int proc_open(pid_t pid, const char *name) {
 }
 
 int proc_read(pid_t pid, const char *name, int *kept, char *text, size_t size) {
+    assert(name);
     CLEANUP_CLOSE int opened = -1;
     int fd = kept ? *kept : -1;
     if (fd < 0 && (fd = opened = proc_open(pid, name)) < 0)
@@ -67,6 +69,7 @@ void proc_release(int *kept) {
 }
 
 int proc_read_stat(pid_t pid, int *kept, struct proc_stat *ret) {
+    assert(ret);
     char text[PROC_LINE_MAX];
     int r = proc_read(pid, "stat", kept, text, sizeof(text));
     if (r < 0 || (r = proc_stat_parse(text, ret)) < 0)
@@ -76,12 +79,17 @@ int proc_read_stat(pid_t pid, int *kept, struct proc_stat *ret) {
 }
 
 int proc_read_field(pid_t pid, const char *name, const char *key, int64_t *ret) {
+    assert(name);
+    assert(key);
+    assert(ret);
     char text[16384]; /* status lists every group of the user before the figures */
     int r = proc_read(pid, name, NULL, text, sizeof(text));
     return r < 0 ? r : proc_field_parse(text, key, ret);
 }
 
 int proc_read_whole(pid_t pid, const char *name, struct buffer *into) {
+    assert(name);
+    assert(into);
     CLEANUP_CLOSE int fd = proc_open(pid, name);
     return fd < 0 ? fd : file_read_fd(fd, WHOLE_FILE_MAX, into);
 }
@@ -92,6 +100,7 @@ int64_t proc_cpu_ns(pid_t pid) {
 }
 
 int proc_list_threads(pid_t pid, struct pid_list *into) {
+    assert(into);
     char path[32];
     snprintf(path, sizeof(path), "/proc/%d/task", pid);
     CLEANUP(closedirp) DIR *directory = opendir(path);
@@ -109,6 +118,7 @@ pid_t proc_last_thread(pid_t pid) {
 }
 
 void proc_list_children(pid_t pid, struct pid_list *into) {
+    assert(into);
     CLEANUP(pid_list_done) struct pid_list threads = {0};
     proc_list_threads(pid, &threads);
     FOREACH (thread, threads.items, threads.count) {
