@@ -19,8 +19,7 @@
 struct shm_state {
     struct shm_worker worker;
     bool sampled;
-    bool
-        lock_gone; /* a locked owner has just gone, so the files that its lock kept need locks of their own */
+    bool lock_gone; /* a locked owner has just gone, so the files that it kept need other locks */
     const char *root_fault;
     struct shm_owner *owners, *launcher;
     struct shm_owner *gone; /* the owners that have just gone; their files may not be listed yet */
