@@ -162,6 +162,8 @@ static void derive(const struct raw *raw, struct hsperf *ret) {
     ret->max_bytes &= ~INT64_C(4095);
 }
 
+#define STILL_STARTING "the JVM had not finished starting when this file was written"
+
 static int parse(const char *file, size_t length, uint32_t entries_max, struct hsperf *ret,
                  struct error *error) {
     if (length < 4 || memcmp(file, "\xca\xfe\xc0\xc0", 4) != 0)
@@ -172,7 +174,7 @@ static int parse(const char *file, size_t length, uint32_t entries_max, struct h
         return error_set(error, -EBADMSG, "the counter file has version %d; only 2 is known",
                          file[HEADER_MAJOR]);
     if (!file[HEADER_READY])
-        return error_set(error, -EAGAIN, "the JVM had not finished starting when this file was written");
+        return error_set(error, -EAGAIN, STILL_STARTING);
 
     bool little = file[HEADER_BYTE_ORDER];
     uint32_t entries = MIN(read_u32(file + HEADER_ENTRIES, little), entries_max);
@@ -188,6 +190,10 @@ static int parse(const char *file, size_t length, uint32_t entries_max, struct h
         take(&raw, &entry);
         offset += entry_length;
     }
+    /* Newer JVMs mark the file as ready first. The clock's frequency comes later, and then their start time.
+     */
+    if (raw.frequency == 0 && raw.created_ms == 0)
+        return error_set(error, -EAGAIN, STILL_STARTING);
     if (raw.frequency == 0 || (!raw.generations[0].present && !raw.generations[1].present))
         return error_set(error, -EBADMSG, "the counter file has no heap counters");
     derive(&raw, ret);

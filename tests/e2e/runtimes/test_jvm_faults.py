@@ -1,5 +1,6 @@
 """A JVM's pauses when its counter file goes wrong or leaves some out, against the JVM's own GC log."""
 
+import contextlib
 import os
 import re
 import signal
@@ -32,6 +33,12 @@ def logged(tmp_path):
 
 def counter_file(pid):
     return Path(re.search(r"/\S*/hsperfdata_\S+", Path(f"/proc/{pid}/maps").read_text())[0])
+
+
+def links_to(link, path):
+    """A descriptor can be closed while it is being looked at."""
+    with contextlib.suppress(FileNotFoundError):
+        return link.readlink() == path
 
 
 def overwrite(path, content, offset=0):
@@ -92,6 +99,21 @@ def test_a_jvm_that_records_its_start_late_is_not_taken_for_another(tmp_path, sp
     jvm.stdin.close()
     (report,) = agent.finish()
     assert report["counters"][PAUSES] == logged(tmp_path) - earlier and "jvm" not in report["unavailable"]
+
+
+def test_a_jvm_that_has_yet_to_record_its_clock_is_waited_for(tmp_path, spawn, watch):
+    jvm = spawn(*java(tmp_path), **PIPES)
+    heard(jvm)
+    path = counter_file(jvm.pid)
+    set_counter(path, "sun.rt.createVmBeginTime", 0)
+    set_counter(path, "sun.os.hrt.frequency", 0)
+    agent = watch("--pid", jvm.pid)
+    descriptors = Path(f"/proc/{agent.process.pid}/fd")
+    wait_for(lambda: any(links_to(fd, path) for fd in descriptors.iterdir()), "the counter file to be opened")
+    report = agent.fresh()
+    assert "jvm" not in report["unavailable"] and PAUSES not in report["counters"]
+    set_counter(path, "sun.os.hrt.frequency", 10**9)
+    agent.wait(lambda report: USED in report["gauges"])
 
 
 def test_the_probe_takes_over_from_a_spoiled_counter_file(tmp_path, launch):
