@@ -2,6 +2,7 @@
 
 #include <zlib.h>
 
+#include "agent/state/write_time.h"
 #include "core/base/text.h"
 #include "core/format/json/json.h"
 
@@ -28,7 +29,7 @@ void journal_line_write(const struct packed_report *report, struct buffer *out) 
     buffer_reserve(out, LINE_BYTES_USUAL);
     value_format(value_integer(report->head.seq), out);
     buffer_putc(out, ' ');
-    json_write_packed(report, out);
+    write_time_put_report(report, out);
     buffer_truncate(out, out->length - 1); /* the closing brace */
     buffer_puts(out, make_ending(out->data + start, out->length - start).text);
 }

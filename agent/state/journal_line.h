@@ -1,9 +1,10 @@
 /* One line of a journal: a report's seq, a space, and its JSON, whose last member is the CRC-32 of the line
  * up to that member.
  *
- *   2 {"job":"etl",...,"seq":2,...,"checksum":"8c1f0a6e"}
+ *   2 {"written":["6f1c09be",8411200],"job":"etl",...,"seq":2,...,"checksum":"8c1f0a6e"}
  *
- * Release 0.1.0 ignores the checksum and writes none, so a line may lack it. */
+ * Release 0.1.0 ignores the checksum and "written" (write_time.h). It writes neither, so a line may lack
+ * them. */
 #pragma once
 
 #include "core/base/buffer.h"

@@ -1,6 +1,5 @@
 #include "agent/state/write_time.h"
 
-#include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
 
@@ -23,10 +22,14 @@ static const char *this_boot(void) {
     return boot_id;
 }
 
-void write_time_put_report(const struct report *report, struct buffer *out) {
-    buffer_printf(out, "{\"written\":[\"%s\",%" PRId64 "]", this_boot(), clock_monotonic_ns() / NS_PER_MS);
+void write_time_put_report(const struct packed_report *report, struct buffer *out) {
+    buffer_puts(out, "{\"written\":[\"");
+    buffer_puts(out, this_boot());
+    buffer_puts(out, "\",");
+    value_format(value_integer(clock_monotonic_ns() / NS_PER_MS), out);
+    buffer_putc(out, ']');
     size_t opening_brace = out->length;
-    json_write_report(report, out);
+    json_write_packed(report, out);
     out->data[opening_brace] = ',';
 }
 

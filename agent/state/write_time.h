@@ -1,4 +1,5 @@
-/* A line in a journal says when it was written, by the start of the boot id and the monotonic clock, in ms:
+/* A line in a journal says when it was written: the first digits of the boot id, and the monotonic clock in
+ * ms.
  *
  *   {"written":["6f1c09be",8411200],"job":"etl",...}
  *
@@ -8,8 +9,8 @@
 
 #include "core/format/json/json.h"
 
-/* As json_write_report, with the member "written". */
-void write_time_put_report(const struct report *report, struct buffer *out);
+/* Appends the report as json_write_packed does, with the member "written" first. */
+void write_time_put_report(const struct packed_report *report, struct buffer *out);
 
-/* The time since a report's object was written. -1 if it has no stamp, or one of another boot or host. */
+/* The time since a report's object was written. -1 if it does not say, or is of another boot or host. */
 int64_t write_time_age_ms(const json_t *object);

@@ -13,6 +13,7 @@ from support import AGENT, proctally
 WORK = ("sh", "-c", "head -c $((100000 + $$)) /dev/zero | cksum >/dev/null")
 EVERY_50MS = ("--interval", "50ms", "--report-interval", "50ms")
 PATIENTLY = ("--flush-timeout", "60s")
+JOURNAL_MEMBERS = ("written", "checksum")  # what a journal adds to a report
 
 
 def run(*options, command=WORK, **settings):
@@ -76,7 +77,7 @@ def journaled(tmp_path):
     """Every report in the test's state directory; each attempt's oldest first."""
     texts = [path.read_text() for path in tmp_path.glob("state/proctally/*/reports/[!.]*")]
     reports = [json.loads(line.split(" ", 1)[1]) for text in texts for line in text.split("\n")[:-1]]
-    return [{name: value for name, value in own.items() if name != "checksum"} for own in reports]
+    return [{name: value for name, value in own.items() if name not in JOURNAL_MEMBERS} for own in reports]
 
 
 def spooled(tmp_path):
@@ -101,7 +102,8 @@ def multiply_spooled(state, count):
     text = (journals / cursor.name).read_text()
     reports = [json.loads(line.split(" ", 1)[1]) for line in text.splitlines()]
     for own in reports:
-        own.pop("checksum", None)
+        for member in JOURNAL_MEMBERS:
+            own.pop(member, None)
     job = fnv(reports[0]["job"].encode() + b"\0")
     for number in range(count):
         names = {"worker": f"c{number}", "attempt": f"{number:016x}"}

@@ -7,6 +7,8 @@ import shutil
 import stat
 import subprocess
 import threading
+import time
+from pathlib import Path
 
 import pytest
 
@@ -35,6 +37,15 @@ def test_an_agent_that_does_not_push_loads_no_http_client(tmp_path, spawn):
     with SinkServer(tmp_path) as sink:
         pushing = loaded("--sink", sink.url, *PATIENTLY)
     assert "libcurl" in pushing and "libsnappy" not in pushing
+
+
+def test_a_journal_dates_its_reports_by_the_boot_and_the_monotonic_clock(tmp_path):
+    before_ms = time.monotonic_ns() // 1_000_000
+    run()
+    [journal] = tmp_path.glob("state/proctally/*/reports/*")
+    boot, written_ms = json.loads(journal.read_text().splitlines()[-1].split(" ", 1)[1])["written"]
+    assert boot == Path("/proc/sys/kernel/random/boot_id").read_text()[:8]
+    assert before_ms <= written_ms <= time.monotonic_ns() // 1_000_000
 
 
 def test_files_are_private_but_for_a_textfile(tmp_path):
