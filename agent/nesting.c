@@ -1,5 +1,6 @@
 #include "agent/nesting.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <libgen.h>
 
@@ -18,6 +19,7 @@ static char *make_mark(uint64_t destination_hash, const struct report *report, c
 }
 
 void nesting_announce(uint64_t destination_hash, const struct report *report) {
+    assert(report);
     CLEANUP_FREE char *mark = make_mark(destination_hash, report, report->attempt);
     CLEANUP_FREE char *marks = xasprintf("%s%s", getenv(MARKS_VARIABLE) ?: "", mark);
     setenv(MARKS_VARIABLE, marks, true);
@@ -29,6 +31,7 @@ static bool is_announced(uint64_t destination_hash, const struct report *report)
 }
 
 bool nesting_hides(uint64_t destination_hash, const struct report *report) {
+    assert(report);
     return report->within && is_announced(destination_hash, report);
 }
 
@@ -41,9 +44,13 @@ static uint64_t hash_folder_of(const char *path) {
 }
 
 void nesting_announce_textfile(const char *path, const struct report *report) {
+    assert(path);
+    assert(report);
     nesting_announce(hash_folder_of(path), report);
 }
 
 bool nesting_hides_from_textfile(const char *path, const struct report *report) {
+    assert(path);
+    assert(report);
     return report->within && getenv(MARKS_VARIABLE) && is_announced(hash_folder_of(path), report);
 }

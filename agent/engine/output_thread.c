@@ -60,6 +60,8 @@ static void *output_thread_run(void *argument) {
 
 struct output_thread *output_thread_start(const struct output_type *type, void *output,
                                           struct output_counters *counters) {
+    assert(type);
+    assert(counters);
     struct output_thread *thread = NEW(struct output_thread);
     *thread = (struct output_thread){type, output, counters, .lock = PTHREAD_MUTEX_INITIALIZER,
                                      .changed = PTHREAD_COND_INITIALIZER};
@@ -106,6 +108,7 @@ void output_thread_submit(struct output_thread *thread, const struct update_list
 }
 
 void output_thread_close(struct output_thread *thread, int64_t deadline_ns) {
+    assert(thread);
     pthread_mutex_lock(&thread->lock);
     thread->closing = true;
     thread->deadline_ns = deadline_ns;
@@ -113,6 +116,7 @@ void output_thread_close(struct output_thread *thread, int64_t deadline_ns) {
 }
 
 bool output_thread_join(struct output_thread *thread, int64_t deadline_ns) {
+    assert(thread);
     struct timespec deadline = clock_timespec(deadline_ns);
     if (!thread->started) {
         output_thread_run(thread);

@@ -1,5 +1,6 @@
 #include "agent/engine/outputs.h"
 
+#include <assert.h>
 #include <sys/timerfd.h>
 
 #include "agent/engine/push_gate.h"
@@ -78,6 +79,8 @@ static bool find_destination(const struct output_options *options, const struct 
 }
 
 void outputs_announce(const struct output_options *options, const struct report *report) {
+    assert(options);
+    assert(report);
     FOREACH (output, push_outputs, ELEMENTSOF(push_outputs)) {
         CLEANUP(destination_done) struct destination destination = {0};
         if (!output->receiver->skips_enclosed && find_destination(options, output, &destination))
@@ -107,6 +110,7 @@ static void release_to_pushers(void *gate, const struct update_list *updates) {
 }
 
 struct outputs *outputs_open(const struct output_options *options) {
+    assert(options);
     struct outputs *outputs = NEW(struct outputs);
     outputs->deadline_fd = -1;
     FOREACH (output, push_outputs, ELEMENTSOF(push_outputs))
@@ -128,6 +132,8 @@ struct outputs *outputs_open(const struct output_options *options) {
 }
 
 void outputs_submit(struct outputs *outputs, const struct packed_list *reports) {
+    assert(outputs);
+    assert(reports);
     if (reports->count == 0)
         return;
     CLEANUP(update_list_done) struct update_list updates = {0};
@@ -141,6 +147,7 @@ void outputs_submit(struct outputs *outputs, const struct packed_list *reports) 
 }
 
 struct output_counts outputs_count(struct outputs *outputs) {
+    assert(outputs);
     return (struct output_counts){outputs->pusher_count > 0, outputs->counters.push_failures,
                                   outputs->counters.dropped_reports};
 }
@@ -161,6 +168,7 @@ static bool close_pushers(struct outputs *outputs, int64_t deadline_ns, int64_t 
 }
 
 void outputs_close(struct outputs *outputs, int64_t deadline_ns) {
+    assert(outputs);
     int64_t local_deadline_ns = MAX(deadline_ns, clock_monotonic_ns()) + OUTPUTS_LOCAL_WAIT_NS;
     if (outputs->deadline_fd >= 0)
         timerfd_settime(outputs->deadline_fd, TFD_TIMER_ABSTIME,

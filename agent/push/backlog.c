@@ -1,5 +1,7 @@
 #include "agent/push/backlog.h"
 
+#include <assert.h>
+
 #include "agent/pacing.h"
 
 /* Past this many attempts, a new one leaves the oldest to the spool, which the state limit bounds. */
@@ -34,6 +36,7 @@ static void move_cursor(struct backlog *backlog, struct backlog_entry *entry) {
 }
 
 void backlog_done(struct backlog *backlog) {
+    assert(backlog);
     while (backlog->table) {
         struct backlog_entry *entry = backlog->table;
         // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it loses track of the head in HASH_DEL
@@ -63,6 +66,8 @@ static struct backlog_entry *add(struct backlog *backlog, const struct journal_n
 }
 
 void backlog_add_update(struct backlog *backlog, const struct update *update) {
+    assert(backlog);
+    assert(update);
     struct backlog_entry *entry = find(backlog, &update->name);
     if (!entry) {
         struct backlog_entry *oldest = backlog->table;
@@ -90,6 +95,8 @@ static int compare_ages(const struct backlog_entry *left, const struct backlog_e
 }
 
 void backlog_add_cursors(struct backlog *backlog, const struct cursor_list *cursors) {
+    assert(backlog);
+    assert(cursors);
     if (cursors->count == 0)
         return;
     FOREACH (cursor, cursors->items, cursors->count) {
@@ -104,12 +111,14 @@ void backlog_add_cursors(struct backlog *backlog, const struct cursor_list *curs
 }
 
 bool backlog_is_pending(const struct backlog *backlog) {
+    assert(backlog);
     return backlog->pending_count > 0;
 }
 
 /* The search runs from the end, so that a new worker's lone report does not cost a walk over all the others.
  */
 struct backlog_entry *backlog_first_pending(const struct backlog *backlog) {
+    assert(backlog);
     if (backlog->pending_count == 0)
         return NULL;
     const UT_hash_table *table = backlog->table->hh.tbl;
@@ -120,6 +129,7 @@ struct backlog_entry *backlog_first_pending(const struct backlog *backlog) {
 }
 
 bool backlog_is_spooled(const struct backlog *backlog) {
+    assert(backlog);
     for (const struct backlog_entry *entry = backlog->table; entry; entry = entry->hh.next)
         if (entry->pending && !entry->journaled)
             return false;
@@ -127,6 +137,7 @@ bool backlog_is_spooled(const struct backlog *backlog) {
 }
 
 void backlog_spill(struct backlog *backlog) {
+    assert(backlog);
     if (!has_spool(backlog))
         return;
     bool synced = false;
@@ -157,6 +168,9 @@ static int read_journal(const struct backlog *backlog, const struct backlog_entr
 }
 
 int backlog_collect(struct backlog *backlog, struct backlog_entry *entry, struct packed_list *reports) {
+    assert(backlog);
+    assert(entry);
+    assert(reports);
     int r = 0;
     if (has_spool(backlog) && (!entry->latest || entry->latest->head.seq - 1 > entry->done_seq))
         r = read_journal(backlog, entry, entry->done_seq, backlog->receiver->backlog_max, reports);
@@ -191,6 +205,8 @@ static bool is_last(const struct push_item *item) {
 }
 
 bool backlog_leave_in_spool(struct backlog *backlog, const struct push_item *item) {
+    assert(backlog);
+    assert(item);
     if (!is_last(item) || !item->entry->journaled || !has_spool(backlog))
         return false;
     spool_mark_refused(backlog->spool, &item->entry->name);
@@ -211,6 +227,8 @@ static bool cursor_may_lag(const struct backlog *backlog, const struct push_item
 }
 
 void backlog_mark_done(struct backlog *backlog, const struct push_item *item) {
+    assert(backlog);
+    assert(item);
     struct backlog_entry *entry = item->entry;
     struct packed_report *report = item->report;
     /* The reports between the two were superseded, and never sent. */

@@ -1,5 +1,7 @@
 #include "agent/push/destination.h"
 
+#include <assert.h>
+
 #include "core/base/text.h"
 #include "core/format/json/json.h"
 #include "core/http/url.h"
@@ -21,11 +23,13 @@ static const struct text_member {
 };
 
 void destination_done(struct destination *destination) {
+    assert(destination);
     free(destination->url);
     http_options_done(&destination->http);
 }
 
 uint64_t destination_hash(const struct destination *destination) {
+    assert(destination);
     const struct http_options *http = &destination->http;
     CLEANUP_FREE char *url = url_join(destination->url, "/");
     CLEANUP(buffer_done) struct buffer text = {0};
@@ -41,6 +45,8 @@ static char **locate(const struct destination *destination, const struct text_me
 }
 
 void destination_write(const struct destination *destination, struct buffer *out) {
+    assert(destination);
+    assert(out);
     json_t *headers = json_object();
     FOREACH (header, destination->http.headers.items, destination->http.headers.count)
         json_object_set_new(headers, header->key, json_string(header->value));
@@ -53,6 +59,8 @@ void destination_write(const struct destination *destination, struct buffer *out
 }
 
 void destination_init_spool(const struct destination *destination, struct spool *ret) {
+    assert(destination);
+    assert(ret);
     struct buffer record = {0};
     destination_write(destination, &record);
     *ret = (struct spool){
@@ -74,6 +82,8 @@ static bool parse_record(const struct buffer *text, struct destination *ret) {
 }
 
 int destination_read(const struct spool *spool, struct destination *ret, struct error *error) {
+    assert(spool);
+    assert(ret);
     CLEANUP(buffer_done) struct buffer text = {0};
     int r = spool_read_record(spool, &text, error);
     if (r < 0 && r != -ENOENT)

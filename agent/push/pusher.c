@@ -1,5 +1,7 @@
 #include "agent/push/pusher.h"
 
+#include <assert.h>
+
 #include "agent/push/pusher_state.h"
 #include "core/http/url.h"
 
@@ -18,6 +20,9 @@ struct report_batch {
 
 struct pusher *pusher_new(const struct destination *destination, struct spool *spool, int cancel_fd,
                           struct output_counters *counters) {
+    assert(destination);
+    assert(spool);
+    assert(counters);
     struct pusher *pusher = NEW(struct pusher);
     pusher->destination = destination;
     pusher->backlog = (struct backlog){destination->receiver, spool, counters};
@@ -28,6 +33,7 @@ struct pusher *pusher_new(const struct destination *destination, struct spool *s
 }
 
 void pusher_free(struct pusher *pusher) {
+    assert(pusher);
     backlog_done(&pusher->backlog);
     batch_sender_done(&pusher->sender);
     series_map_done(&pusher->notes);
@@ -36,10 +42,13 @@ void pusher_free(struct pusher *pusher) {
 }
 
 void pusher_take_over(struct pusher *pusher, const struct cursor_list *cursors) {
+    assert(pusher);
+    assert(cursors);
     backlog_add_cursors(&pusher->backlog, cursors);
 }
 
 struct pusher_counts pusher_count(const struct pusher *pusher) {
+    assert(pusher);
     return pusher->counts;
 }
 
@@ -166,6 +175,8 @@ static enum push_outcome add_to_batch(struct report_batch *batch, struct backlog
 }
 
 enum push_outcome pusher_deliver(struct pusher *pusher, struct backoff *backoff, struct error *error) {
+    assert(pusher);
+    assert(backoff);
     struct report_batch batch = {pusher, backoff, error};
     enum push_outcome outcome = PUSH_ACCEPTED;
     size_t adopted = 0;
@@ -184,6 +195,8 @@ enum push_outcome pusher_deliver(struct pusher *pusher, struct backoff *backoff,
 }
 
 enum push_outcome pusher_probe(struct pusher *pusher, struct backoff *backoff, struct error *error) {
+    assert(pusher);
+    assert(backoff);
     struct batch_request request = {pusher->sender.client};
     enum push_outcome outcome = pusher->destination->receiver->probe(
         &(struct push){&request, pusher->destination->url, .notes = &pusher->notes});

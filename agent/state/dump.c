@@ -1,5 +1,6 @@
 #include "agent/state/dump.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <sys/stat.h>
@@ -36,6 +37,7 @@ static void dump_free(struct dump *dump) {
 }
 
 struct dump *dump_new(const char *path) {
+    assert(path);
     struct dump *dump = NEW(struct dump), *earlier = atomic_exchange(&last_closed, NULL);
     dump->path = path_absolute(path);
     if (earlier && text_equal(earlier->path, dump->path))
@@ -105,6 +107,7 @@ static int write_dump(const struct dump *dump, const struct packed_list *reports
 }
 
 bool dump_is_textfile(const char *path) {
+    assert(path);
     return text_ends_with(path, ".prom");
 }
 

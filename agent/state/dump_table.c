@@ -1,5 +1,6 @@
 #include "agent/state/dump_table.h"
 
+#include <assert.h>
 #include <uthash.h>
 
 #include "core/base/text.h"
@@ -23,6 +24,7 @@ static void remove_worker(struct dump_table *table, struct dump_table_worker *wo
 }
 
 void dump_table_done(struct dump_table *table) {
+    assert(table);
     while (table->workers)
         remove_worker(table, table->workers); // NOLINT(clang-analyzer-unix.Malloc): HASH_DEL moves the head
     buffer_done(&table->key);
@@ -45,6 +47,8 @@ static struct dump_table_worker *ensure_worker(struct dump_table *table, const s
 }
 
 void dump_table_put(struct dump_table *table, struct packed_report *report) {
+    assert(table);
+    assert(report);
     struct dump_table_worker *worker = ensure_worker(table, &report->head);
     FOREACH (attempt, worker->attempts.items, worker->attempts.count) {
         if (text_equal((*attempt)->head.attempt, report->head.attempt)) {
@@ -98,6 +102,8 @@ static void sum_oldest_attempts(struct dump_table_worker *worker, size_t ended_m
 }
 
 void dump_table_collect(struct dump_table *table, struct packed_list *reports) {
+    assert(table);
+    assert(reports);
     size_t workers = HASH_COUNT(table->workers), ended_workers = 0;
     for (const struct dump_table_worker *worker = table->workers; worker; worker = worker->hh.next)
         ended_workers += count_ended(worker) == worker->attempts.count;
@@ -118,5 +124,6 @@ void dump_table_collect(struct dump_table *table, struct packed_list *reports) {
 }
 
 size_t dump_table_count_workers(const struct dump_table *table) {
+    assert(table);
     return HASH_COUNT(table->workers);
 }

@@ -29,10 +29,13 @@ struct lines {
 };
 
 char *journal_path(const char *folder, const struct journal_name *name) {
+    assert(folder);
+    assert(name);
     return xasprintf("%s/" JOURNAL_FOLDER "/%s", folder, name->text);
 }
 
 int journal_lock_all(const char *folder, int operation) {
+    assert(folder);
     CLEANUP_FREE char *path = xasprintf("%s/" JOURNAL_FOLDER, folder);
     CLEANUP_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     return fd < 0 || flock(fd, operation | LOCK_NB) < 0 ? -errno : TAKE_FD(fd);
@@ -120,6 +123,8 @@ static void lines_thin(struct lines *lines, size_t count_max) {
 }
 
 int journal_thin(const char *folder, const struct journal_name *name, int64_t bytes) {
+    assert(folder);
+    assert(name);
     CLEANUP(lines_done) struct lines lines = {folder, name};
     int r = lines_read(&lines, JOURNAL_BYTES_MAX, -1);
     CLEANUP(report_unrefp) struct report *latest = lines_find_latest(&lines);
@@ -135,6 +140,7 @@ int journal_thin(const char *folder, const struct journal_name *name, int64_t by
 }
 
 void journal_appender_done(struct journal_appender *appender) {
+    assert(appender);
     closep(&appender->directory_fd);
     buffer_done(&appender->line);
 }
@@ -157,6 +163,10 @@ static int open_to_append(struct journal_appender *appender, const struct journa
 
 int journal_append(struct journal_appender *appender, const struct journal_name *name,
                    const struct packed_report *report, int64_t known_bytes, struct journal_growth *ret) {
+    assert(appender);
+    assert(name);
+    assert(report);
+    assert(ret);
     *ret = (struct journal_growth){0};
     int fd = open_to_append(appender, name);
     if (fd < 0)
@@ -179,6 +189,9 @@ int journal_append(struct journal_appender *appender, const struct journal_name 
 }
 
 int journal_read_latest(const char *folder, const struct journal_name *name, struct report **ret) {
+    assert(folder);
+    assert(name);
+    assert(ret);
     for (off_t tail_bytes = TAIL_BYTES;; tail_bytes *= 4) {
         CLEANUP(lines_done) struct lines lines = {folder, name};
         int r = lines_read(&lines, tail_bytes, -1);
@@ -192,6 +205,9 @@ int journal_read_latest(const char *folder, const struct journal_name *name, str
 
 int journal_read(const char *folder, const struct journal_name *name, int64_t after_seq, size_t count_max,
                  struct report_list *reports) {
+    assert(folder);
+    assert(name);
+    assert(reports);
     CLEANUP(lines_done) struct lines lines = {folder, name};
     int r = lines_read(&lines, JOURNAL_BYTES_MAX, after_seq);
     struct report *latest = lines_find_latest(&lines);

@@ -1,5 +1,6 @@
 #include "agent/state/journal_head.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
@@ -46,6 +47,9 @@ static bool parse_head(char *start, const char *end, const struct journal_name *
 }
 
 int journal_read_head(const char *folder, const struct journal_name *name, struct journal_head *ret) {
+    assert(folder);
+    assert(name);
+    assert(ret);
     CLEANUP_FREE char *path = journal_path(folder, name);
     CLEANUP_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
     struct stat status;

@@ -1,5 +1,6 @@
 #include "agent/state/journal_line.h"
 
+#include <assert.h>
 #include <zlib.h>
 
 #include "agent/state/write_time.h"
@@ -25,6 +26,8 @@ static struct ending make_ending(const char *start, size_t length) {
 }
 
 void journal_line_write(const struct packed_report *report, struct buffer *out) {
+    assert(report);
+    assert(out);
     size_t start = out->length;
     buffer_reserve(out, LINE_BYTES_USUAL);
     value_format(value_integer(report->head.seq), out);
@@ -48,6 +51,9 @@ static bool seqs_agree(const struct journal_line *line) {
 }
 
 int journal_line_check(const char *start, const char *end, struct journal_line *ret) {
+    assert(start);
+    assert(end);
+    assert(ret);
     size_t length = (size_t)(end - start), mark_length = strlen(JOURNAL_LINE_ABANDONED);
     if (memchr(start, '\0', length))
         return -EBADMSG;
@@ -70,6 +76,7 @@ int journal_line_check(const char *start, const char *end, struct journal_line *
 }
 
 struct report *journal_line_parse(const struct journal_line *line) {
+    assert(line);
     json_auto_t *object = json_loadb(line->json, (size_t)(line->end - line->json), 0, NULL);
     struct report *report = NULL;
     return object && json_read_report(object, &report, NULL) == 0 ? report : NULL;

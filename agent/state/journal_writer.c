@@ -1,5 +1,6 @@
 #include "agent/state/journal_writer.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <uthash.h>
 
@@ -29,6 +30,7 @@ struct journal_writer {
 };
 
 struct journal_writer *journal_writer_new(const struct journal_writer_options *options) {
+    assert(options);
     struct journal_writer *writer = NEW(struct journal_writer);
     *writer = (struct journal_writer){*options, path_absolute(options->state_dir)};
     return writer;

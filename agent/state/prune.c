@@ -1,5 +1,6 @@
 #include "agent/state/prune.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/file.h>
@@ -160,6 +161,7 @@ static int add_growth(const char *path, int64_t blocks, struct stat *ret) {
 }
 
 int64_t prune_after_growth(const char *folder, int64_t blocks, int64_t limit_bytes) {
+    assert(folder);
     if (blocks <= 0)
         return 0;
     int64_t limit_blocks = limit_bytes / PRUNE_BLOCK_BYTES;

@@ -1,5 +1,6 @@
 #include "agent/state/spool.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -46,6 +47,8 @@ static int create_locked(const char *path, const char *record) {
 }
 
 int spool_create(struct spool *spool, const char *folder) {
+    assert(spool);
+    assert(folder);
     if (!spool->path) {
         spool->folder = xstrdup(folder);
         spool->path = xasprintf("%s/" SPOOL_FOLDER "/%016" PRIx64 "-%016" PRIx64, folder,
@@ -65,15 +68,21 @@ int spool_create(struct spool *spool, const char *folder) {
 }
 
 bool spool_exists(const struct spool *spool) {
+    assert(spool);
     return spool->fd >= 0 && faccessat(spool->fd, SPOOL_RECORD_FILE, F_OK, 0) == 0;
 }
 
 int spool_list(const char *folder, struct text_list *names) {
+    assert(folder);
+    assert(names);
     CLEANUP_FREE char *path = xasprintf("%s/" SPOOL_FOLDER, folder);
     return path_list(path, names);
 }
 
 int spool_open(struct spool *spool, const char *folder, const char *name) {
+    assert(spool);
+    assert(folder);
+    assert(name);
     spool->folder = xstrdup(folder);
     spool->path = xasprintf("%s/" SPOOL_FOLDER "/%s", folder, name);
     spool->destination_hash = strtoull(name, NULL, 16);
@@ -89,6 +98,8 @@ static const char *name_of(const struct spool *spool) {
 }
 
 int spool_read_record(const struct spool *spool, struct buffer *into, struct error *error) {
+    assert(spool);
+    assert(into);
     struct stat status;
     /* The record names files of secrets and a URL to send them to, so another user's is not trusted. */
     if (fstat(spool->fd, &status) < 0 || status.st_uid != geteuid())
@@ -114,6 +125,7 @@ static void remove_if_empty(const struct spool *spool) {
 }
 
 void spool_close(struct spool *spool) {
+    assert(spool);
     if (spool->fd >= 0) {
         if (spool->locked)
             remove_if_empty(spool);
@@ -158,12 +170,16 @@ static struct cursor read_cursor(const struct spool *spool, const struct journal
 }
 
 void spool_read_cursors(const struct spool *spool, struct cursor_list *cursors) {
+    assert(spool);
+    assert(cursors);
     CLEANUP(closedirp) DIR *directory = opendir(spool->path);
     for (struct journal_name name; next_cursor(directory, &name);)
         APPEND(cursors, read_cursor(spool, &name));
 }
 
 void spool_list_cursors(const struct spool *spool, struct cursor_list *cursors) {
+    assert(spool);
+    assert(cursors);
     CLEANUP(closedirp) DIR *directory = opendir(spool->path);
     for (struct journal_name name; next_cursor(directory, &name);)
         APPEND(cursors, (struct cursor){name});
@@ -194,6 +210,8 @@ static void adopt_from(struct spool *spool, const char *other_name, size_t count
 }
 
 bool spool_adopt(struct spool *spool, size_t count_max, struct cursor_list *adopted) {
+    assert(spool);
+    assert(adopted);
     CLEANUP_CLOSE int lock_fd = journal_lock_all(spool->folder, LOCK_SH);
     if (lock_fd == -EWOULDBLOCK)
         return false;
@@ -216,6 +234,7 @@ static int sync_at(int directory_fd, const char *path) {
 }
 
 void spool_sync(const struct spool *spool) {
+    assert(spool);
     static const char *const paths[] = {
         SPOOL_RECORD_FILE, ".",        "..", "../../" JOURNAL_FOLDER, "../../" STATE_DIR_FORMAT_FILE,
         "../..",           "../../..",
@@ -225,6 +244,8 @@ void spool_sync(const struct spool *spool) {
 }
 
 int spool_sync_journal(const struct spool *spool, const struct journal_name *name) {
+    assert(spool);
+    assert(name);
     CLEANUP_FREE char *path = journal_path(spool->folder, name);
     return sync_at(AT_FDCWD, path);
 }
@@ -237,19 +258,27 @@ static int write_cursor(struct spool *spool, const struct journal_name *name, in
 }
 
 int spool_add_cursor(struct spool *spool, const struct journal_name *name, int64_t seq) {
+    assert(spool);
+    assert(name);
     return write_cursor(spool, name, seq, O_CREAT | O_EXCL);
 }
 
 void spool_move_cursor(struct spool *spool, const struct journal_name *name, int64_t seq) {
+    assert(spool);
+    assert(name);
     write_cursor(spool, name, seq, 0);
 }
 
 void spool_mark_refused(struct spool *spool, const struct journal_name *name) {
+    assert(spool);
+    assert(name);
     CLEANUP_CLOSE int fd = openat(spool->fd, name->text, O_WRONLY | O_CLOEXEC | O_NOFOLLOW);
     if (fd >= 0 && lseek(fd, CURSOR_BYTES - 1, SEEK_SET) >= 0)
         file_write_all(fd, REFUSED_MARK, 1);
 }
 
 void spool_remove_cursor(struct spool *spool, const struct journal_name *name) {
+    assert(spool);
+    assert(name);
     unlinkat(spool->fd, name->text, 0);
 }

@@ -1,5 +1,6 @@
 #include "agent/state/state_dir.h"
 
+#include <assert.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -48,6 +49,7 @@ static int find(const char *configured, bool make, char **ret_path, struct error
 }
 
 int state_dir_find(const char *configured, char **ret_path, struct error *error) {
+    assert(ret_path);
     return find(configured, false, ret_path, error);
 }
 
@@ -61,6 +63,7 @@ static char *name_this_host(void) {
 }
 
 bool state_dir_is_this_host(const char *folder) {
+    assert(folder);
     CLEANUP_FREE char *host = name_this_host();
     const char *slash = strrchr(folder, '/');
     return text_equal(slash ? slash + 1 : folder, host);
@@ -99,6 +102,7 @@ static int make_host_folder(const char *folder, struct error *error) {
 }
 
 int state_dir_open(const char *configured, char **ret_path, struct error *error) {
+    assert(ret_path);
     CLEANUP_FREE char *path = NULL;
     int r = find(configured, true, &path, error);
     if (r < 0)
@@ -123,6 +127,8 @@ static int check_host(const char *folder, struct error *error) {
 }
 
 int state_dir_hosts(const char *path, struct text_list *folders, struct error *error) {
+    assert(path);
+    assert(folders);
     /* Here the format file must exist, or a host named "reports" would hide the others. */
     int r = check_format(path, NULL);
     if (r == 0 || r == -ENODATA) {

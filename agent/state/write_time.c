@@ -1,5 +1,6 @@
 #include "agent/state/write_time.h"
 
+#include <assert.h>
 #include <pthread.h>
 #include <stdio.h>
 
@@ -23,6 +24,8 @@ static const char *this_boot(void) {
 }
 
 void write_time_put_report(const struct packed_report *report, struct buffer *out) {
+    assert(report);
+    assert(out);
     buffer_puts(out, "{\"written\":[\"");
     buffer_puts(out, this_boot());
     buffer_puts(out, "\",");
@@ -34,6 +37,7 @@ void write_time_put_report(const struct packed_report *report, struct buffer *ou
 }
 
 int64_t write_time_age_ms(const json_t *object) {
+    assert(object);
     const char *boot;
     json_int_t written_ms;
     if (json_unpack((json_t *)object, "{s:[sI]}", "written", &boot, &written_ms) < 0 || !*boot ||

@@ -1,5 +1,7 @@
 #include "core/http/client.h"
 
+#include <assert.h>
+
 #define CURL_DISABLE_TYPECHECK
 #include <curl/curl.h>
 #include <jansson.h>
@@ -42,10 +44,12 @@ struct http_client {
 };
 
 void http_response_done(struct http_response *response) {
+    assert(response);
     buffer_done(&response->body);
 }
 
 void http_response_explain(const struct http_response *response, struct error *error) {
+    assert(response);
     json_t *object = json_loadb(response->body.data, response->body.length, 0, NULL);
     const char *words = json_string_value(json_object_get(object, "error")) ?: response->body.data;
     int length = *words == '<' ? 0 : (int)MIN(strcspn(words, "\r\n"), 250);
@@ -59,6 +63,7 @@ void http_response_explain(const struct http_response *response, struct error *e
 }
 
 struct http_client *http_client_new(const struct http_options *options, int cancel_fd) {
+    assert(options);
     struct http_client *client = NEW(struct http_client);
     http_options_copy(&client->options, options);
     client->cancel_fd = cancel_fd;
@@ -205,6 +210,9 @@ static void read_status(CURL *easy, const struct reply *reply, struct http_respo
 
 int http_client_send(struct http_client *client, const struct http_request *request,
                      struct http_response *response, struct error *error) {
+    assert(client);
+    assert(request);
+    assert(response);
     int r = start(client, error);
     if (r == 0)
         r = refresh_secret(client->options.token_file, &client->token, error);

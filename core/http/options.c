@@ -1,5 +1,6 @@
 #include "core/http/options.h"
 
+#include <assert.h>
 #include <strings.h>
 
 #include "core/base/cleanup.h"
@@ -18,6 +19,8 @@ static bool has_control(const char *text, size_t length) {
 }
 
 int http_read_secret(const char *path, struct buffer *into, struct error *error) {
+    assert(path);
+    assert(into);
     CLEANUP(buffer_done) struct buffer file = {0};
     int r = file_read(path, SECRET_BYTES_MAX, &file);
     if (r < 0)
@@ -52,6 +55,7 @@ static bool is_reserved(const char *name, const char *const *reserved) {
 }
 
 void http_options_remove_headers(struct http_options *options, const char *const *reserved) {
+    assert(options);
     for (size_t i = options->headers.count; i-- > 0;)
         if (is_reserved(options->headers.items[i].key, reserved))
             text_map_remove(&options->headers, options->headers.items[i].key);
@@ -109,11 +113,14 @@ const struct config_field http_remote_write_fields[] = {RECEIVER_FIELDS(check_re
 const struct config_field http_pushgateway_fields[] = {RECEIVER_FIELDS(check_pushgateway_headers), {0}};
 
 bool http_options_are_empty(const struct http_options *options) {
+    assert(options);
     return !options->token_file && !options->ca_file && !options->cert_file && !options->key_file &&
            !options->username && !options->password_file && options->headers.count == 0;
 }
 
 void http_options_copy(struct http_options *ret, const struct http_options *from) {
+    assert(ret);
+    assert(from);
     *ret = (struct http_options){
         .token_file = path_absolute(from->token_file),
         .ca_file = path_absolute(from->ca_file),
@@ -126,5 +133,6 @@ void http_options_copy(struct http_options *ret, const struct http_options *from
 }
 
 void http_options_done(struct http_options *options) {
+    assert(options);
     config_done(http_receiver_fields, options);
 }

@@ -1,5 +1,6 @@
 #include "core/http/reply.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -41,22 +42,26 @@ size_t reply_take_body(char *bytes, size_t size, size_t count, void *argument) {
 }
 
 void reply_note_upload(struct reply *reply) {
+    assert(reply);
     if (reply->started_ns != 0)
         reply->started_ns = clock_monotonic_ns();
 }
 
 bool reply_is_late(const struct reply *reply) {
+    assert(reply);
     int64_t allowed_ns = FIRST_ALLOWANCE_NS + (int64_t)(reply->body->length / BYTES_A_SECOND_MIN) * NS_PER_S;
     return reply->started_ns != 0 && clock_monotonic_ns() - reply->started_ns > allowed_ns;
 }
 
 int reply_explain_size(const struct reply *reply, struct error *error) {
+    assert(reply);
     if (reply->header_bytes > HEADER_BYTES_MAX)
         return error_set(error, -EFBIG, "the answer's headers are over %d KiB", HEADER_BYTES_MAX >> 10);
     return error_set(error, -EFBIG, "the answer is over %zu MiB", reply->bytes_max >> 20);
 }
 
 int reply_explain_delay(const struct reply *reply, struct error *error) {
+    assert(reply);
     return error_set(error, -ETIMEDOUT, "the answer is too slow: %zu bytes in %" PRId64 " s",
                      reply->header_bytes + reply->body->length,
                      (clock_monotonic_ns() - reply->started_ns) / NS_PER_S);

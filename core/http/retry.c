@@ -1,5 +1,7 @@
 #include "core/http/retry.h"
 
+#include <assert.h>
+
 #include "core/base/clock.h"
 #include "core/base/random.h"
 
@@ -22,6 +24,7 @@ enum push_outcome push_outcome_of_remote_write(int status) {
 }
 
 void backoff_fail(struct backoff *backoff, int64_t retry_after_ns, int64_t now_ns) {
+    assert(backoff);
     int64_t wait_ns = MIN(WAIT_FIRST_NS << backoff->failures, WAIT_MAX_NS);
     backoff->failures = MIN(backoff->failures + 1, DOUBLINGS_MAX);
     backoff->allowed_ns = now_ns + retry_after_ns;
@@ -30,6 +33,7 @@ void backoff_fail(struct backoff *backoff, int64_t retry_after_ns, int64_t now_n
 }
 
 void backoff_hurry(struct backoff *backoff) {
+    assert(backoff);
     backoff->failures = 0;
     backoff->next_ns = backoff->allowed_ns;
 }

@@ -1,5 +1,6 @@
 #include "core/http/url.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <strings.h>
 
@@ -7,6 +8,7 @@
 #include "core/base/text.h"
 
 bool url_is_http(const char *text) {
+    assert(text);
     return strncasecmp(text, "http://", 7) == 0 || strncasecmp(text, "https://", 8) == 0;
 }
 
@@ -22,6 +24,7 @@ static const char *find_host(const char *url) {
 }
 
 int url_check(const void *member, struct error *error) {
+    assert(member);
     const char *url = *(char *const *)member;
     if (text_is_empty(url))
         return 0;
@@ -43,11 +46,14 @@ int url_check(const void *member, struct error *error) {
 }
 
 char *url_redact(const char *url) {
+    assert(url);
     const char *host = find_host(url);
     return xasprintf("%.*s%.*s", (int)(find_authority(url) - url), url, (int)strcspn(host, "?#"), host);
 }
 
 char *url_join(const char *base, const char *path) {
+    assert(base);
+    assert(path);
     const char *query = base + strcspn(base, "?#"), *end = query;
     while (end > base && end[-1] == '/')
         end--;
@@ -55,6 +61,8 @@ char *url_join(const char *base, const char *path) {
 }
 
 void url_escape(const char *text, struct buffer *out) {
+    assert(text);
+    assert(out);
     for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
         if (isascii(*at) && (isalnum(*at) || strchr("-._~", *at)))
             buffer_putc(out, (char)*at);
@@ -64,6 +72,8 @@ void url_escape(const char *text, struct buffer *out) {
 }
 
 void url_add_parameter(struct buffer *url, const char *name, const char *value) {
+    assert(url);
+    assert(name);
     if (!value)
         return;
     buffer_printf(url, "%c%s=", strchr(url->data, '?') ? '&' : '?', name);

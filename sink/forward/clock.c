@@ -1,5 +1,6 @@
 #include "sink/forward/clock.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 /* Less than this is no step. Slewing moves both clocks alike. */
@@ -7,6 +8,7 @@
 
 bool forward_clock_advance(struct forward_clock *clock, int64_t wall_ms, int64_t monotonic_ms,
                            int64_t lasting_ms) {
+    assert(clock);
     int64_t offset_ms = wall_ms - monotonic_ms;
     if (clock->time_ms == 0)
         clock->offset_ms = clock->stepped_offset_ms = offset_ms;

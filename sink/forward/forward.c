@@ -1,5 +1,6 @@
 #include "sink/forward/forward.h"
 
+#include <assert.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/utsname.h>
@@ -214,6 +215,9 @@ DEFINE_CLEANUP(struct forward *, forward_free)
 
 int forward_start(struct sink *sink, const struct forward_options *options, struct forward **ret,
                   struct error *error) {
+    assert(sink);
+    assert(options);
+    assert(ret);
     *ret = NULL;
     if (text_is_empty(options->url))
         return 0;

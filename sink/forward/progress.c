@@ -1,5 +1,6 @@
 #include "sink/forward/progress.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 #include "core/base/cleanup.h"
@@ -17,11 +18,14 @@ static char *format_progress(int64_t time_ms) {
 }
 
 void forward_progress_save(const char *path, int64_t time_ms) {
+    assert(path);
     CLEANUP_FREE char *text = format_progress(time_ms);
     file_replace(path, text, strlen(text), 0600, FILE_CACHED);
 }
 
 int forward_progress_load(const char *path, int64_t *ret_time_ms, struct error *error) {
+    assert(path);
+    assert(ret_time_ms);
     CLEANUP(buffer_done) struct buffer text = {0};
     int r = file_read(path, BYTES_MAX, &text);
     if (r < 0)

@@ -1,5 +1,7 @@
 #include "sink/forward/snapshot.h"
 
+#include <assert.h>
+
 #include "core/base/text.h"
 #include "core/model/worker_key.h"
 
@@ -8,6 +10,7 @@
 #define RUNS_A_QUERY 1000
 
 void forward_snapshot_done(struct forward_snapshot *snapshot) {
+    assert(snapshot);
     series_map_done(&snapshot->positions);
     group_list_done(&snapshot->workers);
     scan_freep(&snapshot->scan);
@@ -60,6 +63,9 @@ static void collect_changed(struct database *database, int64_t settled_ms, const
 int forward_snapshot_take(struct database *database, struct run_position after, int64_t settled_ms,
                           const struct forward_snapshot *earlier, struct forward_snapshot *ret,
                           struct error *error) {
+    assert(database);
+    assert(earlier);
+    assert(ret);
     static const struct text_list all_keys;
     CLEANUP(run_list_done) struct run_list running = {0};
     struct report_list reports = {0};
@@ -84,6 +90,8 @@ int forward_snapshot_take(struct database *database, struct run_position after, 
 
 const struct report_list *forward_snapshot_find(const struct forward_snapshot *snapshot,
                                                 const struct report_list *attempts) {
+    assert(snapshot);
+    assert(attempts);
     CLEANUP_FREE char *identity = worker_key_of(attempts->items[0]);
     const struct value *position = series_map_get(&snapshot->positions, identity);
     return position ? &snapshot->workers.items[position->integer] : NULL;

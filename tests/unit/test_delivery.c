@@ -103,8 +103,8 @@ static int64_t total_cpu(const struct report_list *reports) {
 }
 
 TEST(a_long_journal_stays_small_and_covers_the_whole_attempt) {
-    const int64_t bytes_max = 40960; /* some 220 lines */
-    struct journal_name name;
+    struct journal_name name = append(1, 2500, REPORT_RUNNING, LIMIT_BYTES);
+    const int64_t bytes_max = 220 * journal_bytes(&name); /* some 220 lines */
     for (int64_t seq = 1; seq <= 5000; seq++) {
         name = append(0, seq, REPORT_RUNNING, bytes_max);
         assert_in_range(journal_bytes(&name), 1, bytes_max);
@@ -388,6 +388,42 @@ TEST(waits_double_with_jitter_and_obey_the_server) {
     assert_int_equal(backoff.next_ns, 90 * NS_PER_S);
 }
 
+/* Stands in for a server that takes no request with item 0 in it. */
+static enum push_outcome refuse_first_item(void *log, struct batch_request *request) {
+    buffer_printf(log, "%zu+%zu ", request->first, request->count);
+    return request->first == 0 ? PUSH_TOO_LARGE : PUSH_ACCEPTED;
+}
+
+static void log_refusal(void *log, UNUSED const struct batch_request *request, bool accepted) {
+    buffer_puts(log, accepted ? "" : "refused ");
+}
+
+TEST(an_item_that_is_too_large_splits_only_its_own_request) {
+    CLEANUP(batch_sender_done) struct batch_sender sender;
+    CLEANUP(buffer_done) struct buffer log = {0};
+    batch_sender_init(&sender, &(struct http_options){0}, -1, 4);
+    struct batch batch = {10, refuse_first_item, log_refusal, &log};
+    assert_int_equal(batch_send(&sender, &batch, &(struct backoff){0}, NULL), PUSH_ACCEPTED);
+    assert_string_equal(log.data, "0+4 0+2 0+1 refused 1+1 2+1 3+1 4+4 8+2 ");
+}
+
+TEST(a_merged_queue_has_the_latest_of_each_attempt_in_the_place_of_its_first) {
+    CLEANUP(update_list_done) struct update_list queue = {0};
+    static const int workers[] = {0, 1, 0, 2, 1, 0};
+    for (int64_t seq = 0; seq < (int64_t)ELEMENTSOF(workers); seq++) {
+        CLEANUP(packed_report_unrefp)
+        struct packed_report *report = make_packed(workers[seq], 0, seq, REPORT_RUNNING);
+        update_list_add(&queue,
+                        &(struct update){journal_name_of(&report->head), .report = report, .first_seq = seq});
+    }
+    update_list_merge(&queue);
+    CLEANUP(buffer_done) struct buffer text = {0};
+    FOREACH (update, queue.items, queue.count)
+        buffer_printf(&text, "%s:%d-%d ", update->report->head.worker, (int)update->first_seq,
+                      (int)update->report->head.seq);
+    assert_string_equal(text.data, "w0:0-5 w1:1-4 w2:3-3 ");
+}
+
 TEST(urls_keep_their_prefix_and_lose_their_secrets) {
     CLEANUP_FREE char *joined = url_join("https://host/prefix/?tenant=a", "/v1/push");
     CLEANUP_FREE char *shown = url_redact("https://user:p@ss@host:1/a@b?key=secret");
@@ -418,6 +454,8 @@ int main(void) {
         cmocka_unit_test(a_worker_that_restarts_often_keeps_exact_totals_in_a_bounded_dump),
         cmocka_unit_test(every_cursor_of_a_large_spool_is_pending),
         cmocka_unit_test(waits_double_with_jitter_and_obey_the_server),
+        cmocka_unit_test(an_item_that_is_too_large_splits_only_its_own_request),
+        cmocka_unit_test(a_merged_queue_has_the_latest_of_each_attempt_in_the_place_of_its_first),
         cmocka_unit_test(urls_keep_their_prefix_and_lose_their_secrets),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -49,6 +49,11 @@ def by_worker(reports):
     return {report["worker"]: report for report in reports}
 
 
+def totals(reports):
+    """Of each worker's last report."""
+    return {report["worker"]: (report["seq"], report["counters"]) for report in reports}
+
+
 def wait_until_all_report(sink, after_ms):
     def latest():
         reports = sink.reports()
@@ -102,9 +107,7 @@ def test_idle_workers_stay_alive_and_a_woken_one_reports_at_once(wrapper, reader
         assert agent.finish() == []
         last = by_worker(journaled(tmp_path))
         assert [report["state"] for report in last.values()] == ["detached"] * WORKERS
-        for reports in sink.reports(), read_reports(tmp_path / "dump.json"):
-            assert {name: (report["seq"], report["counters"]) for name, report in by_worker(reports).items()} == {
-                name: (report["seq"], report["counters"]) for name, report in last.items()}
+        assert totals(sink.reports()) == totals(read_reports(tmp_path / "dump.json")) == totals(last.values())
         assert spooled(tmp_path) == []
 
 
@@ -118,12 +121,15 @@ def test_heartbeats_are_spooled_again_after_a_deletion_and_outlive_a_kill(delete
         sink.kill()
         [folder] = tmp_path.glob(f"state/proctally/{deleted}")
         folder.rename(tmp_path / "gone")
-        wait_for(lambda: shutil.rmtree(tmp_path / "gone", ignore_errors=True) or not (tmp_path / "gone").exists())
-        wait_for(lambda: len(spooled(tmp_path)) == len(by_worker(journaled(tmp_path))) == WORKERS, "the cursors",
-                 pause=0.3)
+
+        def removed():
+            shutil.rmtree(tmp_path / "gone", ignore_errors=True)  # the agent may still be adding to it
+            return not (tmp_path / "gone").exists()
+
+        wait_for(removed)
+        wait_for(lambda: len(spooled(tmp_path)) == len(totals(journaled(tmp_path))) == WORKERS, pause=0.3)
         agent.kill()
 
         sink.start()
         flush()
-        assert {name: report["seq"] for name, report in by_worker(sink.reports()).items()} == {
-            name: report["seq"] for name, report in by_worker(journaled(tmp_path)).items()}
+        assert totals(sink.reports()) == totals(journaled(tmp_path))

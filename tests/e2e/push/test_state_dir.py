@@ -23,7 +23,7 @@ SAMPLE = ROOT / "tests/data/state-1"
 
 def test_an_agent_that_does_not_push_loads_no_http_client(tmp_path, spawn):
     def loaded(*options):
-        """Under `watch`, since the sampler of `run` closes the loader's log with the other inherited files."""
+        """Under `watch`, since the sampler of `run` closes the loader's log with other inherited files."""
         worker, earlier = spawn("sleep", "600"), len(journaled(tmp_path))
         env = {**os.environ, "LD_DEBUG": "files", "LD_DEBUG_OUTPUT": str(tmp_path / "loader")}
         with Running("--pid", worker.pid, "--no-bpf", *options, verb="watch", env=env) as agent:
