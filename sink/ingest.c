@@ -10,6 +10,7 @@
 #include "core/query/lost.h"
 #include "sink/sink.h"
 #include "sink/store/runs.h"
+#include "sink/store/totals_upkeep.h"
 #include "sink/store/write.h"
 
 #define TICK_NS NS_PER_S
@@ -35,6 +36,10 @@
  * Dropping a run costs less than storing it, so with half of the time retention always gains on pushes. */
 #define RETENTION_STEP_NS (20 * NS_PER_MS)
 
+/* Summing runs again gets this long at a time, and one part in so many of the writer's time. */
+#define TOTALS_STEP_NS (20 * NS_PER_MS)
+#define TOTALS_TIME_PARTS 20
+
 #define LARGE_BODY_BYTES (1 << 20)
 
 struct ingest {
@@ -43,6 +48,8 @@ struct ingest {
     struct store_clocks clocks; /* as last committed */
     int64_t last_deadline_ms;   /* the listening clock need not move past this */
     int64_t clock_moved_ns, failed_ns, upkeep_due_ns, last_commit_ns;
+    int64_t totals_allowed_ns;
+    bool totals_wanted;
     struct retention_progress retention;
     bool retention_failed;
     bool failing, warned, corrupt, oversized;
@@ -51,15 +58,14 @@ struct ingest {
 /* One transaction. */
 struct group {
     struct store_clocks clocks;
-    int64_t wall_ms;
+    struct store_writer *writer;
     int64_t accepted, stale, rejected;
 };
 
 static void put_report(struct ingest *ingest, struct group *group, const struct report *report) {
     int64_t patience_ms = lost_after_ms(report, ingest->sink->options->lost_after_ns / NS_PER_MS);
     int64_t deadline_ms = saturating_add(group->clocks.listening_ms, patience_ms);
-    struct arrival arrival = {group->clocks.uptime_ms, deadline_ms, group->wall_ms};
-    if (!store_put(ingest->database, report, &arrival))
+    if (!store_put(group->writer, report, deadline_ms))
         group->stale++;
     else if (report->state == REPORT_RUNNING)
         ingest->last_deadline_ms = MAX(ingest->last_deadline_ms, deadline_ms);
@@ -129,15 +135,15 @@ static int64_t take_clock_step_ms(struct ingest *ingest) {
 static int commit(struct ingest *ingest, struct request *first, const struct request *end) {
     struct group group = {
         .clocks = {sink_uptime_ms(ingest->sink), ingest->clocks.listening_ms + take_clock_step_ms(ingest)},
-        .wall_ms = clock_wall_ms(),
     };
     database_begin(ingest->database);
-    store_clocks_save(ingest->database, &group.clocks);
+    group.writer = store_writer_new(ingest->database, &group.clocks, clock_wall_ms());
     for (struct request *push = first; push != end; push = push->next) {
         buffer_done(&push->reply);
         if (!request_drop_abandoned(push))
             put_push(ingest, &group, push);
     }
+    ingest->totals_wanted |= store_writer_finish(group.writer);
 
     struct error error;
     int r = end_transaction(ingest, &error);
@@ -186,6 +192,23 @@ static void apply_retention(struct ingest *ingest) {
         log_complain(&ingest->oversized, "the store is over --retention-size, and its runs are all in use");
 }
 
+static void keep_totals(struct ingest *ingest) {
+    int64_t began_ns = clock_monotonic_ns();
+    if (!ingest->totals_wanted || began_ns < ingest->totals_allowed_ns)
+        return;
+    struct error error;
+    database_begin(ingest->database);
+    int64_t run = totals_upkeep_step(ingest->database, began_ns + TOTALS_STEP_NS);
+    int r = end_transaction(ingest, &error);
+    if (r == -EBADMSG && run != 0) {
+        database_begin(ingest->database);
+        totals_upkeep_give_up(ingest->database, run);
+        r = end_transaction(ingest, &error);
+    }
+    ingest->totals_wanted = r == 0 && run != 0;
+    ingest->totals_allowed_ns = began_ns + (clock_monotonic_ns() - began_ns) * TOTALS_TIME_PARTS;
+}
+
 static void keep_up(struct ingest *ingest) {
     int64_t now_ns = clock_monotonic_ns();
     if (now_ns < ingest->upkeep_due_ns)
@@ -196,6 +219,7 @@ static void keep_up(struct ingest *ingest) {
     if (wanted && now_ns - ingest->clock_moved_ns > TICK_NS / 2)
         commit(ingest, NULL, NULL);
     apply_retention(ingest);
+    ingest->totals_wanted = true;
 }
 
 /* Returns how many there were. */
@@ -226,8 +250,10 @@ void *ingest_run(void *argument) {
     while (!queue_is_finished(thread->queue)) {
         thread->sink->settled_uptime_ms = sink_uptime_ms(thread->sink);
         keep_up(&ingest);
+        keep_totals(&ingest);
         database_checkpoint(ingest.database);
-        queue_wait(thread->queue, ingest.upkeep_due_ns);
+        queue_wait(thread->queue,
+                   MIN(ingest.upkeep_due_ns, ingest.totals_wanted ? ingest.totals_allowed_ns : INT64_MAX));
         if (take_pushes(&ingest, thread->queue) > 1 || thread->queue->length > 0)
             nanosleep(&(struct timespec){.tv_nsec = GATHER_NS}, NULL);
     }

@@ -7,6 +7,7 @@
 #include "core/base/offload.h"
 #include "sink/ingest.h"
 #include "sink/routes/routes.h"
+#include "sink/store/totals_upkeep.h"
 
 /* A scrape is bulk work, and gives way when cores are short. On Linux a thread has its own niceness. */
 #define SCRAPE_NICENESS 5
@@ -35,8 +36,10 @@ static int open_store(struct sink *sink, struct database **ret, struct error *er
         return r;
     database_begin(*ret);
     bool sound = store_clocks_load(*ret, &sink->started);
-    if (!sound)
+    if (!sound) {
         store_clocks_save(*ret, &sink->started);
+        totals_upkeep_withdraw_all(*ret);
+    }
     r = database_end(*ret, error);
     if (r < 0)
         return error_wrap(error, r, "cannot use the store in %s: ", sink->options->data);

@@ -78,14 +78,19 @@ void run_summarizer_add(struct run_summarizer *summarizer, const struct report *
         totals_add(summarizer->totals, report->state, &report->measures);
 }
 
+void run_summary_trim(struct run_summary *summary) {
+    assert(summary);
+    key_filter_apply(&run_summary_keys, &summary->totals);
+    key_filter_apply_to_notes(&run_summary_keys, &summary->totals.approximate);
+    key_filter_apply_to_notes(&run_summary_keys, &summary->totals.help);
+    text_map_done(&summary->totals.unavailable);
+}
+
 struct run_summary run_summarizer_finish(struct run_summarizer *summarizer) {
     assert(summarizer);
     struct run_summary summary = summarizer->summary;
     totals_finish(summarizer->totals, &summary.totals);
-    key_filter_apply(&run_summary_keys, &summary.totals);
-    key_filter_apply_to_notes(&run_summary_keys, &summary.totals.approximate);
-    key_filter_apply_to_notes(&run_summary_keys, &summary.totals.help);
-    text_map_done(&summary.totals.unavailable);
+    run_summary_trim(&summary);
     free(summarizer->worker);
     free(summarizer);
     return summary;

@@ -23,6 +23,9 @@ extern const struct text_list run_summary_keys;
 void run_summary_done(struct run_summary *summary);
 void run_summary_list_done(struct run_summary_list *list);
 
+/* Removes from the totals what a summary does not show. For a summary that no summarizer made. */
+void run_summary_trim(struct run_summary *summary);
+
 /* Builds a summary a report at a time, for a run that is too large to hold. */
 struct run_summarizer;
 

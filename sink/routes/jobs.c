@@ -1,18 +1,27 @@
 #include "core/format/json/lists.h"
 #include "sink/routes/routes.h"
+#include "sink/store/kept_totals.h"
 #include "sink/store/scan.h"
 
 #define DEFAULT_LIMIT 100
 
-/* An entry is computed from its run's attempts, so a page ends early once it has taken this many. */
+/* A run may have to be scanned, so a page ends early once its runs hold this many attempts. */
 #define PAGE_ATTEMPTS_MAX 100000
 
-static struct run_summary summarize(struct scan *scan, const struct run *run) {
+static struct run_summary summarize(struct route_call *call, struct scan *scan, const struct run *run) {
+    struct run_summary summary = {0};
+    if (kept_totals_read(call->database, run, &run_summary_keys, &summary)) {
+        summary.job = xstrdup(run->job);
+        summary.run_id = xstrdup(run->run_id);
+        run_summary_trim(&summary);
+        return summary;
+    }
     struct run_summarizer *summarizer = run_summarizer_new(run->job, run->run_id);
     scan_start(scan, run, NULL, 0);
     for (const struct scanned *item; (item = scan_next(scan));)
         run_summarizer_add(summarizer, &item->report, item->enclosed);
-    struct run_summary summary = run_summarizer_finish(summarizer);
+    summary = run_summarizer_finish(summarizer);
+    route_note_damage(call, run, scan);
     if (scan_damage(scan)->count > 0)
         damage_mark_totals(scan_damage(scan)->items, &summary.totals);
     return summary;
@@ -27,8 +36,7 @@ int route_jobs(struct route_call *call) {
     CLEANUP(scan_freep) struct scan *scan = scan_new(call->database, &run_summary_keys, SCAN_STREAM);
     CLEANUP(run_summary_list_done) struct run_summary_list jobs = {0};
     for (int64_t attempts = 0; jobs.count < MIN(runs.count, (size_t)limit) && attempts < PAGE_ATTEMPTS_MAX;) {
-        struct run_summary entry = summarize(scan, &runs.items[jobs.count]);
-        route_note_damage(call, &runs.items[jobs.count], scan);
+        struct run_summary entry = summarize(call, scan, &runs.items[jobs.count]);
         attempts += entry.attempts;
         APPEND(&jobs, entry);
     }

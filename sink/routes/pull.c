@@ -1,6 +1,7 @@
 #include "core/analysis/totals.h"
 #include "core/format/json/parts.h"
 #include "sink/routes/routes.h"
+#include "sink/store/kept_totals.h"
 #include "sink/store/scan.h"
 
 #define DEFAULT_LIMIT 1000
@@ -29,18 +30,26 @@ static void write_page(struct scan *scan, const struct run *run, const struct qu
     json_put_text_member("next", next, out);
 }
 
-static void write_totals(struct scan *scan, const struct run *run, const char *worker, struct buffer *out) {
+static void scan_totals(struct scan *scan, const struct run *run, const char *worker, struct measures *ret) {
     struct totals *totals = totals_new();
     scan_start(scan, run, worker, 0);
     for (const struct scanned *item; (item = scan_next(scan));)
         if (!item->enclosed)
             totals_add(totals, item->report.state, &item->report.measures);
-    CLEANUP(measures_done) struct measures merged = {0};
-    totals_finish(totals, &merged);
+    totals_finish(totals, ret);
     if (scan_damage(scan)->count > 0)
-        damage_mark_totals(scan_damage(scan)->items, &merged);
-    json_put_name("totals", out);
-    json_write_totals(&merged, out);
+        damage_mark_totals(scan_damage(scan)->items, ret);
+}
+
+/* The kept totals still hold a report that was damaged later. They would contradict a page that lacks it. */
+static void write_totals(struct route_call *call, struct scan *scan) {
+    const struct query *query = &call->request->query;
+    CLEANUP(run_summary_done) struct run_summary summary = {0};
+    if (query->worker || scan_damage(scan)->count > 0 ||
+        !kept_totals_read(call->database, call->run, &query->keys, &summary))
+        scan_totals(scan, call->run, query->worker, &summary.totals);
+    json_put_name("totals", &call->request->reply);
+    json_write_totals(&summary.totals, &call->request->reply);
 }
 
 int route_pull(struct route_call *call) {
@@ -53,7 +62,7 @@ int route_pull(struct route_call *call) {
     json_put_text_member("run_id", run->run_id, out);
     write_page(scan, run, query, out);
     if (query->totals)
-        write_totals(scan, run, query->worker, out);
+        write_totals(call, scan);
     route_note_damage(call, run, scan);
     buffer_puts(out, "}\n");
     return 0;

@@ -30,3 +30,7 @@ void store_clocks_save(struct database *database, const struct store_clocks *clo
                         SQL_INTEGER(clocks->uptime_ms), SQL_INTEGER(clocks->listening_ms),
                         SQL_INTEGER(checksum_of(clocks))));
 }
+
+int64_t store_listening_ms(struct database *database) {
+    return database_integer(database, SQL(database, "SELECT now_ms FROM clock"), 0);
+}

@@ -14,3 +14,6 @@ bool store_clocks_load(struct database *database, struct store_clocks *ret);
 
 /* Always changes the row, so that even a commit of nothing but repeats ends in a sync. */
 void store_clocks_save(struct database *database, const struct store_clocks *clocks);
+
+/* The listening clock, as this transaction sees it. */
+int64_t store_listening_ms(struct database *database);

@@ -14,7 +14,7 @@ bool layouts_read(struct database *database, int64_t id, struct packed *ret) {
     return hash_of(*ret) == sqlite3_column_int64(row, 1);
 }
 
-int64_t layouts_ensure(struct database *database, int64_t run, struct packed packed) {
+static int64_t ensure(struct database *database, int64_t run, struct packed packed) {
     int64_t hash = hash_of(packed), damaged = 0;
     /* The index and the row each hold the hash. Readers check the row's, so both must be right. */
     sqlite3_stmt *row = SQL(database,
@@ -38,4 +38,42 @@ int64_t layouts_ensure(struct database *database, int64_t run, struct packed pac
     }
     return database_insert(database, SQL(database, "INSERT INTO layouts VALUES (NULL, ?, ?, ?)",
                                          SQL_INTEGER(run), SQL_INTEGER(hash), SQL_PACKED(packed)));
+}
+
+void layout_cache_clear(struct layout_cache *cache) {
+    FOREACH (cached, cache->items, LAYOUT_CACHE_SIZE)
+        buffer_done(&cached->bytes);
+    *cache = (struct layout_cache){cache->database};
+}
+
+static void remember(struct layout_cache *cache, int64_t id, int64_t run, struct packed packed) {
+    struct cached_layout *cached = &cache->items[cache->added++ % LAYOUT_CACHE_SIZE];
+    cached->id = id;
+    cached->run = run;
+    buffer_truncate(&cached->bytes, 0);
+    buffer_append(&cached->bytes, packed.at, (size_t)(packed.end - packed.at));
+}
+
+int64_t layout_cache_ensure(struct layout_cache *cache, int64_t run, struct packed packed) {
+    size_t length = (size_t)(packed.end - packed.at);
+    FOREACH (cached, cache->items, MIN(cache->added, LAYOUT_CACHE_SIZE))
+        if (cached->run == run && cached->bytes.length == length &&
+            memcmp(cached->bytes.data, packed.at, length) == 0)
+            return cached->id;
+    int64_t id = ensure(cache->database, run, packed);
+    remember(cache, id, run, packed);
+    return id;
+}
+
+bool layout_cache_read(struct layout_cache *cache, int64_t id, struct packed *ret) {
+    FOREACH (cached, cache->items, MIN(cache->added, LAYOUT_CACHE_SIZE)) {
+        if (cached->id == id) {
+            *ret = packed_of(&cached->bytes);
+            return true;
+        }
+    }
+    if (!layouts_read(cache->database, id, ret))
+        return false;
+    remember(cache, id, 0, *ret);
+    return true;
 }

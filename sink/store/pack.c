@@ -2,41 +2,6 @@
 
 #include <string.h>
 
-#define VARINT_BYTES_MAX 10
-
-static void put_unsigned(uint64_t number, struct buffer *out) {
-    uint8_t bytes[VARINT_BYTES_MAX];
-    size_t length = 0;
-    for (; number >= 0x80; number >>= 7)
-        bytes[length++] = (uint8_t)(number | 0x80);
-    bytes[length++] = (uint8_t)number;
-    buffer_append(out, bytes, length);
-}
-
-static void put_signed(int64_t number, struct buffer *out) {
-    put_unsigned((uint64_t)number << 1 ^ (uint64_t)(number >> 63), out);
-}
-
-static void put_real(double real, struct buffer *out) {
-    uint64_t bits;
-    memcpy(&bits, &real, sizeof(bits));
-    put_unsigned(bits, out);
-}
-
-/* Nearly every value is an integer that is not negative, and takes the even numbers. 1 comes before a
- * fraction, and 3 before a negative integer. */
-static void put_value(struct value value, struct buffer *out) {
-    if (value.fractional) {
-        put_unsigned(1, out);
-        put_real(value.real, out);
-    } else if (value.integer < 0) {
-        put_unsigned(3, out);
-        put_signed(value.integer, out);
-    } else {
-        put_unsigned((uint64_t)value.integer << 1, out);
-    }
-}
-
 static void put_text(const char *text, struct buffer *out) {
     buffer_append(out, text, strlen(text) + 1);
 }
@@ -60,7 +25,7 @@ static void put_values(const struct series_map *map, struct buffer *out) {
         put_value(series->value, out);
 }
 
-static void put_sketch(const struct sketch *sketch, struct buffer *out) {
+void pack_sketch(const struct sketch *sketch, struct buffer *out) {
     put_signed(sketch->total, out);
     put_real(sketch->sum, out);
     put_unsigned(sketch->count, out);
@@ -107,5 +72,5 @@ void pack_details(const struct report *report, struct buffer *out) {
         put_value(entry->value, out);
     }
     FOREACH (summary, report->measures.summaries.items, report->measures.summaries.count)
-        put_sketch(&summary->sketch, out);
+        pack_sketch(&summary->sketch, out);
 }

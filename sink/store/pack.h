@@ -2,29 +2,29 @@
  *   layout   its keys and notes, kept once for all the reports of a run that share them
  *   numbers  the values of its counters, gauges and peaks, in the layout's order; history keeps only these
  *   details  everything else that has no column
- * These bytes are part of the store's version. Integers are LEB128, signed ones zigzagged first; doubles are
- * their bits as an integer; text ends in a NUL. */
+ * These bytes are part of the store's version. Numbers are as in varint.h, and text ends in a NUL. */
 #pragma once
 
 #include <obstack.h>
 
 #include "core/model/report.h"
+#include "sink/store/varint.h"
 
 void pack_layout(const struct measures *measures, struct buffer *out);
 void pack_numbers(const struct measures *measures, struct buffer *out);
 void pack_details(const struct report *report, struct buffer *out);
+void pack_sketch(const struct sketch *sketch, struct buffer *out);
 
 /* What is unpacked lives in an arena and borrows its keys from its layout, so a report costs a few
  * allocations however many series it has. Never free or change a part of it. */
 void arena_init(struct obstack *arena);
+void arena_init_small(struct obstack *arena); /* cheaper to make, for one report at a time */
+void arena_done(struct obstack *arena);
+
+void *arena_copy(struct obstack *arena, const void *bytes, size_t size);
 
 /* NULL stays NULL. */
 char *arena_text(struct obstack *arena, const char *text);
-
-struct packed {
-    const uint8_t *at, *end;
-    bool damaged;
-};
 
 struct stored_layout {
     struct measures measures; /* the wanted keys, without values, and the notes about them */
@@ -41,3 +41,9 @@ bool unpack_numbers(struct packed packed, const struct stored_layout *layout, st
                     struct measures *ret);
 bool unpack_details(struct packed packed, const struct stored_layout *layout, struct obstack *arena,
                     struct report *report);
+
+/* Reads only the start of the details: the state, the exit and the times. */
+bool unpack_head(struct packed *packed, struct report *report);
+
+/* Without an arena, the sketch is an ordinary one, for the caller to release. */
+struct sketch unpack_sketch(struct packed *packed, struct obstack *arena);

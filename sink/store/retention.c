@@ -1,7 +1,7 @@
 #include "sink/store/retention.h"
 
 #include "core/base/clock.h"
-#include "sink/store/runs.h"
+#include "sink/store/kept_totals.h"
 
 #define ROWS_AT_ONCE 1000
 
@@ -20,6 +20,7 @@ static bool take_apart(struct database *database, int64_t run) {
         TABLE("layout_uses", "number, layout"),
 #undef TABLE
     };
+    kept_totals_delete(database, run);
     FOREACH (table, tables, ELEMENTSOF(tables)) {
         if (database_integer(
                 database, SQL(database, table->is_large, SQL_INTEGER(run), SQL_INTEGER(ROWS_AT_ONCE)), 0)) {

@@ -8,7 +8,7 @@ static uint64_t add_text(uint64_t seed, const char *text) {
     return text ? text_hash(seed, text, strlen(text) + 1) : seed;
 }
 
-static uint64_t add_packed(uint64_t seed, struct packed packed) {
+uint64_t checksum_packed(uint64_t seed, struct packed packed) {
     int64_t length = packed.end - packed.at;
     return text_hash(checksum_integers(seed, &length, 1), packed.at, (size_t)length);
 }
@@ -31,12 +31,13 @@ int64_t attempt_row_checksum(uint64_t run_seed, const struct attempt_row *row) {
     const int64_t integers[] = {row->number, row->seq, row->position_ms, row->deadline_ms, row->layout};
     uint64_t sum = add_text(row_seed(run_seed, row->worker, row->attempt), row->within);
     sum = checksum_integers(sum, integers, ELEMENTSOF(integers));
-    return (int64_t)add_packed(add_packed(sum, row->numbers), row->details);
+    return (int64_t)checksum_packed(checksum_packed(sum, row->numbers), row->details);
 }
 
 int64_t history_row_checksum(uint64_t attempt_seed, const struct history_row *row) {
     const int64_t integers[] = {row->seq, row->time_ms, row->position_ms, row->layout};
-    return (int64_t)add_packed(checksum_integers(attempt_seed, integers, ELEMENTSOF(integers)), row->numbers);
+    return (int64_t)checksum_packed(checksum_integers(attempt_seed, integers, ELEMENTSOF(integers)),
+                                    row->numbers);
 }
 
 bool column_confirms(sqlite3_stmt *statement, int column, int64_t checksum) {

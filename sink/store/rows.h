@@ -38,7 +38,8 @@ int64_t history_row_checksum(uint64_t attempt_seed, const struct history_row *ro
 bool attempt_row_read(sqlite3_stmt *statement, uint64_t run_seed, struct attempt_row *ret);
 bool history_row_read(sqlite3_stmt *statement, uint64_t attempt_seed, struct history_row *ret);
 
-/* Adds integers to a checksum, alike on every machine. */
+/* These add to a checksum, alike on every machine. */
+uint64_t checksum_packed(uint64_t seed, struct packed packed);
 uint64_t checksum_integers(uint64_t seed, const int64_t *integers, size_t count);
 
 /* Is the column NULL, or that checksum? */

@@ -50,9 +50,10 @@ bool runs_find(struct database *database, const char *job, const char *run_id, s
 }
 
 bool runs_find_id(struct database *database, const char *job, int64_t id, struct run_list *runs) {
-    return add_runs(database,
-                    SQL(database, SELECT_RUNS "WHERE id = ? AND job = ?", SQL_INTEGER(id), SQL_TEXT(job)),
-                    runs);
+    return add_runs(
+        database,
+        SQL(database, SELECT_RUNS "WHERE id = ? AND job = ifnull(?, job)", SQL_INTEGER(id), SQL_TEXT(job)),
+        runs);
 }
 
 void runs_list(struct database *database, const char *job, bool only_latest, int64_t before_id, int64_t limit,

@@ -30,6 +30,8 @@ int64_t runs_last_deadline_ms(struct database *database);
 
 /* Adds one run, if it is there. A NULL `run_id` means the run in which an attempt started last. */
 bool runs_find(struct database *database, const char *job, const char *run_id, struct run_list *runs);
+
+/* Likewise by its id. A NULL `job` means any job. */
 bool runs_find_id(struct database *database, const char *job, int64_t id, struct run_list *runs);
 
 /* Adds the runs with an id below `before_id`, highest first. A NULL `job` means every job. With

@@ -6,6 +6,7 @@
 #include "core/model/nested_run.h"
 #include "core/query/history_lines.h"
 #include "core/query/lost.h"
+#include "sink/store/clocks.h"
 #include "sink/store/layouts.h"
 
 /* A stream forgets its layouts past this, in case no two workers share one. */
@@ -43,14 +44,14 @@ struct scan *scan_new(struct database *database, const struct text_list *keys, e
     *scan = (struct scan){database, keys, memory};
     arena_init(&scan->reports);
     arena_init(&scan->layouts);
-    scan->clock_ms = database_integer(database, SQL(database, "SELECT now_ms FROM clock"), 0);
+    scan->clock_ms = store_listening_ms(database);
     return scan;
 }
 
 void scan_free(struct scan *scan) {
     HASH_CLEAR(hh, scan->kept);
-    obstack_free(&scan->reports, NULL);
-    obstack_free(&scan->layouts, NULL);
+    arena_done(&scan->reports);
+    arena_done(&scan->layouts);
     buffer_done(&scan->last_worker);
     buffer_done(&scan->last_attempt);
     damage_list_done(&scan->damage);
@@ -73,7 +74,7 @@ static const struct stored_layout *find_layout(struct scan *scan, int64_t id) {
         return &kept->layout;
     if (scan->memory == SCAN_STREAM && obstack_memory_used(&scan->layouts) > LAYOUTS_BYTES_MAX) {
         HASH_CLEAR(hh, scan->kept);
-        obstack_free(&scan->layouts, NULL);
+        arena_done(&scan->layouts);
         arena_init(&scan->layouts);
     }
     struct packed packed;
@@ -221,6 +222,7 @@ struct scanned *scan_next(struct scan *scan) {
 
     struct scanned *item = new_item(scan);
     item->number = row.number;
+    item->layout = row.layout;
     item->resumable = sound;
     item->enclosed = sound && outer_attempt(row.attempt, row.within) &&
                      sqlite3_column_int(scan->row, ATTEMPT_COLUMN_COUNT);

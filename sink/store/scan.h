@@ -18,6 +18,7 @@ enum scan_memory {
 struct scanned {
     struct report report; /* in the scan's arena, so others can only borrow it */
     int64_t number;       /* of the attempt in its run */
+    int64_t layout;       /* the id of its layout */
     bool enclosed;        /* it is within another of the attempts that were asked for, so totals skip it */
     bool damaged;         /* the report is a stand-in */
     bool resumable;       /* its `number` can be given to scan_start */

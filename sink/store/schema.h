@@ -74,7 +74,18 @@ static const char schema_3_sql[] =
     "CREATE TABLE latest_runs (run INTEGER PRIMARY KEY, job TEXT NOT NULL UNIQUE);"
     "INSERT INTO latest_runs SELECT (SELECT id FROM runs WHERE job = jobs.job"
     " ORDER BY last_started_ms DESC, run_id DESC LIMIT 1), job"
-    " FROM (SELECT DISTINCT job FROM runs WHERE job IS NOT NULL) AS jobs;";
+    " FROM (SELECT DISTINCT job FROM runs WHERE job IS NOT NULL) AS jobs;"
+
+    /* See kept_totals.h. `packed` is empty while a run's totals are withdrawn. Once the listening clock
+     * reaches `due_ms`, the writer sums such a run, or looks for the next deadline of another. */
+    "CREATE TABLE run_summaries (run INTEGER PRIMARY KEY, due_ms INTEGER NOT NULL, packed BLOB NOT NULL,"
+    " checksum INTEGER NOT NULL);"
+    "CREATE INDEX summaries_by_due ON run_summaries (due_ms);"
+    "CREATE TABLE run_sums (run INTEGER NOT NULL, layout INTEGER NOT NULL, state INTEGER NOT NULL,"
+    " unsketched INTEGER NOT NULL, packed BLOB NOT NULL, checksum INTEGER NOT NULL,"
+    " PRIMARY KEY (run, layout, state, unsketched));"
+    "CREATE INDEX attempts_by_outer ON attempts (run, within) WHERE within NOT NULL;"
+    "INSERT INTO run_summaries SELECT id, 0, x'', 0 FROM runs WHERE attempts >= 32 AND job NOT NULL;";
 
 /* Step N takes a store from version N to the next. An empty file has version 0. */
 static const char *const schema_steps[] = {schema_1_sql, schema_2_sql, schema_3_sql};

@@ -4,6 +4,7 @@
 
 /* Large enough that malloc maps each chunk, so the memory of a large read goes back to the system. */
 #define ARENA_CHUNK_BYTES (256 << 10)
+#define SMALL_CHUNK_BYTES (32 << 10)
 
 static void *allocate_chunk(long size) {
     return xreallocarray(NULL, (size_t)size, 1);
@@ -13,60 +14,27 @@ void arena_init(struct obstack *arena) {
     obstack_specify_allocation(arena, ARENA_CHUNK_BYTES, 0, allocate_chunk, free);
 }
 
+void arena_init_small(struct obstack *arena) {
+    obstack_specify_allocation(arena, SMALL_CHUNK_BYTES, 0, allocate_chunk, free);
+}
+
+void arena_done(struct obstack *arena) {
+    obstack_free(arena, NULL);
+}
+
 static void *allocate(struct obstack *arena, size_t count, size_t size) {
     return obstack_alloc(arena, (int)(count * size));
 }
 
+void *arena_copy(struct obstack *arena, const void *bytes, size_t size) {
+    return memcpy(allocate(arena, size, 1), bytes, size);
+}
+
 char *arena_text(struct obstack *arena, const char *text) {
-    size_t size = text ? strlen(text) + 1 : 0;
-    return text ? memcpy(allocate(arena, size, 1), text, size) : NULL;
+    return text ? arena_copy(arena, text, strlen(text) + 1) : NULL;
 }
 
 #define ALLOCATE_ITEMS(arena, map, count) ((map)->items = allocate((arena), (count), sizeof(*(map)->items)))
-
-static inline uint64_t get_unsigned(struct packed *packed) {
-    uint64_t number = 0;
-    const uint8_t *at = packed->at;
-    for (unsigned shift = 0; at < packed->end && shift < 64; shift += 7) {
-        number |= (uint64_t)(*at & 0x7f) << shift;
-        if (*at++ < 0x80) {
-            packed->at = at;
-            return number;
-        }
-    }
-    packed->damaged = true;
-    return 0;
-}
-
-static uint64_t get_at_most(struct packed *packed, uint64_t maximum) {
-    uint64_t number = get_unsigned(packed);
-    packed->damaged |= number > maximum;
-    return packed->damaged ? 0 : number;
-}
-
-/* Every item takes a byte at least. */
-static size_t get_count(struct packed *packed) {
-    return get_at_most(packed, (uint64_t)(packed->end - packed->at));
-}
-
-static inline int64_t get_signed(struct packed *packed) {
-    uint64_t number = get_unsigned(packed);
-    return (int64_t)(number >> 1) ^ -(int64_t)(number & 1);
-}
-
-static double get_real(struct packed *packed) {
-    uint64_t bits = get_unsigned(packed);
-    double real;
-    memcpy(&real, &bits, sizeof(real));
-    return real;
-}
-
-static inline struct value get_value(struct packed *packed) {
-    uint64_t first = get_unsigned(packed);
-    if (first % 2 == 0)
-        return value_integer((int64_t)(first >> 1));
-    return first == 1 ? value_real(get_real(packed)) : value_integer(get_signed(packed));
-}
 
 static char *get_text(struct packed *packed, struct obstack *arena) {
     const uint8_t *text = packed->at;
@@ -143,12 +111,15 @@ bool unpack_numbers(struct packed packed, const struct stored_layout *layout, st
     return !packed.damaged;
 }
 
-static struct sketch get_sketch(struct packed *packed, struct obstack *arena) {
+struct sketch unpack_sketch(struct packed *packed, struct obstack *arena) {
     struct sketch sketch = {0};
     sketch.total = get_signed(packed);
     sketch.sum = get_real(packed);
     sketch.count = get_count(packed);
-    ALLOCATE_ITEMS(arena, &sketch, sketch.count);
+    if (arena)
+        ALLOCATE_ITEMS(arena, &sketch, sketch.count);
+    else
+        RESERVE(sketch.items, sketch.capacity, sketch.count);
     int64_t bucket = 0;
     FOREACH (item, sketch.items, sketch.count) {
         bucket = saturating_add(bucket, get_signed(packed));
@@ -158,15 +129,20 @@ static struct sketch get_sketch(struct packed *packed, struct obstack *arena) {
     return sketch;
 }
 
+bool unpack_head(struct packed *packed, struct report *report) {
+    report->state = (enum report_state)get_at_most(packed, REPORT_LOST);
+    report->exit.kind = (unsigned)get_at_most(packed, EXIT_SIGNAL);
+    report->exit.number = (int)get_signed(packed);
+    report->started_ms = get_signed(packed);
+    report->time_ms = get_signed(packed);
+    report->elapsed_ms = get_signed(packed);
+    report->report_interval_ms = get_signed(packed);
+    return !packed->damaged;
+}
+
 bool unpack_details(struct packed packed, const struct stored_layout *layout, struct obstack *arena,
                     struct report *report) {
-    report->state = (enum report_state)get_at_most(&packed, REPORT_LOST);
-    report->exit.kind = (unsigned)get_at_most(&packed, EXIT_SIGNAL);
-    report->exit.number = (int)get_signed(&packed);
-    report->started_ms = get_signed(&packed);
-    report->time_ms = get_signed(&packed);
-    report->elapsed_ms = get_signed(&packed);
-    report->report_interval_ms = get_signed(&packed);
+    unpack_head(&packed, report);
     char *host = get_text(&packed, arena);
     report->host = text_is_empty(host) ? NULL : host;
     get_texts(&packed, NULL, arena, &report->labels);
@@ -183,7 +159,7 @@ bool unpack_details(struct packed packed, const struct stored_layout *layout, st
         ALLOCATE_ITEMS(arena, &report->measures.summaries, layout->measures.summaries.count);
     for (size_t i = 0, left = layout->measures.summaries.count; left > 0;
          left -= layout->summaries.wanted[i++]) {
-        struct sketch sketch = get_sketch(&packed, arena);
+        struct sketch sketch = unpack_sketch(&packed, arena);
         if (layout->summaries.wanted[i])
             *summary++ = (struct summary){named++->key, sketch};
     }

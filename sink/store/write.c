@@ -1,8 +1,10 @@
 #include "sink/store/write.h"
 
+#include <assert.h>
+
+#include "core/base/text.h"
 #include "core/model/thinning.h"
-#include "sink/store/layouts.h"
-#include "sink/store/runs.h"
+#include "sink/store/totals_writer.h"
 
 /* An attempt's history is swept when its position enters a new step of this length. Attempts are out of step
  * with one another, so that the workers of a job are not all swept in one commit. */
@@ -12,22 +14,77 @@
 /* A start this little ahead of the sink's clock is not taken to lie in the future. */
 #define SKEW_MS 1000
 
-static int64_t ensure_run(struct database *database, const struct report *report) {
-    sqlite3_stmt *find = SQL(database, "SELECT id FROM runs WHERE job = ? AND run_id = ?",
-                             SQL_TEXT(report->job), SQL_TEXT(report->run_id));
-    return database_integer(database, find, 0)
-               ?: database_insert(database,
-                                  SQL(database,
-                                      "INSERT INTO runs (job, run_id, attempts, last_started_ms, received_ms)"
-                                      " VALUES (?, ?, 0, ?, -1)",
-                                      SQL_TEXT(report->job), SQL_TEXT(report->run_id),
-                                      SQL_INTEGER(report->started_ms)));
+struct store_writer {
+    struct database *database;
+    int64_t uptime_ms, wall_ms;
+    struct layout_cache layouts;
+    struct totals_writer totals;
+
+    /* The run of the last report, which the next one mostly shares. */
+    struct written_run {
+        char *job, *run_id;
+        int64_t id, attempts;
+        uint64_t seed;
+        int64_t deadline_ms; /* the latest that this transaction has dated it with, or -1 */
+    } run;
+
+    /* These are used again for each report. */
+    struct buffer layout, numbers, details, old_numbers, old_details, old_within;
+};
+
+struct store_writer *store_writer_new(struct database *database, const struct store_clocks *clocks,
+                                      int64_t wall_ms) {
+    assert(database && clocks);
+    struct store_writer *writer = NEW(struct store_writer);
+    *writer = (struct store_writer){
+        database, clocks->uptime_ms, wall_ms, {database}, {database, &writer->layouts, clocks->listening_ms}};
+    store_clocks_save(database, clocks);
+    return writer;
+}
+
+bool store_writer_finish(struct store_writer *writer) {
+    assert(writer);
+    totals_writer_finish(&writer->totals);
+    bool withdrew = writer->totals.withdrew;
+    layout_cache_clear(&writer->layouts);
+    struct buffer *buffers[] = {&writer->layout,      &writer->numbers,     &writer->details,
+                                &writer->old_numbers, &writer->old_details, &writer->old_within};
+    FOREACH (buffer, buffers, ELEMENTSOF(buffers))
+        buffer_done(*buffer);
+    free(writer->run.job);
+    free(writer->run.run_id);
+    free(writer);
+    return withdrew;
+}
+
+static void ensure_run(struct database *database, const struct report *report, struct written_run *run) {
+    if (text_equal(run->job, report->job) && text_equal(run->run_id, report->run_id))
+        return;
+    xreplace(&run->job, report->job);
+    xreplace(&run->run_id, report->run_id);
+    run->seed = row_run_seed(run->job, run->run_id);
+    run->deadline_ms = -1;
+    sqlite3_stmt *row = SQL(database, "SELECT id, attempts FROM runs WHERE job = ? AND run_id = ?",
+                            SQL_TEXT(report->job), SQL_TEXT(report->run_id));
+    if (database_step(database, row)) {
+        run->id = sqlite3_column_int64(row, 0);
+        run->attempts = sqlite3_column_int64(row, 1);
+        sqlite3_reset(row);
+        return;
+    }
+    run->attempts = 0;
+    run->id = database_insert(
+        database, SQL(database,
+                      "INSERT INTO runs (job, run_id, attempts, last_started_ms, received_ms)"
+                      " VALUES (?, ?, 0, ?, -1)",
+                      SQL_TEXT(report->job), SQL_TEXT(report->run_id), SQL_INTEGER(report->started_ms)));
 }
 
 /* What the store has of an attempt. */
 struct known {
     bool present, damaged;
     int64_t number, seq, position_ms, layout;
+    struct attempt_row row; /* if it is present and sound */
 };
 
 /* Nothing in a damaged row can be believed, but the last point of its history was written with it. */
@@ -45,21 +102,37 @@ static void recall_from_history(struct database *database, int64_t run, uint64_t
     sqlite3_reset(statement);
 }
 
-static struct known find_attempt(struct database *database, int64_t run, uint64_t run_seed,
-                                 const struct report *report) {
+static struct packed copy_packed(struct packed packed, struct buffer *into) {
+    buffer_truncate(into, 0);
+    buffer_append(into, packed.at, (size_t)(packed.end - packed.at));
+    return packed_of(into);
+}
+
+static struct known find_attempt(struct store_writer *writer, const struct report *report) {
+    struct database *database = writer->database;
     sqlite3_stmt *statement =
         SQL(database, "SELECT " ATTEMPT_COLUMNS " FROM attempts WHERE run = ? AND worker = ? AND attempt = ?",
-            SQL_INTEGER(run), SQL_TEXT(report->worker), SQL_TEXT(report->attempt));
+            SQL_INTEGER(writer->run.id), SQL_TEXT(report->worker), SQL_TEXT(report->attempt));
     if (!database_step(database, statement))
         return (struct known){.seq = -1, .position_ms = THINNING_FIRST};
     struct attempt_row row;
-    bool sound = attempt_row_read(statement, run_seed, &row);
-    struct known known = {true, !sound, row.number, row.seq, row.position_ms, row.layout};
+    bool sound = attempt_row_read(statement, writer->run.seed, &row);
+    row.worker = report->worker;
+    row.attempt = report->attempt;
+    row.numbers = copy_packed(row.numbers, &writer->old_numbers);
+    row.details = copy_packed(row.details, &writer->old_details);
+    if (row.within) {
+        buffer_truncate(&writer->old_within, 0);
+        buffer_puts(&writer->old_within, row.within);
+        row.within = writer->old_within.data;
+    }
+    struct known known = {true, !sound, row.number, row.seq, row.position_ms, row.layout, row};
     sqlite3_reset(statement);
     if (!sound)
-        recall_from_history(database, run, row_seed(run_seed, report->worker, report->attempt), &known);
+        recall_from_history(database, writer->run.id, row_seed(writer->run.seed, row.worker, row.attempt),
+                            &known);
     else if (report->seq == known.seq)
-        known.damaged = !layouts_read(database, known.layout, &(struct packed){0});
+        known.damaged = !layout_cache_read(&writer->layouts, known.layout, &(struct packed){0});
     return known;
 }
 
@@ -83,11 +156,16 @@ static int64_t count_attempt(struct database *database, int64_t run, const struc
                             SQL(database, "SELECT attempts FROM runs WHERE id = ?", SQL_INTEGER(run)), 0);
 }
 
-static void date_run(struct database *database, int64_t run, int64_t uptime_ms, int64_t deadline_ms) {
-    database_change(database, SQL(database,
-                                  "UPDATE runs SET received_ms = ?1, deadline_ms = max(deadline_ms, ?2)"
-                                  " WHERE id = ?3 AND (received_ms != ?1 OR deadline_ms < ?2)",
-                                  SQL_INTEGER(uptime_ms), SQL_INTEGER(deadline_ms), SQL_INTEGER(run)));
+static void date_run(struct store_writer *writer, int64_t deadline_ms) {
+    if (deadline_ms <= writer->run.deadline_ms)
+        return;
+    writer->run.deadline_ms = deadline_ms;
+    database_change(writer->database,
+                    SQL(writer->database,
+                        "UPDATE runs SET received_ms = ?1, deadline_ms = max(deadline_ms, ?2)"
+                        " WHERE id = ?3 AND (received_ms != ?1 OR deadline_ms < ?2)",
+                        SQL_INTEGER(writer->uptime_ms), SQL_INTEGER(deadline_ms),
+                        SQL_INTEGER(writer->run.id)));
 }
 
 static void put_attempt(struct database *database, int64_t run, uint64_t run_seed,
@@ -129,53 +207,61 @@ static bool sweep_is_due(const struct known *known, int64_t position_ms) {
            saturating_add(position_ms, offset_ms) / SWEEP_STEP_MS;
 }
 
-static void sweep(struct database *database, int64_t run, int64_t number, int64_t position_ms) {
-    if (database_change(database,
-                        SQL(database, "DELETE FROM history WHERE run = ? AND number = ? AND expiry_ms < ?",
-                            SQL_INTEGER(run), SQL_INTEGER(number), SQL_INTEGER(position_ms))) > 0)
-        database_change(database,
-                        SQL(database,
-                            "DELETE FROM layout_uses WHERE run = ?1 AND number = ?2 AND layout NOT IN"
-                            " (SELECT layout FROM history WHERE run = ?1 AND number = ?2)",
-                            SQL_INTEGER(run), SQL_INTEGER(number)));
+/* Returns whether a layout may have been deleted. */
+static bool sweep(struct database *database, int64_t run, int64_t number, int64_t position_ms) {
+    return database_change(database,
+                           SQL(database, "DELETE FROM history WHERE run = ? AND number = ? AND expiry_ms < ?",
+                               SQL_INTEGER(run), SQL_INTEGER(number), SQL_INTEGER(position_ms))) > 0 &&
+           database_change(database,
+                           SQL(database,
+                               "DELETE FROM layout_uses WHERE run = ?1 AND number = ?2 AND layout NOT IN"
+                               " (SELECT layout FROM history WHERE run = ?1 AND number = ?2)",
+                               SQL_INTEGER(run), SQL_INTEGER(number))) > 0;
 }
 
-static struct packed view_of(const struct buffer *buffer) {
-    const uint8_t *bytes = (const uint8_t *)(buffer->data ?: "");
-    return (struct packed){bytes, bytes + buffer->length};
-}
-
-bool store_put(struct database *database, const struct report *report, const struct arrival *arrival) {
-    int64_t run = ensure_run(database, report);
-    uint64_t run_seed = row_run_seed(report->job, report->run_id);
-    struct known known = find_attempt(database, run, run_seed, report);
-    if (report->seq < known.seq || (report->seq == known.seq && !known.damaged))
-        return false;
-    if (!known.present)
-        known.number = count_attempt(database, run, report, arrival->wall_ms);
-
-    CLEANUP(buffer_done) struct buffer layout = {0}, numbers = {0}, details = {0};
-    pack_layout(&report->measures, &layout);
-    pack_numbers(&report->measures, &numbers);
-    pack_details(report, &details);
-    bool running = report->state == REPORT_RUNNING;
-    struct attempt_row row = {
+static struct attempt_row make_row(struct store_writer *writer, const struct report *report, int64_t number,
+                                   int64_t deadline_ms) {
+    buffer_truncate(&writer->layout, 0);
+    buffer_truncate(&writer->numbers, 0);
+    buffer_truncate(&writer->details, 0);
+    pack_layout(&report->measures, &writer->layout);
+    pack_numbers(&report->measures, &writer->numbers);
+    pack_details(report, &writer->details);
+    return (struct attempt_row){
         .worker = report->worker,
         .attempt = report->attempt,
         .within = report->within,
-        .number = known.number,
+        .number = number,
         .seq = report->seq,
         .position_ms = thinning_position_ms(report),
-        .deadline_ms = running ? arrival->deadline_ms : 0,
-        .layout = layouts_ensure(database, run, view_of(&layout)),
-        .numbers = view_of(&numbers),
-        .details = view_of(&details),
+        .deadline_ms = report->state == REPORT_RUNNING ? deadline_ms : 0,
+        .layout = layout_cache_ensure(&writer->layouts, writer->run.id, packed_of(&writer->layout)),
+        .numbers = packed_of(&writer->numbers),
+        .details = packed_of(&writer->details),
     };
-    date_run(database, run, arrival->uptime_ms, row.deadline_ms);
-    put_attempt(database, run, run_seed, &row, known.present);
-    put_point(database, run, row_seed(run_seed, row.worker, row.attempt), &known,
+}
+
+bool store_put(struct store_writer *writer, const struct report *report, int64_t deadline_ms) {
+    assert(writer && report);
+    struct database *database = writer->database;
+    struct written_run *run = &writer->run;
+    ensure_run(database, report, run);
+    struct known known = find_attempt(writer, report);
+    if (report->seq < known.seq || (report->seq == known.seq && !known.damaged))
+        return false;
+    if (!known.present)
+        known.number = run->attempts = count_attempt(database, run->id, report, writer->wall_ms);
+
+    struct attempt_row row = make_row(writer, report, known.number, deadline_ms);
+    date_run(writer, row.deadline_ms);
+    put_attempt(database, run->id, run->seed, &row, known.present);
+    put_point(database, run->id, row_seed(run->seed, row.worker, row.attempt), &known,
               &(struct history_row){row.seq, report->time_ms, row.position_ms, row.layout, row.numbers});
-    if (known.present && (!running || sweep_is_due(&known, row.position_ms)))
-        sweep(database, run, known.number, row.position_ms);
+    totals_writer_note(&writer->totals,
+                       &(struct attempt_change){run->id, run->attempts, run->seed, report, &row,
+                                                known.present ? &known.row : NULL, known.damaged});
+    bool due = known.present && (report->state != REPORT_RUNNING || sweep_is_due(&known, row.position_ms));
+    if (due && sweep(database, run->id, known.number, row.position_ms))
+        layout_cache_clear(&writer->layouts);
     return true;
 }

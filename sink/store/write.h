@@ -2,14 +2,19 @@
 #pragma once
 
 #include "core/model/report.h"
-#include "sink/store/database.h"
+#include "sink/store/clocks.h"
 
-struct arrival {
-    int64_t uptime_ms;
-    int64_t deadline_ms; /* a running attempt is lost once the listening clock reaches this */
-    int64_t wall_ms;     /* only to tell whether a start lies in the future */
-};
+struct store_writer;
+
+/* Saves the clocks, which date the reports that follow. The wall clock only tells whether a start lies in the
+ * future. */
+struct store_writer *store_writer_new(struct database *database, const struct store_clocks *clocks,
+                                      int64_t wall_ms);
 
 /* Keeps a report, unless one of its attempt with that `seq` or a higher one is there. A damaged report is
- * replaced by a repeat too. Returns whether the report was kept. */
-bool store_put(struct database *database, const struct report *report, const struct arrival *arrival);
+ * replaced by a repeat too. A running attempt is lost once the listening clock reaches `deadline_ms`. Returns
+ * whether the report was kept. */
+bool store_put(struct store_writer *writer, const struct report *report, int64_t deadline_ms);
+
+/* Writes the runs' totals, and frees the writer. Returns whether some totals now wait for totals_upkeep.h. */
+bool store_writer_finish(struct store_writer *writer);

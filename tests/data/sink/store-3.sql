@@ -36,6 +36,10 @@ CREATE TRIGGER drop_unused_layout AFTER DELETE ON layout_uses WHEN NOT EXISTS (S
 CREATE INDEX runs_by_deadline ON runs (deadline_ms) WHERE deadline_ms > 0;
 CREATE INDEX runs_by_job ON runs (job);
 CREATE INDEX runs_by_start ON runs (job, last_started_ms, run_id);
+CREATE TABLE run_summaries (run INTEGER PRIMARY KEY, due_ms INTEGER NOT NULL, packed BLOB NOT NULL, checksum INTEGER NOT NULL);
+CREATE INDEX summaries_by_due ON run_summaries (due_ms);
+CREATE TABLE run_sums (run INTEGER NOT NULL, layout INTEGER NOT NULL, state INTEGER NOT NULL, unsketched INTEGER NOT NULL, packed BLOB NOT NULL, checksum INTEGER NOT NULL, PRIMARY KEY (run, layout, state, unsketched));
+CREATE INDEX attempts_by_outer ON attempts (run, within) WHERE within NOT NULL;
 DELETE FROM "sqlite_sequence";
 INSERT INTO "sqlite_sequence" VALUES('runs',1);
 COMMIT;
