@@ -63,8 +63,8 @@ struct group {
 };
 
 static void put_report(struct ingest *ingest, struct group *group, const struct report *report) {
-    int64_t patience_ms = lost_after_ms(report, ingest->sink->options->lost_after_ns / NS_PER_MS);
-    int64_t deadline_ms = saturating_add(group->clocks.listening_ms, patience_ms);
+    int64_t silence_ms = lost_after_ms(report, ingest->sink->options->lost_after_ns / NS_PER_MS);
+    int64_t deadline_ms = saturating_add(group->clocks.listening_ms, silence_ms);
     if (!store_put(group->writer, report, deadline_ms))
         group->stale++;
     else if (report->state == REPORT_RUNNING)

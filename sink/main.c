@@ -5,7 +5,9 @@
 
 #include "core/base/log.h"
 #include "core/base/text.h"
+#include "sink/forward/forward.h"
 #include "sink/http/server.h"
+#include "sink/threads.h"
 
 #define EXIT_USAGE 2
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/config/config.h"
-#include "sink/forward/forward.h"
+#include "sink/forward/options.h"
 #include "sink/store/retention.h"
 
 struct sink_options {

@@ -1,4 +1,4 @@
-/* The threads behind the server, and what they share. The server's thread only moves bytes. It hands each
+/* What the threads behind the server share. The server's thread only moves bytes. It hands each
  * request to a thread of the role that its route names, so slow reads cannot hold up pushes. */
 #pragma once
 
@@ -36,14 +36,7 @@ struct sink {
     } threads[SINK_THREADS];
 };
 
-/* Opens the store and starts the threads. Call sink_done whatever it returned. */
-int sink_start(struct sink *sink, const struct sink_options *options, struct error *error);
-
 /* The store's uptime, now. */
 static inline int64_t sink_uptime_ms(const struct sink *sink) {
     return sink->started.uptime_ms + (clock_monotonic_ns() - sink->started_ns) / NS_PER_MS;
 }
-
-/* Returns once every request that was queued is in `answered`. */
-void sink_stop(struct sink *sink);
-void sink_done(struct sink *sink);

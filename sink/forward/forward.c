@@ -27,20 +27,6 @@
 /* A step of the wall clock is followed once it has lasted this many intervals. */
 #define LASTING_INTERVALS 4
 
-#define MEMBER(name) offsetof(struct forward_options, name)
-
-const struct config_field forward_fields[] = {
-    {"remote_write", CONFIG_TEXT, MEMBER(url), "URL", "Forward every worker's series by remote write.",
-     .check = url_check},
-    {"remote_write_interval", CONFIG_DURATION, MEMBER(interval_ns), "DURATION", "Between forwarded samples.",
-     "15s", .minimum = 10 * NS_PER_MS, .maximum = 86400 * NS_PER_S},
-    {"remote_write_http", CONFIG_SECTION, MEMBER(http),
-     .help = "Credentials, certificates and headers for remote write.", .fields = http_remote_write_fields},
-    {"name", CONFIG_TEXT, MEMBER(name), "NAME",
-     "The `sink` label of forwarded series; by default HOST:PORT."},
-    {0},
-};
-
 struct forward {
     struct sink *sink;
     const struct forward_options *options;

@@ -3,16 +3,7 @@
  * an outage it sends the present state of every run that has changed since its last success. */
 #pragma once
 
-#include "core/http/options.h"
-
-struct forward_options {
-    char *url, *name;
-    int64_t interval_ns;
-    struct http_options http;
-};
-
-/* The fields of struct forward_options, for CONFIG_INCLUDE. */
-extern const struct config_field forward_fields[];
+#include "sink/forward/options.h"
 
 struct forward;
 struct sink;

@@ -29,7 +29,7 @@ struct connection {
         ADMITTED,
         SPARE,
         EVICTED, /* in no list, and about to be closed */
-    } standing;
+    } status;
     struct request *waiting;
     int64_t waiting_since_ns;
     uint64_t moved_bytes;
@@ -65,40 +65,40 @@ static bool is_full(const struct connections *connections) {
     return *connections->admitted_count >= connections->limit;
 }
 
-static void enlist(struct connections *connections, struct connection *connection) {
+static void add_to_list(struct connections *connections, struct connection *connection) {
     if (is_full(connections)) {
-        connection->standing = SPARE;
+        connection->status = SPARE;
         DL_APPEND(connections->spare, connection);
         connections->spare_count++;
     } else {
-        connection->standing = ADMITTED;
+        connection->status = ADMITTED;
         DL_APPEND(connections->admitted, connection);
         ++*connections->admitted_count;
     }
 }
 
-static void delist(struct connections *connections, struct connection *connection) {
-    if (connection->standing == SPARE) {
+static void remove_from_list(struct connections *connections, struct connection *connection) {
+    if (connection->status == SPARE) {
         DL_DELETE(connections->spare, connection);
         connections->spare_count--;
-    } else if (connection->standing == ADMITTED) {
+    } else if (connection->status == ADMITTED) {
         DL_DELETE(connections->admitted, connection);
         --*connections->admitted_count;
     }
-    connection->standing = EVICTED;
+    connection->status = EVICTED;
 }
 
 void connections_notify(void *context, struct MHD_Connection *handle, void **state,
                         enum MHD_ConnectionNotificationCode event) {
     struct connections *connections = context;
     if (event == MHD_CONNECTION_NOTIFY_CLOSED) {
-        delist(connections, *state);
+        remove_from_list(connections, *state);
         free(TAKE_POINTER(*state));
         return;
     }
     struct connection *connection = *state = NEW(struct connection);
     connection->fd = MHD_get_connection_info(handle, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-    enlist(connections, connection);
+    add_to_list(connections, connection);
     /* If this fails, the idle timeout still ends the connection. */
     epoll_ctl(connections->closed_fd, EPOLL_CTL_ADD, connection->fd,
               &(struct epoll_event){EPOLLRDHUP, {.ptr = connection}});
@@ -110,11 +110,11 @@ static struct connection *connection_of(struct MHD_Connection *handle) {
 
 bool connections_admit(struct connections *connections, struct MHD_Connection *handle) {
     struct connection *connection = connection_of(handle);
-    if (connection->standing == SPARE && !is_full(connections)) {
-        delist(connections, connection);
-        enlist(connections, connection);
+    if (connection->status == SPARE && !is_full(connections)) {
+        remove_from_list(connections, connection);
+        add_to_list(connections, connection);
     }
-    return connection->standing == ADMITTED;
+    return connection->status == ADMITTED;
 }
 
 void connection_set_waiting(struct MHD_Connection *handle, struct request *request) {
@@ -173,7 +173,7 @@ static void accept_some(struct connections *connections, struct MHD_Daemon *daem
             return;
         if (connections->spare_count >= SPARE_CONNECTIONS) {
             shutdown(connections->spare->fd, SHUT_RDWR);
-            delist(connections, connections->spare);
+            remove_from_list(connections, connections->spare);
         }
         /* It closes the socket if it fails. */
         MHD_add_connection(daemon, fd, (struct sockaddr *)&peer, length);

@@ -37,8 +37,8 @@ static bool is_for(const struct transfer *transfer, enum thread_role role) {
 }
 
 /* Notes what the request holds now, or refuses it. One request alone may hold any amount. */
-static void hold(struct server *server, struct transfer *transfer, size_t bytes) {
-    size_t *held = is_for(transfer, ROLE_WRITER) ? &server->pushes_bytes : &server->reads_bytes;
+static void hold(struct handler *handler, struct transfer *transfer, size_t bytes) {
+    size_t *held = is_for(transfer, ROLE_WRITER) ? &handler->pushes_bytes : &handler->reads_bytes;
     *held -= TAKE_VALUE(transfer->held_bytes, 0);
     if (bytes <= SMALL_BYTES)
         return;
@@ -52,8 +52,8 @@ static void hold(struct server *server, struct transfer *transfer, size_t bytes)
     *held += bytes;
 }
 
-static void check_size(const struct server *server, struct request *request, uint64_t bytes) {
-    int64_t limit = server->sink->options->max_body_bytes;
+static void check_size(const struct handler *handler, struct request *request, uint64_t bytes) {
+    int64_t limit = handler->sink->options->max_body_bytes;
     if (request->status == 0 && bytes > (uint64_t)limit)
         request_refuse(request, MHD_HTTP_CONTENT_TOO_LARGE,
                        "the body is larger than the limit of %" PRId64 " bytes (max_body)", limit);
@@ -73,98 +73,98 @@ static enum MHD_Result take_parameter(void *context, UNUSED enum MHD_ValueKind k
     return r < 0 ? MHD_NO : MHD_YES;
 }
 
-static void check_push_headers(const struct server *server, struct transfer *transfer) {
+static void check_push_headers(const struct handler *handler, struct transfer *transfer) {
     const char *encoding = header(transfer, MHD_HTTP_HEADER_CONTENT_ENCODING);
     if (encoding && strcasecmp(encoding, "identity") != 0)
         request_refuse(&transfer->request, MHD_HTTP_UNSUPPORTED_MEDIA_TYPE, "send the body uncompressed");
     /* Any web page can make a browser post to loopback. */
-    else if (!server->access->push_token && header(transfer, MHD_HTTP_HEADER_ORIGIN))
+    else if (!handler->access->push_token && header(transfer, MHD_HTTP_HEADER_ORIGIN))
         request_refuse(&transfer->request, MHD_HTTP_FORBIDDEN, "a push from a web page needs a token");
 }
 
 /* Refuses what can be refused from the headers. */
-static void admit(struct server *server, struct transfer *transfer, const char *path, const char *method) {
+static void admit(struct handler *handler, struct transfer *transfer, const char *path, const char *method) {
     struct request *request = &transfer->request;
     const struct route *route = request->route = route_find(path);
-    transfer->surplus = !connections_admit(&server->connections, transfer->connection);
+    transfer->surplus = !connections_admit(&handler->connections, transfer->connection);
     if (transfer->surplus)
         request_refuse(request, MHD_HTTP_TOO_MANY_REQUESTS,
                        "open connections are at the limit of %" PRId64 " (max_connections)",
-                       server->connections.limit);
+                       handler->connections.limit);
     else if (!route)
         request_refuse(request, MHD_HTTP_NOT_FOUND, "there is no route %.200s", path);
     else if (!text_equal(route->method, text_equal(method, "HEAD") ? "GET" : method))
         request_refuse(request, MHD_HTTP_METHOD_NOT_ALLOWED, "%s takes %s", route->path, route->method);
     else
-        access_check(server->access, route->need, header(transfer, MHD_HTTP_HEADER_AUTHORIZATION), request);
+        access_check(handler->access, route->need, header(transfer, MHD_HTTP_HEADER_AUTHORIZATION), request);
 
     if (request->status != 0 || !route)
         return;
     if (route->need == ACCESS_PUSH)
-        check_push_headers(server, transfer);
+        check_push_headers(handler, transfer);
     else if (route->need == ACCESS_READ)
         MHD_get_connection_values_n(transfer->connection, MHD_GET_ARGUMENT_KIND, take_parameter, request);
 }
 
-static enum MHD_Result answer(struct server *server, struct transfer *transfer) {
+static enum MHD_Result answer(struct handler *handler, struct transfer *transfer) {
     struct request *request = &transfer->request;
     buffer_done(&request->body);
     bool push = is_for(transfer, ROLE_WRITER);
-    hold(server, transfer,
+    hold(handler, transfer,
          push              ? 0
          : request->stream ? request->stream->memory_bytes
                            : request->reply.length);
-    _Atomic int64_t *stats = server->sink->stats.values;
+    _Atomic int64_t *stats = handler->sink->stats.values;
     stats[STAT_PUSHES] += push;
     stats[STAT_PUSH_BYTES] += push ? (int64_t)transfer->received_bytes : 0;
     stats[STAT_SCRAPES] += is_for(transfer, ROLE_SCRAPER);
     stats[STAT_REJECTED_REQUESTS] += request->status != MHD_HTTP_OK;
-    return reply_send(transfer->connection, request, server->stopping || transfer->surplus);
+    return reply_send(transfer->connection, request, handler->stopping || transfer->surplus);
 }
 
-static enum MHD_Result begin(struct server *server, struct transfer *transfer, const char *path,
+static enum MHD_Result begin(struct handler *handler, struct transfer *transfer, const char *path,
                              const char *method) {
-    admit(server, transfer, path, method);
+    admit(handler, transfer, path, method);
     uint64_t announced = strtoull(header(transfer, MHD_HTTP_HEADER_CONTENT_LENGTH) ?: "0", NULL, 10);
-    check_size(server, &transfer->request, announced);
+    check_size(handler, &transfer->request, announced);
     if (transfer->request.status != 0 &&
         (announced > DRAINED_BYTES_MAX || header(transfer, MHD_HTTP_HEADER_EXPECT)))
-        return answer(server, transfer);
+        return answer(handler, transfer);
     return MHD_YES;
 }
 
-static enum MHD_Result receive(struct server *server, struct transfer *transfer, const char *bytes,
+static enum MHD_Result receive(struct handler *handler, struct transfer *transfer, const char *bytes,
                                size_t length) {
     struct request *request = &transfer->request;
     transfer->received_bytes += length;
-    check_size(server, request, transfer->received_bytes);
+    check_size(handler, request, transfer->received_bytes);
     if (request->status == 0)
-        hold(server, transfer, transfer->received_bytes);
+        hold(handler, transfer, transfer->received_bytes);
     if (request->status == 0) {
         buffer_append(&request->body, bytes, length);
         return MHD_YES;
     }
     buffer_done(&request->body);
-    hold(server, transfer, 0);
+    hold(handler, transfer, 0);
     return transfer->received_bytes > DRAINED_BYTES_MAX ? MHD_NO : MHD_YES;
 }
 
 /* Returns true if another thread has taken the request. Otherwise it has been answered. */
-static bool dispatch(struct server *server, struct transfer *transfer) {
+static bool dispatch(struct handler *handler, struct transfer *transfer) {
     struct request *request = &transfer->request;
     enum thread_role role = request->route->role;
-    if (server->stopping) {
+    if (handler->stopping) {
         request_refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE, "the sink is stopping");
     } else if (role == ROLE_SERVER) {
-        route_answer(server->sink, NULL, request);
-    } else if (role != ROLE_WRITER && server->sink->queues[role].length >= WAITING_READS_MAX) {
+        route_answer(handler->sink, NULL, request);
+    } else if (role != ROLE_WRITER && handler->sink->queues[role].length >= WAITING_READS_MAX) {
         request_refuse(request, MHD_HTTP_TOO_MANY_REQUESTS, "waiting reads are at the limit of %d",
                        WAITING_READS_MAX);
     } else {
-        server->sink->stats.values[STAT_QUEUE_DEPTH] += role == ROLE_WRITER;
+        handler->sink->stats.values[STAT_QUEUE_DEPTH] += role == ROLE_WRITER;
         connection_set_waiting(transfer->connection, request);
         MHD_suspend_connection(transfer->connection);
-        queue_put(&server->sink->queues[role], request);
+        queue_put(&handler->sink->queues[role], request);
         return true;
     }
     return false;
@@ -174,25 +174,25 @@ static bool dispatch(struct server *server, struct transfer *transfer) {
 enum MHD_Result handler_step(void *context, struct MHD_Connection *connection, const char *path,
                              const char *method, UNUSED const char *version, const char *bytes,
                              size_t *length, void **state) {
-    struct server *server = context;
+    struct handler *handler = context;
     struct transfer *transfer = *state;
     if (!transfer) {
         *state = transfer = NEW(struct transfer);
         *transfer = (struct transfer){{.query = QUERY_EMPTY}, connection, clock_monotonic_ns()};
-        server->requests++;
-        return begin(server, transfer, path, method);
+        handler->requests++;
+        return begin(handler, transfer, path, method);
     }
     if (*length > 0)
-        return receive(server, transfer, bytes, TAKE_VALUE(*length, 0));
-    if (transfer->request.status == 0 && dispatch(server, transfer))
+        return receive(handler, transfer, bytes, TAKE_VALUE(*length, 0));
+    if (transfer->request.status == 0 && dispatch(handler, transfer))
         return MHD_YES;
-    return answer(server, transfer);
+    return answer(handler, transfer);
 }
 
-void handler_resume(struct server *server, struct request *chain) {
+void handler_resume(struct handler *handler, struct request *chain) {
     for (; chain; chain = chain->next) {
         struct transfer *transfer = CONTAINER_OF(chain, struct transfer, request);
-        server->sink->stats.values[STAT_QUEUE_DEPTH] -= is_for(transfer, ROLE_WRITER);
+        handler->sink->stats.values[STAT_QUEUE_DEPTH] -= is_for(transfer, ROLE_WRITER);
         connection_set_waiting(transfer->connection, NULL);
         MHD_resume_connection(transfer->connection);
     }
@@ -200,17 +200,17 @@ void handler_resume(struct server *server, struct request *chain) {
 
 void handler_end(void *context, struct MHD_Connection *connection, void **state,
                  enum MHD_RequestTerminationCode reason) {
-    struct server *server = context;
+    struct handler *handler = context;
     struct transfer *transfer = TAKE_POINTER(*state);
     if (!transfer)
         return;
     bool push = is_for(transfer, ROLE_WRITER);
     if (reason == MHD_REQUEST_TERMINATED_COMPLETED_OK && (push || is_for(transfer, ROLE_SCRAPER)))
-        stats_observe(&server->sink->stats, push ? LATENCY_PUSH : LATENCY_SCRAPE,
+        stats_observe(&handler->sink->stats, push ? LATENCY_PUSH : LATENCY_SCRAPE,
                       clock_monotonic_ns() - transfer->began_ns);
-    hold(server, transfer, 0);
+    hold(handler, transfer, 0);
     connection_note_served(connection);
-    server->requests--;
+    handler->requests--;
     request_done(&transfer->request);
     free(transfer);
 }

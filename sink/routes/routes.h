@@ -8,7 +8,7 @@
 /* What a handler works with. */
 struct route_call {
     struct sink *sink;
-    struct database *database; /* inside a transaction; NULL in ROLE_SERVER */
+    struct database *database; /* inside a transaction; NULL for ROLE_SERVER */
     const struct run *run;     /* the one that the query means, for a route that is `of_run` */
     struct request *request;
     struct error error;
@@ -24,14 +24,14 @@ struct route {
     const char *method, *path;
     enum access_need need; /* a route that needs ACCESS_READ also takes a query */
     enum thread_role role;
-    route_handler *handler;   /* NULL in ROLE_WRITER */
+    route_handler *handler;   /* NULL for ROLE_WRITER */
     const char *content_type; /* NULL for JSON */
     bool of_run;
 };
 
 const struct route *route_find(const char *path);
 
-/* Runs the handler, and leaves the request answered. `database` is NULL in ROLE_SERVER. */
+/* Runs the handler, and leaves the request answered. `database` is NULL for ROLE_SERVER. */
 void route_answer(struct sink *sink, struct database *database, struct request *request);
 
 /* Counts and logs the damage that a scan of that run has met, and names it in a JSON reply. */

@@ -1,4 +1,4 @@
-#include "sink/sink.h"
+#include "sink/threads.h"
 
 #include <sys/eventfd.h>
 #include <sys/resource.h>
