@@ -37,12 +37,14 @@ TEST_GOALS += unit unit-sanitized
 test-basics: all $(WORKLOADS) $(TEST_NEEDS)
 test-build: test-basics $(TEST_GOALS)
 
+# The tests mostly wait, so more of them run at once than there are cores.
+TEST_JOBS ?= $(shell expr $(JOBS) + 2)
 PYTEST = PROCTALLY_TEST_BUILD=$(BUILD) $(PYTHON) -m pytest -q
 
 # TESTS narrows the run: make test TESTS='tests/e2e/run/test_signals.py -k term'
 # pytest then first collects those tests, and lists the goals that they are marked as needing.
 test: $(if $(TESTS),test-chosen-goals,test-build)
-	$(PYTEST) -n $(JOBS) $(TESTS)
+	$(PYTEST) -n $(TEST_JOBS) $(TESTS)
 
 test-chosen-goals: test-basics
 	@PROCTALLY_TEST_GOALS=$(BUILD)/test-goals $(PYTEST) --collect-only $(TESTS) >$(BUILD)/test-goals.log 2>&1 \
