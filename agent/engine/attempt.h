@@ -18,6 +18,7 @@ struct attempt {
     /* All that a sample touches of an idle attempt comes first, to fit in one cache line. */
     struct attempt *next, *prev;
     struct tree *tree;
+    int64_t name_lock;       /* on the worker's name; 0 once released */
     int64_t heartbeat_round; /* the round of reports in which it reports even if nothing has changed */
     bool idle;               /* it has no news, and no collector has work until the tree changes */
     bool leaving;            /* the next report is the last, though the worker goes on */
@@ -26,7 +27,6 @@ struct attempt {
     struct report *floor;  /* if resumed: the last agent's last report, which may be ahead of what it saved */
     struct tally tally;
     int64_t began_ns;
-    int64_t name_lock; /* on the worker's name; 0 once released */
 
     char *rule_key; /* under `watch`: what selected it, and its first process */
     pid_t root;

@@ -20,20 +20,26 @@ static struct held *find_held(int64_t key) {
     return held;
 }
 
+/* A key holds its kind in the top two bits, and the byte to lock, less one, in the others. */
+#define KIND_SHIFT 62
+
 static int control(int command, int64_t key, struct flock *lock) {
-    static int fd = -1;
-    if (fd < 0)
-        fd = open("/dev/full", O_RDWR | O_CLOEXEC);
-    lock->l_start = key;
+    static const char *const paths[HOST_LOCK_KINDS] = {
+        [HOST_LOCK_NAME] = "/dev/full", [HOST_LOCK_AGENT] = "/dev/zero", [HOST_LOCK_PROCESS] = "/dev/random"};
+    static int fds[HOST_LOCK_KINDS] = {-1, -1, -1};
+    uint64_t bits = (uint64_t)key - 1, kind = bits >> KIND_SHIFT;
+    if (fds[kind] < 0)
+        fds[kind] = open(paths[kind], O_RDWR | O_CLOEXEC);
+    lock->l_start = (off_t)(bits - (kind << KIND_SHIFT)) + 1;
     lock->l_len = 1;
-    return fcntl(fd, command, lock) < 0 ? -errno : 0;
+    return fcntl(fds[kind], command, lock) < 0 ? -errno : 0;
 }
 
-int64_t host_lock_key(const char *const *parts, size_t count) {
+int64_t host_lock_key(enum host_lock_kind kind, const char *const *parts, size_t count) {
     uint64_t hash = TEXT_HASH_SEED;
     FOREACH (part, parts, count)
         hash = text_hash(hash, *part ?: "", strlen(*part ?: "") + 1);
-    return (int64_t)(hash >> 2) + 1;
+    return (int64_t)(((uint64_t)kind << KIND_SHIFT | hash >> 2) + 1);
 }
 
 bool host_lock_take(int64_t key, bool shared) {

@@ -1,15 +1,24 @@
 /* Locks that all the agents on a host can see, whatever their user and state directory.
  *
- * A lock is one byte of /dev/full, at the hash of its name. Every user can open that file and nothing else
- * locks it, so all the locks need one descriptor, and they leave nothing behind when an agent dies. */
+ * A lock is one byte of a device file such as /dev/full, at the hash of its name. Every user can open those
+ * files and nothing else locks them, so a few descriptors serve all the locks, and they leave nothing behind
+ * when an agent dies. */
 #pragma once
 
 #include <sys/types.h>
 
 #include "core/base/macros.h"
 
+/* The kernel searches all of a file's locks for each new one, so each kind has a file of its own. */
+enum host_lock_kind {
+    HOST_LOCK_NAME,    /* a worker's name */
+    HOST_LOCK_AGENT,   /* an agent's rules and destinations */
+    HOST_LOCK_PROCESS, /* a worker's first process */
+    HOST_LOCK_KINDS,
+};
+
 /* The key of the lock with this name. A NULL part counts as empty. Never 0. */
-int64_t host_lock_key(const char *const *parts, size_t count);
+int64_t host_lock_key(enum host_lock_kind kind, const char *const *parts, size_t count);
 
 /* Returns false if another process holds it; with `shared`, only if that one does not share it. This process
  * may take a lock many times, and holds it until it has released it as often. */

@@ -10,7 +10,7 @@ static int64_t crowded_key;
 static int crowded_suffix;
 
 static int64_t key_of(const struct report *report, const char *worker) {
-    return host_lock_key((const char *[]){report->job, report->run_id, worker}, 3);
+    return host_lock_key(HOST_LOCK_NAME, (const char *[]){report->job, report->run_id, worker}, 3);
 }
 
 int64_t name_lock_key(const struct report *report) {

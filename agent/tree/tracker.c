@@ -15,6 +15,9 @@
 /* This many page faults in an interval may have been a spike, so the high-water mark is read at once. */
 #define SPIKE_FAULTS 32
 
+/* Up to this many new processes are swept one by one. */
+#define PROCESS_SWEEPS_MAX 16
+
 void tracker_init(struct tracker *tracker, pid_t after) {
     *tracker = (struct tracker){.hidepid = host_hides_processes()};
     proc_budget_init();
@@ -81,7 +84,7 @@ void tracker_mute(struct tracker *tracker, struct member *member) {
     tree_raise_state(member->tree, TREE_CHANGED);
     if (member->tree->tracer) {
         tracer_mute(member->tree->tracer, member->process.pid);
-        tracker->sweep_due = true;
+        tracker->sweep_due = SWEEP_ALL;
     }
 }
 
@@ -98,12 +101,17 @@ static void apply_fence(struct tracker *tracker, struct member *member) {
         tracker_mute(tracker, member);
 }
 
+static bool is_new(const struct tree *tree) {
+    return tree->snapshot.now_ns == 0;
+}
+
 static void mark_for_tracer(struct tracker *tracker, struct member *member, bool baseline) {
     struct tree *tree = member->tree;
     int r = tracer_mark(tree->tracer, member->process.pid, tree->slot,
                         (baseline ? 0U : MARK_FROM_START) | (tree->fenced ? MARK_FENCED : 0U),
                         member->old_high_water_bytes);
-    tracker->sweep_due |= r > 0;
+    if (r > 0)
+        tracker->sweep_due = MAX(tracker->sweep_due, is_new(tree) ? SWEEP_NEW_TREES : SWEEP_ALL);
     tree->untraced |= r < 0 && r != -ESRCH && r != -ENOENT && member_is_alive(member);
 }
 
@@ -134,7 +142,9 @@ struct member *tracker_adopt(struct tracker *tracker, struct tree *tree, pid_t p
                       (!member->parent || member->parent->metered || member->parent->above_meter);
     APPEND(tracker, member);
     HASH_ADD(hh, tracker->by_pid, process.pid, sizeof(pid_t), member);
-    tracker->new_root |= !member->parent && !tree->subreaper;
+    tracker->new_root |=
+        !member->parent && !tree->subreaper && stat.start_ticks <= tracker->latest_start_ticks;
+    tracker->latest_start_ticks = MAX(tracker->latest_start_ticks, stat.start_ticks);
     if (member->parent && member->parent->tree != tree) {
         member->parent->tree->leaky = true;
         tree_raise_state(member->parent->tree, TREE_ACTIVE);
@@ -227,6 +237,7 @@ void tracker_refresh(struct tracker *tracker, bool reporting) {
         if (reporting && (*each)->faults != (*each)->faults_at_high_water && member_is_alive(*each))
             note_high_water(*each, 1);
     }
+    tracker->endings += tracker->any_gone;
     if (tracker->any_gone)
         FOREACH (each, tracker->items, tracker->count)
             if ((*each)->gone)
@@ -254,17 +265,43 @@ static void relist(struct tracker *tracker) {
     }
 }
 
+/* Returns false if a sweep of the whole host is the better way, or the only one. */
+static bool sweep_new_trees(const struct tracker *tracker) {
+    size_t left = PROCESS_SWEEPS_MAX;
+    for (const struct tree *tree = tracker->trees->prev; is_new(tree); tree = tree->prev) {
+        FOREACH (process, tree->live.items, tree->tracer ? tree->live.count : 0)
+            if (left-- == 0 || tracer_sweep_process(tracker->tracer, (*process)->pid) < 0)
+                return false;
+        if (tree == tracker->trees)
+            return true;
+    }
+    return true;
+}
+
+/* Has the tracer bring the counts of running tasks up to date, if any tree needs that. Returns how far it
+ * went. */
+static enum sweep sweep(struct tracker *tracker, bool reporting) {
+    enum sweep due = TAKE_VALUE(tracker->sweep_due, SWEEP_NONE);
+    for (const struct tree *tree = tracker->trees; tree; tree = tree->next) {
+        if (tree->state == TREE_IDLE || !tree->tracer)
+            continue;
+        if (tree->live.count == 0 || (is_new(tree) && tree->hidden))
+            due = SWEEP_ALL;
+        else if (reporting && tree->unswept)
+            due = MAX(due, is_new(tree) ? SWEEP_NEW_TREES : SWEEP_ALL);
+    }
+    if (due == SWEEP_NONE || (due == SWEEP_NEW_TREES && sweep_new_trees(tracker)))
+        return due;
+    return tracer_sweep(tracker->tracer) == 0 ? SWEEP_ALL : SWEEP_NONE;
+}
+
 void tracker_finish(struct tracker *tracker, int64_t now_ns, bool reporting) {
     if (TAKE_VALUE(tracker->new_root, false))
         ancestry_link_trees(tracker);
     relist(tracker);
-    for (struct tree *tree = tracker->trees; tree; tree = tree->next)
-        if (tree->state != TREE_IDLE && tree->tracer)
-            tracker->sweep_due |= (reporting && tree->unswept) || tree->live.count == 0;
-    bool swept = tracker->sweep_due && tracer_sweep(tracker->tracer) == 0;
-    tracker->sweep_due = false;
-
+    enum sweep extent = sweep(tracker, reporting);
     for (struct tree *tree = tracker->trees; tree; tree = tree->next) {
+        bool swept = extent == SWEEP_ALL || (extent == SWEEP_NEW_TREES && is_new(tree));
         tree->snapshot.previous_ns = TAKE_VALUE(tree->snapshot.now_ns, now_ns);
         if (tree->state == TREE_IDLE)
             continue;

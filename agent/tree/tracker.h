@@ -22,7 +22,15 @@ struct tracker {
     bool hidepid; /* /proc may hide processes */
     unsigned samples;
     bool hidden_newcomer; /* in this sample, /proc has hidden a new process of the agent's own user */
-    bool sweep_due, any_gone, new_root;
+    enum sweep {
+        SWEEP_NONE,
+        SWEEP_NEW_TREES, /* only the members of trees that have had no sample need one */
+        SWEEP_ALL,
+    } sweep_due;
+    uint64_t latest_start_ticks; /* of any process that was ever a member */
+    unsigned endings;            /* grows with each sample at which a member has ended */
+    bool any_gone;
+    bool new_root; /* a new member may be the parent of a root */
 };
 
 /* `after` is as for new_pids_init. */

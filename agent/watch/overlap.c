@@ -68,7 +68,7 @@ static pid_t lock_rule(struct overlap *overlap, const struct agent_options *opti
         const char *name[] = {
             "rule",           overlap->boot_id, *place,         job,          run_id, task, pidfile,
             selector->cgroup, selector->match,  selector->user, selector->env};
-        holder = holder ?: take(host_lock_key(name, ELEMENTSOF(name)), &overlap->rules);
+        holder = holder ?: take(host_lock_key(HOST_LOCK_AGENT, name, ELEMENTSOF(name)), &overlap->rules);
     }
     return holder;
 }
@@ -96,7 +96,7 @@ int overlap_init(struct overlap *overlap, const struct agent_options *options, i
         nanosleep(&(struct timespec){.tv_nsec = RETRY_NS}, NULL);
     }
     FOREACH (place, overlap->destinations.items, overlap->destinations.count) {
-        int64_t key = host_lock_key((const char *[]){"agent", overlap->boot_id, *place}, 3);
+        int64_t key = host_lock_key(HOST_LOCK_AGENT, (const char *[]){"agent", overlap->boot_id, *place}, 3);
         if (host_lock_take(key, true))
             APPEND(&overlap->presence, key);
     }
@@ -122,7 +122,7 @@ static int64_t worker_key(const struct overlap *overlap, const char *place, cons
     char process[48];
     snprintf(process, sizeof(process), "%d %" PRIu64, pid, start_ticks);
     const char *name[] = {"worker", overlap->boot_id, place, report->job, report->run_id, process};
-    return host_lock_key(name, ELEMENTSOF(name));
+    return host_lock_key(HOST_LOCK_PROCESS, name, ELEMENTSOF(name));
 }
 
 pid_t overlap_find_agent(const struct overlap *overlap, const struct report *report, pid_t pid,

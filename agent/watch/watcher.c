@@ -28,6 +28,7 @@ struct watcher {
     struct checkpoint *checkpoint;
     struct overlap overlap;
     struct pid_list left_to_others; /* processes that a rule found while another agent counted them */
+    unsigned endings_at_release;    /* the tracker's count, when names were last released */
     bool names_released;            /* in this sample */
 };
 
@@ -36,7 +37,11 @@ static void release_names(struct watcher *watcher, const struct report *successo
     if (TAKE_VALUE(watcher->names_released, true))
         return;
     int64_t wanted = name_lock_key(successor);
+    unsigned endings = watcher->engine->tracker.endings;
+    bool any_ended = TAKE_VALUE(watcher->endings_at_release, endings) != endings;
     for (struct attempt *attempt = watcher->engine->attempts; attempt; attempt = attempt->next) {
+        if (!any_ended && attempt->name_lock != wanted && attempt->tree->state == TREE_IDLE)
+            continue;
         const struct member *root = tracker_find(&watcher->engine->tracker, attempt->root);
         bool alive = root && root->tree == attempt->tree && member_is_alive(root);
         /* It may have ended since this sample read it. */

@@ -186,3 +186,18 @@ int loader_iterate(int link_fd) {
             return -errno;
     return 0;
 }
+
+int loader_iterate_process(int program_fd, pid_t pid) {
+    /* The `task` member of union bpf_iter_link_info, which older headers lack. */
+    struct {
+        __u32 tid, pid, pid_fd;
+    } tasks = {.pid = (__u32)pid};
+    union bpf_attr attributes;
+    memset(&attributes, 0, sizeof(attributes));
+    attributes.link_create.prog_fd = (__u32)program_fd;
+    attributes.link_create.attach_type = BPF_TRACE_ITER;
+    attributes.link_create.iter_info = (uintptr_t)&tasks;
+    attributes.link_create.iter_info_len = sizeof(tasks);
+    CLEANUP_CLOSE int link_fd = bpf_call(BPF_LINK_CREATE, &attributes);
+    return link_fd < 0 ? link_fd : loader_iterate(link_fd);
+}

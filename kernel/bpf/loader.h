@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #include "core/base/error.h"
 
@@ -46,3 +47,6 @@ int loader_map_call(int command, int map_fd, const void *key, void *value);
 
 /* Runs an iterator program over all its objects. */
 int loader_iterate(int link_fd);
+
+/* Runs a task iterator over the threads of one process. Fails before Linux 6.1. */
+int loader_iterate_process(int program_fd, pid_t pid);

@@ -135,6 +135,10 @@ int tracer_sweep(struct tracer *tracer) {
     return r;
 }
 
+int tracer_sweep_process(struct tracer *tracer, pid_t pid) {
+    return loader_iterate_process(tracer->handles[SWEEP].program_fd, pid);
+}
+
 static const char *gap_of(const struct tracer *tracer, uint32_t slot, const struct traced_totals *totals) {
     if (totals->lost_tasks > 0)
         return "the kernel refused to mark a task for the tracer, so this is a lower bound; the agent or the "

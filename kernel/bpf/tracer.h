@@ -41,6 +41,9 @@ uint32_t tracer_slot_of(struct tracer *tracer, pid_t pid);
 /* Brings every slot up to date with its living tasks. It visits each task on the host. */
 int tracer_sweep(struct tracer *tracer);
 
+/* Likewise for one process, at a cost that does not grow with the host's tasks. Fails before Linux 6.1. */
+int tracer_sweep_process(struct tracer *tracer, pid_t pid);
+
 struct traced {
     struct usage usage;
     struct usage unmarked; /* the part of that which tasks used before they were marked */

@@ -7,6 +7,7 @@ import shutil
 import stat
 import subprocess
 import threading
+from pathlib import Path
 import time
 from pathlib import Path
 
@@ -17,25 +18,23 @@ from agents import EVERY_50MS, PATIENTLY, Running, dump, flush, journaled, run
 from receivers import HeldPort, ScriptedServer, accept
 from sink_server import SinkServer
 from support import AGENT, ROOT, needs_root, proctally, read_reports, wait_for
+from workers import children_of
 
 SAMPLE = ROOT / "tests/data/state-1"
 
 
 def test_an_agent_that_does_not_push_loads_no_http_client(tmp_path, spawn):
-    def loaded(*options):
-        """Under `watch`, since the sampler of `run` closes the loader's log with other inherited files."""
-        worker, earlier = spawn("sleep", "600"), len(journaled(tmp_path))
-        env = {**os.environ, "LD_DEBUG": "files", "LD_DEBUG_OUTPUT": str(tmp_path / "loader")}
-        with Running("--pid", worker.pid, "--no-bpf", *options, verb="watch", env=env) as agent:
-            wait_for(lambda: len(journaled(tmp_path)) > earlier, "a report")
-            agent.process.terminate()
-            agent.finish()
-        return "".join(path.read_text() for path in tmp_path.glob("loader.*"))
+    def loaded(*options, sink=None):
+        """What is mapped in `run` and in its children, once a report has gone out."""
+        with Running(*options) as agent:
+            wait_for(sink.reports if sink else lambda: read_reports(tmp_path / "dump"))
+            pids = agent.process.pid, *children_of(agent.process.pid)
+            return "".join(Path(f"/proc/{pid}/maps").read_text() for pid in pids)
 
     local = loaded("--dump", tmp_path / "dump")
     assert not [name for name in ("libcurl", "libssl", "libsnappy", "libstdc++") if name in local]
     with SinkServer(tmp_path) as sink:
-        pushing = loaded("--sink", sink.url, *PATIENTLY)
+        pushing = loaded("--sink", sink.url, *PATIENTLY, sink=sink)
     assert "libcurl" in pushing and "libsnappy" not in pushing
 
 
