@@ -16,13 +16,13 @@ struct search {
     struct tracker tracker;
 };
 
-static void *on_evidence(void *context, const struct evidence *evidence) {
+static void *on_examined(void *context, const struct process_info *info) {
     const struct search *search = context;
-    return watch_list_match(&search->watches, evidence);
+    return watch_list_match(&search->watches, info);
 }
 
 static void on_match(void *context, void *watch, pid_t pid, uint64_t start_ticks,
-                     UNUSED const struct evidence *evidence) {
+                     UNUSED const struct process_info *info) {
     struct search *search = context;
     if (tracker_adopt(&search->tracker, tracker_add_tree(&search->tracker, 0, 0), pid, start_ticks, true))
         APPEND(&search->found[(struct watch *)watch - search->watches.items], pid);
@@ -30,7 +30,7 @@ static void on_match(void *context, void *watch, pid_t pid, uint64_t start_ticks
 
 static void scan(struct search *search) {
     struct scanner *scanner =
-        watch_list_new_scanner(&search->watches, (struct scanner_client){on_evidence, on_match, search});
+        watch_list_new_scanner(&search->watches, (struct scanner_client){on_examined, on_match, search});
     CLEANUP(pid_list_done) struct pid_list all = {0};
     host_list_processes(&all);
     for (int i = 0; scanner && i < SCANS; i++, all.count = 0)

@@ -69,8 +69,8 @@ static struct attempt *begin(struct engine *engine, struct launch *launch, struc
     *tree->subreaper = (struct subreaper){launch->reaper, launch->witness};
     struct member *root = tracker_adopt(&engine->tracker, tree, launch->command, 0, false);
     if (root && run->exact && !tree->tracer) {
-        tree_meter(tree, root);
-        tree->metered_from_start = true;
+        tree_add_perf_counter(tree, root);
+        tree->perf_from_start = true;
     }
 
     int64_t claim = name_lock_take(run->report, !run->named);

@@ -14,7 +14,7 @@
 
 /* The sample that follows this time is the last of a rotation. */
 static void plan_listing(struct engine *engine, int64_t now_ns) {
-    engine->next_listing_ns = now_ns + engine->interval_ns * SCANNER_ROTATION - engine->interval_ns / 2;
+    engine->next_listing_ns = now_ns + engine->interval_ns * LISTING_ROTATION - engine->interval_ns / 2;
 }
 
 static void configure(struct engine *engine, const struct agent_options *options) {
@@ -243,11 +243,11 @@ void engine_sample(struct engine *engine) {
     if (listing)
         plan_listing(engine, now_ns);
 
-    CLEANUP(pid_list_done) struct pid_list strangers = {0};
+    CLEANUP(pid_list_done) struct pid_list candidates = {0};
     tracker_refresh(&engine->tracker, round.reporting);
-    tracker_discover(&engine->tracker, now_ns, listing, &strangers);
+    tracker_discover(&engine->tracker, now_ns, listing, &candidates);
     if (engine->select)
-        engine->select(engine->context, &strangers);
+        engine->select(engine->context, &candidates);
     tracker_find_hidden(&engine->tracker, listing);
     tracker_finish(&engine->tracker, clock_monotonic_ns(), round.reporting);
 

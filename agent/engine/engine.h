@@ -15,7 +15,7 @@ struct engine {
 
     /* Optional, for `watch`. `select` may begin attempts and adopt processes; it is given the new processes
      * that belong to no worker. `save` is called at every sample, before its reports go out. */
-    void (*select)(void *context, const struct pid_list *strangers);
+    void (*select)(void *context, const struct pid_list *candidates);
     void (*save)(void *context, struct report_counts counts);
     void *context;
     struct text_list unmatched_rules; /* those that have found no worker for too long */

@@ -20,13 +20,13 @@ static char *tidy(char *text, size_t length_max) {
 }
 
 static char *fill(const struct identity_sources *sources, const char *template, size_t length_max) {
-    return tidy(sources->rule ? rule_expand(sources->rule, template, sources->evidence) : xstrdup(template),
+    return tidy(sources->rule ? rule_expand(sources->rule, template, sources->info) : xstrdup(template),
                 length_max);
 }
 
 /* The worker's own value, or else the agent's. NULL if it is unset or empty. */
 static const char *variable(const struct identity_sources *sources, const char *name) {
-    const char *value = sources->evidence ? evidence_variable(sources->evidence, name) : NULL;
+    const char *value = sources->info ? process_info_variable(sources->info, name) : NULL;
     if (text_is_empty(value))
         value = getenv(name);
     return text_is_empty(value) ? NULL : value;
@@ -61,11 +61,11 @@ static char *default_worker(const struct identity_sources *sources) {
     return name ? tidy(xstrdup(name), REPORT_NAME_MAX) : host_name();
 }
 
-/* `earlier` stands in for the templates that cannot be filled in without evidence. */
+/* `earlier` stands in for the templates that cannot be filled in without info. */
 static void add_labels(const struct identity_sources *sources, const struct text_map *templates,
                        const struct text_map *earlier, struct text_map *labels) {
     FOREACH (label, templates->items, templates->count) {
-        bool unknown = sources->rule && !sources->evidence && strstr(label->value, "${");
+        bool unknown = sources->rule && !sources->info && strstr(label->value, "${");
         const char *kept = unknown ? text_map_get(earlier, label->key) : NULL;
         CLEANUP_FREE char *value = kept ? xstrdup(kept) : fill(sources, label->value, REPORT_TEXT_MAX);
         if (value)

@@ -29,9 +29,9 @@ bool selector_scans(const struct selector *selector) {
     return selector->match || selector->user || selector->env;
 }
 
-const char *evidence_variable(const struct evidence *evidence, const char *name) {
-    for (size_t at = 0; at < evidence->environment_length; at += strlen(evidence->environment + at) + 1) {
-        const char *rest = text_after(evidence->environment + at, name);
+const char *process_info_variable(const struct process_info *info, const char *name) {
+    for (size_t at = 0; at < info->environment_length; at += strlen(info->environment + at) + 1) {
+        const char *rest = text_after(info->environment + at, name);
         if (rest && *rest == '=')
             return rest + 1;
     }
@@ -117,28 +117,28 @@ const char *rule_key(const struct rule *rule) {
     return rule->key;
 }
 
-bool rule_matches(struct rule *rule, const struct evidence *evidence) {
-    if (rule->user >= 0 && rule->user != evidence->user)
+bool rule_matches(struct rule *rule, const struct process_info *info) {
+    if (rule->user >= 0 && rule->user != info->user)
         return false;
-    const char *value = rule->variable ? evidence_variable(evidence, rule->variable) : NULL;
+    const char *value = rule->variable ? process_info_variable(info, rule->variable) : NULL;
     if (rule->variable && (!value || (rule->value && !text_equal(value, rule->value))))
         return false;
     if (!rule->pattern)
         return rule->variable || rule->user >= 0;
 
-    int r = pcre2_match(rule->pattern, (PCRE2_SPTR)evidence->command_line, evidence->command_line_length, 0,
-                        0, rule->match, NULL);
+    int r = pcre2_match(rule->pattern, (PCRE2_SPTR)info->command_line, info->command_line_length, 0, 0,
+                        rule->match, NULL);
     if (r < 0 && r != PCRE2_ERROR_NOMATCH)
         log_complain(&rule->complained, "%s: too much backtracking on a command line; simplify the pattern",
                      rule->key);
     return r >= 0;
 }
 
-static int append_reference(const struct rule *rule, const char *name, const struct evidence *evidence,
+static int append_reference(const struct rule *rule, const char *name, const struct process_info *info,
                             struct buffer *out, struct error *error) {
     const char *variable = text_after(name, ENVIRONMENT_PREFIX);
     if (variable) {
-        const char *value = evidence ? evidence_variable(evidence, variable) : NULL;
+        const char *value = info ? process_info_variable(info, variable) : NULL;
         buffer_puts(out, value ? value : "");
         return 0;
     }
@@ -151,15 +151,15 @@ static int append_reference(const struct rule *rule, const char *name, const str
 
     PCRE2_UCHAR *text;
     size_t length;
-    if (evidence && pcre2_substring_get_bynumber(rule->match, (uint32_t)group, &text, &length) == 0) {
+    if (info && pcre2_substring_get_bynumber(rule->match, (uint32_t)group, &text, &length) == 0) {
         buffer_append(out, text, length);
         pcre2_substring_free(text);
     }
     return 0;
 }
 
-/* With no evidence, it only checks. */
-static int expand(const struct rule *rule, const char *template, const struct evidence *evidence,
+/* With no info, it only checks. */
+static int expand(const struct rule *rule, const char *template, const struct process_info *info,
                   struct buffer *out, struct error *error) {
     for (const char *at = template; *at;) {
         const char *name = text_after(at, "${");
@@ -171,7 +171,7 @@ static int expand(const struct rule *rule, const char *template, const struct ev
         if (!(at = strchr(name, '}')))
             return error_set(error, -EINVAL, "\"%s\" lacks a closing }", template);
         CLEANUP_FREE char *reference = xstrndup(name, (size_t)(at++ - name));
-        int r = append_reference(rule, reference, evidence, out, error);
+        int r = append_reference(rule, reference, info, out, error);
         if (r < 0)
             return r;
     }
@@ -183,10 +183,10 @@ int rule_check_template(const struct rule *rule, const char *template, struct er
     return template ? expand(rule, template, NULL, &unused, error) : 0;
 }
 
-char *rule_expand(const struct rule *rule, const char *template, const struct evidence *evidence) {
+char *rule_expand(const struct rule *rule, const char *template, const struct process_info *info) {
     if (!template)
         return NULL;
     struct buffer text = {0};
-    expand(rule, template, evidence, &text, NULL);
+    expand(rule, template, info, &text, NULL);
     return buffer_take(&text);
 }

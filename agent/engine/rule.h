@@ -17,7 +17,7 @@ bool selector_is_empty(const struct selector *selector);
 bool selector_scans(const struct selector *selector);
 
 /* What is known of a process. */
-struct evidence {
+struct process_info {
     const char *command_line; /* with its arguments parted by blanks */
     size_t command_line_length;
     const char *environment; /* NAME=VALUE strings that each end in a NUL; NULL if it was not read */
@@ -26,7 +26,7 @@ struct evidence {
 };
 
 /* NULL if the variable is not set. */
-const char *evidence_variable(const struct evidence *evidence, const char *name);
+const char *process_info_variable(const struct process_info *info, const char *name);
 
 struct rule;
 
@@ -37,11 +37,11 @@ void rule_free(struct rule *rule);
 const char *rule_key(const struct rule *rule);
 
 /* Tries `match`, `user` and `env`. */
-bool rule_matches(struct rule *rule, const struct evidence *evidence);
+bool rule_matches(struct rule *rule, const struct process_info *info);
 
 /* Refuses a template that is malformed, or names a group which the pattern lacks. */
 int rule_check_template(const struct rule *rule, const char *template, struct error *error);
 
 /* Fills in ${group} and ${env:NAME}, for the process that the rule has just matched; $$ is a dollar sign.
  * What is not set is empty. Returns text for the caller to free. */
-char *rule_expand(const struct rule *rule, const char *template, const struct evidence *evidence);
+char *rule_expand(const struct rule *rule, const char *template, const struct process_info *info);

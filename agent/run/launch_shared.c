@@ -1,4 +1,4 @@
-/* The sampler's side of the shared page. */
+/* The sampler's side of the shared memory. */
 #include "agent/run/launch_shared.h"
 
 #include <sched.h>
@@ -8,23 +8,23 @@
 #define READ_TRIES 20
 
 bool launch_release(struct launch *launch) {
-    return launch_shared_release(launch->page);
+    return launch_shared_release(launch->shared);
 }
 
 void launch_wait(struct launch *launch, int64_t deadline_ns) {
     struct timespec until = clock_timespec(deadline_ns);
-    sem_clockwait(&launch->page->over, CLOCK_MONOTONIC, &until);
+    sem_clockwait(&launch->shared->over, CLOCK_MONOTONIC, &until);
 }
 
 void launch_read(struct launch *launch, struct launch_status *status) {
-    struct launch_shared *page = launch->page;
+    struct launch_shared *shared = launch->shared;
     for (int try = 0; try < READ_TRIES; try++, sched_yield()) {
-        unsigned version = page->version;
-        struct launch_status copy = page->status;
+        unsigned version = shared->version;
+        struct launch_status copy = shared->status;
         atomic_thread_fence(memory_order_seq_cst);
-        if (version % 2 == 0 && version == page->version) {
+        if (version % 2 == 0 && version == shared->version) {
             *status = copy;
-            status->exec_failed = page->exec_failed;
+            status->exec_failed = shared->exec_failed;
             return;
         }
     }
@@ -32,5 +32,5 @@ void launch_read(struct launch *launch, struct launch_status *status) {
 }
 
 void launch_promise_exit(struct launch *launch, int64_t deadline_ns) {
-    launch->page->exit_promised_ns = deadline_ns;
+    launch->shared->exit_promised_ns = deadline_ns;
 }

@@ -19,15 +19,15 @@ struct launch_shared {
 };
 
 /* Lets a held command start. Returns false if it was not held, or is no longer. */
-static inline bool launch_shared_release(struct launch_shared *page) {
-    bool held = atomic_exchange(&page->held, false);
-    sem_post(&page->gate);
+static inline bool launch_shared_release(struct launch_shared *shared) {
+    bool held = atomic_exchange(&shared->held, false);
+    sem_post(&shared->gate);
     return held;
 }
 
 /* The launcher brackets each change of `status` with two calls of this. */
-static inline void launch_shared_turn(struct launch_shared *page) {
+static inline void launch_shared_mark_change(struct launch_shared *shared) {
     atomic_thread_fence(memory_order_seq_cst);
-    page->version++;
+    shared->version++;
     atomic_thread_fence(memory_order_seq_cst);
 }

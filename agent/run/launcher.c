@@ -44,18 +44,18 @@ static void wait_at(sem_t *gate) {
         continue;
 }
 
-static _Noreturn void become_command(const struct launch_plan *plan, struct launch_shared *page,
+static _Noreturn void become_command(const struct launch_plan *plan, struct launch_shared *shared,
                                      const struct signal_state *signals) {
     /* Any other signal for our parent's death reaches the launcher, which forwards it. */
     if (signals->parent_death_signal == SIGKILL)
         prctl(PR_SET_PDEATHSIG, SIGKILL);
-    wait_at(&page->prepared);
+    wait_at(&shared->prepared);
     sigaction(SIGCHLD, &signals->child_action, NULL);
     sigprocmask(SIG_SETMASK, &signals->mask, NULL);
     if (plan->hold)
-        wait_at(&page->gate);
+        wait_at(&shared->gate);
     execvp(plan->argv[0], plan->argv);
-    page->exec_failed = true;
+    shared->exec_failed = true;
     log_error("cannot run %s: %m", plan->argv[0]);
     _exit(errno == ENOENT ? 127 : 126);
 }
@@ -109,9 +109,9 @@ static void reap(struct launcher *launcher, pid_t pid) {
         }
     }
 
-    launch_shared_turn(launch->page);
-    status = reaper_collect(pid, &launch->page->status.reaped);
-    launch_shared_turn(launch->page);
+    launch_shared_mark_change(launch->shared);
+    status = reaper_collect(pid, &launch->shared->status.reaped);
+    launch_shared_mark_change(launch->shared);
     if (pid == launch->command && !launcher->ended) {
         launcher->ended = true;
         launcher->status = status;
@@ -129,11 +129,11 @@ static void reap_ended(struct launcher *launcher) {
 static int64_t limit_hold(struct launcher *launcher) {
     struct launch *launch = &launcher->launch;
     int64_t deadline_ns = launch->forked_ns + LAUNCH_HOLD_MAX_NS;
-    if (launch->page->held && clock_monotonic_ns() >= deadline_ns && launch_release(launch))
+    if (launch->shared->held && clock_monotonic_ns() >= deadline_ns && launch_release(launch))
         log_warning("the kernel tracer is not ready after %s, so the command starts without it; what runs "
                     "before it is ready is not counted exactly",
                     units_duration(LAUNCH_HOLD_MAX_NS).text);
-    return launch->page->held ? deadline_ns : INT64_MAX;
+    return launch->shared->held ? deadline_ns : INT64_MAX;
 }
 
 static void attend_command(struct launcher *launcher, const struct launch_plan *plan) {
@@ -210,22 +210,22 @@ static void linger(struct launcher *launcher, int64_t linger_ns) {
 }
 
 static void dismiss_sampler(struct launcher *launcher) {
-    struct launch_shared *page = launcher->launch.page;
+    struct launch_shared *shared = launcher->launch.shared;
     bool none_left = count_descendants(launcher) == 0;
-    launch_shared_turn(page);
-    page->status.over = true;
-    page->status.reaped.none_left = none_left;
-    page->status.exit = WIFSIGNALED(launcher->status)
-                            ? (struct report_exit){EXIT_SIGNAL, WTERMSIG(launcher->status)}
-                            : (struct report_exit){EXIT_CODE, WEXITSTATUS(launcher->status)};
-    launch_shared_turn(page);
-    sem_post(&page->over);
+    launch_shared_mark_change(shared);
+    shared->status.over = true;
+    shared->status.reaped.none_left = none_left;
+    shared->status.exit = WIFSIGNALED(launcher->status)
+                              ? (struct report_exit){EXIT_SIGNAL, WTERMSIG(launcher->status)}
+                              : (struct report_exit){EXIT_CODE, WEXITSTATUS(launcher->status)};
+    launch_shared_mark_change(shared);
+    sem_post(&shared->over);
 
     int64_t deadline_ns = clock_monotonic_ns() + LAST_SAMPLE_MAX_NS;
     for (bool promised = false; launcher->sampler || launcher->witness.pid; reap_ended(launcher)) {
         int64_t now_ns = clock_monotonic_ns();
-        if (!promised && (promised = page->exit_promised_ns != 0))
-            deadline_ns = saturating_add(page->exit_promised_ns, GRACE_NS);
+        if (!promised && (promised = shared->exit_promised_ns != 0))
+            deadline_ns = saturating_add(shared->exit_promised_ns, GRACE_NS);
         if (now_ns >= deadline_ns) {
             if (launcher->sampler && kill(launcher->sampler, SIGKILL) == 0)
                 log_warning("gave up waiting for the last report to be written");
@@ -255,15 +255,15 @@ static _Noreturn void end_as_command(const struct launcher *launcher, const stru
 }
 
 int launcher_run(const struct launch_plan *plan, struct error *error) {
-    struct launch_shared *page =
-        mmap(NULL, sizeof(*page), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (page == MAP_FAILED || sem_init(&page->prepared, 1, 0) < 0 || sem_init(&page->gate, 1, 0) < 0 ||
-        sem_init(&page->over, 1, 0) < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
+    struct launch_shared *shared =
+        mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (shared == MAP_FAILED || sem_init(&shared->prepared, 1, 0) < 0 || sem_init(&shared->gate, 1, 0) < 0 ||
+        sem_init(&shared->over, 1, 0) < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
         return error_set(error, -errno, "cannot prepare to run %s: %m", plan->argv[0]);
-    page->held = plan->hold;
+    shared->held = plan->hold;
     /* `watch` knows a tree that is counted already by this name above it. */
     prctl(PR_SET_NAME, AGENT_PROCESS_NAME);
-    struct launcher launcher = {.launch = {.reaper = getpid(), .page = page}};
+    struct launcher launcher = {.launch = {.reaper = getpid(), .shared = shared}};
     reaper_list_children(&launcher.launch.foreign);
 
     sigset_t all;
@@ -276,14 +276,14 @@ int launcher_run(const struct launch_plan *plan, struct error *error) {
     launcher.launch.forked_ns = clock_monotonic_ns();
     launcher.launch.command = fork();
     if (launcher.launch.command == 0)
-        become_command(plan, page, &signals);
+        become_command(plan, shared, &signals);
     if (launcher.launch.command < 0)
         return error_set(error, -errno, "cannot fork to run %s: %m", plan->argv[0]);
 
     inherited_release(plan->needs);
     witness_start(&launcher.witness, launcher.launch.command);
     launcher.launch.witness = launcher.witness.pid;
-    sem_post(&page->prepared);
+    sem_post(&shared->prepared);
     start_sampler(&launcher, plan);
     inherited_release_needed(plan->needs);
     log_never_wait(); /* stderr is the command's too, and may be a full pipe */

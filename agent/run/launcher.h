@@ -21,7 +21,7 @@ struct launch {
     pid_t witness;           /* 0 without one */
     int64_t forked_ns;       /* monotonic */
     struct pid_list foreign; /* children that the agent was started with */
-    struct launch_shared *page;
+    struct launch_shared *shared;
 };
 
 struct launch_plan {

@@ -19,37 +19,37 @@ void ancestry_link(const struct tracker *tracker, struct member *member) {
 }
 
 /* A zombie may have reaped the member before it ended, and its last reading then holds what the member used.
- * So its tree expects that too, unless it is the `heir`, which will in any case. */
+ * So its tree expects that too, unless it is the `recipient`, which will in any case. */
 static void expect_in_zombies(const struct member *member, const struct member *living,
-                              const struct tree *heir) {
+                              const struct tree *recipient) {
     for (const struct member *above = member->parent; above != living; above = above->parent) {
-        if (!above->gone && !above->muted && above->tree != heir) {
-            ledger_hand_over(&above->tree->ledger, &member->account);
-            heir = above->tree;
+        if (!above->gone && !above->muted && above->tree != recipient) {
+            ledger_expect(&above->tree->ledger, &member->account);
+            recipient = above->tree;
         }
     }
 }
 
 /* The kernel sends it to the parent that reaps the member, unless that one ignores SIGCHLD; if the parent
  * went too, to some ancestor. In doubt, expect it: that can only lower the total. */
-void ancestry_settle(struct member *member) {
+void ancestry_expect_usage(struct member *member) {
     struct member *living = member->parent;
     while (living && !member_is_alive(living))
         living = living->parent;
     bool discarded = living && living->discards_children && living->process.pid == member->parent_pid;
-    struct tree *heir = living ? living->tree : member->tree;
-    bool expected = !discarded && (living ? !living->muted : heir->subreaper != NULL);
+    struct tree *recipient = living ? living->tree : member->tree;
+    bool expected = !discarded && (living ? !living->muted : recipient->subreaper != NULL);
     if (expected) {
-        ledger_hand_over(&heir->ledger, &member->account);
+        ledger_expect(&recipient->ledger, &member->account);
     } else if (living && !discarded) {
         /* The muted parent may go too before it is read again, and must then hand this over with its own. */
         for (int field = 0; field < USAGE_FIELDS; field++)
             living->account.gathered.of[field] +=
                 member->account.own.of[field] + member->account.gathered.of[field];
     }
-    expect_in_zombies(member, living, expected ? heir : NULL);
-    heir->unsettled = true;
-    tree_raise_state(heir, TREE_ACTIVE);
+    expect_in_zombies(member, living, expected ? recipient : NULL);
+    recipient->unsettled = true;
+    tree_raise_state(recipient, TREE_ACTIVE);
     tree_raise_state(member->tree, TREE_CHANGED);
     for (struct member *above = living; above && !above->stale; above = above->parent)
         above->stale = true;
@@ -74,7 +74,7 @@ void ancestry_link_trees(struct tracker *tracker) {
             continue;
         ancestry_link(tracker, member);
         if (member->parent && member->parent->tree != member->tree) {
-            member->parent->tree->leaky = true;
+            member->parent->tree->receives_others = true;
             tree_raise_state(member->parent->tree, TREE_ACTIVE);
             move_to_end(tracker, member->tree);
             i = SIZE_MAX; /* the order has changed, so start again */

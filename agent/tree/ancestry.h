@@ -15,4 +15,4 @@ void ancestry_skip_gone(struct member *member);
 void ancestry_link_trees(struct tracker *tracker);
 
 /* Tells the right ledger to expect what a gone member used. */
-void ancestry_settle(struct member *member);
+void ancestry_expect_usage(struct member *member);

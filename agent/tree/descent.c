@@ -108,9 +108,9 @@ void tracker_lose_cgroup(struct tracker *tracker, struct tree *tree) {
             tracker_mute(tracker, tree_member(*process));
 }
 
-void tracker_discover(struct tracker *tracker, int64_t now_ns, bool thorough, struct pid_list *strangers) {
-    new_pids_find(&tracker->new_pids, now_ns, thorough, strangers);
-    tracker_adopt_descendants(tracker, strangers, false);
+void tracker_discover(struct tracker *tracker, int64_t now_ns, bool thorough, struct pid_list *candidates) {
+    new_pids_find(&tracker->new_pids, now_ns, thorough, candidates);
+    tracker_adopt_descendants(tracker, candidates, false);
 }
 
 static bool has_hidden_child(const struct tracker *tracker, pid_t parent) {

@@ -7,7 +7,7 @@ void ledger_credit(struct ledger *ledger, const struct account *before, const st
     }
 }
 
-void ledger_hand_over(struct ledger *ledger, const struct account *last) {
+void ledger_expect(struct ledger *ledger, const struct account *last) {
     for (int field = 0; field < USAGE_FIELDS; field++)
         ledger->balance.of[field] -= last->own.of[field] + last->gathered.of[field];
 }

@@ -28,7 +28,7 @@ struct ledger {
 void ledger_credit(struct ledger *ledger, const struct account *before, const struct account *after);
 
 /* A process has gone, and its account is expected to arrive in another of the tree's. */
-void ledger_hand_over(struct ledger *ledger, const struct account *last);
+void ledger_expect(struct ledger *ledger, const struct account *last);
 
 /* An account's past is left out of the totals, but the kernel may hide up to `rounding_ns` of that past and
  * show it later. So much of what arrives is not counted. */

@@ -29,8 +29,8 @@ struct member {
     int64_t high_water_bytes, old_high_water_bytes;
     int io_error; /* from the last attempt to read its I/O */
 
-    bool metered, above_meter; /* a perf counter covers it; or one of its descendants */
-    unsigned absences;         /* samples in a row at which its worker's cgroup did not list it */
+    bool under_perf, perf_below; /* a perf counter covers it; or one of its descendants */
+    unsigned absences;           /* samples in a row at which its worker's cgroup did not list it */
     UT_hash_handle hh;
 };
 

@@ -5,61 +5,61 @@
 #include "core/base/offload.h"
 #include "kernel/procfs/reader.h"
 
-struct process_info {
+struct process_info_request {
     struct offload *offload;
     pid_t pid;
     unsigned parts;
     struct buffer command_line, environment;
-    struct evidence evidence;
+    struct process_info info;
 };
 
 static void process_info_run(void *argument) {
-    struct process_info *inquiry = argument;
-    struct buffer *line = &inquiry->command_line;
-    struct evidence *evidence = &inquiry->evidence;
+    struct process_info_request *request = argument;
+    struct buffer *line = &request->command_line;
+    struct process_info *info = &request->info;
 
     buffer_puts(line, "");
-    proc_read_whole(inquiry->pid, "cmdline", line);
+    proc_read_whole(request->pid, "cmdline", line);
     if (line->length == 0) {
-        inquiry->pid = proc_last_thread(inquiry->pid);
-        proc_read_whole(inquiry->pid, "cmdline", line);
+        request->pid = proc_last_thread(request->pid);
+        proc_read_whole(request->pid, "cmdline", line);
     }
     while (line->length > 0 && !line->data[line->length - 1])
         line->length--;
     FOREACH (byte, line->data, line->length)
         if (!*byte)
             *byte = ' ';
-    *evidence = (struct evidence){line->data, line->length, .user = -1};
+    *info = (struct process_info){line->data, line->length, .user = -1};
 
-    if (inquiry->parts & INQUIRE_USER)
-        proc_read_field(inquiry->pid, "status", "Uid:", &evidence->user);
-    if (inquiry->parts & INQUIRE_ENVIRONMENT) {
-        buffer_puts(&inquiry->environment, "");
-        proc_read_whole(inquiry->pid, "environ", &inquiry->environment);
-        evidence->environment = inquiry->environment.data;
-        evidence->environment_length = inquiry->environment.length;
+    if (request->parts & PROCESS_INFO_USER)
+        proc_read_field(request->pid, "status", "Uid:", &info->user);
+    if (request->parts & PROCESS_INFO_ENVIRONMENT) {
+        buffer_puts(&request->environment, "");
+        proc_read_whole(request->pid, "environ", &request->environment);
+        info->environment = request->environment.data;
+        info->environment_length = request->environment.length;
     }
 }
 
 static void process_info_release(void *argument) {
-    struct process_info *inquiry = argument;
-    buffer_done(&inquiry->command_line);
-    buffer_done(&inquiry->environment);
-    free(inquiry);
+    struct process_info_request *request = argument;
+    buffer_done(&request->command_line);
+    buffer_done(&request->environment);
+    free(request);
 }
 
-struct process_info *process_info_start(pid_t pid, unsigned parts) {
-    struct process_info *inquiry = NEW(struct process_info);
-    *inquiry = (struct process_info){.pid = pid, .parts = parts};
-    inquiry->offload = offload_start(process_info_run, process_info_release, inquiry);
-    return inquiry;
+struct process_info_request *process_info_start(pid_t pid, unsigned parts) {
+    struct process_info_request *request = NEW(struct process_info_request);
+    *request = (struct process_info_request){.pid = pid, .parts = parts};
+    request->offload = offload_start(process_info_run, process_info_release, request);
+    return request;
 }
 
-const struct evidence *process_info_wait(struct process_info *inquiry, int64_t deadline_ns) {
-    return offload_wait(inquiry->offload, deadline_ns) ? &inquiry->evidence : NULL;
+const struct process_info *process_info_wait(struct process_info_request *request, int64_t deadline_ns) {
+    return offload_wait(request->offload, deadline_ns) ? &request->info : NULL;
 }
 
-void process_info_free(struct process_info *inquiry) {
-    if (inquiry)
-        offload_release(inquiry->offload);
+void process_info_free(struct process_info_request *request) {
+    if (request)
+        offload_release(request->offload);
 }

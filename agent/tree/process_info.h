@@ -6,17 +6,17 @@
 
 #include "agent/engine/rule.h"
 
-enum inquiry_parts {
-    INQUIRE_USER = 1 << 0,
-    INQUIRE_ENVIRONMENT = 1 << 1,
+enum process_info_parts {
+    PROCESS_INFO_USER = 1 << 0,
+    PROCESS_INFO_ENVIRONMENT = 1 << 1,
 };
 
-struct process_info;
+struct process_info_request;
 
-struct process_info *process_info_start(pid_t pid, unsigned parts);
+struct process_info_request *process_info_start(pid_t pid, unsigned parts);
 
-/* NULL if there is no answer by the deadline. What could not be read is empty. The inquiry owns it. */
-const struct evidence *process_info_wait(struct process_info *inquiry, int64_t deadline_ns);
+/* NULL if there is no answer by the deadline. What could not be read is empty. The request owns it. */
+const struct process_info *process_info_wait(struct process_info_request *request, int64_t deadline_ns);
 
 /* Accepts NULL. */
-void process_info_free(struct process_info *inquiry);
+void process_info_free(struct process_info_request *request);

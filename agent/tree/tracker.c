@@ -80,7 +80,7 @@ static void note_high_water(struct member *member, int64_t faults) {
 void tracker_mute(struct tracker *tracker, struct member *member) {
     if (member->muted)
         return;
-    member->muted = member->tree->leaky = true;
+    member->muted = member->tree->receives_others = true;
     tree_raise_state(member->tree, TREE_CHANGED);
     if (member->tree->tracer) {
         tracer_mute(member->tree->tracer, member->process.pid);
@@ -89,7 +89,7 @@ void tracker_mute(struct tracker *tracker, struct member *member) {
 }
 
 void tracker_evict(struct tracker *tracker, struct member *member) {
-    member->tree->leaky = true;
+    member->tree->receives_others = true;
     tree_raise_state(member->tree, TREE_CHANGED);
     mark_gone(tracker, member);
 }
@@ -137,16 +137,16 @@ struct member *tracker_adopt(struct tracker *tracker, struct tree *tree, pid_t p
     member->process.predates = stat.start_ticks < tree->since_ticks + (pid < getpid());
     baseline |= member->process.predates;
     member->io_baseline_due = member->process.baselined = baseline;
-    /* A process whose descent is unknown counts as metered: that can only lower the total. */
-    member->metered = tree->perf_counters.count > 0 &&
-                      (!member->parent || member->parent->metered || member->parent->above_meter);
+    /* A process whose descent is unknown counts as under perf: that can only lower the total. */
+    member->under_perf = tree->perf_counters.count > 0 &&
+                         (!member->parent || member->parent->under_perf || member->parent->perf_below);
     APPEND(tracker, member);
     HASH_ADD(hh, tracker->by_pid, process.pid, sizeof(pid_t), member);
     tracker->new_root |=
         !member->parent && !tree->subreaper && stat.start_ticks <= tracker->latest_start_ticks;
     tracker->latest_start_ticks = MAX(tracker->latest_start_ticks, stat.start_ticks);
     if (member->parent && member->parent->tree != tree) {
-        member->parent->tree->leaky = true;
+        member->parent->tree->receives_others = true;
         tree_raise_state(member->parent->tree, TREE_ACTIVE);
     }
     tree->unswept = tree->snapshot.changed = true;
@@ -241,7 +241,7 @@ void tracker_refresh(struct tracker *tracker, bool reporting) {
     if (tracker->any_gone)
         FOREACH (each, tracker->items, tracker->count)
             if ((*each)->gone)
-                ancestry_settle(*each);
+                ancestry_expect_usage(*each);
 }
 
 static void relist(struct tracker *tracker) {
@@ -314,7 +314,7 @@ void tracker_finish(struct tracker *tracker, int64_t now_ns, bool reporting) {
 }
 
 /* If its parent is another worker's, what it used will arrive there, and must then be taken off again. */
-static void let_go(struct tracker *tracker, struct member *member) {
+static void release_member(struct tracker *tracker, struct member *member) {
     if (!member->parent || member->parent->gone || member->parent->tree->state == TREE_FINISHED) {
         mark_gone(tracker, member);
         return;
@@ -351,7 +351,7 @@ void tracker_release(struct tracker *tracker) {
     }
     FOREACH (each, tracker->items, finished ? tracker->count : 0)
         if (!(*each)->gone && (*each)->tree->state == TREE_FINISHED)
-            let_go(tracker, *each);
+            release_member(tracker, *each);
     if (tracker->any_gone)
         free_gone_members(tracker);
     DL_FOREACH_SAFE (finished, tree, next)

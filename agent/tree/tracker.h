@@ -76,9 +76,9 @@ void tracker_follow_list(struct tracker *tracker, struct tree *tree, const struc
 /* A worker's cgroup has been removed, so its tree is to end. */
 void tracker_lose_cgroup(struct tracker *tracker, struct tree *tree);
 
-/* Adopts the members' new descendants, and adds the other new processes to `strangers`. `thorough` is as for
+/* Adopts the members' new descendants, and adds the other new processes to `candidates`. `thorough` is as for
  * new_pids_find. */
-void tracker_discover(struct tracker *tracker, int64_t now_ns, bool thorough, struct pid_list *strangers);
+void tracker_discover(struct tracker *tracker, int64_t now_ns, bool thorough, struct pid_list *candidates);
 
 /* Sets `hidden` in each tree with a child that /proc does not show. Unless it is `thorough`, it asks only the
  * members that are likely to have a new one. */

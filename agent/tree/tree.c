@@ -21,7 +21,7 @@
 
 static const char *const sampled_reason =
     "a process's last interval is missed unless its parent in the tree waits for it; " LOADER_REMEDY;
-static const char *const leaky_reason =
+static const char *const others_reason =
     "samples miss some last intervals, and may include those of another worker's processes; " LOADER_REMEDY;
 static const char *const unwaited_io_reason =
     "a parent does not wait for its children, so their last I/O is missed; add --exact and " LOADER_REMEDY;
@@ -41,14 +41,14 @@ void tree_free(struct tree *tree) {
     free(tree);
 }
 
-void tree_meter(struct tree *tree, struct member *member) {
+void tree_add_perf_counter(struct tree *tree, struct member *member) {
     if (tree->perf_counters.count == 0)
-        tree->unseen_before_meters_ns = tree->ledger.unseen.of[USAGE_CPU_NS];
+        tree->unseen_before_perf_ns = tree->ledger.unseen.of[USAGE_CPU_NS];
     int r = perf_counters_add(&tree->perf_counters, member->process.pid);
-    tree->meter_refused |= r < 0 && r != -ESRCH;
-    member->metered = r == 0;
+    tree->perf_refused |= r < 0 && r != -ESRCH;
+    member->under_perf = r == 0;
     for (struct member *above = member->parent; above; above = above->parent)
-        above->above_meter = true;
+        above->perf_below = true;
 }
 
 void tree_credit(struct tree *tree, struct member *member, const struct account *before) {
@@ -64,8 +64,8 @@ void tree_credit(struct tree *tree, struct member *member, const struct account 
         member->io_baseline_due = false;
     }
     ledger_credit(&tree->ledger, &from, &member->account);
-    if (member->metered)
-        tree->metered_seen_ns += own[USAGE_CPU_NS] - before->own.of[USAGE_CPU_NS];
+    if (member->under_perf)
+        tree->perf_seen_ns += own[USAGE_CPU_NS] - before->own.of[USAGE_CPU_NS];
 
     if (member->io_error == 0)
         tree->io_seen = true;
@@ -73,9 +73,9 @@ void tree_credit(struct tree *tree, struct member *member, const struct account 
         tree->io_error = member->io_error;
 
     tree->saw_ignorer |= member->ignores_children;
-    if (member->ignores_children && tree->subreaper && !tree->tracer && !member->metered &&
-        !tree->meter_refused)
-        tree_meter(tree, member);
+    if (member->ignores_children && tree->subreaper && !tree->tracer && !member->under_perf &&
+        !tree->perf_refused)
+        tree_add_perf_counter(tree, member);
 }
 
 static void raise_usage(struct usage *usage, const struct usage *floor) {
@@ -84,9 +84,9 @@ static void raise_usage(struct usage *usage, const struct usage *floor) {
 }
 
 /* Returns whether the counters saw much that the ledger did not. */
-static bool add_metered(const struct tree *tree, struct usage *usage) {
+static bool add_perf_counts(const struct tree *tree, struct usage *usage) {
     int64_t unseen_ns =
-        tree->unseen_before_meters_ns + perf_counters_read_ns(&tree->perf_counters) - tree->metered_seen_ns;
+        tree->unseen_before_perf_ns + perf_counters_read_ns(&tree->perf_counters) - tree->perf_seen_ns;
     int64_t gain_ns = unseen_ns - tree->ledger.unseen.of[USAGE_CPU_NS];
     /* perf's clock also runs during interrupts and while a hypervisor has the CPU, so without a known cause
      * a small lead is noise. While processes live, the ledger can simply be a sample behind. */
@@ -97,10 +97,10 @@ static bool add_metered(const struct tree *tree, struct usage *usage) {
 }
 
 static const char *unwaited_cpu_reason(const struct tree *tree) {
-    if (tree->meter_refused)
+    if (tree->perf_refused)
         return "a parent ignores SIGCHLD and perf is not allowed, so this is a lower bound; add --exact and "
                "set kernel.perf_event_paranoid to 2 or less, or " LOADER_REMEDY;
-    if (tree->metered_from_start)
+    if (tree->perf_from_start)
         return "a parent ignores SIGCHLD, and perf misses the last moments of each child; " LOADER_REMEDY;
     return "a parent ignores SIGCHLD, so its children count only from the sample that noticed; add --exact";
 }
@@ -124,7 +124,7 @@ static void explain(struct tree *tree, bool unwaited) {
         io = tree->traced.gap;
         cpu = by_cgroup ? NULL : io;
     } else if (!traced && !tree->subreaper) {
-        io = tree->leaky ? leaky_reason : sampled_reason;
+        io = tree->receives_others ? others_reason : sampled_reason;
         cpu = by_cgroup ? NULL : io;
     } else if (!traced && unwaited) {
         cpu = unwaited_cpu_reason(tree);
@@ -162,8 +162,8 @@ static void take_cgroup_cpu(struct tree *tree, struct usage *usage) {
 }
 
 /* Can the usage of another worker, or of a `run` inside this one, arrive in the members' accounts? */
-static bool counts_strangers(const struct tree *tree) {
-    return tree->leaky || tree->traced.fenced_off;
+static bool may_count_others(const struct tree *tree) {
+    return tree->receives_others || tree->traced.fenced_off;
 }
 
 static int64_t rounding_ns(const struct tree *tree) {
@@ -181,11 +181,11 @@ static void add_gap(const struct tree *tree, bool by_ledger, struct usage *usage
 
 /* Every source gives a lower bound, so the highest is the best. */
 static void choose_usage(struct tree *tree) {
-    bool by_ledger = !tree->tracer || tree->untraced || !counts_strangers(tree);
+    bool by_ledger = !tree->tracer || tree->untraced || !may_count_others(tree);
     struct usage usage = by_ledger ? ledger_total(&tree->ledger) : (struct usage){0};
     bool unwaited = tree->saw_ignorer || tree->ledger.missing.of[USAGE_CPU_NS] > 0;
     if (tree->perf_counters.count > 0)
-        unwaited |= add_metered(tree, &usage);
+        unwaited |= add_perf_counts(tree, &usage);
     raise_usage(&usage, &tree->traced.usage);
     if (tree->worker_cgroup)
         take_cgroup_cpu(tree, &usage);
@@ -268,7 +268,7 @@ struct usage tree_level_to_save(const struct tree *tree) {
         int64_t beyond_ledger = tree->previous.of[field] - total.of[field] - (io ? 0 : rounding_ns(tree));
         int64_t bound =
             MAX(tree->resumed ? tree->resumed->offset.of[field] : 0, beyond_ledger) + movement.of[field];
-        bool unsafe = counts_strangers(tree) || (io && (tree->io_error || !tree->io_seen));
+        bool unsafe = may_count_others(tree) || (io && (tree->io_error || !tree->io_seen));
         saved.of[field] =
             unsafe ? LEVEL_NEVER : tree->level.of[field] + tree->snapshot.usage.of[field] - bound;
     }

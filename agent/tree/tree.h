@@ -79,18 +79,19 @@ struct tree {
     struct resumption *resumed; /* NULL unless it was */
     struct usage level;         /* the sum of its members' kernel counters, each from its own start */
     struct usage previous;      /* the usage at the sample before */
-    bool leaky;     /* others' usage can arrive in its members' accounts, so the ledger may be too high */
-    bool unsettled; /* usage may be on its way from one account to another */
-    bool unswept;   /* a member has run since the tracer's last sweep */
-    bool hidden;    /* /proc has hidden one of its processes */
+    bool receives_others; /* others' usage can arrive in its members' accounts, so the ledger may be too high
+                           */
+    bool unsettled;       /* usage may be on its way from one account to another */
+    bool unswept;         /* a member has run since the tracer's last sweep */
+    bool hidden;          /* /proc has hidden one of its processes */
     bool saw_ignorer, io_seen;
     int io_error;
     bool stopped;
     int64_t empty_since_ns;
 
     struct perf_counters perf_counters;
-    bool metered_from_start, meter_refused;
-    int64_t metered_seen_ns, unseen_before_meters_ns;
+    bool perf_from_start, perf_refused;
+    int64_t perf_seen_ns, unseen_before_perf_ns;
 
     struct tracer *tracer; /* NULL unless the tree has a slot */
     uint32_t slot;
@@ -106,7 +107,7 @@ static inline void tree_raise_state(struct tree *tree, enum tree_state state) {
 }
 
 /* Puts a perf counter on a member, and so on the processes that it makes from now on. */
-void tree_meter(struct tree *tree, struct member *member);
+void tree_add_perf_counter(struct tree *tree, struct member *member);
 
 /* Takes a member's new reading, `before` being its account at the one before. */
 void tree_credit(struct tree *tree, struct member *member, const struct account *before);

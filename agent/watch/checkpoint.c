@@ -214,7 +214,7 @@ static void restore_origins(struct tally *tally, const json_t *origins) {
 
 /* Returns NULL if the attempt is not to go on. */
 static struct attempt *restore_attempt(const struct checkpoint *checkpoint, const json_t *saved,
-                                       struct engine *engine, checkpoint_revive *revive, void *context) {
+                                       struct engine *engine, checkpoint_restore *restore, void *context) {
     CLEANUP(report_unrefp) struct report *report = NULL, *sent = NULL;
     const char *rule_key = json_string_value(json_object_get(saved, "rule"));
     if (!rule_key || json_read_report(json_object_get(saved, "report"), &report, NULL) < 0)
@@ -228,8 +228,8 @@ static struct attempt *restore_attempt(const struct checkpoint *checkpoint, cons
     }
     report->state = REPORT_RUNNING;
     struct saved_process root = checkpoint_file_process(json_object_get(saved, "root"));
-    struct attempt *attempt = revive(context, rule_key, report, (uint64_t)number_of(saved, "since_ticks"),
-                                     root.pid, root.start_ticks);
+    struct attempt *attempt = restore(context, rule_key, report, (uint64_t)number_of(saved, "since_ticks"),
+                                      root.pid, root.start_ticks);
     if (!attempt)
         return NULL;
     report_ref(report);
@@ -254,7 +254,7 @@ static struct usage level_of(const json_t *saved) {
     return level;
 }
 
-void checkpoint_resume(struct checkpoint *checkpoint, struct engine *engine, checkpoint_revive *revive,
+void checkpoint_resume(struct checkpoint *checkpoint, struct engine *engine, checkpoint_restore *restore,
                        void *context) {
     if (!checkpoint)
         return;
@@ -270,7 +270,7 @@ void checkpoint_resume(struct checkpoint *checkpoint, struct engine *engine, che
     size_t count = json_array_size(saved);
     CLEANUP_FREE struct attempt **attempts = xcalloc(count, sizeof(*attempts));
     for (size_t i = 0; i < count; i++)
-        attempts[i] = restore_attempt(checkpoint, json_array_get(saved, i), engine, revive, context);
+        attempts[i] = restore_attempt(checkpoint, json_array_get(saved, i), engine, restore, context);
     CLEANUP(pid_list_done) struct pid_list all = {0};
     host_list_processes(&all);
     tracker_adopt_descendants(&engine->tracker, &all, true);

@@ -21,9 +21,9 @@ void checkpoint_save(struct checkpoint *checkpoint, const struct engine *engine,
 
 /* Makes an attempt of a saved report, for a rule's key; or returns NULL, leaving the report, if there is no
  * such rule any more, or another agent has taken the worker over. */
-typedef struct attempt *checkpoint_revive(void *context, const char *rule_key, struct report *report,
-                                          uint64_t since_ticks, pid_t root, uint64_t root_start_ticks);
+typedef struct attempt *checkpoint_restore(void *context, const char *rule_key, struct report *report,
+                                           uint64_t since_ticks, pid_t root, uint64_t root_start_ticks);
 
 /* Brings the saved attempts back, with their surviving processes. One with none ends at the next sample. */
-void checkpoint_resume(struct checkpoint *checkpoint, struct engine *engine, checkpoint_revive *revive,
+void checkpoint_resume(struct checkpoint *checkpoint, struct engine *engine, checkpoint_restore *restore,
                        void *context);

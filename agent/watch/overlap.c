@@ -26,7 +26,7 @@ static void list_destinations(const struct output_options *output, struct text_l
 }
 
 /* Anyone can take any lock, so one ordinary user's lock must not stop another user's agent. */
-static pid_t honour(pid_t holder) {
+static pid_t trusted_holder(pid_t holder) {
     static bool complained;
     int64_t user;
     if (holder <= 0)
@@ -50,7 +50,7 @@ static pid_t take(int64_t key, struct host_locks *into) {
         }
         pid_t holder = host_lock_holder(key);
         if (holder != 0)
-            return honour(holder);
+            return trusted_holder(holder);
     }
     return 0;
 }
@@ -129,7 +129,8 @@ pid_t overlap_find_agent(const struct overlap *overlap, const struct report *rep
                          uint64_t start_ticks) {
     pid_t holder = 0;
     FOREACH (place, overlap->destinations.items, overlap->destinations.count)
-        holder = holder ?: honour(host_lock_holder(worker_key(overlap, *place, report, pid, start_ticks)));
+        holder =
+            holder ?: trusted_holder(host_lock_holder(worker_key(overlap, *place, report, pid, start_ticks)));
     return holder;
 }
 

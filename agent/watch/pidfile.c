@@ -54,7 +54,7 @@ void pidfile_done(struct pidfile *pidfile) {
     offload_release(TAKE_POINTER(pidfile->offload));
 }
 
-/* A file left by a dead worker can name a stranger, once the PIDs have wrapped. */
+/* A file left by a dead worker can name a candidate, once the PIDs have wrapped. */
 static int check_age(struct pidfile *pidfile, const struct pidfile_reading *reading) {
     if (memcmp(&pidfile->modified, &reading->modified, sizeof(pidfile->modified)) != 0) {
         int64_t age_s = MIN(time(NULL) - MAX(reading->modified.tv_sec, 0), INT32_MAX);

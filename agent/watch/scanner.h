@@ -7,17 +7,17 @@
 #include "agent/tree/tracker.h"
 
 /* Samples between two looks at an older process. */
-#define SCANNER_ROTATION 10
+#define LISTING_ROTATION 10
 
 struct scanner_client {
     /* The first rule that matches, or NULL. */
-    void *(*match)(void *context, const struct evidence *evidence);
+    void *(*match)(void *context, const struct process_info *info);
 
     /* Makes a worker with this process as its root, just after `match` has returned `rule` for it. */
     void (*adopt)(void *context, void *rule, pid_t pid, uint64_t start_ticks,
-                  const struct evidence *evidence);
+                  const struct process_info *info);
     void *context;
-    unsigned parts; /* what `match` needs: enum inquiry_parts */
+    unsigned parts; /* what `match` needs: enum process_info_parts */
 };
 
 struct scanner;

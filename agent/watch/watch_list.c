@@ -40,9 +40,9 @@ struct watch *watch_list_find(const struct watch_list *list, const char *key) {
     return NULL;
 }
 
-struct watch *watch_list_match(const struct watch_list *list, const struct evidence *evidence) {
+struct watch *watch_list_match(const struct watch_list *list, const struct process_info *info) {
     FOREACH (watch, list->items, list->count)
-        if (rule_matches(watch->rule, evidence))
+        if (rule_matches(watch->rule, info))
             return watch;
     return NULL;
 }
@@ -51,8 +51,8 @@ struct scanner *watch_list_new_scanner(const struct watch_list *list, struct sca
     bool needed = false;
     FOREACH (watch, list->items, list->count) {
         needed |= selector_scans(watch->selector);
-        client.parts |=
-            (watch->selector->user ? INQUIRE_USER : 0U) | (watch->selector->env ? INQUIRE_ENVIRONMENT : 0U);
+        client.parts |= (watch->selector->user ? PROCESS_INFO_USER : 0U) |
+                        (watch->selector->env ? PROCESS_INFO_ENVIRONMENT : 0U);
     }
     return needed ? scanner_new(&client) : NULL;
 }

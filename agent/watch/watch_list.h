@@ -37,7 +37,7 @@ void watch_list_done(struct watch_list *list);
 struct watch *watch_list_find(const struct watch_list *list, const char *key);
 
 /* The first whose `match`, `user` and `env` fit; NULL if there is none. */
-struct watch *watch_list_match(const struct watch_list *list, const struct evidence *evidence);
+struct watch *watch_list_match(const struct watch_list *list, const struct process_info *info);
 
 /* Sets the client's `parts`, and returns a scanner for it; NULL if no rule needs one. */
 struct scanner *watch_list_new_scanner(const struct watch_list *list, struct scanner_client client);

@@ -83,22 +83,23 @@ static bool is_under_run(const struct proc_stat *stat) {
 
 /* Names an attempt after a process, if `stat` is not NULL. May move *since_ticks up to now. */
 static struct report *name_attempt(const struct watcher *watcher, const struct watch *watch, pid_t pid,
-                                   const struct proc_stat *stat, const struct evidence *evidence,
+                                   const struct proc_stat *stat, const struct process_info *info,
                                    uint64_t *since_ticks, bool *ret_named) {
-    struct process_info *inquiry = evidence || !stat ? NULL : process_info_start(pid, INQUIRE_ENVIRONMENT);
-    if (inquiry)
-        evidence = process_info_wait(inquiry, clock_monotonic_ns() + NAMING_WAIT_NS);
+    struct process_info_request *request =
+        info || !stat ? NULL : process_info_start(pid, PROCESS_INFO_ENVIRONMENT);
+    if (request)
+        info = process_info_wait(request, clock_monotonic_ns() + NAMING_WAIT_NS);
     const char *command = watch->group.folder ?: stat ? stat->name : "";
     struct report *report = identity_new(
-        &(struct identity_sources){&watcher->options->settings, watch->entry, watch->rule, evidence, command},
+        &(struct identity_sources){&watcher->options->settings, watch->entry, watch->rule, info, command},
         ret_named);
     if (report->within && (!stat || !is_under_run(stat))) {
         /* A daemon that outlived its `run` is no longer inside it, and has been counted until now. */
-        if (evidence && evidence_variable(evidence, WITHIN_VARIABLE))
+        if (info && process_info_variable(info, WITHIN_VARIABLE))
             *since_ticks = host_now_ticks() + 1;
         xreplace(&report->within, NULL);
     }
-    process_info_free(inquiry);
+    process_info_free(request);
     return report;
 }
 
@@ -121,12 +122,12 @@ static bool lock_root(struct watcher *watcher, struct watch *watch, const struct
 
 /* Starts an attempt for a process, if `stat` is not NULL. Returns NULL if that is left to another agent. */
 static struct attempt *begin_for(struct watcher *watcher, struct watch *watch, pid_t pid,
-                                 const struct proc_stat *stat, const struct evidence *evidence) {
+                                 const struct proc_stat *stat, const struct process_info *info) {
     bool named;
     /* The other agent has counted its past. */
     uint64_t since_ticks =
         pid_list_contains(&watcher->left_to_others, pid) ? host_now_ticks() + 1 : watch->since_ticks;
-    struct report *report = name_attempt(watcher, watch, pid, stat, evidence, &since_ticks, &named);
+    struct report *report = name_attempt(watcher, watch, pid, stat, info, &since_ticks, &named);
     struct host_locks locks = {0};
     if (stat && !watch->group.folder && !lock_root(watcher, watch, report, pid, stat->start_ticks, &locks)) {
         report_unref(report);
@@ -148,7 +149,7 @@ static struct attempt *begin_for(struct watcher *watcher, struct watch *watch, p
 
 /* Makes a worker of a process, unless it has gone, has a worker already, or is counted by another agent. */
 static bool begin(struct watcher *watcher, struct watch *watch, pid_t pid, uint64_t start_ticks,
-                  const struct evidence *evidence) {
+                  const struct process_info *info) {
     struct tracker *tracker = &watcher->engine->tracker;
     struct proc_stat stat;
     if (tracker_find(tracker, pid) || pid == getpid() || proc_cpu_ns(pid) < 0 ||
@@ -159,7 +160,7 @@ static bool begin(struct watcher *watcher, struct watch *watch, pid_t pid, uint6
     if (is_agent && !watch->selector->pid)
         return false;
 
-    struct attempt *attempt = begin_for(watcher, watch, pid, &stat, evidence);
+    struct attempt *attempt = begin_for(watcher, watch, pid, &stat, info);
     if (!attempt)
         return false;
     attempt->root = pid;
@@ -169,18 +170,18 @@ static bool begin(struct watcher *watcher, struct watch *watch, pid_t pid, uint6
     return true;
 }
 
-static void *on_evidence(void *context, const struct evidence *evidence) {
+static void *on_examined(void *context, const struct process_info *info) {
     const struct watcher *watcher = context;
-    return watch_list_match(&watcher->watches, evidence);
+    return watch_list_match(&watcher->watches, info);
 }
 
 static void on_match(void *context, void *watch, pid_t pid, uint64_t start_ticks,
-                     const struct evidence *evidence) {
-    begin(context, watch, pid, start_ticks, evidence);
+                     const struct process_info *info) {
+    begin(context, watch, pid, start_ticks, info);
 }
 
-static struct attempt *on_revive(void *context, const char *key, struct report *report, uint64_t since_ticks,
-                                 pid_t root, uint64_t root_start_ticks) {
+static struct attempt *on_restore(void *context, const char *key, struct report *report, uint64_t since_ticks,
+                                  pid_t root, uint64_t root_start_ticks) {
     struct watcher *watcher = context;
     struct watch *watch = watch_list_find(&watcher->watches, key);
     struct host_locks locks = {0};
@@ -254,7 +255,7 @@ static void check_other_agents(struct watcher *watcher) {
             leave_out_other_agents_workers(watcher, attempt);
 }
 
-static void on_select(void *context, const struct pid_list *strangers) {
+static void on_select(void *context, const struct pid_list *candidates) {
     struct watcher *watcher = context;
     struct engine *engine = watcher->engine;
     bool new_root = false;
@@ -276,11 +277,11 @@ static void on_select(void *context, const struct pid_list *strangers) {
         tracker_adopt_descendants(&engine->tracker, &all, false);
     }
     if (watcher->scanner)
-        scanner_scan(watcher->scanner, &engine->tracker, strangers,
+        scanner_scan(watcher->scanner, &engine->tracker, candidates,
                      clock_monotonic_ns() + MAX(engine->interval_ns / 2, SCAN_MIN_NS));
     tracker_adopt_unmarked_children(&engine->tracker);
     check_other_agents(watcher);
-    watch_list_note_overdue(&watcher->watches, MAX(engine->interval_ns * SCANNER_ROTATION, OVERDUE_MIN_NS),
+    watch_list_note_overdue(&watcher->watches, MAX(engine->interval_ns * LISTING_ROTATION, OVERDUE_MIN_NS),
                             &engine->unmatched_rules);
 }
 
@@ -293,7 +294,7 @@ static void load_watches(struct watcher *watcher, const struct agent_options *op
     watcher->options = options;
     watch_list_init(&watcher->watches, options, watcher->engine->configured_ticks);
     watcher->scanner =
-        watch_list_new_scanner(&watcher->watches, (struct scanner_client){on_evidence, on_match, watcher});
+        watch_list_new_scanner(&watcher->watches, (struct scanner_client){on_examined, on_match, watcher});
     watcher->engine->tracker.new_pids.list_all = watcher->scanner != NULL;
 }
 
@@ -301,19 +302,20 @@ static void load_watches(struct watcher *watcher, const struct agent_options *op
 static void update_settings(const struct watcher *watcher, struct attempt *attempt, int64_t deadline_ns) {
     const struct watch *watch = watch_list_find(&watcher->watches, attempt->rule_key);
     const struct member *root = tracker_find(&watcher->engine->tracker, attempt->root);
-    struct process_info *inquiry = root && root->tree == attempt->tree && member_is_alive(root)
-                                       ? process_info_start(attempt->root, INQUIRE_USER | INQUIRE_ENVIRONMENT)
-                                       : NULL;
-    const struct evidence *evidence =
-        inquiry ? process_info_wait(inquiry, MIN(deadline_ns, clock_monotonic_ns() + NAMING_WAIT_NS)) : NULL;
+    struct process_info_request *request =
+        root && root->tree == attempt->tree && member_is_alive(root)
+            ? process_info_start(attempt->root, PROCESS_INFO_USER | PROCESS_INFO_ENVIRONMENT)
+            : NULL;
+    const struct process_info *info =
+        request ? process_info_wait(request, MIN(deadline_ns, clock_monotonic_ns() + NAMING_WAIT_NS)) : NULL;
     /* The match also sets the pattern's groups. It fails if the process has changed its command line. */
-    if (evidence && selector_scans(watch->selector) && !rule_matches(watch->rule, evidence))
-        evidence = NULL;
+    if (info && selector_scans(watch->selector) && !rule_matches(watch->rule, info))
+        info = NULL;
     identity_set_labels(
-        &(struct identity_sources){&watcher->options->settings, watch->entry, watch->rule, evidence},
+        &(struct identity_sources){&watcher->options->settings, watch->entry, watch->rule, info},
         attempt->report);
     attempt_apply_settings(attempt, watcher->options, watch->entry);
-    process_info_free(inquiry);
+    process_info_free(request);
 }
 
 static void update_all_settings(const struct watcher *watcher) {
@@ -365,7 +367,7 @@ int watcher_new(struct engine *engine, const struct agent_options *options, stru
     engine->select = on_select;
     engine->save = on_save;
     engine->context = watcher;
-    checkpoint_resume(watcher->checkpoint, engine, on_revive, watcher);
+    checkpoint_resume(watcher->checkpoint, engine, on_restore, watcher);
     update_all_settings(watcher);
     *ret = watcher;
     return 0;

@@ -26,7 +26,7 @@ TEST(a_child_reaped_between_two_reads_makes_no_dip_and_no_double) {
     assert_int_equal(close_sample(&ledger, true), 110);
 
     /* The parent was read, then it reaped the child, which had reached 130. */
-    ledger_hand_over(&ledger, &child);
+    ledger_expect(&ledger, &child);
     assert_int_equal(close_sample(&ledger, false), 110);
 
     struct account later = cpu_account(10, 130);
@@ -39,7 +39,7 @@ TEST(a_child_that_never_arrives_is_kept_and_hides_nothing_later) {
     struct ledger ledger = {0};
     struct account none = {0}, child = cpu_account(100, 0), parent = cpu_account(0, 7);
     ledger_credit(&ledger, &none, &child);
-    ledger_hand_over(&ledger, &child);
+    ledger_expect(&ledger, &child);
     assert_int_equal(close_sample(&ledger, false), 100);
     assert_int_equal(close_sample(&ledger, true), 100);
     assert_int_equal(ledger.missing.of[USAGE_CPU_NS], 100);
