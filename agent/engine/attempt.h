@@ -6,14 +6,6 @@
 #include "agent/engine/tally.h"
 #include "agent/tree/tracker.h"
 
-/* What the agent itself has cost since it started. */
-struct agent_cost {
-    int64_t cpu_share_ns; /* at each moment, divided among the attempts that there were */
-    int64_t rss_peak_bytes;
-    bool pushing;
-    struct series_map gauges; /* about the agent, for this report alone */
-};
-
 struct attempt {
     /* All that a sample touches of an idle attempt comes first, to fit in one cache line. */
     struct attempt *next, *prev;
@@ -72,15 +64,14 @@ void attempt_look_for_cgroup(struct attempt *attempt, const struct tracker *trac
 /* Runs the collectors over the tree's snapshot. */
 void attempt_sample(struct attempt *attempt);
 
+/* Runs only the collectors that follow time. */
+void attempt_sample_time(struct attempt *attempt);
+
 /* Its tree has ended. Has a collector yet to get its last values? */
 bool attempt_is_finishing(struct attempt *attempt);
 
 /* Has anything changed since its last report? */
 bool attempt_has_news(const struct attempt *attempt);
 
-/* Makes the next report, as of the last sample, and keeps it as `sent`. */
-void attempt_report(struct attempt *attempt, const struct agent_cost *cost);
-
-/* As attempt_sample and attempt_report, for an attempt that is `idle`. It repeats the last report, but for
- * what moves with time alone. */
-void attempt_report_idle(struct attempt *attempt, const struct agent_cost *cost);
+/* Sets `idle`. Call it after `tally.moved` has been cleared. */
+void attempt_note_if_idle(struct attempt *attempt);

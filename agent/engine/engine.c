@@ -3,7 +3,6 @@
 #include <sys/resource.h>
 #include <utlist.h>
 
-#include "agent/watch/scanner.h"
 #include "core/base/clock.h"
 #include "core/model/key.h"
 #include "kernel/procfs/host.h"

@@ -1,7 +1,7 @@
 /* The sampling loop's body and its schedule. The caller does the sleeping. */
 #pragma once
 
-#include "agent/engine/attempt.h"
+#include "agent/engine/attempt_report.h"
 #include "agent/pacing.h"
 
 struct engine {

@@ -1,7 +1,7 @@
 /* What is refused in the agent's options, with the cause and the remedy. */
 #pragma once
 
-#include "agent/engine/options.h"
+#include "agent/engine/option_values.h"
 
 /* For the `check` of a config_field. */
 int option_check_length(const void *member, struct error *error);

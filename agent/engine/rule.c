@@ -29,15 +29,6 @@ bool selector_scans(const struct selector *selector) {
     return selector->match || selector->user || selector->env;
 }
 
-const char *process_info_variable(const struct process_info *info, const char *name) {
-    for (size_t at = 0; at < info->environment_length; at += strlen(info->environment + at) + 1) {
-        const char *rest = text_after(info->environment + at, name);
-        if (rest && *rest == '=')
-            return rest + 1;
-    }
-    return NULL;
-}
-
 void rule_free(struct rule *rule) {
     if (!rule)
         return;

@@ -1,6 +1,7 @@
 /* How `watch` recognizes a worker: one selector, and the templates that name what it finds. */
 #pragma once
 
+#include "agent/tree/process_info.h"
 #include "core/base/error.h"
 #include "core/base/map.h"
 
@@ -15,18 +16,6 @@ bool selector_is_empty(const struct selector *selector);
 
 /* Does it have `match`, `user` or `env`, and so need every process examined? */
 bool selector_scans(const struct selector *selector);
-
-/* What is known of a process. */
-struct process_info {
-    const char *command_line; /* with its arguments parted by blanks */
-    size_t command_line_length;
-    const char *environment; /* NAME=VALUE strings that each end in a NUL; NULL if it was not read */
-    size_t environment_length;
-    int64_t user; /* -1 if it was not read */
-};
-
-/* NULL if the variable is not set. */
-const char *process_info_variable(const struct process_info *info, const char *name);
 
 struct rule;
 

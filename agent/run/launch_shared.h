@@ -4,7 +4,15 @@
 #include <semaphore.h>
 #include <stdatomic.h>
 
-#include "agent/run/launcher.h"
+#include "agent/tree/tree.h"
+#include "core/model/report.h"
+
+struct launch_status {
+    struct reaped reaped;
+    bool over;        /* the command has ended, and the wait for its descendants too */
+    bool exec_failed; /* it never started, and the user has been told */
+    struct report_exit exit;
+};
 
 struct launch_shared {
     sem_t prepared; /* the command waits here for the launcher */
@@ -31,3 +39,24 @@ static inline void launch_shared_mark_change(struct launch_shared *shared) {
     shared->version++;
     atomic_thread_fence(memory_order_seq_cst);
 }
+
+/* What the sampler is given. */
+struct launch {
+    pid_t command, reaper;
+    pid_t witness;           /* 0 without one */
+    int64_t forked_ns;       /* monotonic */
+    struct pid_list foreign; /* children that the agent was started with */
+    struct launch_shared *shared;
+};
+
+/* Lets a held command start. Returns false if that took too long, and the command has started already. */
+bool launch_release(struct launch *launch);
+
+/* Sleeps until the deadline, or until the launch is over. */
+void launch_wait(struct launch *launch, int64_t deadline_ns);
+
+/* Leaves `status` as it was, but for `reaped.busy`, if a child is being reaped just now. */
+void launch_read(struct launch *launch, struct launch_status *status);
+
+/* Says when the sampler will have ended. Shortly after that, it is killed. */
+void launch_promise_exit(struct launch *launch, int64_t deadline_ns);

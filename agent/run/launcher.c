@@ -5,7 +5,6 @@
 #include <sys/wait.h>
 
 #include "agent/run/job_control.h"
-#include "agent/run/launch_shared.h"
 #include "agent/run/reaper.h"
 #include "agent/run/signal_relay.h"
 #include "agent/run/signals.h"

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "core/base/alloc.h"
 #include "core/base/cleanup.h"
 
 void ancestry_skip_gone(struct member *member) {
@@ -12,8 +13,8 @@ void ancestry_skip_gone(struct member *member) {
     }
 }
 
-void ancestry_link(const struct tracker *tracker, struct member *member) {
-    struct member *parent = tracker_find(tracker, member->parent_pid);
+void ancestry_link(const struct member_table *members, struct member *member) {
+    struct member *parent = member_table_find(members, member->parent_pid);
     /* Start times keep a reused PID from closing a loop. */
     member->parent = parent && parent->process.start_ticks <= member->process.start_ticks ? parent : NULL;
 }
@@ -55,28 +56,28 @@ void ancestry_expect_usage(struct member *member) {
         above->stale = true;
 }
 
-static void move_to_end(struct tracker *tracker, const struct tree *tree) {
-    CLEANUP_FREE struct member **moved = xcalloc(tracker->count, sizeof(*moved));
+static void move_to_end(struct member_table *members, const struct tree *tree) {
+    CLEANUP_FREE struct member **moved = xcalloc(members->count, sizeof(*moved));
     size_t kept = 0, count = 0;
-    FOREACH (each, tracker->items, tracker->count) {
+    FOREACH (each, members->items, members->count) {
         if ((*each)->tree == tree)
             moved[count++] = *each;
         else
-            tracker->items[kept++] = *each;
+            members->items[kept++] = *each;
     }
-    memcpy(tracker->items + kept, moved, count * sizeof(*moved));
+    memcpy(members->items + kept, moved, count * sizeof(*moved));
 }
 
-void ancestry_link_trees(struct tracker *tracker) {
-    for (size_t i = 0; i < tracker->count; i++) {
-        struct member *member = tracker->items[i];
+void ancestry_link_trees(struct member_table *members) {
+    for (size_t i = 0; i < members->count; i++) {
+        struct member *member = members->items[i];
         if (member->parent || member->gone)
             continue;
-        ancestry_link(tracker, member);
+        ancestry_link(members, member);
         if (member->parent && member->parent->tree != member->tree) {
             member->parent->tree->receives_others = true;
             tree_raise_state(member->parent->tree, TREE_ACTIVE);
-            move_to_end(tracker, member->tree);
+            move_to_end(members, member->tree);
             i = SIZE_MAX; /* the order has changed, so start again */
         }
     }

@@ -79,8 +79,8 @@ void tracker_adopt_descendants(struct tracker *tracker, struct pid_list *pids, b
 
 void tracker_adopt_unmarked_children(struct tracker *tracker) {
     /* The table grows meanwhile, so the children's own children are visited too. */
-    for (size_t i = 0; tracker->sweep_due && i < tracker->count; i++) {
-        const struct member *member = tracker->items[i];
+    for (size_t i = 0; tracker->sweep_due && i < tracker->members.count; i++) {
+        const struct member *member = tracker->members.items[i];
         if (!member->process.fresh || !member->tree->tracer || member->tree->worker_cgroup)
             continue;
         CLEANUP(pid_list_done) struct pid_list children = {0};
@@ -128,7 +128,7 @@ void tracker_find_hidden(struct tracker *tracker, bool thorough) {
     bool likely = TAKE_VALUE(tracker->hidden_newcomer, false);
     if (!tracker->hidepid || tracker->blind)
         return;
-    FOREACH (each, tracker->items, tracker->count) {
+    FOREACH (each, tracker->members.items, tracker->members.count) {
         const struct member *member = *each;
         bool asked = thorough || member->process.fresh || (likely && member->process.ran);
         if (asked && member_is_alive(member) && !member->muted && !member->tree->hidden)

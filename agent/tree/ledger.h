@@ -1,11 +1,27 @@
-/* Totals over a tree whose processes come and go.
+/* Adds up what a tree has used while its processes come and go.
  *
- * When a parent reaps a child, the kernel adds all that the child used to the parent's account of its
- * children. So each process has an `own` part, which is counted as it is seen, and a `gathered` part, in
- * which children arrive. What arrives, less what was known of the children that left, is usage that no
- * sample saw. That balance dips when a child is found gone before its parent has been read again, but with
- * parents read first it is never too high, so its highest value is the one to believe. The kernel mixes a
- * process's own I/O with its children's, so all I/O is `gathered`. */
+ * When a parent reaps a child, the kernel adds all that the child used to the parent's count for its
+ * children. A sum over the live processes would therefore lose an orphan's usage, and a sum that remembered
+ * ended processes would count each reaped child twice. So a process's account has two parts:
+ *
+ *   own       what the process itself has used      --- growth ---> seen    ---+
+ *                                                                              +--> total
+ *   gathered  what its reaped children have used    --- growth ---> balance    |
+ *   the last account of a child that has gone       --- less -----> balance    |
+ *                                                   highest so far: unseen  ---+
+ *
+ * `unseen` is the usage that no sample saw: the last moments of each child, and children that lived and ended
+ * between two samples. For example, a shell has one child, and times are in ms:
+ *
+ *   sample  what it finds                                      seen  balance  unseen  total
+ *   1       the child has used 100                              100        0       0    100
+ *   2       the child has gone; the shell was read just before  100     -100       0    100
+ *   3       the shell has gathered 130                          100       30      30    130
+ *
+ * A child can be reaped while we read the tree, as at sample 2. Because we read the parent first, the balance
+ * may dip for one sample, but it is never too high. That is why its highest value is the one to believe.
+ *
+ * The kernel mixes a process's own I/O with its children's, so all I/O is `gathered`. */
 #pragma once
 
 #include "collectors/snapshot.h"

@@ -4,6 +4,9 @@
 
 #include "kernel/procfs/reader.h"
 
+/* The samples between two listings of all processes, and between two looks at one that is in no worker. */
+#define LISTING_ROTATION 10
+
 struct new_pids {
     int loadavg_fd;
     pid_t pid_max;

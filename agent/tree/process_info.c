@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "core/base/offload.h"
+#include "core/base/text.h"
 #include "kernel/procfs/reader.h"
 
 struct process_info_request {
@@ -62,4 +63,13 @@ const struct process_info *process_info_wait(struct process_info_request *reques
 void process_info_free(struct process_info_request *request) {
     if (request)
         offload_release(request->offload);
+}
+
+const char *process_info_variable(const struct process_info *info, const char *name) {
+    for (size_t at = 0; at < info->environment_length; at += strlen(info->environment + at) + 1) {
+        const char *rest = text_after(info->environment + at, name);
+        if (rest && *rest == '=')
+            return rest + 1;
+    }
+    return NULL;
 }

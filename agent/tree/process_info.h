@@ -4,7 +4,19 @@
 
 #include <sys/types.h>
 
-#include "agent/engine/rule.h"
+#include "core/base/macros.h"
+
+/* What is known of a process. */
+struct process_info {
+    const char *command_line; /* with its arguments parted by blanks */
+    size_t command_line_length;
+    const char *environment; /* NAME=VALUE strings that each end in a NUL; NULL if it was not read */
+    size_t environment_length;
+    int64_t user; /* -1 if it was not read */
+};
+
+/* NULL if the variable is not set. */
+const char *process_info_variable(const struct process_info *info, const char *name);
 
 enum process_info_parts {
     PROCESS_INFO_USER = 1 << 0,

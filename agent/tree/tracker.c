@@ -15,9 +15,6 @@
 /* This many page faults in an interval may have been a spike, so the high-water mark is read at once. */
 #define SPIKE_FAULTS 32
 
-/* Up to this many new processes are swept one by one. */
-#define PROCESS_SWEEPS_MAX 16
-
 void tracker_init(struct tracker *tracker, pid_t after) {
     *tracker = (struct tracker){.hidepid = host_hides_processes()};
     proc_budget_init();
@@ -29,7 +26,7 @@ void tracker_done(struct tracker *tracker) {
     for (struct tree *tree = tracker->trees; tree; tree = tree->next)
         tree->state = TREE_FINISHED;
     tracker_release(tracker);
-    free(tracker->items);
+    free(tracker->members.items);
     free(tracker->tracer_unavailable);
     new_pids_done(&tracker->new_pids);
     pid_list_done(&tracker->excluded);
@@ -59,13 +56,11 @@ struct tree *tracker_add_tree(struct tracker *tracker, unsigned needs, uint64_t 
 static void mark_gone(struct tracker *tracker, struct member *member) {
     member->gone = tracker->any_gone = true;
     tree_raise_state(member->tree, TREE_ACTIVE);
-    HASH_DEL(tracker->by_pid, member);
+    HASH_DEL(tracker->members.by_pid, member);
 }
 
 struct member *tracker_find(const struct tracker *tracker, pid_t pid) {
-    struct member *member;
-    HASH_FIND_INT(tracker->by_pid, &pid, member);
-    return member;
+    return member_table_find(&tracker->members, pid);
 }
 
 static void note_high_water(struct member *member, int64_t faults) {
@@ -101,17 +96,13 @@ static void apply_fence(struct tracker *tracker, struct member *member) {
         tracker_mute(tracker, member);
 }
 
-static bool is_new(const struct tree *tree) {
-    return tree->snapshot.now_ns == 0;
-}
-
 static void mark_for_tracer(struct tracker *tracker, struct member *member, bool baseline) {
     struct tree *tree = member->tree;
     int r = tracer_mark(tree->tracer, member->process.pid, tree->slot,
                         (baseline ? 0U : MARK_FROM_START) | (tree->fenced ? MARK_FENCED : 0U),
                         member->old_high_water_bytes);
     if (r > 0)
-        tracker->sweep_due = MAX(tracker->sweep_due, is_new(tree) ? SWEEP_NEW_TREES : SWEEP_ALL);
+        tracker->sweep_due = MAX(tracker->sweep_due, tree_is_new(tree) ? SWEEP_NEW_TREES : SWEEP_ALL);
     tree->untraced |= r < 0 && r != -ESRCH && r != -ENOENT && member_is_alive(member);
 }
 
@@ -140,8 +131,8 @@ struct member *tracker_adopt(struct tracker *tracker, struct tree *tree, pid_t p
     /* A process whose descent is unknown counts as under perf: that can only lower the total. */
     member->under_perf = tree->perf_counters.count > 0 &&
                          (!member->parent || member->parent->under_perf || member->parent->perf_below);
-    APPEND(tracker, member);
-    HASH_ADD(hh, tracker->by_pid, process.pid, sizeof(pid_t), member);
+    APPEND(&tracker->members, member);
+    HASH_ADD(hh, tracker->members.by_pid, process.pid, sizeof(pid_t), member);
     tracker->new_root |=
         !member->parent && !tree->subreaper && stat.start_ticks <= tracker->latest_start_ticks;
     tracker->latest_start_ticks = MAX(tracker->latest_start_ticks, stat.start_ticks);
@@ -193,7 +184,7 @@ static void read_member(struct tracker *tracker, struct member *member, int64_t 
         tracker->any_gone = true;
     }
     if (!member->parent || member->parent->process.pid != member->parent_pid)
-        ancestry_link(tracker, member);
+        ancestry_link(&tracker->members, member);
     apply_fence(tracker, member);
     note_high_water(member, SPIKE_FAULTS);
     tree_credit(tree, member, &before);
@@ -230,8 +221,8 @@ void tracker_refresh(struct tracker *tracker, bool reporting) {
         tree->reapers = 0;
     }
     tracker->samples++;
-    FOREACH (each, tracker->items, tracker->count) {
-        if (each + 1 < tracker->items + tracker->count)
+    FOREACH (each, tracker->members.items, tracker->members.count) {
+        if (each + 1 < tracker->members.items + tracker->members.count)
             member_prefetch(each[1]);
         refresh_member(tracker, *each, ((unsigned)(*each)->process.pid + tracker->samples) % ROTATION == 0);
         if (reporting && (*each)->faults != (*each)->faults_at_high_water && member_is_alive(*each))
@@ -239,78 +230,9 @@ void tracker_refresh(struct tracker *tracker, bool reporting) {
     }
     tracker->endings += tracker->any_gone;
     if (tracker->any_gone)
-        FOREACH (each, tracker->items, tracker->count)
+        FOREACH (each, tracker->members.items, tracker->members.count)
             if ((*each)->gone)
                 ancestry_expect_usage(*each);
-}
-
-static void relist(struct tracker *tracker) {
-    bool any = false;
-    for (struct tree *tree = tracker->trees; tree; tree = tree->next) {
-        if (tree->state == TREE_CHANGED) {
-            tree->live.count = 0;
-            any = true;
-        }
-    }
-    FOREACH (each, tracker->items, any ? tracker->count : 0) {
-        struct member *member = *each;
-        if (member->tree->state != TREE_CHANGED)
-            continue;
-        bool listed = member_is_alive(member) && !member->muted;
-        if (listed)
-            APPEND(&member->tree->live, &member->process);
-        else if (member->listed)
-            APPEND(&member->tree->departed, &member->process);
-        member->listed = listed;
-    }
-}
-
-/* Returns false if a sweep of the whole host is the better way, or the only one. */
-static bool sweep_new_trees(const struct tracker *tracker) {
-    size_t left = PROCESS_SWEEPS_MAX;
-    for (const struct tree *tree = tracker->trees->prev; is_new(tree); tree = tree->prev) {
-        FOREACH (process, tree->live.items, tree->tracer ? tree->live.count : 0)
-            if (left-- == 0 || tracer_sweep_process(tracker->tracer, (*process)->pid) < 0)
-                return false;
-        if (tree == tracker->trees)
-            return true;
-    }
-    return true;
-}
-
-/* Has the tracer bring the counts of running tasks up to date, if any tree needs that. Returns how far it
- * went. */
-static enum sweep sweep(struct tracker *tracker, bool reporting) {
-    enum sweep due = TAKE_VALUE(tracker->sweep_due, SWEEP_NONE);
-    for (const struct tree *tree = tracker->trees; tree; tree = tree->next) {
-        if (tree->state == TREE_IDLE || !tree->tracer)
-            continue;
-        if (tree->live.count == 0 || (is_new(tree) && tree->hidden))
-            due = SWEEP_ALL;
-        else if (reporting && tree->unswept)
-            due = MAX(due, is_new(tree) ? SWEEP_NEW_TREES : SWEEP_ALL);
-    }
-    if (due == SWEEP_NONE || (due == SWEEP_NEW_TREES && sweep_new_trees(tracker)))
-        return due;
-    return tracer_sweep(tracker->tracer) == 0 ? SWEEP_ALL : SWEEP_NONE;
-}
-
-void tracker_finish(struct tracker *tracker, int64_t now_ns, bool reporting) {
-    if (TAKE_VALUE(tracker->new_root, false))
-        ancestry_link_trees(tracker);
-    relist(tracker);
-    enum sweep extent = sweep(tracker, reporting);
-    for (struct tree *tree = tracker->trees; tree; tree = tree->next) {
-        bool swept = extent == SWEEP_ALL || (extent == SWEEP_NEW_TREES && is_new(tree));
-        tree->snapshot.previous_ns = TAKE_VALUE(tree->snapshot.now_ns, now_ns);
-        if (tree->state == TREE_IDLE)
-            continue;
-        tree->snapshot.changed |= tree->state == TREE_CHANGED;
-        tree->unswept &= tree->tracer && !swept;
-        tree_summarize(tree);
-        if (swept && tree->tracer)
-            tree_note_before_tracer(tree);
-    }
 }
 
 /* If its parent is another worker's, what it used will arrive there, and must then be taken off again. */
@@ -325,16 +247,16 @@ static void release_member(struct tracker *tracker, struct member *member) {
 }
 
 static void free_gone_members(struct tracker *tracker) {
-    FOREACH (each, tracker->items, tracker->count)
+    FOREACH (each, tracker->members.items, tracker->members.count)
         ancestry_skip_gone(*each);
     size_t kept = 0;
-    FOREACH (each, tracker->items, tracker->count) {
+    FOREACH (each, tracker->members.items, tracker->members.count) {
         if ((*each)->gone)
             member_destroy(*each);
         else
-            tracker->items[kept++] = *each;
+            tracker->members.items[kept++] = *each;
     }
-    tracker->count = kept;
+    tracker->members.count = kept;
     tracker->any_gone = false;
 }
 
@@ -349,7 +271,7 @@ void tracker_release(struct tracker *tracker) {
             LL_PREPEND(finished, tree);
         }
     }
-    FOREACH (each, tracker->items, finished ? tracker->count : 0)
+    FOREACH (each, tracker->members.items, finished ? tracker->members.count : 0)
         if (!(*each)->gone && (*each)->tree->state == TREE_FINISHED)
             release_member(tracker, *each);
     if (tracker->any_gone)
@@ -361,7 +283,7 @@ void tracker_release(struct tracker *tracker) {
 void tracker_sum_levels(const struct tracker *tracker) {
     for (struct tree *tree = tracker->trees; tree; tree = tree->next)
         tree->level = (struct usage){0};
-    FOREACH (each, tracker->items, tracker->count)
+    FOREACH (each, tracker->members.items, tracker->members.count)
         for (int field = 0; !(*each)->gone && !(*each)->muted && field < USAGE_FIELDS; field++)
             (*each)->tree->level.of[field] +=
                 (*each)->account.own.of[field] + (*each)->account.gathered.of[field];

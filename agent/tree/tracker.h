@@ -4,14 +4,12 @@
  * have seen the snapshots, tracker_release. */
 #pragma once
 
+#include "agent/tree/member_table.h"
 #include "agent/tree/new_pids.h"
 #include "agent/tree/tree.h"
 
 struct tracker {
-    /* In the order of adoption, which puts parents before their children. */
-    struct member **items;
-    size_t count, capacity;
-    struct member *by_pid;
+    struct member_table members;
     struct tree *trees;
 
     struct new_pids new_pids;

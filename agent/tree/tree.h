@@ -101,6 +101,11 @@ struct tree {
 
 void tree_free(struct tree *tree);
 
+/* It has had no sample yet. */
+static inline bool tree_is_new(const struct tree *tree) {
+    return tree->snapshot.now_ns == 0;
+}
+
 /* Between summaries, a tree's state only rises. */
 static inline void tree_raise_state(struct tree *tree, enum tree_state state) {
     tree->state = MAX(tree->state, state);

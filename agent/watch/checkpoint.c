@@ -213,7 +213,7 @@ static void restore_origins(struct tally *tally, const json_t *origins) {
 }
 
 /* Returns NULL if the attempt is not to go on. */
-static struct attempt *restore_attempt(const struct checkpoint *checkpoint, const json_t *saved,
+static struct attempt *restore_attempt(const struct checkpoint *checkpoint, const json_t *saved, bool paced,
                                        struct engine *engine, checkpoint_restore *restore, void *context) {
     CLEANUP(report_unrefp) struct report *report = NULL, *sent = NULL;
     const char *rule_key = json_string_value(json_object_get(saved, "rule"));
@@ -225,6 +225,9 @@ static struct attempt *restore_attempt(const struct checkpoint *checkpoint, cons
         if (sent->state == REPORT_EXITED)
             return NULL;
         report->seq = MAX(report->seq, sent->seq);
+    } else if (paced) {
+        report->seq +=
+            PACING_DELAY_MAX_NS / engine->report_interval_ns + 1; /* past all that may have been pushed */
     }
     report->state = REPORT_RUNNING;
     struct saved_process root = checkpoint_file_process(json_object_get(saved, "root"));
@@ -270,7 +273,8 @@ void checkpoint_resume(struct checkpoint *checkpoint, struct engine *engine, che
     size_t count = json_array_size(saved);
     CLEANUP_FREE struct attempt **attempts = xcalloc(count, sizeof(*attempts));
     for (size_t i = 0; i < count; i++)
-        attempts[i] = restore_attempt(checkpoint, json_array_get(saved, i), engine, restore, context);
+        attempts[i] = restore_attempt(checkpoint, json_array_get(saved, i), count > PACING_FEW_WORKERS,
+                                      engine, restore, context);
     CLEANUP(pid_list_done) struct pid_list all = {0};
     host_list_processes(&all);
     tracker_adopt_descendants(&engine->tracker, &all, true);

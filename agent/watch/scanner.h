@@ -6,9 +6,6 @@
 #include "agent/tree/process_info.h"
 #include "agent/tree/tracker.h"
 
-/* Samples between two looks at an older process. */
-#define LISTING_ROTATION 10
-
 struct scanner_client {
     /* The first rule that matches, or NULL. */
     void *(*match)(void *context, const struct process_info *info);

@@ -1,16 +1,13 @@
 #include "agent/watch/watcher.h"
 
 #include "agent/engine/identity.h"
-#include "agent/engine/name_lock.h"
+#include "agent/watch/attempt_starter.h"
 #include "agent/watch/checkpoint.h"
-#include "agent/watch/overlap.h"
-#include "agent/watch/watch_list.h"
 #include "core/base/clock.h"
 #include "core/base/log.h"
 #include "core/base/text.h"
 #include "kernel/procfs/host.h"
 
-#define NAMING_WAIT_NS (100 * NS_PER_MS)
 #define PIDFILE_WAIT_NS (20 * NS_PER_MS)
 #define SCAN_MIN_NS (100 * NS_PER_MS)
 
@@ -26,149 +23,8 @@ struct watcher {
     struct watch_list watches;
     struct scanner *scanner; /* NULL unless a rule needs it */
     struct checkpoint *checkpoint;
-    struct overlap overlap;
-    struct pid_list left_to_others; /* processes that a rule found while another agent counted them */
-    unsigned endings_at_release;    /* the tracker's count, when names were last released */
-    bool names_released;            /* in this sample */
+    struct starter starter;
 };
-
-/* A restarted worker takes its name over, even while the orphans of its last start run on. */
-static void release_names(struct watcher *watcher, const struct report *successor) {
-    if (TAKE_VALUE(watcher->names_released, true))
-        return;
-    int64_t wanted = name_lock_key(successor);
-    unsigned endings = watcher->engine->tracker.endings;
-    bool any_ended = TAKE_VALUE(watcher->endings_at_release, endings) != endings;
-    for (struct attempt *attempt = watcher->engine->attempts; attempt; attempt = attempt->next) {
-        if (!any_ended && attempt->name_lock != wanted && attempt->tree->state == TREE_IDLE)
-            continue;
-        const struct member *root = tracker_find(&watcher->engine->tracker, attempt->root);
-        bool alive = root && root->tree == attempt->tree && member_is_alive(root);
-        /* It may have ended since this sample read it. */
-        if (alive && (root->process.ran || attempt->name_lock == wanted))
-            alive = proc_cpu_ns(attempt->root) >= 0;
-        const struct worker_cgroup *group = attempt->tree->worker_cgroup;
-        if (group ? group->state == WORKER_CGROUP_LOST : !alive)
-            name_lock_release(TAKE_VALUE(attempt->name_lock, 0));
-    }
-}
-
-static struct attempt *start_attempt(struct watcher *watcher, struct watch *watch, struct report *report,
-                                     uint64_t since_ticks, bool unique) {
-    struct tree *tree =
-        tracker_add_tree(&watcher->engine->tracker, agent_options_needs(watcher->options), since_ticks);
-    tree->fenced = !watch->selector->cgroup;
-    if (watch->selector->cgroup) {
-        tree->worker_cgroup = NEW(struct worker_cgroup);
-        tree->worker_cgroup->folder =
-            cgroup_locate_named(watch->selector->cgroup, cgroup_mountinfo(), &tree->cgroup);
-        cgroup_rebase(&tree->cgroup);
-    }
-    int64_t claim = name_lock_take(report, unique);
-    struct attempt *attempt = attempt_new(watcher->options, watch->entry, report, tree);
-    attempt->name_lock = claim;
-    attempt->rule_key = intern(rule_key(watch->rule));
-    engine_add(watcher->engine, attempt);
-    watch->progress = WATCH_FOUND;
-    return attempt;
-}
-
-static bool is_under_run(const struct proc_stat *stat) {
-    struct proc_stat above = *stat;
-    while (proc_read_stat(above.parent, NULL, &above) == 0)
-        if (text_equal(above.name, AGENT_PROCESS_NAME))
-            return true;
-    return false;
-}
-
-/* Names an attempt after a process, if `stat` is not NULL. May move *since_ticks up to now. */
-static struct report *name_attempt(const struct watcher *watcher, const struct watch *watch, pid_t pid,
-                                   const struct proc_stat *stat, const struct process_info *info,
-                                   uint64_t *since_ticks, bool *ret_named) {
-    struct process_info_request *request =
-        info || !stat ? NULL : process_info_start(pid, PROCESS_INFO_ENVIRONMENT);
-    if (request)
-        info = process_info_wait(request, clock_monotonic_ns() + NAMING_WAIT_NS);
-    const char *command = watch->group.folder ?: stat ? stat->name : "";
-    struct report *report = identity_new(
-        &(struct identity_sources){&watcher->options->settings, watch->entry, watch->rule, info, command},
-        ret_named);
-    if (report->within && (!stat || !is_under_run(stat))) {
-        /* A daemon that outlived its `run` is no longer inside it, and has been counted until now. */
-        if (info && process_info_variable(info, WITHIN_VARIABLE))
-            *since_ticks = host_now_ticks() + 1;
-        xreplace(&report->within, NULL);
-    }
-    process_info_free(request);
-    return report;
-}
-
-/* Returns false if another agent counts the process into the same totals. */
-static bool lock_root(struct watcher *watcher, struct watch *watch, const struct report *report, pid_t pid,
-                      uint64_t start_ticks, struct host_locks *into) {
-    pid_t other = overlap_lock_worker(&watcher->overlap, report, pid, start_ticks, into);
-    watch->progress = WATCH_FOUND;
-    if (other == 0)
-        return true;
-    log_complain(
-        &watch->warned_of_overlap,
-        "another agent (PID %d) already counts process %d for the job %s, so this one leaves it out; "
-        "change --job to count it in both",
-        other, pid, report->job);
-    if (!pid_list_contains(&watcher->left_to_others, pid))
-        APPEND(&watcher->left_to_others, pid);
-    return false;
-}
-
-/* Starts an attempt for a process, if `stat` is not NULL. Returns NULL if that is left to another agent. */
-static struct attempt *begin_for(struct watcher *watcher, struct watch *watch, pid_t pid,
-                                 const struct proc_stat *stat, const struct process_info *info) {
-    bool named;
-    /* The other agent has counted its past. */
-    uint64_t since_ticks =
-        pid_list_contains(&watcher->left_to_others, pid) ? host_now_ticks() + 1 : watch->since_ticks;
-    struct report *report = name_attempt(watcher, watch, pid, stat, info, &since_ticks, &named);
-    struct host_locks locks = {0};
-    if (stat && !watch->group.folder && !lock_root(watcher, watch, report, pid, stat->start_ticks, &locks)) {
-        report_unref(report);
-        return NULL;
-    }
-    release_names(watcher, report);
-
-    struct attempt *attempt =
-        start_attempt(watcher, watch, report, since_ticks, !named || selector_scans(watch->selector));
-    attempt->root_locks = locks;
-    if (stat && stat->start_ticks >= since_ticks) {
-        /* It counts from its own start, so its time does too. */
-        int64_t age_ns = proc_ticks_to_ns((int64_t)(host_now_ticks() - stat->start_ticks));
-        attempt->began_ns -= age_ns;
-        report->started_ms -= age_ns / NS_PER_MS;
-    }
-    return attempt;
-}
-
-/* Makes a worker of a process, unless it has gone, has a worker already, or is counted by another agent. */
-static bool begin(struct watcher *watcher, struct watch *watch, pid_t pid, uint64_t start_ticks,
-                  const struct process_info *info) {
-    struct tracker *tracker = &watcher->engine->tracker;
-    struct proc_stat stat;
-    if (tracker_find(tracker, pid) || pid == getpid() || proc_cpu_ns(pid) < 0 ||
-        proc_read_stat(pid, NULL, &stat) < 0 || (stat.state == 'Z' && stat.threads == 1) ||
-        (start_ticks && start_ticks != stat.start_ticks))
-        return false;
-    bool is_agent = text_equal(stat.name, AGENT_PROCESS_NAME);
-    if (is_agent && !watch->selector->pid)
-        return false;
-
-    struct attempt *attempt = begin_for(watcher, watch, pid, &stat, info);
-    if (!attempt)
-        return false;
-    attempt->root = pid;
-    attempt->root_start_ticks = stat.start_ticks;
-    attempt->tree->fenced = !is_agent;
-    tracker_adopt(tracker, attempt->tree, pid, stat.start_ticks, false);
-    return true;
-}
 
 static void *on_examined(void *context, const struct process_info *info) {
     const struct watcher *watcher = context;
@@ -177,21 +33,16 @@ static void *on_examined(void *context, const struct process_info *info) {
 
 static void on_match(void *context, void *watch, pid_t pid, uint64_t start_ticks,
                      const struct process_info *info) {
-    begin(context, watch, pid, start_ticks, info);
+    struct watcher *watcher = context;
+    starter_begin_process(&watcher->starter, watch, pid, start_ticks, info);
 }
 
 static struct attempt *on_restore(void *context, const char *key, struct report *report, uint64_t since_ticks,
                                   pid_t root, uint64_t root_start_ticks) {
     struct watcher *watcher = context;
     struct watch *watch = watch_list_find(&watcher->watches, key);
-    struct host_locks locks = {0};
-    if (!watch || (root && !lock_root(watcher, watch, report, root, root_start_ticks, &locks)))
-        return NULL;
-    struct attempt *attempt = start_attempt(watcher, watch, report, since_ticks, false);
-    attempt->root = root;
-    attempt->root_start_ticks = root_start_ticks;
-    attempt->root_locks = locks;
-    return attempt;
+    return watch ? starter_resume(&watcher->starter, watch, report, since_ticks, root, root_start_ticks)
+                 : NULL;
 }
 
 static struct attempt *attempt_of_cgroup(const struct watcher *watcher, const struct watch *watch) {
@@ -215,7 +66,7 @@ static void follow_cgroup(struct watcher *watcher, struct watch *watch) {
         struct proc_stat stat;
         pid_t first = pids.count > 0 ? pids.items[0] : 0;
         bool readable = first && proc_read_stat(first, NULL, &stat) == 0;
-        attempt = begin_for(watcher, watch, first, readable ? &stat : NULL, NULL);
+        attempt = starter_begin(&watcher->starter, watch, first, readable ? &stat : NULL, NULL);
         memcpy(attempt->tree->cgroup.baseline, cgroup->baseline, sizeof(cgroup->baseline));
     }
     if (attempt) {
@@ -227,39 +78,10 @@ static void follow_cgroup(struct watcher *watcher, struct watch *watch) {
     watch->since_ticks = now_ticks;
 }
 
-/* A new worker's tree can hold another agent's worker. That one is left out, as a `run` inside it is. */
-static void leave_out_other_agents_workers(struct watcher *watcher, const struct attempt *attempt) {
-    struct tracker *tracker = &watcher->engine->tracker;
-    FOREACH (each, tracker->items, tracker->count) {
-        struct member *member = *each;
-        const struct process *process = &member->process;
-        if (member->tree == attempt->tree && process->pid != attempt->root &&
-            ((member->parent && member->parent->muted) ||
-             overlap_find_agent(&watcher->overlap, attempt->report, process->pid, process->start_ticks)))
-            tracker_mute(tracker, member);
-    }
-}
-
-static void check_other_agents(struct watcher *watcher) {
-    struct pid_list *left = &watcher->left_to_others;
-    for (size_t i = left->count; i-- > 0;)
-        if (proc_cpu_ns(left->items[i]) < 0)
-            left->items[i] = left->items[--left->count];
-
-    /* New attempts are at the end of the list. */
-    struct attempt *attempt = watcher->engine->attempts;
-    if (!attempt || attempt->prev->reports > 0 || !overlap_is_possible(&watcher->overlap))
-        return;
-    for (; attempt; attempt = attempt->next)
-        if (attempt->reports == 0 && attempt->root)
-            leave_out_other_agents_workers(watcher, attempt);
-}
-
 static void on_select(void *context, const struct pid_list *candidates) {
     struct watcher *watcher = context;
     struct engine *engine = watcher->engine;
     bool new_root = false;
-    watcher->names_released = false;
     FOREACH (watch, watcher->watches.items, watcher->watches.count) {
         pid_t pid = 0;
         if (watch->group.folder)
@@ -269,7 +91,7 @@ static void on_select(void *context, const struct pid_list *candidates) {
                                clock_monotonic_ns() + PIDFILE_WAIT_NS);
         else if (!TAKE_VALUE(watch->pid_taken, true))
             pid = (pid_t)watch->selector->pid;
-        new_root |= pid > 0 && begin(watcher, watch, pid, 0, NULL);
+        new_root |= pid > 0 && starter_begin_process(&watcher->starter, watch, pid, 0, NULL);
     }
     if (new_root) {
         CLEANUP(pid_list_done) struct pid_list all = {0};
@@ -280,7 +102,7 @@ static void on_select(void *context, const struct pid_list *candidates) {
         scanner_scan(watcher->scanner, &engine->tracker, candidates,
                      clock_monotonic_ns() + MAX(engine->interval_ns / 2, SCAN_MIN_NS));
     tracker_adopt_unmarked_children(&engine->tracker);
-    check_other_agents(watcher);
+    starter_end_sample(&watcher->starter);
     watch_list_note_overdue(&watcher->watches, MAX(engine->interval_ns * LISTING_ROTATION, OVERDUE_MIN_NS),
                             &engine->unmatched_rules);
 }
@@ -291,7 +113,8 @@ static void on_save(void *context, struct report_counts reports) {
 }
 
 static void load_watches(struct watcher *watcher, const struct agent_options *options) {
-    watcher->options = options;
+    watcher->options = watcher->starter.options = options;
+    watcher->starter.engine = watcher->engine;
     watch_list_init(&watcher->watches, options, watcher->engine->configured_ticks);
     watcher->scanner =
         watch_list_new_scanner(&watcher->watches, (struct scanner_client){on_examined, on_match, watcher});
@@ -340,7 +163,7 @@ static char *describe_agent(const struct watcher *watcher) {
  */
 static int open_checkpoint(struct watcher *watcher, struct error *error) {
     CLEANUP_FREE char *identity = describe_agent(watcher);
-    bool exclusive = watcher->overlap.rules.count > 0;
+    bool exclusive = watcher->starter.overlap.rules.count > 0;
     int r = checkpoint_open(watcher->options->output.state_dir, identity,
                             exclusive ? clock_monotonic_ns() + HANDOVER_NS : 0, &watcher->checkpoint);
     if (r == -EBUSY && exclusive)
@@ -355,9 +178,9 @@ int watcher_new(struct engine *engine, const struct agent_options *options, stru
                 struct error *error) {
     struct watcher *watcher = NEW(struct watcher);
     watcher->engine = engine;
-    int r = overlap_init(&watcher->overlap, options, clock_monotonic_ns() + HANDOVER_NS, error);
+    int r = overlap_init(&watcher->starter.overlap, options, clock_monotonic_ns() + HANDOVER_NS, error);
     /* What began during a wait was the other agent's to count. */
-    if (watcher->overlap.waited)
+    if (watcher->starter.overlap.waited)
         engine->configured_ticks = host_now_ticks() + 1;
     load_watches(watcher, options);
     if (r < 0 || (r = open_checkpoint(watcher, error)) < 0) {
@@ -377,8 +200,7 @@ void watcher_free(struct watcher *watcher) {
     watch_list_done(&watcher->watches);
     scanner_free(watcher->scanner);
     checkpoint_close(watcher->checkpoint);
-    overlap_done(&watcher->overlap);
-    pid_list_done(&watcher->left_to_others);
+    starter_done(&watcher->starter);
     free(watcher);
 }
 
@@ -403,7 +225,7 @@ int watcher_reconfigure(struct watcher *watcher, const struct agent_options *opt
     int r = overlap_init(&overlap, options, 0, error);
     if (r < 0)
         return r;
-    overlap = TAKE_VALUE(watcher->overlap, overlap);
+    overlap = TAKE_VALUE(watcher->starter.overlap, overlap);
 
     CLEANUP(watch_list_done) struct watch_list old = watcher->watches;
     scanner_free(watcher->scanner);
@@ -426,8 +248,8 @@ int watcher_reconfigure(struct watcher *watcher, const struct agent_options *opt
         CLEANUP(host_locks_done)
         struct host_locks before = TAKE_VALUE(attempt->root_locks, (struct host_locks){0});
         if (attempt->root)
-            overlap_lock_worker(&watcher->overlap, attempt->report, attempt->root, attempt->root_start_ticks,
-                                &attempt->root_locks);
+            overlap_lock_worker(&watcher->starter.overlap, attempt->report, attempt->root,
+                                attempt->root_start_ticks, &attempt->root_locks);
     }
     return 0;
 }

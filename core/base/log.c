@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "core/base/cleanup.h"
-#include "core/base/file.h"
 #include "core/base/text.h"
 
 #define STDERR_PATH "/proc/self/fd/2"
@@ -38,7 +37,7 @@ void log_write(const char *text, size_t length) {
     CLEANUP_CLOSE int reopened = released ? reopen_stderr() : -1;
     int fd = released ? reopened : STDERR_FILENO;
     if (!never_wait || poll(&(struct pollfd){fd, POLLOUT}, 1, 0) > 0)
-        file_write_all(fd, text, length);
+        dprintf(fd, "%.*s", (int)length, text);
 }
 
 PRINTF_LIKE(2, 0) static void log_line(const char *level, const char *format, va_list arguments) {
