@@ -1,5 +1,7 @@
 #include "agent/engine/attempt.h"
 
+#include <assert.h>
+
 #include "agent/engine/identity.h"
 #include "agent/engine/name_lock.h"
 #include "agent/tree/own_cgroup.h"
@@ -28,6 +30,7 @@ static struct collector_context context_of(const struct agent_options *options, 
 }
 
 void attempt_prepare(const struct agent_options *options, const struct report *report) {
+    assert(options && report);
     for (size_t i = 0; collector_registry[i]; i++) {
         struct collector_context context = context_of(options, report, i);
         struct error error;
@@ -59,6 +62,7 @@ static void apply_entry(struct report *report, const struct worker_settings *ent
 
 void attempt_apply_settings(struct attempt *attempt, const struct agent_options *options,
                             const struct worker_settings *entry) {
+    assert(attempt && options);
     struct report *report = attempt->report;
     const struct worker_settings *named = agent_options_find_worker(options, report->worker);
     /* A tree that is found ended after a restart has no cgroup to give its limits again. */
@@ -78,6 +82,7 @@ void attempt_apply_settings(struct attempt *attempt, const struct agent_options 
 
 struct attempt *attempt_new(const struct agent_options *options, const struct worker_settings *entry,
                             struct report *report, struct tree *tree) {
+    assert(options && report && tree);
     struct attempt *attempt = xcalloc(1, sizeof(*attempt) + collector_count * sizeof(struct collecting));
     attempt->report = report;
     attempt->tree = tree;
@@ -103,6 +108,7 @@ struct attempt *attempt_new(const struct agent_options *options, const struct wo
 }
 
 void attempt_free(struct attempt *attempt) {
+    assert(attempt);
     for (size_t i = 0; collector_registry[i]; i++) {
         if (attempt->collectors[i].open && collector_registry[i]->close)
             collector_registry[i]->close(attempt->collectors[i].state);
@@ -142,6 +148,7 @@ static void sample_collector(struct attempt *attempt, const struct collector *co
 
 /* Where the user gave no figure, the limits of the worker's own cgroup are what it asked for. */
 void attempt_look_for_cgroup(struct attempt *attempt, const struct tracker *tracker) {
+    assert(attempt);
     struct tree *tree = attempt->tree;
     if (tree->snapshot.count == 0 || attempt->cgroup_tries >= CGROUP_TRIES)
         return;
@@ -162,16 +169,19 @@ void attempt_look_for_cgroup(struct attempt *attempt, const struct tracker *trac
 }
 
 void attempt_wake(struct attempt *attempt, size_t collector) {
+    assert(attempt);
     attempt->idle = attempt->collectors[collector].idle = false;
 }
 
 void attempt_note_if_idle(struct attempt *attempt) {
+    assert(attempt);
     attempt->idle = !attempt_has_news(attempt) && attempt->cgroup_tries >= CGROUP_TRIES;
     FOREACH (collecting, attempt->collectors, collector_count)
         attempt->idle &= !collecting->open || collecting->idle;
 }
 
 void attempt_sample(struct attempt *attempt) {
+    assert(attempt);
     const struct snapshot *snapshot = &attempt->tree->snapshot;
     struct emitter *out = &attempt->tally.emitter;
     bool idle = !snapshot->changed && !snapshot->reporting;
@@ -189,6 +199,7 @@ void attempt_sample(struct attempt *attempt) {
 }
 
 bool attempt_is_finishing(struct attempt *attempt) {
+    assert(attempt);
     bool busy = false;
     for (size_t i = 0; collector_registry[i]; i++) {
         attempt->tally.collector = i;
@@ -200,10 +211,12 @@ bool attempt_is_finishing(struct attempt *attempt) {
 }
 
 bool attempt_has_news(const struct attempt *attempt) {
+    assert(attempt);
     return attempt->tally.moved || attempt->tree->snapshot.changed;
 }
 
 void attempt_sample_time(struct attempt *attempt) {
+    assert(attempt);
     tally_begin(&attempt->tally, false);
     for (size_t i = 0; collector_registry[i]; i++) {
         attempt->tally.collector = i;

@@ -1,5 +1,7 @@
 #include "agent/engine/attempt_report.h"
 
+#include <assert.h>
+
 #include "core/analysis/request.h"
 #include "core/base/clock.h"
 #include "core/base/text.h"
@@ -126,6 +128,7 @@ static void pack(struct attempt *attempt, const struct agent_cost *cost) {
 }
 
 void attempt_report(struct attempt *attempt, const struct agent_cost *cost) {
+    assert(attempt);
     struct report *working = attempt->report;
     advance(attempt, cost);
     add_help(&working->measures);
@@ -138,6 +141,7 @@ void attempt_report(struct attempt *attempt, const struct agent_cost *cost) {
 }
 
 void attempt_report_idle(struct attempt *attempt, const struct agent_cost *cost) {
+    assert(attempt);
     struct measures *measures = &attempt->report->measures;
     size_t described = measures->gauges.count + measures->summaries.count;
     attempt_sample_time(attempt);

@@ -1,5 +1,6 @@
 #include "agent/engine/engine.h"
 
+#include <assert.h>
 #include <sys/resource.h>
 #include <utlist.h>
 
@@ -28,6 +29,7 @@ static void configure(struct engine *engine, const struct agent_options *options
 
 void engine_init(struct engine *engine, const struct agent_options *options, pid_t after,
                  const char *tracer_refusal) {
+    assert(engine);
     *engine = (struct engine){.configured_ticks = host_now_ticks()};
     tracker_init(&engine->tracker, after);
     tracker_load_tracer(&engine->tracker, tracer_refusal);
@@ -47,6 +49,7 @@ static void count_outputs(struct engine *engine) {
 }
 
 void engine_reconfigure(struct engine *engine, const struct agent_options *options, int64_t deadline_ns) {
+    assert(engine);
     count_outputs(engine);
     engine->counted = (struct output_counts){0};
     outputs_close(engine->outputs, deadline_ns);
@@ -61,6 +64,7 @@ static void remove_attempt(struct engine *engine, struct attempt *attempt) {
 }
 
 void engine_done(struct engine *engine, int64_t deadline_ns) {
+    assert(engine);
     outputs_close(engine->outputs, deadline_ns);
     while (engine->attempts)
         remove_attempt(engine, engine->attempts);
@@ -71,6 +75,7 @@ void engine_done(struct engine *engine, int64_t deadline_ns) {
 }
 
 void engine_add(struct engine *engine, struct attempt *attempt) {
+    assert(engine && attempt);
     attempt->cpu_share_ns = engine->cost.cpu_share_ns;
     DL_APPEND(engine->attempts, attempt);
     engine->attempt_count++;
@@ -230,10 +235,12 @@ static void read_host(struct engine *engine) {
 }
 
 void engine_leave(struct engine *engine, struct attempt *attempt) {
+    assert(engine && attempt);
     attempt->leaving = engine->any_leaving = true;
 }
 
 void engine_sample(struct engine *engine) {
+    assert(engine);
     struct attempt *attempt, *next;
     int64_t now_ns = clock_monotonic_ns();
     CLEANUP(round_done) struct round round = {0};

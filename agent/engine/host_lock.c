@@ -1,5 +1,6 @@
 #include "agent/engine/host_lock.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <uthash.h>
 
@@ -77,6 +78,7 @@ pid_t host_lock_holder(int64_t key) {
 }
 
 void host_locks_done(struct host_locks *locks) {
+    assert(locks);
     FOREACH (key, locks->items, locks->count)
         host_lock_release(*key);
     free(locks->items);

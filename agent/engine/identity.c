@@ -1,5 +1,6 @@
 #include "agent/engine/identity.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -74,6 +75,7 @@ static void add_labels(const struct identity_sources *sources, const struct text
 }
 
 void identity_set_labels(const struct identity_sources *sources, struct report *report) {
+    assert(sources && report);
     CLEANUP(text_map_done) struct text_map earlier = TAKE_VALUE(report->labels, (struct text_map){0});
     add_labels(sources, &sources->defaults->labels, &earlier, &report->labels);
     if (sources->entry)
@@ -89,6 +91,7 @@ char *identity_describe_task(void) {
 }
 
 struct report *identity_new(const struct identity_sources *sources, bool *ret_named) {
+    assert(sources);
     const struct worker_settings *defaults = sources->defaults,
                                  *entry = sources->entry ?: &(struct worker_settings){0};
     struct report *report = report_new();

@@ -1,5 +1,7 @@
 #include "agent/engine/name_lock.h"
 
+#include <assert.h>
+
 #include "agent/engine/host_lock.h"
 #include "core/base/text.h"
 
@@ -14,10 +16,12 @@ static int64_t key_of(const struct report *report, const char *worker) {
 }
 
 int64_t name_lock_key(const struct report *report) {
+    assert(report);
     return key_of(report, report->worker);
 }
 
 int64_t name_lock_take(struct report *report, bool unique) {
+    assert(report);
     int64_t plain = name_lock_key(report);
     if (!(unique && host_lock_is_ours(plain)) && host_lock_take(plain, false))
         return plain;

@@ -1,5 +1,7 @@
 #include "agent/engine/option_checks.h"
 
+#include <assert.h>
+
 #include "core/analysis/request.h"
 #include "core/base/text.h"
 #include "core/model/key.h"
@@ -115,6 +117,7 @@ static int check_cgroups_apart(const struct agent_options *options, struct error
 }
 
 int option_check_whole(const struct agent_options *options, struct error *error) {
+    assert(options);
     int r =
         selector_is_empty(&options->selector) ? 0 : check_rule(&options->selector, &options->settings, error);
     FOREACH (entry, (const struct worker_entry *)options->workers.items, options->workers.count)

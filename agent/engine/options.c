@@ -1,5 +1,7 @@
 #include "agent/engine/options.h"
 
+#include <assert.h>
+
 #include "agent/engine/option_checks.h"
 #include "core/base/clock.h"
 #include "core/base/text.h"
@@ -127,18 +129,21 @@ const struct config_field *agent_fields(enum agent_mode mode) {
 
 int agent_options_load(const struct config_command *syntax, int argc, char *const *argv,
                        struct agent_options *ret, struct text_list *operands, struct error *error) {
+    assert(syntax && ret);
     ret->fields = syntax->fields;
     int r = config_load(syntax, argc, argv, ret, operands, error);
     return r ?: option_check_whole(ret, error);
 }
 
 void agent_options_done(struct agent_options *options) {
+    assert(options);
     if (options->fields)
         config_done(options->fields, options);
     *options = (struct agent_options){0};
 }
 
 unsigned agent_options_needs(const struct agent_options *options) {
+    assert(options);
     unsigned needs = 0;
     for (size_t i = 0; collector_registry[i]; i++)
         needs |= options->collectors[i] ? collector_registry[i]->needs : 0;
@@ -146,6 +151,7 @@ unsigned agent_options_needs(const struct agent_options *options) {
 }
 
 bool agent_options_want_tracer(const struct agent_options *options) {
+    assert(options);
     for (size_t i = 0; collector_registry[i]; i++)
         if (options->collectors[i] && collector_registry[i]->wants_tracer &&
             collector_registry[i]->wants_tracer(options->settings.collector_options[i]))
@@ -154,11 +160,13 @@ bool agent_options_want_tracer(const struct agent_options *options) {
 }
 
 const char *agent_options_refuse_tracer(const struct agent_options *options) {
+    assert(options);
     return options->bpf ? NULL : "the kernel tracer is switched off; drop --no-bpf";
 }
 
 const struct worker_settings *agent_options_find_worker(const struct agent_options *options,
                                                         const char *name) {
+    assert(options);
     FOREACH (entry, (const struct worker_entry *)options->workers.items, options->workers.count)
         if (selector_is_empty(&entry->selector) && text_equal(entry->settings.name, name))
             return &entry->settings;

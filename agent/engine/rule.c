@@ -1,5 +1,7 @@
 #include "agent/engine/rule.h"
 
+#include <assert.h>
+
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 #include <pwd.h>
@@ -21,11 +23,13 @@ struct rule {
 };
 
 bool selector_is_empty(const struct selector *selector) {
+    assert(selector);
     return !selector->pid && !selector->pidfile && !selector->cgroup && !selector->match && !selector->user &&
            !selector->env;
 }
 
 bool selector_scans(const struct selector *selector) {
+    assert(selector);
     return selector->match || selector->user || selector->env;
 }
 
@@ -84,6 +88,7 @@ static char *describe(const struct selector *selector) {
 }
 
 int rule_new(const struct selector *selector, struct rule **ret, struct error *error) {
+    assert(selector);
     if (!!selector->pid + !!selector->pidfile + !!selector->cgroup + selector_scans(selector) > 1)
         return error_set(error, -EINVAL,
                          "pid, pidfile and cgroup each select a worker alone; keep one selector");
@@ -105,10 +110,12 @@ int rule_new(const struct selector *selector, struct rule **ret, struct error *e
 }
 
 const char *rule_key(const struct rule *rule) {
+    assert(rule);
     return rule->key;
 }
 
 bool rule_matches(struct rule *rule, const struct process_info *info) {
+    assert(rule && info);
     if (rule->user >= 0 && rule->user != info->user)
         return false;
     const char *value = rule->variable ? process_info_variable(info, rule->variable) : NULL;

@@ -1,5 +1,7 @@
 #include "agent/engine/tally.h"
 
+#include <assert.h>
+
 #include "collectors/collector.h"
 #include "core/base/log.h"
 #include "core/base/text.h"
@@ -87,6 +89,7 @@ static bool find_origin(const struct tally *tally, size_t collector, uint64_t id
 }
 
 struct tally_origin *tally_origin(struct tally *tally, size_t collector, uint64_t id) {
+    assert(tally);
     size_t index;
     if (id == ORIGIN_SELF.id)
         collector = 0; /* they all share it */
@@ -185,6 +188,7 @@ void tally_init(struct tally *tally, struct measures *measures, const char *work
 }
 
 void tally_done(struct tally *tally) {
+    assert(tally);
     FOREACH (origin, tally->origins.items, tally->origins.count)
         origin_free(*origin);
     free(tally->origins.items);
@@ -192,6 +196,7 @@ void tally_done(struct tally *tally) {
 }
 
 void tally_begin(struct tally *tally, bool renew) {
+    assert(tally);
     tally->sample++;
     tally->keeping_gauges = !renew;
     if (renew) {
@@ -202,6 +207,7 @@ void tally_begin(struct tally *tally, bool renew) {
 }
 
 void tally_end(struct tally *tally) {
+    assert(tally);
     const struct series_map *gauges = &tally->measures->gauges;
     struct value used;
     FOREACH (gauge, tally->new_gauges.items, tally->new_gauges.count)

@@ -1,5 +1,6 @@
 #include "agent/run/inherited.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <limits.h>
@@ -14,6 +15,7 @@
 #define WATCH_STEP_MAX_NS (500 * NS_PER_MS)
 
 void inherited_needs_add_path(struct inherited_needs *needs, const char *path) {
+    assert(needs);
     needs->directory |= *path != '/';
     if (text_equal(path, "/dev/stderr"))
         APPEND(needs, STDERR_FILENO);
@@ -22,6 +24,7 @@ void inherited_needs_add_path(struct inherited_needs *needs, const char *path) {
 }
 
 void inherited_needs_done(struct inherited_needs *needs) {
+    assert(needs);
     free(needs->items);
     *needs = (struct inherited_needs){0};
 }
@@ -45,6 +48,7 @@ static void leave_directory(void) {
 }
 
 void inherited_release(const struct inherited_needs *needs) {
+    assert(needs);
     /* A closed stderr must not become one of our files. */
     int null = open("/dev/null", O_RDWR);
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
@@ -65,6 +69,7 @@ void inherited_release(const struct inherited_needs *needs) {
 }
 
 void inherited_release_needed(const struct inherited_needs *needs) {
+    assert(needs);
     FOREACH (fd, needs->items, needs->count)
         close_if_inherited(*fd);
     if (needs->directory)
@@ -105,6 +110,7 @@ static bool command_may_hold_stderr(struct stderr_watch *watch, pid_t command) {
 }
 
 int64_t stderr_watch_step(struct stderr_watch *watch, pid_t command) {
+    assert(watch);
     int64_t now_ns = clock_monotonic_ns();
     if (watch->active && now_ns >= watch->next_ns) {
         /* One miss proves nothing: the command may be moving the descriptor, or exiting. */

@@ -1,5 +1,6 @@
 #include "agent/run/job_control.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -45,6 +46,7 @@ static void forward(pid_t command, const siginfo_t *info) {
 }
 
 void job_signal(struct job *job, const siginfo_t *info, bool to_group) {
+    assert(job && info);
     int number = info->si_signo;
     if (signal_is_stop(number) || number == SIGCONT)
         job->stop_requested = number != SIGCONT;
@@ -84,6 +86,7 @@ static bool is_continue_pending(void) {
 }
 
 void job_follow_stop(struct job *job) {
+    assert(job);
     int number = stop_signal_of(job->command);
     if (number == 0)
         return;
@@ -117,6 +120,7 @@ static bool has_stopped_child(pid_t command) {
 }
 
 int64_t job_check_terminal(struct job *job) {
+    assert(job);
     int64_t now_ns = clock_monotonic_ns();
     if (now_ns < job->next_check_ns)
         return job->next_check_ns;
@@ -129,6 +133,7 @@ int64_t job_check_terminal(struct job *job) {
 }
 
 void job_take_back_terminal(const struct job *job) {
+    assert(job);
     if (leads_group())
         pass_terminal(job->command, getpid());
 }

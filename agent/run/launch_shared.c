@@ -1,6 +1,7 @@
 /* The sampler's side of the shared memory. */
 #include "agent/run/launch_shared.h"
 
+#include <assert.h>
 #include <sched.h>
 
 #include "core/base/clock.h"
@@ -8,15 +9,18 @@
 #define READ_TRIES 20
 
 bool launch_release(struct launch *launch) {
+    assert(launch);
     return launch_shared_release(launch->shared);
 }
 
 void launch_wait(struct launch *launch, int64_t deadline_ns) {
+    assert(launch);
     struct timespec until = clock_timespec(deadline_ns);
     sem_clockwait(&launch->shared->over, CLOCK_MONOTONIC, &until);
 }
 
 void launch_read(struct launch *launch, struct launch_status *status) {
+    assert(launch && status);
     struct launch_shared *shared = launch->shared;
     for (int try = 0; try < READ_TRIES; try++, sched_yield()) {
         unsigned version = shared->version;
@@ -32,5 +36,6 @@ void launch_read(struct launch *launch, struct launch_status *status) {
 }
 
 void launch_promise_exit(struct launch *launch, int64_t deadline_ns) {
+    assert(launch);
     launch->shared->exit_promised_ns = deadline_ns;
 }

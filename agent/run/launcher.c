@@ -1,5 +1,6 @@
 #include "agent/run/launcher.h"
 
+#include <assert.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -254,6 +255,7 @@ static _Noreturn void end_as_command(const struct launcher *launcher, const stru
 }
 
 int launcher_run(const struct launch_plan *plan, struct error *error) {
+    assert(plan);
     struct launch_shared *shared =
         mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (shared == MAP_FAILED || sem_init(&shared->prepared, 1, 0) < 0 || sem_init(&shared->gate, 1, 0) < 0 ||

@@ -1,5 +1,6 @@
 #include "agent/run/reaper.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -23,6 +24,7 @@ static int read_own_io(struct usage *ret) {
 }
 
 int reaper_collect(pid_t pid, struct reaped *total) {
+    assert(total);
     struct proc_stat stat;
     if (proc_read_stat(pid, NULL, &stat) == 0)
         total->saw_ignorer |= stat.ignores_children;
@@ -54,5 +56,6 @@ void reaper_list_children(struct pid_list *into) {
 }
 
 bool reaper_read_child(pid_t pid, struct proc_stat *ret) {
+    assert(ret);
     return proc_read_stat(pid, NULL, ret) == 0 && ret->parent == getpid();
 }

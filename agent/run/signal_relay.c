@@ -1,5 +1,6 @@
 #include "agent/run/signal_relay.h"
 
+#include <assert.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/signalfd.h>
@@ -22,6 +23,7 @@ void signal_relay_init(struct signal_relay *ret, struct job *job) {
 }
 
 void signal_relay_done(struct signal_relay *relay) {
+    assert(relay);
     closep(&relay->signal_fd);
     free(relay->received.items);
     free(relay->witnessed.items);
@@ -150,6 +152,7 @@ static void forget_witnessed(struct signal_relay *relay, int64_t now_ns) {
 }
 
 bool signal_relay_step(struct signal_relay *relay, int64_t deadline_ns) {
+    assert(relay);
     FOREACH (seen, relay->witnessed.items, relay->witnessed.count)
         deadline_ns = MIN(deadline_ns, seen->expires_ns);
     if (relay->received.count == 0)

@@ -1,5 +1,6 @@
 #include "agent/run/witness.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
@@ -33,6 +34,7 @@ static pid_t spawn(const char *path, pid_t command, int socket_fd, int death_fd)
 }
 
 void witness_start(struct witness *ret, pid_t command) {
+    assert(ret);
     CLEANUP_FREE char *path = NULL;
     int sockets[2] = {-1, -1}, death[2] = {-1, -1};
     pid_t pid = -1;
@@ -77,6 +79,7 @@ static void continue_if_stopped(const struct witness *witness) {
 }
 
 void witness_flush(struct witness *witness, witness_visitor *visit, void *context) {
+    assert(witness);
     witness_ask(witness, WITNESS_FLUSH);
     for (int tries = 0; tries < FLUSH_TRIES && witness_is_connected(witness);) {
         tries += poll(&(struct pollfd){witness->socket_fd, POLLIN}, 1, FLUSH_TRY_MS) <= 0;
@@ -88,6 +91,7 @@ void witness_flush(struct witness *witness, witness_visitor *visit, void *contex
 }
 
 bool witness_ask(struct witness *witness, enum witness_request request) {
+    assert(witness);
     if (!witness_is_connected(witness))
         return false;
     continue_if_stopped(witness);
@@ -99,23 +103,27 @@ bool witness_ask(struct witness *witness, enum witness_request request) {
 }
 
 bool witness_has_sent(const struct witness *witness, const siginfo_t *info) {
+    assert(witness && info);
     bool by_kill = info->si_code == SI_USER && witness->pid && info->si_pid == witness->pid;
     bool by_death = info->si_code == POLL_IN || info->si_code == POLL_HUP;
     return info->si_signo == SIGCONT && (by_kill || by_death);
 }
 
 void witness_disconnect(struct witness *witness) {
+    assert(witness);
     closep(&witness->socket_fd);
     closep(&witness->death_fd);
 }
 
 void witness_end(struct witness *witness) {
+    assert(witness);
     witness_disconnect(witness);
     if (witness->pid)
         kill(witness->pid, SIGKILL);
 }
 
 void witness_reap(struct witness *witness) {
+    assert(witness);
     witness_disconnect(witness);
     waitpid(TAKE_VALUE(witness->pid, 0), NULL, 0);
 }

@@ -1,11 +1,13 @@
 #include "agent/tree/ancestry.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "core/base/alloc.h"
 #include "core/base/cleanup.h"
 
 void ancestry_skip_gone(struct member *member) {
+    assert(member);
     while (member->parent && !member_is_alive(member->parent)) {
         member->parent = member->parent->parent;
         member->parent_pid = 0;
@@ -14,6 +16,7 @@ void ancestry_skip_gone(struct member *member) {
 }
 
 void ancestry_link(const struct member_table *members, struct member *member) {
+    assert(member);
     struct member *parent = member_table_find(members, member->parent_pid);
     /* Start times keep a reused PID from closing a loop. */
     member->parent = parent && parent->process.start_ticks <= member->process.start_ticks ? parent : NULL;
@@ -34,6 +37,7 @@ static void expect_in_zombies(const struct member *member, const struct member *
 /* The kernel sends it to the parent that reaps the member, unless that one ignores SIGCHLD; if the parent
  * went too, to some ancestor. In doubt, expect it: that can only lower the total. */
 void ancestry_expect_usage(struct member *member) {
+    assert(member);
     struct member *living = member->parent;
     while (living && !member_is_alive(living))
         living = living->parent;
@@ -69,6 +73,7 @@ static void move_to_end(struct member_table *members, const struct tree *tree) {
 }
 
 void ancestry_link_trees(struct member_table *members) {
+    assert(members);
     for (size_t i = 0; i < members->count; i++) {
         struct member *member = members->items[i];
         if (member->parent || member->gone)

@@ -1,6 +1,7 @@
 /* Decides which processes join a tree. */
 #include "agent/tree/tracker.h"
 
+#include <assert.h>
 #include <signal.h>
 
 #include "core/base/cleanup.h"
@@ -68,6 +69,7 @@ static void walk_all(struct walk walk) {
 }
 
 void tracker_adopt_descendants(struct tracker *tracker, struct pid_list *pids, bool baseline) {
+    assert(pids);
     pid_list_sort(pids);
     walk_all((struct walk){tracker, pids, .baseline = baseline});
     size_t kept = 0;
@@ -78,6 +80,7 @@ void tracker_adopt_descendants(struct tracker *tracker, struct pid_list *pids, b
 }
 
 void tracker_adopt_unmarked_children(struct tracker *tracker) {
+    assert(tracker);
     /* The table grows meanwhile, so the children's own children are visited too. */
     for (size_t i = 0; tracker->sweep_due && i < tracker->members.count; i++) {
         const struct member *member = tracker->members.items[i];
@@ -90,6 +93,7 @@ void tracker_adopt_unmarked_children(struct tracker *tracker) {
 }
 
 void tracker_follow_list(struct tracker *tracker, struct tree *tree, const struct pid_list *pids) {
+    assert(tree);
     walk_all((struct walk){tracker, pids, .home = tree});
     /* One absence proves nothing: a process leaves the list as soon as it begins to exit. */
     FOREACH (process, tree->live.items, tree->live.count) {
@@ -101,6 +105,7 @@ void tracker_follow_list(struct tracker *tracker, struct tree *tree, const struc
 }
 
 void tracker_lose_cgroup(struct tracker *tracker, struct tree *tree) {
+    assert(tree);
     cgroup_done(&tree->cgroup);
     tree->worker_cgroup->state = WORKER_CGROUP_LOST;
     FOREACH (process, tree->live.items, tree->live.count)
@@ -109,6 +114,7 @@ void tracker_lose_cgroup(struct tracker *tracker, struct tree *tree) {
 }
 
 void tracker_discover(struct tracker *tracker, int64_t now_ns, bool thorough, struct pid_list *candidates) {
+    assert(tracker);
     new_pids_find(&tracker->new_pids, now_ns, thorough, candidates);
     tracker_adopt_descendants(tracker, candidates, false);
 }
@@ -125,6 +131,7 @@ static bool has_hidden_child(const struct tracker *tracker, pid_t parent) {
 }
 
 void tracker_find_hidden(struct tracker *tracker, bool thorough) {
+    assert(tracker);
     bool likely = TAKE_VALUE(tracker->hidden_newcomer, false);
     if (!tracker->hidepid || tracker->blind)
         return;

@@ -1,5 +1,7 @@
 #include "agent/tree/member.h"
 
+#include <assert.h>
+
 #include "collectors/collector.h"
 #include "core/base/cleanup.h"
 #include "kernel/procfs/reader.h"
@@ -17,6 +19,7 @@ static void take_stat(struct member *member, const struct proc_stat *stat) {
 }
 
 struct member *member_from_stat(pid_t pid, const struct proc_stat *stat) {
+    assert(stat);
     struct member *member = NEW(struct member);
     member->process = (struct process){.pid = pid, .start_ticks = stat->start_ticks, .fresh = true};
     member->stat_fd = member->statm_fd = member->io_fd = -1;
@@ -26,6 +29,7 @@ struct member *member_from_stat(pid_t pid, const struct proc_stat *stat) {
 }
 
 void member_release_files(struct member *member) {
+    assert(member);
     proc_release(&member->stat_fd);
     proc_release(&member->statm_fd);
     proc_release(&member->io_fd);
@@ -37,6 +41,7 @@ void member_destroy(struct member *member) {
 }
 
 bool member_is_alive(const struct member *member) {
+    assert(member);
     return !member->gone && (member->process.state != 'Z' || member->process.threads > 1);
 }
 
@@ -68,6 +73,7 @@ static void read_io(struct member *member) {
 }
 
 int member_read(struct member *member, int64_t cpu_ns, unsigned needs) {
+    assert(member);
     struct proc_stat stat;
     int r = proc_read_stat(member->process.pid, &member->stat_fd, &stat);
     if (r < 0)
@@ -93,6 +99,7 @@ int member_read(struct member *member, int64_t cpu_ns, unsigned needs) {
 }
 
 void member_read_high_water(struct member *member, int64_t faults) {
+    assert(member);
     if (member->faults - member->faults_at_high_water < faults)
         return;
     member->faults_at_high_water = member->faults;

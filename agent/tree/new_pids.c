@@ -1,5 +1,6 @@
 #include "agent/tree/new_pids.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <string.h>
@@ -36,6 +37,7 @@ void new_pids_init(struct new_pids *new_pids, pid_t after) {
 }
 
 void new_pids_done(struct new_pids *new_pids) {
+    assert(new_pids);
     closep(&new_pids->loadavg_fd);
     free(new_pids->listed.items);
 }
@@ -81,6 +83,7 @@ static void list_folders(struct new_pids *new_pids, bool all, struct pid_list *i
 }
 
 void new_pids_find(struct new_pids *new_pids, int64_t now_ns, bool thorough, struct pid_list *into) {
+    assert(new_pids);
     pid_t latest = read_latest(new_pids);
     new_pids->pid_max = MAX(new_pids->pid_max, latest + 1);
     pid_t tries = (latest - new_pids->older + new_pids->pid_max) % new_pids->pid_max;

@@ -1,5 +1,6 @@
 #include "agent/tree/own_cgroup.h"
 
+#include <assert.h>
 #include <fcntl.h>
 
 #include "core/base/cleanup.h"
@@ -37,6 +38,7 @@ static bool holds_only(const struct cgroup_folder *folder, const struct tree *tr
 }
 
 bool tree_claim_cgroup(struct tree *tree, const struct tracker *tracker) {
+    assert(tree && tracker);
     /* Many workers can start at once in one shared group, which need then be listed only once. */
     static struct shared {
         char *path;

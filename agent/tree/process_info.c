@@ -1,5 +1,6 @@
 #include "agent/tree/process_info.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "core/base/offload.h"
@@ -57,6 +58,7 @@ struct process_info_request *process_info_start(pid_t pid, unsigned parts) {
 }
 
 const struct process_info *process_info_wait(struct process_info_request *request, int64_t deadline_ns) {
+    assert(request);
     return offload_wait(request->offload, deadline_ns) ? &request->info : NULL;
 }
 
@@ -66,6 +68,7 @@ void process_info_free(struct process_info_request *request) {
 }
 
 const char *process_info_variable(const struct process_info *info, const char *name) {
+    assert(info);
     for (size_t at = 0; at < info->environment_length; at += strlen(info->environment + at) + 1) {
         const char *rest = text_after(info->environment + at, name);
         if (rest && *rest == '=')

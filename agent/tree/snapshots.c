@@ -1,6 +1,8 @@
 /* The last step of a sample: brings the tracer's counts up to date, and completes each tree's snapshot. */
 #include "agent/tree/tracker.h"
 
+#include <assert.h>
+
 #include "agent/tree/ancestry.h"
 #include "core/base/cleanup.h"
 
@@ -59,6 +61,7 @@ static enum sweep sweep(struct tracker *tracker, bool reporting) {
 }
 
 void tracker_finish(struct tracker *tracker, int64_t now_ns, bool reporting) {
+    assert(tracker);
     if (TAKE_VALUE(tracker->new_root, false))
         ancestry_link_trees(&tracker->members);
     relist(tracker);

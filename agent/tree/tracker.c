@@ -1,6 +1,7 @@
 /* The table of members, and what each sample does to it. */
 #include "agent/tree/tracker.h"
 
+#include <assert.h>
 #include <utlist.h>
 
 #include "agent/tree/ancestry.h"
@@ -16,6 +17,7 @@
 #define SPIKE_FAULTS 32
 
 void tracker_init(struct tracker *tracker, pid_t after) {
+    assert(tracker);
     *tracker = (struct tracker){.hidepid = host_hides_processes()};
     proc_budget_init();
     new_pids_init(&tracker->new_pids, after);
@@ -23,6 +25,7 @@ void tracker_init(struct tracker *tracker, pid_t after) {
 }
 
 void tracker_done(struct tracker *tracker) {
+    assert(tracker);
     for (struct tree *tree = tracker->trees; tree; tree = tree->next)
         tree->state = TREE_FINISHED;
     tracker_release(tracker);
@@ -34,12 +37,14 @@ void tracker_done(struct tracker *tracker) {
 }
 
 void tracker_load_tracer(struct tracker *tracker, const char *refusal) {
+    assert(tracker);
     struct error error;
     if (refusal || tracer_open(&tracker->tracer, &error) < 0)
         tracker->tracer_unavailable = xstrdup(refusal ? refusal : error.text);
 }
 
 struct tree *tracker_add_tree(struct tracker *tracker, unsigned needs, uint64_t since_ticks) {
+    assert(tracker);
     struct tree *tree = NEW(struct tree);
     tree->state = TREE_ACTIVE;
     tree->needs = needs;
@@ -60,6 +65,7 @@ static void mark_gone(struct tracker *tracker, struct member *member) {
 }
 
 struct member *tracker_find(const struct tracker *tracker, pid_t pid) {
+    assert(tracker);
     return member_table_find(&tracker->members, pid);
 }
 
@@ -73,6 +79,7 @@ static void note_high_water(struct member *member, int64_t faults) {
 }
 
 void tracker_mute(struct tracker *tracker, struct member *member) {
+    assert(tracker && member);
     if (member->muted)
         return;
     member->muted = member->tree->receives_others = true;
@@ -84,6 +91,7 @@ void tracker_mute(struct tracker *tracker, struct member *member) {
 }
 
 void tracker_evict(struct tracker *tracker, struct member *member) {
+    assert(member);
     member->tree->receives_others = true;
     tree_raise_state(member->tree, TREE_CHANGED);
     mark_gone(tracker, member);
@@ -108,6 +116,7 @@ static void mark_for_tracer(struct tracker *tracker, struct member *member, bool
 
 struct member *tracker_adopt(struct tracker *tracker, struct tree *tree, pid_t pid, uint64_t start_ticks,
                              bool baseline) {
+    assert(tracker && tree);
     struct proc_stat stat;
     int64_t cpu_ns = proc_cpu_ns(pid);
     if (cpu_ns < 0 || tracker->blind || tracker_find(tracker, pid) ||
@@ -215,6 +224,7 @@ static void refresh_member(struct tracker *tracker, struct member *member, bool 
 }
 
 void tracker_refresh(struct tracker *tracker, bool reporting) {
+    assert(tracker);
     for (struct tree *tree = tracker->trees; tree; tree = tree->next) {
         if (tree->state != TREE_IDLE)
             tree->unsettled = tree->snapshot.changed = false;
@@ -261,6 +271,7 @@ static void free_gone_members(struct tracker *tracker) {
 }
 
 void tracker_release(struct tracker *tracker) {
+    assert(tracker);
     struct tree *tree, *next, *finished = NULL;
     DL_FOREACH_SAFE (tracker->trees, tree, next) {
         if (tree->state != TREE_IDLE)
@@ -281,6 +292,7 @@ void tracker_release(struct tracker *tracker) {
 }
 
 void tracker_sum_levels(const struct tracker *tracker) {
+    assert(tracker);
     for (struct tree *tree = tracker->trees; tree; tree = tree->next)
         tree->level = (struct usage){0};
     FOREACH (each, tracker->members.items, tracker->members.count)

@@ -1,5 +1,6 @@
 #include "agent/tree/tree.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -27,6 +28,7 @@ static const char *const unwaited_io_reason =
     "a parent does not wait for its children, so their last I/O is missed; add --exact and " LOADER_REMEDY;
 
 void tree_free(struct tree *tree) {
+    assert(tree);
     if (tree->tracer)
         tracer_remove_slot(tree->tracer, tree->slot);
     perf_counters_done(&tree->perf_counters);
@@ -42,6 +44,7 @@ void tree_free(struct tree *tree) {
 }
 
 void tree_add_perf_counter(struct tree *tree, struct member *member) {
+    assert(tree && member);
     if (tree->perf_counters.count == 0)
         tree->unseen_before_perf_ns = tree->ledger.unseen.of[USAGE_CPU_NS];
     int r = perf_counters_add(&tree->perf_counters, member->process.pid);
@@ -52,6 +55,7 @@ void tree_add_perf_counter(struct tree *tree, struct member *member) {
 }
 
 void tree_credit(struct tree *tree, struct member *member, const struct account *before) {
+    assert(tree && member && before);
     const int64_t *own = member->account.own.of;
     if (member->muted) {
         /* Its account still arrives in its parent's some day, and is then taken off again. */
@@ -214,6 +218,7 @@ static bool is_idle(const struct tree *tree) {
 }
 
 void tree_summarize(struct tree *tree) {
+    assert(tree);
     struct snapshot *snapshot = &tree->snapshot;
     int64_t now_ns = snapshot->now_ns;
     if (tree->subreaper)
@@ -253,6 +258,7 @@ void tree_summarize(struct tree *tree) {
 }
 
 void tree_note_before_tracer(struct tree *tree) {
+    assert(tree);
     struct usage unwatched = tree->snapshot.usage;
     for (int field = 0; field < USAGE_FIELDS; field++)
         unwatched.of[field] -= tree->traced.usage.of[field] - tree->traced.unmarked.of[field];
@@ -260,6 +266,7 @@ void tree_note_before_tracer(struct tree *tree) {
 }
 
 struct usage tree_level_to_save(const struct tree *tree) {
+    assert(tree);
     struct usage saved, total = ledger_total(&tree->ledger), movement = ledger_movement(&tree->ledger);
     for (int field = 0; field < USAGE_FIELDS; field++) {
         bool io = field >= USAGE_FIRST_IO;
@@ -276,6 +283,7 @@ struct usage tree_level_to_save(const struct tree *tree) {
 }
 
 void tree_resume_from(struct tree *tree, const struct usage *saved_level) {
+    assert(tree && saved_level);
     struct usage movement = ledger_movement(&tree->ledger);
     tree->resumed = NEW(struct resumption);
     for (int field = 0; field < USAGE_FIELDS; field++) {
@@ -286,6 +294,7 @@ void tree_resume_from(struct tree *tree, const struct usage *saved_level) {
 }
 
 bool tree_has_ended(const struct tree *tree) {
+    assert(tree);
     if (tree->state == TREE_IDLE)
         return false;
     bool stragglers = tree->traced.running_tasks <= 0 && tree->traced.open_tasks <= STRAGGLERS_MAX;

@@ -1,5 +1,7 @@
 #include "agent/watch/attempt_starter.h"
 
+#include <assert.h>
+
 #include "agent/engine/identity.h"
 #include "agent/engine/name_lock.h"
 #include "core/base/log.h"
@@ -96,6 +98,7 @@ static bool lock_root(struct starter *starter, struct watch *watch, const struct
 
 struct attempt *starter_begin(struct starter *starter, struct watch *watch, pid_t pid,
                               const struct proc_stat *stat, const struct process_info *info) {
+    assert(starter && watch);
     bool named;
     /* The other agent has counted its past. */
     uint64_t since_ticks =
@@ -122,6 +125,7 @@ struct attempt *starter_begin(struct starter *starter, struct watch *watch, pid_
 
 bool starter_begin_process(struct starter *starter, struct watch *watch, pid_t pid, uint64_t start_ticks,
                            const struct process_info *info) {
+    assert(starter && watch);
     struct tracker *tracker = &starter->engine->tracker;
     struct proc_stat stat;
     if (tracker_find(tracker, pid) || pid == getpid() || proc_cpu_ns(pid) < 0 ||
@@ -168,6 +172,7 @@ static void leave_out_other_agents_workers(struct starter *starter, const struct
 }
 
 void starter_end_sample(struct starter *starter) {
+    assert(starter);
     starter->names_released = false;
     struct pid_list *left = &starter->left_to_others;
     for (size_t i = left->count; i-- > 0;)
@@ -184,6 +189,7 @@ void starter_end_sample(struct starter *starter) {
 }
 
 void starter_done(struct starter *starter) {
+    assert(starter);
     overlap_done(&starter->overlap);
     pid_list_done(&starter->left_to_others);
 }

@@ -1,5 +1,6 @@
 #include "agent/watch/checkpoint.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/file.h>
@@ -168,6 +169,7 @@ static struct packed_report *report_to_save(const struct attempt *attempt) {
 
 void checkpoint_save(struct checkpoint *checkpoint, const struct engine *engine,
                      struct report_counts reports) {
+    assert(engine);
     if (!checkpoint || checkpoint->foreign ||
         !pacing_file_is_due(&checkpoint->pending, reports, engine->attempt_count))
         return;
@@ -259,6 +261,7 @@ static struct usage level_of(const json_t *saved) {
 
 void checkpoint_resume(struct checkpoint *checkpoint, struct engine *engine, checkpoint_restore *restore,
                        void *context) {
+    assert(engine);
     if (!checkpoint)
         return;
     json_auto_t *saved = NULL;

@@ -1,5 +1,6 @@
 #include "agent/watch/checkpoint_file.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -24,6 +25,7 @@ struct content {
 };
 
 void saved_attempts_done(struct saved_attempts *attempts) {
+    assert(attempts);
     FOREACH (attempt, attempts->items, attempts->count) {
         free(attempt->members);
         packed_report_unref(attempt->report);

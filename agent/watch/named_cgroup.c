@@ -1,5 +1,6 @@
 #include "agent/watch/named_cgroup.h"
 
+#include <assert.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -7,6 +8,7 @@
 #include "core/base/log.h"
 
 void named_cgroup_init(struct named_cgroup *named, const char *path) {
+    assert(named);
     *named = (struct named_cgroup){0};
     named->folder = cgroup_locate_named(path, cgroup_mountinfo(), &named->cgroup);
     if (!named->folder)
@@ -16,11 +18,13 @@ void named_cgroup_init(struct named_cgroup *named, const char *path) {
 }
 
 void named_cgroup_done(struct named_cgroup *named) {
+    assert(named);
     cgroup_done(&named->cgroup);
     free(TAKE_POINTER(named->folder));
 }
 
 bool named_cgroup_look(struct named_cgroup *named, struct pid_list *into) {
+    assert(named);
     struct stat folder = {0};
     if (stat(named->folder, &folder) == 0)
         cgroup_list_processes(named->folder, into);
@@ -37,6 +41,7 @@ bool named_cgroup_look(struct named_cgroup *named, struct pid_list *into) {
 }
 
 bool named_cgroup_was_used(const struct named_cgroup *named) {
+    assert(named);
     int64_t used_ns;
     return cgroup_read(&named->cgroup, CGROUP_CPU_NS, &used_ns) == 0 && used_ns > 0;
 }

@@ -1,5 +1,6 @@
 #include "agent/watch/overlap.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -84,6 +85,7 @@ static pid_t lock_rules(struct overlap *overlap, const struct agent_options *opt
 
 int overlap_init(struct overlap *overlap, const struct agent_options *options, int64_t deadline_ns,
                  struct error *error) {
+    assert(overlap && options);
     overlap->boot_id = host_boot_id();
     list_destinations(&options->output, &overlap->destinations);
     for (pid_t holder; (holder = lock_rules(overlap, options));) {
@@ -104,6 +106,7 @@ int overlap_init(struct overlap *overlap, const struct agent_options *options, i
 }
 
 void overlap_done(struct overlap *overlap) {
+    assert(overlap);
     free(TAKE_POINTER(overlap->boot_id));
     text_list_done(&overlap->destinations);
     host_locks_done(&overlap->presence);
@@ -111,6 +114,7 @@ void overlap_done(struct overlap *overlap) {
 }
 
 bool overlap_is_possible(const struct overlap *overlap) {
+    assert(overlap);
     FOREACH (key, overlap->presence.items, overlap->presence.count)
         if (host_lock_holder(*key) != 0)
             return true;
@@ -127,6 +131,7 @@ static int64_t worker_key(const struct overlap *overlap, const char *place, cons
 
 pid_t overlap_find_agent(const struct overlap *overlap, const struct report *report, pid_t pid,
                          uint64_t start_ticks) {
+    assert(overlap);
     pid_t holder = 0;
     FOREACH (place, overlap->destinations.items, overlap->destinations.count)
         holder =
@@ -146,6 +151,7 @@ static pid_t find_agent_above(const struct overlap *overlap, const struct report
 
 pid_t overlap_lock_worker(const struct overlap *overlap, const struct report *report, pid_t pid,
                           uint64_t start_ticks, struct host_locks *into) {
+    assert(overlap);
     pid_t holder = overlap_is_possible(overlap) ? find_agent_above(overlap, report, pid) : 0;
     FOREACH (place, overlap->destinations.items, overlap->destinations.count)
         holder = holder ?: take(worker_key(overlap, *place, report, pid, start_ticks), into);

@@ -1,5 +1,6 @@
 #include "agent/watch/pidfile.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -51,6 +52,7 @@ static void reading_free(void *argument) {
 }
 
 void pidfile_done(struct pidfile *pidfile) {
+    assert(pidfile);
     offload_release(TAKE_POINTER(pidfile->offload));
 }
 
@@ -79,6 +81,7 @@ static void warn_of_second(const char *path, pid_t first, pid_t second) {
 }
 
 pid_t pidfile_read(struct pidfile *pidfile, const char *path, int64_t deadline_ns) {
+    assert(pidfile);
     if (pidfile->offload) {
         deadline_ns = 0;
     } else {

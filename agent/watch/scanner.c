@@ -1,5 +1,7 @@
 #include "agent/watch/scanner.h"
 
+#include <assert.h>
+
 #include "core/base/cleanup.h"
 #include "core/base/clock.h"
 #include "core/base/text.h"
@@ -194,6 +196,7 @@ static void adopt_descendants(struct scanner *scanner, struct tracker *tracker) 
 
 void scanner_scan(struct scanner *scanner, struct tracker *tracker, const struct pid_list *new_pids,
                   int64_t deadline_ns) {
+    assert(scanner && new_pids);
     struct candidate *candidate, *next;
     FOREACH (pid, new_pids->items, new_pids->count) {
         if (!(candidate = find(scanner, *pid))) {

@@ -1,5 +1,7 @@
 #include "agent/watch/watch_list.h"
 
+#include <assert.h>
+
 #include "core/base/log.h"
 #include "core/base/text.h"
 
@@ -18,6 +20,7 @@ static void add_watch(struct watch_list *list, const struct selector *selector,
 }
 
 void watch_list_init(struct watch_list *list, const struct agent_options *options, uint64_t since_ticks) {
+    assert(options);
     *list = (struct watch_list){0};
     add_watch(list, &options->selector, NULL, since_ticks);
     FOREACH (entry, (const struct worker_entry *)options->workers.items, options->workers.count)
@@ -25,6 +28,7 @@ void watch_list_init(struct watch_list *list, const struct agent_options *option
 }
 
 void watch_list_done(struct watch_list *list) {
+    assert(list);
     FOREACH (watch, list->items, list->count) {
         rule_free(watch->rule);
         pidfile_done(&watch->pidfile);
@@ -34,6 +38,7 @@ void watch_list_done(struct watch_list *list) {
 }
 
 struct watch *watch_list_find(const struct watch_list *list, const char *key) {
+    assert(list);
     FOREACH (watch, list->items, list->count)
         if (text_equal(rule_key(watch->rule), key))
             return watch;
@@ -41,6 +46,7 @@ struct watch *watch_list_find(const struct watch_list *list, const char *key) {
 }
 
 struct watch *watch_list_match(const struct watch_list *list, const struct process_info *info) {
+    assert(list);
     FOREACH (watch, list->items, list->count)
         if (rule_matches(watch->rule, info))
             return watch;
@@ -48,6 +54,7 @@ struct watch *watch_list_match(const struct watch_list *list, const struct proce
 }
 
 struct scanner *watch_list_new_scanner(const struct watch_list *list, struct scanner_client client) {
+    assert(list);
     bool needed = false;
     FOREACH (watch, list->items, list->count) {
         needed |= selector_scans(watch->selector);
@@ -58,6 +65,7 @@ struct scanner *watch_list_new_scanner(const struct watch_list *list, struct sca
 }
 
 void watch_list_note_overdue(const struct watch_list *list, int64_t patience_ns, struct text_list *ret_keys) {
+    assert(list);
     text_list_done(ret_keys);
     FOREACH (watch, list->items, list->count) {
         if (watch->progress == WATCH_FOUND || clock_monotonic_ns() - watch->loaded_ns < patience_ns)

@@ -1,5 +1,7 @@
 #include "agent/watch/watcher.h"
 
+#include <assert.h>
+
 #include "agent/engine/identity.h"
 #include "agent/watch/attempt_starter.h"
 #include "agent/watch/checkpoint.h"
@@ -176,6 +178,7 @@ static int open_checkpoint(struct watcher *watcher, struct error *error) {
 
 int watcher_new(struct engine *engine, const struct agent_options *options, struct watcher **ret,
                 struct error *error) {
+    assert(engine);
     struct watcher *watcher = NEW(struct watcher);
     watcher->engine = engine;
     int r = overlap_init(&watcher->starter.overlap, options, clock_monotonic_ns() + HANDOVER_NS, error);
@@ -197,6 +200,7 @@ int watcher_new(struct engine *engine, const struct agent_options *options, stru
 }
 
 void watcher_free(struct watcher *watcher) {
+    assert(watcher);
     watch_list_done(&watcher->watches);
     scanner_free(watcher->scanner);
     checkpoint_close(watcher->checkpoint);
@@ -221,6 +225,7 @@ static void detach_unselected(struct watcher *watcher) {
 }
 
 int watcher_reconfigure(struct watcher *watcher, const struct agent_options *options, struct error *error) {
+    assert(watcher);
     CLEANUP(overlap_done) struct overlap overlap = {0};
     int r = overlap_init(&overlap, options, 0, error);
     if (r < 0)
@@ -255,12 +260,14 @@ int watcher_reconfigure(struct watcher *watcher, const struct agent_options *opt
 }
 
 void watcher_leave(struct watcher *watcher) {
+    assert(watcher);
     watcher->engine->select = NULL;
     for (struct attempt *attempt = watcher->engine->attempts; attempt; attempt = attempt->next)
         engine_leave(watcher->engine, attempt);
 }
 
 bool watcher_expects_more(const struct watcher *watcher) {
+    assert(watcher);
     FOREACH (watch, watcher->watches.items, watcher->watches.count)
         if (!watch->selector->pid)
             return true;
@@ -268,6 +275,7 @@ bool watcher_expects_more(const struct watcher *watcher) {
 }
 
 bool watcher_has_found_any(const struct watcher *watcher) {
+    assert(watcher);
     FOREACH (watch, watcher->watches.items, watcher->watches.count)
         if (watch->progress == WATCH_FOUND)
             return true;

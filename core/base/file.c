@@ -1,5 +1,6 @@
 #include "core/base/file.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
@@ -16,6 +17,7 @@
 #define WRITER_WAIT_MS 5000
 
 int file_read_fd(int fd, size_t limit, struct buffer *into) {
+    assert(into);
     for (size_t start = into->length;;) {
         char *end = buffer_reserve(into, FILE_READ_SLACK_BYTES - 1);
         *end = '\0';
@@ -47,6 +49,7 @@ static int wait_for_writer(int fd, size_t limit, struct buffer *into) {
 }
 
 int file_read_or_pipe(const char *path, size_t limit, struct buffer *into) {
+    assert(into);
     /* Without O_NONBLOCK, opening a named pipe would wait for a writer for ever. */
     CLEANUP_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
     if (fd < 0)
@@ -66,6 +69,7 @@ const char *file_explain(int code) {
 }
 
 int64_t file_modified_ms(const struct stat *status) {
+    assert(status);
     int64_t seconds = MIN(MAX(status->st_mtim.tv_sec, 0), INT64_MAX / 2000);
     return seconds * 1000 + status->st_mtim.tv_nsec / NS_PER_MS;
 }

@@ -1,5 +1,6 @@
 #include "core/base/library.h"
 
+#include <assert.h>
 #include <dlfcn.h>
 #include <pthread.h>
 #include <string.h>
@@ -20,6 +21,7 @@ static int load(struct library *library, struct error *error) {
 }
 
 int library_load(struct library *library, struct error *error) {
+    assert(library);
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     pthread_mutex_lock(&lock);
     int r = library->loaded ? 0 : load(library, error);

@@ -1,5 +1,6 @@
 #include "core/base/map.h"
 
+#include <assert.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -54,6 +55,7 @@ void map_erase(void *items, size_t *count, size_t size, void *item) {
 }
 
 void text_map_done(struct text_map *map) {
+    assert(map);
     FOREACH (entry, map->items, map->count) {
         intern_release(entry->key);
         intern_release(entry->value);
@@ -80,11 +82,13 @@ void text_map_remove(struct text_map *map, const char *key) {
 }
 
 void text_map_update(struct text_map *map, const struct text_map *from) {
+    assert(from);
     FOREACH (entry, from->items, from->count)
         text_map_set(map, entry->key, entry->value);
 }
 
 void text_list_done(struct text_list *list) {
+    assert(list);
     FOREACH (text, list->items, list->count)
         free(*text);
     free(list->items);
@@ -96,6 +100,7 @@ void text_list_add(struct text_list *list, const char *text) {
 }
 
 bool text_list_contains(const struct text_list *list, const char *text) {
+    assert(list);
     FOREACH (item, list->items, list->count)
         if (strcmp(*item, text) == 0)
             return true;

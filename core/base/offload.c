@@ -1,5 +1,6 @@
 #include "core/base/offload.h"
 
+#include <assert.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <utlist.h>
@@ -101,6 +102,7 @@ struct offload *offload_start(void (*run)(void *), void (*release)(void *), void
 }
 
 bool offload_wait(struct offload *offload, int64_t deadline_ns) {
+    assert(offload);
     pthread_mutex_lock(&pool.lock);
     while (offload->state != FINISHED) {
         add_thread_if_stuck();

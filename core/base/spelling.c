@@ -1,5 +1,6 @@
 #include "core/base/spelling.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <string.h>
 
@@ -29,6 +30,7 @@ static size_t edit_distance(const char *a, size_t a_length, const char *b, size_
 }
 
 void spelling_consider(struct spelling *spelling, const char *known) {
+    assert(spelling);
     size_t typed_length = strlen(spelling->typed), known_length = strlen(known);
     if (typed_length > WORD_MAX || known_length > WORD_MAX)
         return;
