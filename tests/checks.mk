@@ -1,7 +1,7 @@
 # Tests, benchmarks and linters. Read after every rules.mk, since it uses their lists.
 
 .PHONY: test test-basics test-build test-chosen-goals unit unit-sanitized sanitized-objects bench demo lint format
-.PHONY: lint-format lint-tidy lint-includes lint-shell lint-python lint-java
+.PHONY: lint-format lint-tidy lint-includes lint-functions lint-shell lint-python lint-java
 
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
 WORKLOADS := $(patsubst tests/workloads/%.c,$(BUILD)/workloads/%,$(wildcard tests/workloads/*.c)) \
@@ -65,7 +65,7 @@ SOURCE_TREE := $(shell find .ci $(FOLDERS) -type f ! -name '*.pyc')
 C_FILES := $(filter %.c %.h,$(SOURCE_TREE))
 SHELL_FILES = $(shell grep -lE '^\#!.*(/| )(ba)?sh$$' $(filter-out %.md,$(SOURCE_TREE)))
 
-lint: lint-format lint-includes lint-shell lint-python lint-java lint-tidy $(LINTS)
+lint: lint-format lint-includes lint-functions lint-shell lint-python lint-java lint-tidy $(LINTS)
 
 format:
 	clang-format -i $(C_FILES)
@@ -87,7 +87,10 @@ $(BUILD)/tidy/%.ok: %.c .clang-tidy | $(GENERATED)
 	@touch $@
 
 lint-includes:
-	@tests/lint/check-includes
+	@$(PYTHON) -B tests/lint/check_includes.py
+
+lint-functions:
+	@$(PYTHON) -B tests/lint/check_functions.py
 
 lint-shell:
 	@shellcheck $(SHELL_FILES)

@@ -104,7 +104,7 @@ LINTS += lint-mypy
 lint-mypy:
 	@MYPYPATH=worker/python/probe $(PYTHON) -m mypy --strict --no-error-summary \
 		--cache-dir $(BUILD)/mypy worker/python/proctally worker/python/setup.py \
-		worker/python/probe/sitecustomize.py $(wildcard docs/examples/*.py)
+		worker/python/probe/sitecustomize.py $(wildcard docs/examples/*.py tests/lint/c*.py)
 
 # The tests that use the library, and one with it under ThreadSanitizer.
 $(addprefix $(BUILD)/,tests/test_library workloads/publish workloads/orphan workloads/library_costs): $(BUILD)/libproctally.a
