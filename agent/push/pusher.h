@@ -3,6 +3,7 @@
 
 #include "agent/output.h"
 #include "agent/push/destination.h"
+#include "agent/push/pusher_counts.h"
 
 struct pusher;
 
@@ -21,11 +22,5 @@ void pusher_take_over(struct pusher *pusher, const struct cursor_list *cursors);
 /* Sends the backlog, up to the first failure. Returns PUSH_ACCEPTED, PUSH_FAILED or PUSH_DENIED; a
  * failure is described in `error` and added to `backoff`. */
 enum push_outcome pusher_deliver(struct pusher *pusher, struct backoff *backoff, struct error *error);
-
-struct pusher_counts {
-    int64_t delivered;
-    int64_t dropped;       /* refused by the destination, or damaged */
-    int64_t left_in_spool; /* with a warning; this pusher does not try them again */
-};
 
 struct pusher_counts pusher_count(const struct pusher *pusher);

@@ -1,6 +1,7 @@
 /* A pusher as an agent's output. Besides the agent's own reports it delivers the backlog that ended agents
  * have left, a part at a time, so that the cost to a short run does not grow with the spool. */
 #include "agent/nesting.h"
+#include "agent/push/pusher.h"
 #include "agent/push/pusher_state.h"
 
 /* How many attempts are taken over at a time. The agent's exit waits for no more than one such part. */

@@ -3,7 +3,8 @@
 #pragma once
 
 #include "agent/push/backlog.h"
-#include "agent/push/pusher.h"
+#include "agent/push/destination.h"
+#include "agent/push/pusher_counts.h"
 #include "agent/warn_once.h"
 
 /* What is known of the attempts that ended agents have left for this destination. */
