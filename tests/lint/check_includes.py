@@ -14,7 +14,7 @@ from c_sources import PRODUCT, read_sources
 
 # Each layer may include itself, the layers listed beside it, and whatever those may include.
 # A file belongs to the longest pattern that matches its path. A new folder of core or agent needs a row.
-LAYERS = {
+LAYERS: dict[str, list[str]] = {
     "core/base/": [],
     "core/shm/": [],
     "core/model/bucket.h": [],
@@ -53,7 +53,7 @@ class Include(NamedTuple):
 
 def layer_of(path: str) -> Optional[str]:
     matching = [layer for layer in LAYERS if re.match(re.escape(layer).replace(r"\*", "[^/]*"), path)]
-    return max(matching, key=len, default=None)
+    return max(matching, key=len) if matching else None
 
 
 def allowed_in(layer: str) -> set[str]:
