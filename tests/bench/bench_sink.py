@@ -120,7 +120,7 @@ def compare_cost():
         stored = sink.metrics()["proctally_sink_store_bytes"]
         show("sink: store, with 5 reports a worker", f"{stored / MIB:.0f} MiB")
     show("sink: peak memory, those reads included", f"{peak:.0f} MiB", peak <= 64, "64 MiB")
-    show("pushes a CPU-second, sink / Pushgateway", f"{peer / many:.2f}", peer / many >= 1.5, "1.5")
+    show("pushes a CPU-second, sink / Pushgateway", f"{peer / many:.2f}", peer / many >= 3.5, "3.5")
     show("cost of a push, 10,000 workers / 1,000", f"{many / few:.2f}", many / few <= 1.5, "1.5")
 
 
@@ -160,7 +160,7 @@ def hold_workers():
     latencies = f"{load.median_ms:.0f}, {load.p99_ms:.0f}, {load.longest_ms:.0f} ms"
     show("  push latency: median, p99, longest", latencies, load.longest_ms < 5000, "one interval")
     latencies = f"{statistics.median(totals_ms):.0f}, {slowest:.0f} ms"
-    show(f"  totals, {len(totals_ms)} times: median, longest", latencies, slowest < 50, "50 ms")
+    show(f"  totals, {len(totals_ms)} times: median, longest", latencies, slowest <= 20, "20 ms")
     show("  peak memory", f"{peak:.0f} MiB", peak <= 128, "128 MiB")
 
 
