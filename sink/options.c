@@ -1,5 +1,7 @@
 #include "sink/options.h"
 
+#include <assert.h>
+
 #include "core/base/clock.h"
 #include "core/base/text.h"
 
@@ -52,6 +54,7 @@ const struct config_command sink_syntax = {
 };
 
 int options_load(int argc, char *const *argv, struct sink_options *ret, struct error *error) {
+    assert(ret);
     int r = config_load(&sink_syntax, argc, argv, ret, NULL, error);
     if (r != 0)
         return r;
@@ -70,5 +73,6 @@ int options_load(int argc, char *const *argv, struct sink_options *ret, struct e
 }
 
 void options_done(struct sink_options *options) {
+    assert(options);
     config_done(fields, options);
 }

@@ -1,10 +1,12 @@
 #include "sink/queue.h"
 
+#include <assert.h>
 #include <sys/eventfd.h>
 
 #include "core/base/clock.h"
 
 void queue_init(struct queue *queue, int event_fd) {
+    assert(queue);
     *queue = (struct queue){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, .last = &queue->first,
                             .event_fd = event_fd};
 }
@@ -23,6 +25,7 @@ void queue_put(struct queue *queue, struct request *chain) {
 }
 
 void queue_wait(struct queue *queue, int64_t deadline_ns) {
+    assert(queue);
     struct timespec deadline = clock_timespec(deadline_ns);
     pthread_mutex_lock(&queue->lock);
     while (!queue->first && !queue->closed &&
@@ -32,6 +35,7 @@ void queue_wait(struct queue *queue, int64_t deadline_ns) {
 }
 
 struct request *queue_take(struct queue *queue, size_t count) {
+    assert(queue);
     pthread_mutex_lock(&queue->lock);
     struct request *chain = queue->first, **end = &chain;
     for (; *end && count > 0; end = &(*end)->next, count--)
@@ -44,6 +48,7 @@ struct request *queue_take(struct queue *queue, size_t count) {
 }
 
 void queue_close(struct queue *queue) {
+    assert(queue);
     pthread_mutex_lock(&queue->lock);
     queue->closed = true;
     pthread_mutex_unlock(&queue->lock);
@@ -51,5 +56,6 @@ void queue_close(struct queue *queue) {
 }
 
 bool queue_is_finished(struct queue *queue) {
+    assert(queue);
     return queue->closed && queue->length == 0;
 }

@@ -1,5 +1,7 @@
 #include "sink/stats.h"
 
+#include <assert.h>
+
 #include "core/base/clock.h"
 
 /* Quantiles cover the present window and the one before. */
@@ -32,6 +34,7 @@ static const struct {
 };
 
 void stats_done(struct stats *stats) {
+    assert(stats);
     FOREACH (recent, stats->latencies, LATENCIES) {
         sketch_done(&recent->now);
         sketch_done(&recent->before);
@@ -53,12 +56,14 @@ static void lock_and_rotate(struct stats *stats) {
 }
 
 void stats_observe(struct stats *stats, enum latency latency, int64_t duration_ns) {
+    assert(stats);
     lock_and_rotate(stats);
     sketch_observe(&stats->latencies[latency].now, (double)duration_ns);
     pthread_mutex_unlock(&stats->lock);
 }
 
 struct report *stats_report(struct stats *stats) {
+    assert(stats);
     struct report *report = report_new();
     report->job = xstrdup("");
     report->run_id = xstrdup("");

@@ -1,5 +1,6 @@
 #include "sink/threads.h"
 
+#include <assert.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 
@@ -51,6 +52,7 @@ static int open_store(struct sink *sink, struct database **ret, struct error *er
 }
 
 int sink_start(struct sink *sink, const struct sink_options *options, struct error *error) {
+    assert(sink && options);
     *sink = (struct sink){.options = options, .stats = STATS_EMPTY};
     FOREACH (queue, sink->queues, ROLE_QUEUES)
         queue_init(queue, -1);
@@ -75,6 +77,7 @@ int sink_start(struct sink *sink, const struct sink_options *options, struct err
 }
 
 void sink_stop(struct sink *sink) {
+    assert(sink);
     FOREACH (queue, sink->queues, ROLE_QUEUES)
         queue_close(queue);
     FOREACH (thread, sink->threads, SINK_THREADS)
@@ -83,6 +86,7 @@ void sink_stop(struct sink *sink) {
 }
 
 void sink_done(struct sink *sink) {
+    assert(sink);
     sink_stop(sink);
     for (size_t i = SINK_THREADS; i-- > 0;)
         database_closep(&sink->threads[i].database);

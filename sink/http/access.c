@@ -1,5 +1,6 @@
 #include "sink/http/access.h"
 
+#include <assert.h>
 #include <microhttpd.h>
 #include <string.h>
 
@@ -18,11 +19,13 @@ static int read_token(const char *path, char **ret, struct error *error) {
 }
 
 int access_load(const struct sink_options *options, struct access *ret, struct error *error) {
+    assert(options && ret);
     return read_token(options->token_file, &ret->push_token, error)
                ?: read_token(options->read_token_file, &ret->read_token, error);
 }
 
 void access_done(struct access *access) {
+    assert(access);
     free(access->push_token);
     free(access->read_token);
 }
@@ -40,6 +43,7 @@ static bool is_token(const char *given, const char *token) {
 
 void access_check(const struct access *access, enum access_need need, const char *authorization,
                   struct request *request) {
+    assert(access && request);
     const char *token = need == ACCESS_READ && access->read_token ? access->read_token : access->push_token;
     if (need == ACCESS_OPEN || !token)
         return;

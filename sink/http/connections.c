@@ -1,5 +1,6 @@
 #include "sink/http/connections.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <linux/tcp.h>
 #include <netinet/in.h>
@@ -50,6 +51,7 @@ static int64_t allow_connections(int64_t wanted) {
 
 int connections_init(struct connections *connections, int listen_fd, int64_t limit, int64_t idle_timeout_ns,
                      _Atomic int64_t *admitted_count, struct error *error) {
+    assert(connections);
     *connections =
         (struct connections){listen_fd, -1, allow_connections(limit), idle_timeout_ns, admitted_count};
     connections->closed_fd = epoll_create1(EPOLL_CLOEXEC);
@@ -57,6 +59,7 @@ int connections_init(struct connections *connections, int listen_fd, int64_t lim
 }
 
 void connections_done(struct connections *connections) {
+    assert(connections);
     closep(&connections->listen_fd);
     closep(&connections->closed_fd);
 }
@@ -90,6 +93,7 @@ static void remove_from_list(struct connections *connections, struct connection 
 
 void connections_notify(void *context, struct MHD_Connection *handle, void **state,
                         enum MHD_ConnectionNotificationCode event) {
+    assert(handle);
     struct connections *connections = context;
     if (event == MHD_CONNECTION_NOTIFY_CLOSED) {
         remove_from_list(connections, *state);
@@ -109,6 +113,7 @@ static struct connection *connection_of(struct MHD_Connection *handle) {
 }
 
 bool connections_admit(struct connections *connections, struct MHD_Connection *handle) {
+    assert(connections && handle);
     struct connection *connection = connection_of(handle);
     if (connection->status == SPARE && !is_full(connections)) {
         remove_from_list(connections, connection);
@@ -118,12 +123,14 @@ bool connections_admit(struct connections *connections, struct MHD_Connection *h
 }
 
 void connection_set_waiting(struct MHD_Connection *handle, struct request *request) {
+    assert(handle && request);
     struct connection *connection = connection_of(handle);
     connection->waiting = request;
     connection->waiting_since_ns = clock_monotonic_ns();
 }
 
 void connection_note_served(struct MHD_Connection *handle) {
+    assert(handle);
     connection_of(handle)->slow_periods = 0;
 }
 
@@ -182,6 +189,7 @@ static void accept_some(struct connections *connections, struct MHD_Daemon *daem
 
 int64_t connections_prepare(const struct connections *connections,
                             struct pollfd sources[CONNECTIONS_SOURCES]) {
+    assert(connections);
     const int fds[] = {connections->listen_fd, connections->closed_fd};
     const int64_t resumes_ns[] = {connections->accept_due_ns, connections->closed_due_ns};
     int64_t now_ns = clock_monotonic_ns();
@@ -197,6 +205,7 @@ int64_t connections_prepare(const struct connections *connections,
 
 void connections_run(struct connections *connections, const struct pollfd sources[CONNECTIONS_SOURCES],
                      struct MHD_Daemon *daemon) {
+    assert(connections && daemon);
     bool arriving = sources[0].revents, closing = sources[1].revents;
     int64_t now_ns = clock_monotonic_ns();
     if (closing || (arriving && is_full(connections)))

@@ -1,5 +1,6 @@
 #include "sink/http/handler.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <strings.h>
 
@@ -174,6 +175,7 @@ static bool dispatch(struct handler *handler, struct transfer *transfer) {
 enum MHD_Result handler_step(void *context, struct MHD_Connection *connection, const char *path,
                              const char *method, UNUSED const char *version, const char *bytes,
                              size_t *length, void **state) {
+    assert(connection);
     struct handler *handler = context;
     struct transfer *transfer = *state;
     if (!transfer) {
@@ -200,6 +202,7 @@ void handler_resume(struct handler *handler, struct request *chain) {
 
 void handler_end(void *context, struct MHD_Connection *connection, void **state,
                  enum MHD_RequestTerminationCode reason) {
+    assert(connection);
     struct handler *handler = context;
     struct transfer *transfer = TAKE_POINTER(*state);
     if (!transfer)

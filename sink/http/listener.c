@@ -1,5 +1,6 @@
 #include "sink/http/listener.h"
 
+#include <assert.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <stdio.h>
@@ -44,6 +45,7 @@ static void describe(struct listener *listener) {
 }
 
 int listener_open(const char *address, bool beyond_loopback, struct listener *ret, struct error *error) {
+    assert(ret);
     CLEANUP(freeaddrinfop) struct addrinfo *found = NULL;
     int r = resolve(address, &found, error);
     if (r < 0)

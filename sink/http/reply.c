@@ -1,5 +1,6 @@
 #include "sink/http/reply.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "core/base/text.h"
@@ -39,6 +40,7 @@ static ssize_t read_stream(void *context, UNUSED uint64_t position, char *into, 
 }
 
 enum MHD_Result reply_send(struct MHD_Connection *connection, struct request *request, bool then_close) {
+    assert(connection && request);
     struct MHD_Response *response =
         xcheck(request->stream ? MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, PIECE_BYTES, read_stream,
                                                                    request, NULL)

@@ -1,5 +1,6 @@
 #include "sink/http/request.h"
 
+#include <assert.h>
 #include <microhttpd.h>
 #include <stdarg.h>
 
@@ -13,12 +14,14 @@ static void drop_reply(struct request *request) {
 }
 
 void request_done(struct request *request) {
+    assert(request);
     query_done(&request->query);
     buffer_done(&request->body);
     drop_reply(request);
 }
 
 void request_refuse(struct request *request, unsigned status, const char *format, ...) {
+    assert(request);
     struct error error;
     va_list arguments;
     va_start(arguments, format);
@@ -33,6 +36,7 @@ void request_refuse(struct request *request, unsigned status, const char *format
 }
 
 bool request_drop_abandoned(struct request *request) {
+    assert(request);
     if (!request->abandoned)
         return false;
     request_refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE,
@@ -57,5 +61,6 @@ static unsigned status_of(int code) {
 }
 
 void request_fail(struct request *request, int code, const struct error *error) {
+    assert(request);
     request_refuse(request, status_of(code), "%s", error->text);
 }

@@ -1,5 +1,6 @@
 #include "sink/http/server.h"
 
+#include <assert.h>
 #include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/signalfd.h>
@@ -91,6 +92,7 @@ static void server_done(struct server *server) {
 
 int server_run(struct sink *sink, const struct access *access, const struct listener *listener,
                struct error *error) {
+    assert(sink && access && listener);
     sigset_t signals;
     sigemptyset(&signals);
     sigaddset(&signals, SIGTERM);

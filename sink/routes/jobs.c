@@ -1,3 +1,5 @@
+#include <assert.h>
+
 #include "core/format/json/lists.h"
 #include "sink/routes/routes.h"
 #include "sink/store/kept_totals.h"
@@ -28,6 +30,7 @@ static struct run_summary summarize(struct route_call *call, struct scan *scan, 
 }
 
 int route_jobs(struct route_call *call) {
+    assert(call);
     const struct query *query = &call->request->query;
     int64_t limit = query->limit < 0 ? DEFAULT_LIMIT : query->limit;
     CLEANUP(run_list_done) struct run_list runs = {0};

@@ -1,4 +1,6 @@
 /* The text of a large job is several times the size of its reports, so it is made as it is sent. */
+#include <assert.h>
+
 #include "core/base/clock.h"
 #include "core/format/prometheus/prometheus.h"
 #include "sink/routes/routes.h"
@@ -24,6 +26,7 @@ static void scrape_release(struct reply_stream *stream) {
 }
 
 int route_metrics(struct route_call *call) {
+    assert(call);
     const struct query *query = &call->request->query;
     const struct sink_options *options = call->sink->options;
     struct recent_runs wanted = {query->job, query->run_id,

@@ -1,3 +1,5 @@
+#include <assert.h>
+
 #include "core/analysis/totals.h"
 #include "core/format/json/parts.h"
 #include "sink/routes/routes.h"
@@ -53,6 +55,7 @@ static void write_totals(struct route_call *call, struct scan *scan) {
 }
 
 int route_pull(struct route_call *call) {
+    assert(call);
     const struct query *query = &call->request->query;
     const struct run *run = call->run;
     struct buffer *out = &call->request->reply;

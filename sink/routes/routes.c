@@ -1,5 +1,6 @@
 #include "sink/routes/routes.h"
 
+#include <assert.h>
 #include <microhttpd.h>
 
 #include "core/base/log.h"
@@ -35,6 +36,7 @@ const struct route *route_find(const char *path) {
 }
 
 void route_note_damage(struct route_call *call, const struct run *run, const struct scan *scan) {
+    assert(call && run && scan);
     const struct damage_list *list = scan_damage(scan);
     call->sink->stats.values[STAT_DAMAGED_READS] += (int64_t)list->count;
     for (size_t i = 0; i < list->count && call->damaged_count < NAMED_DAMAGE_MAX; i++) {
@@ -69,6 +71,7 @@ static int call_handler(struct route_call *call) {
 }
 
 void route_answer(struct sink *sink, struct database *database, struct request *request) {
+    assert(sink && request);
     struct route_call call = {sink, database, .request = request};
     if (database)
         database_begin(database);

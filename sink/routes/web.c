@@ -1,4 +1,6 @@
 /* The web page, and the view of a run that it asks for. */
+#include <assert.h>
+
 #include "core/base/text.h"
 #include "core/format/html/html.h"
 #include "core/format/html/view.h"
@@ -8,6 +10,7 @@
 
 /* The page holds no reports, so it needs no token. It is told whether to ask for one. */
 int route_web(struct route_call *call) {
+    assert(call);
     const struct sink_options *options = call->sink->options;
     CLEANUP(buffer_done) struct buffer data = {0};
     buffer_puts(&data, "{\"sink\":{");
@@ -37,6 +40,7 @@ static const struct history *load_history(struct chart_source *source, const cha
 }
 
 int route_view(struct route_call *call) {
+    assert(call);
     const struct query *query = &call->request->query;
     /* One worker's findings need its peers, so the whole run is read either way. */
     const struct text_list every_key = {0};

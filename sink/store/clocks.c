@@ -1,5 +1,7 @@
 #include "sink/store/clocks.h"
 
+#include <assert.h>
+
 #include "core/base/text.h"
 #include "sink/store/rows.h"
 #include "sink/store/runs.h"
@@ -10,6 +12,7 @@ static int64_t checksum_of(const struct store_clocks *clocks) {
 }
 
 bool store_clocks_load(struct database *database, struct store_clocks *ret) {
+    assert(database && ret);
     sqlite3_stmt *row = SQL(database, "SELECT uptime_ms, now_ms, checksum FROM clock");
     *ret = (struct store_clocks){0};
     if (database_step(database, row)) {
@@ -24,6 +27,7 @@ bool store_clocks_load(struct database *database, struct store_clocks *ret) {
 }
 
 void store_clocks_save(struct database *database, const struct store_clocks *clocks) {
+    assert(database && clocks);
     database_change(database,
                     SQL(database,
                         "UPDATE clock SET uptime_ms = ?, now_ms = ?, checksum = ?, commits = commits + 1",
@@ -32,5 +36,6 @@ void store_clocks_save(struct database *database, const struct store_clocks *clo
 }
 
 int64_t store_listening_ms(struct database *database) {
+    assert(database);
     return database_integer(database, SQL(database, "SELECT now_ms FROM clock"), 0);
 }

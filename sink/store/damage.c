@@ -1,5 +1,7 @@
 #include "sink/store/damage.h"
 
+#include <assert.h>
+
 #include "core/base/text.h"
 
 #define NAMES_MAX 1000
@@ -8,6 +10,7 @@
 #define WHOLE_REPORT "report"
 
 void damage_list_done(struct damage_list *list) {
+    assert(list);
     FOREACH (damage, list->items, list->count) {
         free(damage->worker);
         free(damage->attempt);
@@ -21,6 +24,7 @@ static char *valid_name(const char *bytes) {
 }
 
 const struct damage *damage_list_add(struct damage_list *list, const char *worker, const char *attempt) {
+    assert(list);
     APPEND(list, (struct damage){valid_name(worker), valid_name(attempt)});
     return &list->items[list->count - 1];
 }
@@ -48,6 +52,7 @@ static void note_key(const char *key, const char *reason, struct text_map *notes
 }
 
 void damage_note_names(const struct measures *measures, struct text_map *names) {
+    assert(measures && names);
     visit_keys(measures, note_name, "", names);
 }
 
@@ -57,6 +62,7 @@ static char *reason_for(const struct damage *damage) {
 
 void damage_stand_in(const struct damage *damage, struct text_map *names, struct obstack *arena,
                      struct report *report) {
+    assert(damage && names && arena && report);
     CLEANUP_FREE char *text = reason_for(damage);
     char *reason = arena_text(arena, text);
     report->worker = arena_text(arena, damage->worker);
@@ -70,6 +76,7 @@ void damage_stand_in(const struct damage *damage, struct text_map *names, struct
 }
 
 void damage_mark_totals(const struct damage *damage, struct measures *totals) {
+    assert(damage && totals);
     CLEANUP_FREE char *reason = reason_for(damage);
     visit_keys(totals, note_key, reason, &totals->approximate);
 }

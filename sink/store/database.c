@@ -1,5 +1,6 @@
 #include "sink/store/database.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
@@ -48,10 +49,12 @@ static void check(struct database *database, int result) {
 }
 
 bool database_has_failed(const struct database *database) {
+    assert(database);
     return database->failed;
 }
 
 bool database_forgive_corruption(struct database *database) {
+    assert(database);
     if (database->failed != SQLITE_CORRUPT)
         return false;
     database->failed = SQLITE_OK;
@@ -77,6 +80,7 @@ static sqlite3_stmt *prepare(struct database *database, const char *sql) {
 
 sqlite3_stmt *database_query(struct database *database, const char *sql,
                              const struct sql_argument *arguments) {
+    assert(database && arguments);
     sqlite3_stmt *statement = prepare(database, sql);
     sqlite3_reset(statement);
     for (int index = 1; statement && arguments->type; index++, arguments++) {
@@ -133,10 +137,12 @@ static int64_t reserve_space(struct database *database) {
 }
 
 void database_begin(struct database *database) {
+    assert(database);
     database_step(database, SQL(database, database->lock_fd >= 0 ? "BEGIN IMMEDIATE" : "BEGIN"));
 }
 
 int database_end(struct database *database, struct error *error) {
+    assert(database);
     FOREACH (kept, database->kept.items, database->kept.count)
         sqlite3_reset(kept->statement);
     int64_t reserved_bytes = database->lock_fd >= 0 ? reserve_space(database) : 0;
@@ -164,6 +170,7 @@ static int note_log_size(void *context, UNUSED sqlite3 *connection, UNUSED const
 }
 
 void database_checkpoint(struct database *database) {
+    assert(database);
     if (database->log_pages - database->checkpointed_pages < LOG_CHECKPOINT_PAGES)
         return;
     database->checkpointed_pages = database->log_pages;
@@ -174,11 +181,13 @@ void database_checkpoint(struct database *database) {
 }
 
 int64_t database_used_bytes(struct database *database) {
+    assert(database);
     int64_t free_pages = database_integer(database, SQL(database, "PRAGMA freelist_count"), 0);
     return file_bytes(database) - free_pages * database->page_bytes;
 }
 
 void database_close(struct database *database) {
+    assert(database);
     FOREACH (kept, database->kept.items, database->kept.count)
         sqlite3_finalize(kept->statement);
     free(database->kept.items);
@@ -197,6 +206,7 @@ static struct database *connect_to(const char *path, int lock_fd) {
 }
 
 int database_open_reader(const char *directory, struct database **ret, struct error *error) {
+    assert(ret);
     CLEANUP_FREE char *path = xasprintf("%s/" DATABASE_FILE, directory);
     CLEANUP(database_closep) struct database *database = connect_to(path, -1);
     execute(database, "PRAGMA cache_size = -1024");
@@ -244,6 +254,7 @@ static int lock_directory(const char *directory, struct error *error) {
 }
 
 int database_open_writer(const char *directory, struct database **ret, struct error *error) {
+    assert(ret);
     int lock_fd = lock_directory(directory, error);
     if (lock_fd < 0)
         return lock_fd;

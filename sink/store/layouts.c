@@ -1,5 +1,7 @@
 #include "sink/store/layouts.h"
 
+#include <assert.h>
+
 #include "core/base/text.h"
 
 static int64_t hash_of(struct packed packed) {
@@ -7,6 +9,7 @@ static int64_t hash_of(struct packed packed) {
 }
 
 bool layouts_read(struct database *database, int64_t id, struct packed *ret) {
+    assert(database && ret);
     sqlite3_stmt *row = SQL(database, "SELECT packed, hash FROM layouts WHERE id = ?", SQL_INTEGER(id));
     if (!database_step(database, row))
         return false;
@@ -41,6 +44,7 @@ static int64_t ensure(struct database *database, int64_t run, struct packed pack
 }
 
 void layout_cache_clear(struct layout_cache *cache) {
+    assert(cache);
     FOREACH (cached, cache->items, LAYOUT_CACHE_SIZE)
         buffer_done(&cached->bytes);
     *cache = (struct layout_cache){cache->database};
@@ -55,6 +59,7 @@ static void remember(struct layout_cache *cache, int64_t id, int64_t run, struct
 }
 
 int64_t layout_cache_ensure(struct layout_cache *cache, int64_t run, struct packed packed) {
+    assert(cache);
     size_t length = (size_t)(packed.end - packed.at);
     FOREACH (cached, cache->items, MIN(cache->added, LAYOUT_CACHE_SIZE))
         if (cached->run == run && cached->bytes.length == length &&
@@ -66,6 +71,7 @@ int64_t layout_cache_ensure(struct layout_cache *cache, int64_t run, struct pack
 }
 
 bool layout_cache_read(struct layout_cache *cache, int64_t id, struct packed *ret) {
+    assert(cache && ret);
     FOREACH (cached, cache->items, MIN(cache->added, LAYOUT_CACHE_SIZE)) {
         if (cached->id == id) {
             *ret = packed_of(&cached->bytes);

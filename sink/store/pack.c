@@ -1,5 +1,6 @@
 #include "sink/store/pack.h"
 
+#include <assert.h>
 #include <string.h>
 
 static void put_text(const char *text, struct buffer *out) {
@@ -26,6 +27,7 @@ static void put_values(const struct series_map *map, struct buffer *out) {
 }
 
 void pack_sketch(const struct sketch *sketch, struct buffer *out) {
+    assert(sketch && out);
     put_signed(sketch->total, out);
     put_real(sketch->sum, out);
     put_unsigned(sketch->count, out);
@@ -38,6 +40,7 @@ void pack_sketch(const struct sketch *sketch, struct buffer *out) {
 }
 
 void pack_layout(const struct measures *measures, struct buffer *out) {
+    assert(measures && out);
     put_keys(&measures->counters, out);
     put_keys(&measures->gauges, out);
     put_keys(&measures->peaks, out);
@@ -50,12 +53,14 @@ void pack_layout(const struct measures *measures, struct buffer *out) {
 }
 
 void pack_numbers(const struct measures *measures, struct buffer *out) {
+    assert(measures && out);
     put_values(&measures->counters, out);
     put_values(&measures->gauges, out);
     put_values(&measures->peaks, out);
 }
 
 void pack_details(const struct report *report, struct buffer *out) {
+    assert(report && out);
     put_unsigned(report->state, out);
     put_unsigned(report->exit.kind, out);
     put_signed(report->exit.number, out);

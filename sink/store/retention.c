@@ -1,5 +1,7 @@
 #include "sink/store/retention.h"
 
+#include <assert.h>
+
 #include "core/base/clock.h"
 #include "sink/store/kept_totals.h"
 
@@ -67,6 +69,7 @@ static bool is_too_large(struct database *database, const struct retention *rete
 enum retention_outcome retention_step(struct database *database, const struct retention *retention,
                                       int64_t uptime_ms, int64_t until_ns,
                                       struct retention_progress *progress) {
+    assert(database && retention && progress);
     progress->run = 0;
     sqlite3_stmt *begun = SQL(database, "SELECT id FROM runs WHERE job IS NULL");
     while (database_step(database, begun))

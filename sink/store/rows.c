@@ -1,5 +1,6 @@
 #include "sink/store/rows.h"
 
+#include <assert.h>
 #include <endian.h>
 
 #include "core/base/text.h"
@@ -28,6 +29,7 @@ uint64_t row_run_seed(const char *job, const char *run_id) {
 }
 
 int64_t attempt_row_checksum(uint64_t run_seed, const struct attempt_row *row) {
+    assert(row);
     const int64_t integers[] = {row->number, row->seq, row->position_ms, row->deadline_ms, row->layout};
     uint64_t sum = add_text(row_seed(run_seed, row->worker, row->attempt), row->within);
     sum = checksum_integers(sum, integers, ELEMENTSOF(integers));
@@ -35,6 +37,7 @@ int64_t attempt_row_checksum(uint64_t run_seed, const struct attempt_row *row) {
 }
 
 int64_t history_row_checksum(uint64_t attempt_seed, const struct history_row *row) {
+    assert(row);
     const int64_t integers[] = {row->seq, row->time_ms, row->position_ms, row->layout};
     return (int64_t)checksum_packed(checksum_integers(attempt_seed, integers, ELEMENTSOF(integers)),
                                     row->numbers);
@@ -51,6 +54,7 @@ struct packed column_packed(sqlite3_stmt *statement, int column) {
 }
 
 bool attempt_row_read(sqlite3_stmt *statement, uint64_t run_seed, struct attempt_row *ret) {
+    assert(ret);
     *ret = (struct attempt_row){
         .worker = column_text(statement, 0) ?: "",
         .attempt = column_text(statement, 1) ?: "",
@@ -67,6 +71,7 @@ bool attempt_row_read(sqlite3_stmt *statement, uint64_t run_seed, struct attempt
 }
 
 bool history_row_read(sqlite3_stmt *statement, uint64_t attempt_seed, struct history_row *ret) {
+    assert(ret);
     *ret = (struct history_row){
         .seq = sqlite3_column_int64(statement, 0),
         .time_ms = sqlite3_column_int64(statement, 1),

@@ -1,11 +1,14 @@
 #include "sink/store/runs.h"
 
+#include <assert.h>
+
 #include "core/base/text.h"
 
 #define SELECT_RUNS "SELECT id, job, run_id, attempts, last_started_ms, received_ms FROM runs "
 #define LATEST " ORDER BY last_started_ms DESC, run_id DESC LIMIT 1"
 
 void run_list_done(struct run_list *runs) {
+    assert(runs);
     FOREACH (run, runs->items, runs->count) {
         free(run->job);
         free(run->run_id);
@@ -38,11 +41,13 @@ static bool add_runs(struct database *database, sqlite3_stmt *row, struct run_li
 }
 
 int64_t runs_last_deadline_ms(struct database *database) {
+    assert(database);
     return database_integer(database,
                             SQL(database, "SELECT max(deadline_ms) FROM runs WHERE deadline_ms > 0"), 0);
 }
 
 bool runs_find(struct database *database, const char *job, const char *run_id, struct run_list *runs) {
+    assert(database && runs);
     sqlite3_stmt *row =
         run_id ? SQL(database, SELECT_RUNS "WHERE job = ? AND run_id = ?", SQL_TEXT(job), SQL_TEXT(run_id))
                : SQL(database, SELECT_RUNS "WHERE job = ?" LATEST, SQL_TEXT(job));
@@ -50,6 +55,7 @@ bool runs_find(struct database *database, const char *job, const char *run_id, s
 }
 
 bool runs_find_id(struct database *database, const char *job, int64_t id, struct run_list *runs) {
+    assert(database && runs);
     return add_runs(
         database,
         SQL(database, SELECT_RUNS "WHERE id = ? AND job = ifnull(?, job)", SQL_INTEGER(id), SQL_TEXT(job)),
@@ -58,6 +64,7 @@ bool runs_find_id(struct database *database, const char *job, int64_t id, struct
 
 void runs_list(struct database *database, const char *job, bool only_latest, int64_t before_id, int64_t limit,
                struct run_list *runs) {
+    assert(database && runs);
     static const char *const by_latest_and_job[2][2] = {
         {SELECT_RUNS "WHERE +job IS NOT NULL AND id < ?2 ORDER BY id DESC LIMIT ?3",
          SELECT_RUNS "WHERE job = ?1 AND id < ?2 ORDER BY id DESC LIMIT ?3"},
@@ -73,10 +80,12 @@ void runs_list(struct database *database, const char *job, bool only_latest, int
     "INSERT OR REPLACE INTO latest_runs SELECT id, job FROM runs WHERE job = " job LATEST
 
 void runs_note_start(struct database *database, const char *job) {
+    assert(database);
     database_change(database, SQL(database, ELECT_LATEST("?"), SQL_TEXT(job)));
 }
 
 void runs_note_removal(struct database *database, int64_t run) {
+    assert(database);
     if (!database_integer(database,
                           SQL(database, "SELECT 1 FROM latest_runs WHERE run = ?", SQL_INTEGER(run)), 0))
         return;
@@ -99,6 +108,7 @@ void runs_note_removal(struct database *database, int64_t run) {
 #define ANY_OR_THAT_RUN_ID "(?3 IS NULL OR run_id = ?3)"
 
 int64_t runs_list_recent(struct database *database, const struct recent_runs *wanted, struct run_list *runs) {
+    assert(database && wanted && runs);
     static const struct recent_sql {
         const char *running, *ended, *count;
     } of_all = RECENT_SQL("INDEXED BY runs_by_deadline", "INDEXED BY runs_by_age", ANY_OR_THAT_RUN_ID),
@@ -122,6 +132,7 @@ int64_t runs_list_recent(struct database *database, const struct recent_runs *wa
 
 void runs_list_after(struct database *database, struct run_position after, int64_t limit,
                      struct run_list *runs) {
+    assert(database && runs);
     add_runs(database,
              SQL(database,
                  SELECT_RUNS "INDEXED BY runs_by_age WHERE (received_ms, id) > (?, ?) AND +job IS NOT NULL"

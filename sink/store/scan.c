@@ -1,5 +1,6 @@
 #include "sink/store/scan.h"
 
+#include <assert.h>
 #include <uthash.h>
 
 #include "core/base/text.h"
@@ -40,6 +41,7 @@ struct scan {
 };
 
 struct scan *scan_new(struct database *database, const struct text_list *keys, enum scan_memory memory) {
+    assert(database && keys);
     struct scan *scan = NEW(struct scan);
     *scan = (struct scan){database, keys, memory};
     arena_init(&scan->reports);
@@ -49,6 +51,7 @@ struct scan *scan_new(struct database *database, const struct text_list *keys, e
 }
 
 void scan_free(struct scan *scan) {
+    assert(scan);
     HASH_CLEAR(hh, scan->kept);
     arena_done(&scan->reports);
     arena_done(&scan->layouts);
@@ -59,10 +62,12 @@ void scan_free(struct scan *scan) {
 }
 
 size_t scan_memory_bytes(struct scan *scan) {
+    assert(scan);
     return (size_t)obstack_memory_used(&scan->reports) + (size_t)obstack_memory_used(&scan->layouts);
 }
 
 const struct damage_list *scan_damage(const struct scan *scan) {
+    assert(scan);
     return &scan->damage;
 }
 
@@ -113,6 +118,7 @@ static void seek(struct scan *scan) {
 }
 
 void scan_start(struct scan *scan, const struct run *run, const char *worker, int64_t after_number) {
+    assert(scan && run);
     sqlite3_stmt *after =
         SQL(scan->database, "SELECT worker, attempt FROM attempts WHERE run = ? AND number = ?",
             SQL_INTEGER(run->id), SQL_INTEGER(after_number));
@@ -210,6 +216,7 @@ static bool is_behind(const struct scan *scan, const struct attempt_row *row) {
 }
 
 struct scanned *scan_next(struct scan *scan) {
+    assert(scan);
     struct attempt_row row;
     bool sound;
     do {
@@ -234,6 +241,7 @@ struct scanned *scan_next(struct scan *scan) {
 }
 
 void scan_collect(struct scan *scan, struct report_list *reports) {
+    assert(scan && reports);
     size_t first = reports->count;
     const char *spoiled = NULL;
     for (struct scanned *item; (item = scan_next(scan));) {
@@ -249,6 +257,7 @@ void scan_collect(struct scan *scan, struct report_list *reports) {
 
 size_t scan_history(struct scan *scan, const struct scanned *item, int64_t since_ms,
                     struct history *history) {
+    assert(scan && item && history);
     const struct report *report = &item->report;
     uint64_t seed = row_seed(scan->run_seed, report->worker, report->attempt);
     sqlite3_stmt *statement =

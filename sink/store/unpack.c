@@ -1,3 +1,5 @@
+#include <assert.h>
+
 #include "core/base/text.h"
 #include "core/query/key_filter.h"
 #include "sink/store/pack.h"
@@ -11,14 +13,17 @@ static void *allocate_chunk(long size) {
 }
 
 void arena_init(struct obstack *arena) {
+    assert(arena);
     obstack_specify_allocation(arena, ARENA_CHUNK_BYTES, 0, allocate_chunk, free);
 }
 
 void arena_init_small(struct obstack *arena) {
+    assert(arena);
     obstack_specify_allocation(arena, SMALL_CHUNK_BYTES, 0, allocate_chunk, free);
 }
 
 void arena_done(struct obstack *arena) {
+    assert(arena);
     obstack_free(arena, NULL);
 }
 
@@ -27,10 +32,12 @@ static void *allocate(struct obstack *arena, size_t count, size_t size) {
 }
 
 void *arena_copy(struct obstack *arena, const void *bytes, size_t size) {
+    assert(arena);
     return memcpy(allocate(arena, size, 1), bytes, size);
 }
 
 char *arena_text(struct obstack *arena, const char *text) {
+    assert(arena);
     return text ? arena_copy(arena, text, strlen(text) + 1) : NULL;
 }
 
@@ -75,6 +82,7 @@ static struct series_map get_keys(struct packed *packed, const struct text_list 
 
 bool unpack_layout(struct packed packed, const struct text_list *keys, struct obstack *arena,
                    struct stored_layout *ret) {
+    assert(keys && arena && ret);
     *ret = (struct stored_layout){0};
     struct measures *measures = &ret->measures;
     measures->counters = get_keys(&packed, keys, arena, &ret->counters);
@@ -104,6 +112,7 @@ static void get_values(struct packed *packed, const struct layout_part *part, st
 
 bool unpack_numbers(struct packed packed, const struct stored_layout *layout, struct obstack *arena,
                     struct measures *ret) {
+    assert(layout && arena && ret);
     *ret = layout->measures;
     get_values(&packed, &layout->counters, arena, &ret->counters);
     get_values(&packed, &layout->gauges, arena, &ret->gauges);
@@ -130,6 +139,7 @@ struct sketch unpack_sketch(struct packed *packed, struct obstack *arena) {
 }
 
 bool unpack_head(struct packed *packed, struct report *report) {
+    assert(packed && report);
     report->state = (enum report_state)get_at_most(packed, REPORT_LOST);
     report->exit.kind = (unsigned)get_at_most(packed, EXIT_SIGNAL);
     report->exit.number = (int)get_signed(packed);
@@ -142,6 +152,7 @@ bool unpack_head(struct packed *packed, struct report *report) {
 
 bool unpack_details(struct packed packed, const struct stored_layout *layout, struct obstack *arena,
                     struct report *report) {
+    assert(layout && arena && report);
     unpack_head(&packed, report);
     char *host = get_text(&packed, arena);
     report->host = text_is_empty(host) ? NULL : host;

@@ -1,5 +1,7 @@
 /* Cuts a document into its reports. Only quotes and brackets are followed here; a parser judges every byte,
  * as part of either a report or the envelope. */
+#include <assert.h>
+
 #include "core/base/text.h"
 #include "core/format/json/parts.h"
 
@@ -131,6 +133,7 @@ static int cut_document(const char *text, size_t length, size_t reports_max, str
 
 int json_document_open(const char *text, size_t length, size_t reports_max, struct json_document *ret,
                        struct error *error) {
+    assert(ret);
     int r = cut_document(text, length, reports_max, ret, error);
     return r == -ENODATA ? -EINVAL : r;
 }
@@ -145,12 +148,14 @@ int json_check_document_start(const char *text, size_t length, struct error *err
 
 int json_document_report(const struct json_document *document, size_t index, struct report **ret,
                          struct error *error) {
+    assert(document && ret);
     const struct json_span *span = &document->items[index];
     return check_values(span->values, error)
                ?: json_parse_report(span->text, span->length, span->line, ret, error);
 }
 
 void json_document_done(struct json_document *document) {
+    assert(document);
     json_decref(document->envelope);
     free(document->items);
     *document = (struct json_document){0};
@@ -172,6 +177,7 @@ static int read_reports(const struct json_document *document, struct report_list
 }
 
 int json_read_document(const char *text, size_t length, struct report_list *reports, struct error *error) {
+    assert(reports);
     CLEANUP(json_document_done) struct json_document document = {0};
     return json_document_open(text, length, SIZE_MAX, &document, error)
                ?: read_reports(&document, reports, error);
@@ -179,6 +185,7 @@ int json_read_document(const char *text, size_t length, struct report_list *repo
 
 int json_read_page(const char *text, size_t length, struct report_list *reports, char **ret_next,
                    struct error *error) {
+    assert(reports);
     CLEANUP(json_document_done) struct json_document document = {0};
     CLEANUP_FREE char *next = NULL;
     int r = json_document_open(text, length, SIZE_MAX, &document, error);
