@@ -70,7 +70,7 @@ void damage_stand_in(const struct damage *damage, struct text_map *names, struct
     report->elapsed_ms = report->report_interval_ms = -1;
     text_map_set(names, WHOLE_REPORT, "");
     struct text_map *notes = &report->measures.unavailable;
-    notes->items = obstack_alloc(arena, (int)(names->count * sizeof(*notes->items)));
+    notes->items = arena_allocate(arena, names->count * sizeof(*notes->items));
     FOREACH (name, names->items, names->count)
         notes->items[notes->count++] = (struct text_entry){arena_text(arena, name->key), reason};
 }

@@ -110,7 +110,7 @@ static int64_t add_groups(struct database *database, int64_t run, const struct t
     while (database_step(database, row)) {
         struct sums_key key = {run, sqlite3_column_int64(row, 2), sqlite3_column_int64(row, 3),
                                sqlite3_column_int64(row, 4)};
-        void *start = obstack_alloc(&arena, 0);
+        void *start = arena_allocate(&arena, 0);
         CLEANUP(sums_done) struct sums sums = {0};
         struct packed packed;
         struct stored_layout layout;

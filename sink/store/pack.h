@@ -21,6 +21,8 @@ void arena_init(struct obstack *arena);
 void arena_init_small(struct obstack *arena); /* cheaper to make, for one report at a time */
 void arena_done(struct obstack *arena);
 
+/* obstack_free of the result frees it and all that came after it. */
+void *arena_allocate(struct obstack *arena, size_t size);
 void *arena_copy(struct obstack *arena, const void *bytes, size_t size);
 
 /* NULL stays NULL. */

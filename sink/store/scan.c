@@ -87,7 +87,7 @@ static const struct stored_layout *find_layout(struct scan *scan, int64_t id) {
         database_forgive_corruption(scan->database);
         return NULL;
     }
-    kept = obstack_alloc(&scan->layouts, sizeof(*kept));
+    kept = arena_allocate(&scan->layouts, sizeof(*kept));
     if (!unpack_layout(packed, scan->keys, &scan->layouts, &kept->layout))
         return NULL;
     kept->id = id;
@@ -114,7 +114,7 @@ static void seek(struct scan *scan) {
     scan->row = SQL(scan->database, sql, SQL_INTEGER(scan->run.id), SQL_TEXT(scan->worker),
                     SQL_TEXT(arena_text(&scan->reports, scan->last_worker.data)),
                     SQL_TEXT(arena_text(&scan->reports, scan->last_attempt.data)));
-    scan->reports_start = obstack_alloc(&scan->reports, 0);
+    scan->reports_start = arena_allocate(&scan->reports, 0);
 }
 
 void scan_start(struct scan *scan, const struct run *run, const char *worker, int64_t after_number) {
@@ -137,7 +137,7 @@ void scan_start(struct scan *scan, const struct run *run, const char *worker, in
 static struct scanned *new_item(struct scan *scan) {
     if (scan->memory == SCAN_STREAM)
         obstack_free(&scan->reports, scan->reports_start);
-    struct scanned *item = scan->reports_start = obstack_alloc(&scan->reports, sizeof(*item));
+    struct scanned *item = scan->reports_start = arena_allocate(&scan->reports, sizeof(*item));
     *item = (struct scanned){{.job = scan->run.job, .run_id = scan->run.run_id}};
     scan->unseen -= scan->unseen > 0;
     return item;
@@ -269,7 +269,7 @@ size_t scan_history(struct scan *scan, const struct scanned *item, int64_t since
     size_t points = 0;
     bool damaged = false;
     while (database_step(scan->database, statement)) {
-        void *start = obstack_alloc(&scan->reports, 0);
+        void *start = arena_allocate(&scan->reports, 0);
         struct history_row row;
         const struct stored_layout *layout =
             history_row_read(statement, seed, &row) ? find_layout(scan, row.layout) : NULL;

@@ -244,7 +244,7 @@ void totals_writer_note(struct totals_writer *writer, const struct attempt_chang
         return;
     if (!writer->arena)
         arena_init_small(writer->arena = NEW(struct obstack));
-    void *start = obstack_alloc(writer->arena, 0);
+    void *start = arena_allocate(writer->arena, 0);
     struct report unpacked = {.worker = change->report->worker};
     const struct report *before = change->before ? &unpacked : NULL;
     if (change->damaged || (before && !unpack_before(writer, change->before, &unpacked)) ||

@@ -27,8 +27,13 @@ void arena_done(struct obstack *arena) {
     obstack_free(arena, NULL);
 }
 
+/* glibc's macro aligns an address by adding it to a null pointer, which clang's sanitizer reports. */
+__attribute__((no_sanitize("pointer-overflow"))) void *arena_allocate(struct obstack *arena, size_t size) {
+    return obstack_alloc(arena, (int)size);
+}
+
 static void *allocate(struct obstack *arena, size_t count, size_t size) {
-    return obstack_alloc(arena, (int)(count * size));
+    return arena_allocate(arena, count * size);
 }
 
 void *arena_copy(struct obstack *arena, const void *bytes, size_t size) {
