@@ -123,7 +123,7 @@ bool connections_admit(struct connections *connections, struct MHD_Connection *h
 }
 
 void connection_set_waiting(struct MHD_Connection *handle, struct request *request) {
-    assert(handle && request);
+    assert(handle);
     struct connection *connection = connection_of(handle);
     connection->waiting = request;
     connection->waiting_since_ns = clock_monotonic_ns();

@@ -28,7 +28,8 @@ def wait_until_kept(sink, state=0):
 def test_totals_outlast_a_kill_and_are_read_without_the_attempts(sink):
     sink.push(*map(figures, range(WORKERS)))
     wait_until_kept(sink)
-    sink.push(*(figures(number, 2, state="exited" if number < 10 else "running") for number in range(WORKERS)))
+    states = ["exited"] * 10 + ["running"] * (WORKERS - 10)
+    sink.push(*(figures(number, 2, state=state) for number, state in enumerate(states)))
     sink.restart()
     whole, listed = sink.totals(), sink.jobs()
     assert (whole["counters"], whole["gauges"]) == ({"cpu_ns": cpu_ns(2)}, {"rss_bytes": 80})
