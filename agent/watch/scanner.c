@@ -96,7 +96,9 @@ static bool check(struct scanner *scanner, struct candidate *candidate) {
         return false;
     if (stat.start_ticks != candidate->start_ticks)
         process_info_free(TAKE_POINTER(candidate->request));
-    candidate->cpu_ns = cpu_ns;
+    /* A request that is under way may have read the command line before an exec, so another must follow it.
+     */
+    candidate->cpu_ns = candidate->request ? -1 : cpu_ns;
     candidate->parent = stat.parent;
     candidate->start_ticks = stat.start_ticks;
     candidate->is_agent = text_equal(stat.name, AGENT_PROCESS_NAME);
