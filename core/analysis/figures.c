@@ -76,20 +76,33 @@ double figure_starved_ns(const struct report *report) {
                 figure_of(&report->measures.counters, "stall_ns{cause=\"throttled\"}"));
 }
 
-struct memory_peak figure_memory_peak(const struct measures *measures) {
+struct memory_figure figure_memory_peak(const struct measures *measures) {
     assert(measures);
     const struct series_map *peaks = &measures->peaks;
-    double pss = figure_of(peaks, "pss_peak_bytes"), cgroup = figure_of(peaks, "cgroup_peak_bytes");
+    double footprint = figure_of(peaks, "footprint_peak_bytes");
+    if (!isnan(footprint))
+        return (struct memory_figure){footprint, MEMORY_FOOTPRINT, "footprint_peak_bytes"};
     /* PSS is sampled seldom and can miss a spike, but a tree needs at least what any one process held. */
+    double pss = figure_of(peaks, "pss_peak_bytes");
     if (!isnan(pss))
-        return (struct memory_peak){fmax(pss, figure_of(peaks, "process_rss_peak_bytes")), MEMORY_PSS};
-    if (!isnan(cgroup))
-        return (struct memory_peak){cgroup, MEMORY_CGROUP};
-    return (struct memory_peak){figure_of(peaks, "rss_peak_bytes"), MEMORY_RSS};
+        return (struct memory_figure){fmax(pss, figure_of(peaks, "process_rss_peak_bytes")), MEMORY_PSS,
+                                      "pss_peak_bytes"};
+    return (struct memory_figure){figure_of(peaks, "rss_peak_bytes"), MEMORY_RSS, "rss_peak_bytes"};
+}
+
+struct memory_figure figure_memory_now(const struct measures *measures) {
+    assert(measures);
+    static const char *const series[] = {
+        [MEMORY_FOOTPRINT] = "footprint_bytes", [MEMORY_PSS] = "pss_bytes", [MEMORY_RSS] = "rss_bytes"};
+    enum memory_basis basis = MEMORY_FOOTPRINT;
+    while (basis < MEMORY_RSS && !series_map_get(&measures->gauges, series[basis]))
+        basis++;
+    return (struct memory_figure){figure_of(&measures->gauges, series[basis]), basis, series[basis]};
 }
 
 const char *memory_basis_name(enum memory_basis basis) {
-    return (const char *[]){[MEMORY_PSS] = "PSS", [MEMORY_CGROUP] = "cgroup", [MEMORY_RSS] = "RSS"}[basis];
+    return (const char *[]){
+        [MEMORY_FOOTPRINT] = "footprint", [MEMORY_PSS] = "PSS", [MEMORY_RSS] = "RSS"}[basis];
 }
 
 const char *figure_worker_prefix(const struct report *report) {
@@ -147,11 +160,8 @@ void figure_flatten(const struct summary *summary, struct series_map *map) {
 struct worker_row worker_row_compute(const struct report *report, const struct report *earlier,
                                      int64_t now_ms) {
     assert(report);
-    static const char *const peak_series[] = {[MEMORY_PSS] = "pss_peak_bytes",
-                                              [MEMORY_CGROUP] = "cgroup_peak_bytes",
-                                              [MEMORY_RSS] = "rss_peak_bytes"};
     const struct measures *measures = &report->measures;
-    struct memory_peak peak = figure_memory_peak(measures);
+    struct memory_figure now = figure_memory_now(measures), peak = figure_memory_peak(measures);
     if (earlier && !(text_equal(earlier->attempt, report->attempt) &&
                      figure_elapsed_ms(earlier) < figure_elapsed_ms(report)))
         earlier = NULL;
@@ -162,8 +172,10 @@ struct worker_row worker_row_compute(const struct report *report, const struct r
         .cpu_ns = figure_of(&measures->counters, "cpu_ns"),
         .cores = per_second(report, earlier, "cpu_ns") / NS_PER_S,
         .rss_bytes = figure_of(&measures->gauges, "rss_bytes"),
+        .memory_bytes = now.bytes,
+        .memory_series = now.series,
         .memory_peak_bytes = peak.bytes,
-        .memory_peak_series = peak_series[peak.basis],
+        .memory_peak_series = peak.series,
         .heap_used_bytes = figure_of(&measures->gauges, "heap_used_bytes"),
         .gc_share = gc_share(report, earlier),
         .read_bytes = figure_of(&measures->counters, "io_read_bytes"),

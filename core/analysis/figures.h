@@ -15,7 +15,7 @@ double figure_of(const struct series_map *map, const char *key);
 /* What a map such as `approximate` says of a key, or else of its name. NULL for nothing. */
 const char *figure_note(const struct text_map *notes, const char *key);
 
-/* "~" if any series of this name is only a lower bound, or else "". */
+/* "~" if any series of this name is approximate, or else "". */
 const char *figure_mark(const struct measures *measures, const char *name);
 
 /* By the monotonic clock, or by the wall clock for a client that sends no `elapsed_ms`. */
@@ -32,15 +32,20 @@ double figure_gc_share(const struct report *report);
 /* Time waiting for a CPU, or throttled, whichever is longer: they overlap. */
 double figure_starved_ns(const struct report *report);
 
-/* The best figure for the most memory that was needed at once. */
-struct memory_peak {
+/* The footprint, or the next best figure in a report that has none, such as an older agent's. A cgroup's
+ * peak is never used, because it includes the page cache. */
+struct memory_figure {
     double bytes;
     enum memory_basis {
-        MEMORY_PSS,
-        MEMORY_CGROUP, /* holds page cache */
-        MEMORY_RSS,    /* counts a shared page once for each process */
+        MEMORY_FOOTPRINT,
+        MEMORY_PSS, /* includes mapped files, and lacks swap and files on tmpfs */
+        MEMORY_RSS, /* likewise, and counts a shared page once for each process */
     } basis;
-} figure_memory_peak(const struct measures *measures);
+    const char *series; /* the name of the series that it comes from */
+};
+
+struct memory_figure figure_memory_peak(const struct measures *measures);
+struct memory_figure figure_memory_now(const struct measures *measures);
 
 const char *memory_basis_name(enum memory_basis basis);
 
@@ -63,8 +68,8 @@ struct worker_row {
     const struct report *report;
     double elapsed_ms, age_ms; /* the age is that of the report */
     double cpu_ns, cores;
-    double rss_bytes, memory_peak_bytes, heap_used_bytes;
-    const char *memory_peak_series; /* what that peak rests on */
+    double memory_bytes, memory_peak_bytes, rss_bytes, heap_used_bytes;
+    const char *memory_series, *memory_peak_series; /* what the first two of those rest on */
     double gc_share;
     double read_bytes, write_bytes, read_bytes_per_second, write_bytes_per_second;
 };

@@ -1,8 +1,8 @@
 #include "core/analysis/findings.h"
 
 #include <assert.h>
-#include <signal.h>
 
+#include "core/analysis/deaths.h"
 #include "core/analysis/figures.h"
 #include "core/analysis/stragglers.h"
 #include "core/base/clock.h"
@@ -11,14 +11,28 @@
 
 #define GC_SHARE_HIGH 0.1
 #define GC_PAUSE_MIN_NS 0.25e9
-#define NEAR_LIMIT 0.9
 
 static char *series_names[] = {
-    "cgroup_peak_bytes", "cpu_ns",         "fs_read_bytes",   "fs_write_bytes",
-    "gc_pause_ns",       "heap_max_bytes", "heap_used_bytes", "heap_used_peak_bytes",
-    "io_read_bytes",     "io_write_bytes", "oom_kills",       "process_rss_peak_bytes",
-    "pss_bytes",         "pss_peak_bytes", "rss_bytes",       "rss_growth_bytes_per_second",
-    "rss_peak_bytes",    "stall_ns",
+    "cpu_ns",
+    "footprint_bytes",
+    "footprint_growth_bytes_per_second",
+    "footprint_peak_bytes",
+    "fs_read_bytes",
+    "fs_write_bytes",
+    "gc_pause_ns",
+    "heap_max_bytes",
+    "heap_used_bytes",
+    "heap_used_peak_bytes",
+    "io_read_bytes",
+    "io_write_bytes",
+    "oom_kills",
+    "process_rss_peak_bytes",
+    "pss_bytes",
+    "pss_peak_bytes",
+    "rss_bytes",
+    "rss_growth_bytes_per_second",
+    "rss_peak_bytes",
+    "stall_ns",
 };
 const struct text_list findings_series = {series_names, ELEMENTSOF(series_names)};
 
@@ -27,71 +41,11 @@ static void add(struct finding_list *findings, enum finding_kind kind, enum find
     APPEND(findings, (struct finding){kind, cause, report, buffer_take(text), NAN});
 }
 
-static double jvm_heap_peak(const struct report *report) {
-    return figure_of(&report->measures.peaks, KEY_JVM_HEAP_PEAK);
-}
-
-static double jvm_heap_limit(const struct report *report) {
-    return figure_of(&report->measures.gauges, KEY_JVM_HEAP_MAX);
-}
-
-static void describe_heap(const struct report *report, struct buffer *text) {
-    if (jvm_heap_peak(report) > 0 && jvm_heap_limit(report) > 0)
-        buffer_printf(text, "; the JVM's heap reached %s of its %s", units_bytes(jvm_heap_peak(report)).text,
-                      units_bytes(jvm_heap_limit(report)).text);
-}
-
-static void describe_memory(const struct report *report, struct buffer *text) {
-    double peak = figure_memory_peak(&report->measures).bytes,
-           limit = figure_of(&report->request, RESOURCE_MEMORY);
-    if (peak > 0)
-        buffer_printf(text, "; memory peaked at %s", units_bytes(peak).text);
-    if (peak > 0 && limit > 0)
-        buffer_printf(text, ", %.0f%% of its request", 100 * peak / limit);
-}
-
-/* Returns CAUSE_UNKNOWN for an attempt that came to no harm. */
-static enum finding_cause describe_death(const struct report *report, struct buffer *text) {
-    double oom_kills = figure_of(&report->measures.counters, "oom_kills");
-    struct outcome_text outcome = figure_outcome(report);
-    bool signalled = report->exit.kind == EXIT_SIGNAL;
-    if (oom_kills > 0) {
-        buffer_printf(text, "ran out of memory: the kernel killed %.0f of its processes (%s)", oom_kills,
-                      outcome.text);
-        describe_memory(report, text);
-        return CAUSE_OOM_KILL;
-    }
-    if (report->state == REPORT_LOST) {
-        buffer_puts(text, "stopped reporting: its agent was killed, or its host is down or cut off");
-        describe_memory(report, text);
-        return CAUSE_LOST;
-    }
-    if (!report_failed(report))
-        return CAUSE_UNKNOWN;
-    buffer_printf(text, "%s %s", signalled ? "was killed by" : "failed with", outcome.text);
-    if (report->exit.number == (signalled ? SIGKILL : 128 + SIGKILL)) {
-        buffer_puts(text, signalled ? "" : ", as a shell reports SIGKILL");
-        buffer_puts(text, oom_kills == 0
-                              ? "; its cgroup counted no OOM kill, so a person or a program sent it"
-                              : "; nothing here shows who sent it, so see the scheduler's log or dmesg");
-        describe_memory(report, text);
-        return CAUSE_KILLED;
-    }
-    if (signalled)
-        return CAUSE_SIGNAL;
-    double heap_used = figure_of(&report->measures.gauges, "heap_used_bytes{runtime=\"jvm\"}");
-    if (!(heap_used >= jvm_heap_limit(report) * NEAR_LIMIT))
-        return CAUSE_EXIT_CODE;
-    describe_heap(report, text);
-    buffer_puts(text, ", so look for an OutOfMemoryError");
-    return CAUSE_HEAP_FULL;
-}
-
 /* One finding a worker: its last attempt that came to harm. */
 static void find_death(const struct report_list *attempts, struct finding_list *findings) {
     for (size_t i = attempts->count; i-- > 0;) {
         struct buffer text = {0};
-        enum finding_cause cause = describe_death(attempts->items[i], &text);
+        enum finding_cause cause = death_describe(attempts->items[i], &text);
         if (cause == CAUSE_UNKNOWN)
             continue;
         if (attempts->count > 1)
@@ -149,7 +103,11 @@ static void find_gc_share(const struct report *report, struct finding_list *find
     struct buffer text = {0};
     buffer_printf(&text, "spent %.0f%% of its time in GC pauses (%s)", share * 100,
                   units_duration(pause_ns).text);
-    describe_heap(report, &text);
+    double peak = figure_of(&report->measures.peaks, KEY_JVM_HEAP_PEAK);
+    double limit = figure_of(&report->measures.gauges, KEY_JVM_HEAP_MAX);
+    if (peak > 0 && limit > 0)
+        buffer_printf(&text, "; the JVM's heap reached %s of its %s", units_bytes(peak).text,
+                      units_bytes(limit).text);
     add(findings, FINDING_GC_SHARE, CAUSE_GC, report, &text);
 }
 

@@ -32,19 +32,14 @@ int request_override(const char *spec, struct series_map *request, struct error 
 
 static void check_memory(struct report *report) {
     double limit = figure_of(&report->request, RESOURCE_MEMORY);
-    struct memory_peak peak = figure_memory_peak(&report->measures);
-    /* The cgroup's figure holds page cache, which the kernel would take back before it killed anything. */
-    double rss = figure_of(&report->measures.peaks, "rss_peak_bytes");
-    if (peak.basis == MEMORY_CGROUP && rss < peak.bytes)
-        peak = (struct memory_peak){rss, MEMORY_RSS};
+    struct memory_figure peak = figure_memory_peak(&report->measures);
     if (!(limit > 0 && peak.bytes > limit))
         return;
-    bool shared =
-        peak.basis == MEMORY_RSS && figure_of(&report->measures.peaks, "process_rss_peak_bytes") <= limit;
-    CLEANUP_FREE char *text =
-        xasprintf("memory peaked at %s (%s), over the %s requested%s", units_bytes(peak.bytes).text,
-                  memory_basis_name(peak.basis), units_bytes(limit).text,
-                  shared ? "; if its processes share pages, --pss counts them once" : "");
+    const char *caveat = peak.basis != MEMORY_FOOTPRINT                 ? " (with mapped files)"
+                         : *figure_mark(&report->measures, peak.series) ? " (an estimate)"
+                                                                        : "";
+    CLEANUP_FREE char *text = xasprintf("memory peaked at %s%s, over the %s requested",
+                                        units_bytes(peak.bytes).text, caveat, units_bytes(limit).text);
     text_map_set(&report->exceeded, RESOURCE_MEMORY, text);
 }
 

@@ -13,9 +13,11 @@
 #include "core/format/text/sections_text.h"
 #include "core/resource/spec.h"
 
-/* Spark refuses to start an executor with under 450 MiB of heap. */
-#define SPARK_HEAP_MIN_MIB 512
-#define SPARK_OVERHEAD_MIN_MIB 64
+/* The least overhead that Spark gives an executor by default. */
+#define SPARK_OVERHEAD_MIN_MIB 384
+
+/* A container's runtime starts inside its limit. CRI-O refuses one under 12 MiB, and Docker one under 6. */
+#define CONTAINER_MIN_MIB 16
 
 static double in_mib(double bytes) {
     return ceil(bytes / 0x1p20);
@@ -58,24 +60,31 @@ static void write_costs(const struct sizing *sizing, struct buffer *out) {
         sections_write_line(out, cores ? "" : "Unused", "%s of the %s of memory requested (%.0f%%)",
                             units_bytes(sizing->unused_bytes).text, units_bytes(sizing->requested_bytes).text,
                             100 * sizing->unused_bytes / sizing->requested_bytes);
-    if (!cores && !memory)
-        sections_write_line(out, "Unused", "not known: the run had no --request");
-    if (sizing->retries == 0)
-        sections_write_line(out, "Retries", "none");
-    else
+    if (sizing->retries > 0)
         sections_write_line(
             out, "Retries", "%zu; the attempts before them ran for %s and used %s of CPU time",
             sizing->retries, units_duration(sizing->retry_elapsed_ms * NS_PER_MS).text,
             isnan(sizing->retry_cpu_ns) ? "an unknown amount" : units_duration(sizing->retry_cpu_ns).text);
 }
 
-void advice_write_table(const struct sizing *sizing, struct buffer *out) {
-    assert(sizing && out);
+static void write_answer(const struct sizing *sizing, struct buffer *out) {
     CLEANUP_FREE char *run = text_make_printable(group_run_name(sizing->of_run)),
                       *spec = request_spec(sizing);
-    buffer_printf(out, "Job %s: %zu worker%s, %zu attempt%s, %g%% headroom\n\n", run, sizing->workers,
-                  sizing->workers == 1 ? "" : "s", sizing->attempts, sizing->attempts == 1 ? "" : "s",
-                  sizing->headroom * 100);
+    if (sizing->workers == 1)
+        buffer_printf(out, "Job %s needs: --request %s\n", run, spec);
+    else
+        buffer_printf(out, "Each of the %zu workers of job %s needs: --request %s\n", sizing->workers, run,
+                      spec);
+    if (sizing->jvm_heap.basis)
+        buffer_printf(out, "Give its JVM: -Xmx%.0fm\n", in_mib(sizing->jvm_heap.request));
+    if (sizing->thin)
+        buffer_puts(out, "The data is thin, so this is a first guess. The notes say what to do.\n");
+}
+
+void advice_write_table(const struct sizing *sizing, struct buffer *out) {
+    assert(sizing && out);
+    write_answer(sizing, out);
+    buffer_putc(out, '\n');
     CLEANUP(grid_freep)
     struct grid *grid = grid_new(
         (const char *const[]){"A WORKER'S", ">USED", ">REQUEST", ">JOB TOTAL", ">HAD", "BASIS", NULL});
@@ -86,15 +95,14 @@ void advice_write_table(const struct sizing *sizing, struct buffer *out) {
     grid_write(grid, out);
 
     buffer_putc(out, '\n');
-    if (*spec)
-        sections_write_line(out, "Next run", "--request %s", spec);
-    if (sizing->jvm_heap.basis)
-        sections_write_line(out, "", "-Xmx%.0fm", in_mib(sizing->jvm_heap.request));
+    if (sizing->room_bytes > 0)
+        sections_write_line(out, "Added", "%g%% headroom, and %s of memory for code and the kernel",
+                            sizing->headroom * 100, units_bytes(sizing->room_bytes).text);
+    else
+        sections_write_line(out, "Added", "%g%% headroom", sizing->headroom * 100);
     write_costs(sizing, out);
     FOREACH (note, sizing->notes.items, sizing->notes.count)
         sections_write_line(out, note == sizing->notes.items ? "Notes" : "", "%s", *note);
-    if (sizing->thin)
-        buffer_puts(out, "\nThe data is thin: take these figures as a first guess.\n");
 }
 
 static void open_member(const char *name, struct buffer *out) {
@@ -172,8 +180,9 @@ void advice_write_kubernetes(const struct sizing *sizing, struct buffer *out) {
     assert(sizing && out);
     buffer_puts(out, "resources:\n  requests:\n");
     put_known(out, "    cpu: %.0fm\n", sizing->cores.request);
-    put_known(out, "    memory: %.0fMi\n", in_mib(sizing->memory.request));
-    put_known(out, "  limits:\n    memory: %.0fMi\n", in_mib(sizing->memory.request));
+    double memory_mib = fmax(in_mib(sizing->memory.request), CONTAINER_MIN_MIB);
+    if (sizing->memory.basis)
+        buffer_printf(out, "    memory: %.0fMi\n  limits:\n    memory: %.0fMi\n", memory_mib, memory_mib);
     put_known(out, "env:\n  - name: JAVA_TOOL_OPTIONS\n    value: -Xmx%.0fm\n",
               in_mib(sizing->jvm_heap.request));
 }

@@ -217,7 +217,7 @@ def test_a_job_in_the_place_of_the_source_gets_a_hint(tmp_path):
 def test_a_rank_does_not_read_as_a_count_of_workers(tmp_path):
     path = write_document(tmp_path / "d.json", report("3", exit={"code": 1}, peaks={"rss_peak_bytes": 4096}))
     assert "worker 3 failed with exit 1" in proctally("dump", path).stdout
-    assert "RSS peak, of worker 3" in proctally("size", path).stdout
+    assert "peak RSS, of worker 3" in proctally("size", path).stdout
 
 
 def test_an_empty_sink_is_not_named_with_its_password(tmp_path):

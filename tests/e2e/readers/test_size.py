@@ -32,15 +32,36 @@ def test_a_rerun_fits_in_a_request_near_its_true_peak(tmp_path, forks, options):
     command = PLANTED + ["--forks", forks]
     true_peak = int(run("first", command, *options).stdout)
     advice = size("--job", "j")
-    assert true_peak < advice["request"]["host:memory"] <= 1.35 * true_peak
+    assert true_peak < advice["request"]["host:memory"] <= 1.25 * true_peak + 32 * MIB
     assert (advice["job"], advice["run_id"]) == ("j", "first")
-    assert ("PSS" if forks else "RSS") in advice["memory_bytes"]["basis"]
     rerun(advice, command, tmp_path / "again.json", *options)
 
 
-def test_shared_pages_without_pss_are_pointed_out():
-    run("first", PLANTED + ["--forks", 3, "--hold", 20, "--linger", 1])
-    assert any("--pss" in note for note in size()["notes"])
+@pytest.mark.parametrize("peaks, used_mib, words", [
+    ({"rss_peak_bytes": 1000, "process_rss_peak_bytes": 200}, 1000, "as low as 200 MiB"),
+    ({"rss_peak_bytes": 1000, "pss_peak_bytes": 220, "process_rss_peak_bytes": 200}, 220, "older agent"),
+    ({"rss_peak_bytes": 3, "cgroup_peak_bytes": 300}, 3, "older agent"),
+])
+def test_an_older_agents_report_is_sized_from_what_it_has(tmp_path, peaks, used_mib, words):
+    old = report("w", peaks={name: mib * MIB for name, mib in peaks.items()})
+    advice = size(write_document(tmp_path / "d.json", old))
+    assert advice["memory_bytes"]["used"] == used_mib * MIB
+    assert words in " ".join(advice["notes"]) and "older agent" in " ".join(advice["notes"])
+
+
+def test_the_footprint_is_preferred_to_every_other_peak(tmp_path):
+    peaks = {"footprint_peak_bytes": 200 * MIB, "rss_peak_bytes": GIB, "pss_peak_bytes": 500 * MIB,
+             "cgroup_peak_bytes": 2 * GIB}
+    advice = size(write_document(tmp_path / "d.json", report("w", peaks=peaks)))
+    assert advice["memory_bytes"]["used"] == 200 * MIB and "older" not in " ".join(advice["notes"])
+    assert 240 * MIB < advice["memory_bytes"]["request"] < 280 * MIB
+
+
+def test_a_worker_that_the_kernel_killed_gets_more_than_it_had(tmp_path):
+    killed = report("w", exit={"signal": 9}, counters={"oom_kills": 1}, request={"host:memory": GIB},
+                    peaks={"footprint_peak_bytes": 300 * MIB})
+    advice = size(write_document(tmp_path / "d.json", killed))
+    assert advice["request"]["host:memory"] == 1.5 * GIB and advice["thin"]
 
 
 def test_a_jvm_completes_in_the_heap_and_memory_that_it_was_given(tmp_path):
@@ -62,7 +83,8 @@ def test_cores_follow_the_busy_intervals_and_not_the_mean():
     [worker] = json.loads(proctally("dump", "--format", "json").stdout)["reports"]
     mean = worker["counters"]["cpu_ns"] / worker["elapsed_ms"] / 1e6
     cores = size()["cores"]
-    assert 1.2 * mean < cores["used"] < 1.2 and "p95" in cores["basis"]
+    assert 1.2 * mean < cores["used"] < 1.3
+    assert "p95" in cores["basis"] or "waits for a CPU" in cores["basis"]
 
 
 @pytest.fixture

@@ -1,0 +1,65 @@
+#include "core/analysis/deaths.h"
+
+#include <assert.h>
+#include <signal.h>
+
+#include "core/analysis/figures.h"
+#include "core/base/units.h"
+#include "core/resource/spec.h"
+
+#define NEAR_LIMIT 0.9
+
+static void describe_memory(const struct report *report, struct buffer *text) {
+    double peak = figure_memory_peak(&report->measures).bytes,
+           limit = figure_of(&report->request, RESOURCE_MEMORY);
+    if (peak > 0)
+        buffer_printf(text, "; memory peaked at %s", units_bytes(peak).text);
+    if (peak > 0 && limit > 0)
+        buffer_printf(text, ", %.0f%% of its request", 100 * peak / limit);
+}
+
+static bool describe_full_heap(const struct report *report, struct buffer *text) {
+    const struct measures *measures = &report->measures;
+    double limit = figure_of(&measures->gauges, KEY_JVM_HEAP_MAX);
+    if (report->exit.kind != EXIT_CODE ||
+        !(figure_of(&measures->gauges, "heap_used_bytes{runtime=\"jvm\"}") >= limit * NEAR_LIMIT))
+        return false;
+    double peak = figure_of(&measures->peaks, KEY_JVM_HEAP_PEAK);
+    if (peak > 0)
+        buffer_printf(text, "; the JVM's heap reached %s of its %s", units_bytes(peak).text,
+                      units_bytes(limit).text);
+    buffer_puts(text, ", so look for an OutOfMemoryError");
+    return true;
+}
+
+enum finding_cause death_describe(const struct report *report, struct buffer *text) {
+    assert(report && text);
+    double oom_kills = figure_of(&report->measures.counters, "oom_kills");
+    struct outcome_text outcome = figure_outcome(report);
+    bool signalled = report->exit.kind == EXIT_SIGNAL;
+    if (oom_kills > 0) {
+        buffer_printf(text, "ran out of memory: the kernel killed %.0f of its processes (%s)", oom_kills,
+                      outcome.text);
+        describe_memory(report, text);
+        return CAUSE_OOM_KILL;
+    }
+    if (report->state == REPORT_LOST) {
+        buffer_puts(text, "stopped reporting: its agent was killed, or its host is down or cut off");
+        describe_memory(report, text);
+        return CAUSE_LOST;
+    }
+    if (!report_failed(report))
+        return CAUSE_UNKNOWN;
+    buffer_printf(text, "%s %s", signalled ? "was killed by" : "failed with", outcome.text);
+    if (report->exit.number == (signalled ? SIGKILL : 128 + SIGKILL)) {
+        buffer_puts(text, signalled ? "" : ", as a shell reports SIGKILL");
+        buffer_puts(text, oom_kills == 0
+                              ? "; its cgroup counted no OOM kill, so a person or a program sent it"
+                              : "; nothing here shows who sent it, so see the scheduler's log or dmesg");
+        describe_memory(report, text);
+        return CAUSE_KILLED;
+    }
+    if (describe_full_heap(report, text))
+        return CAUSE_HEAP_FULL;
+    return signalled ? CAUSE_SIGNAL : CAUSE_EXIT_CODE;
+}

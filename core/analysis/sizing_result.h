@@ -1,0 +1,40 @@
+/* What sizing.h works out. */
+#pragma once
+
+#include "core/model/report.h"
+
+/* Spark refuses to start with under 450 MiB of usable heap. The Parallel collector keeps a ninth of -Xmx for
+ * itself, which leaves 455 MiB of this. */
+#define SPARK_HEAP_MIN_MIB 512
+
+/* Figures are NAN where nothing was measured. */
+struct sized {
+    double used;      /* millicores or bytes */
+    double request;   /* for one worker, with headroom, rounded up */
+    double requested; /* the most that a worker did ask for */
+    char *basis;      /* what `used` rests on */
+};
+
+/* Starts as {0}. */
+struct sizing {
+    const struct report *of_run; /* one of those that were given, for the names of its job and run */
+    size_t workers, attempts;
+    double headroom;
+    struct sized cores, memory, jvm_heap;
+    double room_bytes;  /* the part of the memory request that is for code and for the kernel */
+    double whole_cores; /* for schedulers that take no fractions */
+
+    /* Requested and never used, over the attempts that had a request. */
+    double requested_core_seconds, unused_core_seconds;
+    double requested_bytes, unused_bytes; /* summed over the workers */
+
+    /* Attempts that failed or were lost, and that another one followed. */
+    size_t retries;
+    double retry_cpu_ns, retry_elapsed_ms;
+
+    struct text_list notes;
+    bool thin; /* a note says why the data is too thin to trust, and what to do about it */
+};
+
+#define sizing_add_note(sizing, ...) APPEND(&(sizing)->notes, xasprintf(__VA_ARGS__))
+#define sizing_add_doubt(sizing, ...) (sizing_add_note((sizing), __VA_ARGS__), (sizing)->thin = true)
