@@ -68,8 +68,11 @@ static void change_series(struct measures *measures) {
 static void change_oddly(struct report *report) {
     if (one_in(150))
         measures_done(&report->measures);
-    if (one_in(150))
+    const struct value *peak = series_map_get(&report->measures.peaks, "rss_peak_bytes");
+    if (peak && value_to_double(*peak) == INT32_MAX)
         series_map_set(&report->measures.peaks, "rss_peak_bytes", value_integer(1));
+    else if (one_in(100))
+        series_map_set(&report->measures.peaks, "rss_peak_bytes", value_integer(INT32_MAX));
     if (one_in(150))
         xreplace(&report->within, one_in(2) ? "a1" : NULL);
     if (one_in(40))
