@@ -12,9 +12,10 @@
  *   swapped       MIB        the same, then half of it is paged out; the host must have swap
  *   spike         MIB        holds, writes anonymous memory, unmaps it at once, and holds again
  *   huge          MIB        one process writes hugetlb pages; the host must have reserved them
- *   posix         MIB        one process writes POSIX shared memory, then a pool reads all of it
- *   sysv          MIB        the same with System V shared memory
- *   tmpfs-open    MIB        FILE is written with write(2), and stays open
+ *   huge-readers  MIB        the same, then a pool reads all of it
+ *   transparent   MIB        one process writes a byte in every 2 MiB; the host must give transparent huge
+ * pages posix         MIB        one process writes POSIX shared memory, then a pool reads all of it sysv MIB
+ * the same with System V shared memory tmpfs-open    MIB        FILE is written with write(2), and stays open
  *   tmpfs-closed  MIB        the same, but FILE is closed
  *   mapped        0          FILE is mapped, and a pool reads all of it, for MIB of resident file pages
  *   stream        0          FILE is written, then read back, 64 KiB at a time
@@ -40,6 +41,7 @@
 enum {
     POOL_SIZE = 4,
     PAGE_BYTES = 4096,
+    HUGE_PAGE_BYTES = 2 << 20,
     BLOCK_BYTES = 65536
 };
 
@@ -178,6 +180,19 @@ static void shape_huge(void) {
     hold();
 }
 
+static void shape_huge_readers(void) {
+    hold_with_pool(read_pages, map_and_write(MAP_PRIVATE | MAP_ANONYMOUS | MAP_HUGETLB, -1));
+}
+
+static void shape_transparent(void) {
+    volatile char *memory = aligned_alloc(HUGE_PAGE_BYTES, size_bytes);
+    require(memory && madvise((void *)memory, size_bytes, MADV_HUGEPAGE) == 0, "madvise");
+    for (size_t offset = 0; offset < size_bytes; offset += HUGE_PAGE_BYTES)
+        memory[offset] = 1;
+    hold();
+    free((void *)memory);
+}
+
 static void shape_posix(void) {
     char name[32];
     snprintf(name, sizeof name, "/memory_shapes.%d", getpid());
@@ -238,6 +253,8 @@ static const struct {
     {"swapped", shape_swapped},
     {"spike", shape_spike},
     {"huge", shape_huge},
+    {"huge-readers", shape_huge_readers},
+    {"transparent", shape_transparent},
     {"posix", shape_posix},
     {"sysv", shape_sysv},
     {"tmpfs-open", shape_tmpfs_open},
