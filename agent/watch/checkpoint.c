@@ -9,6 +9,7 @@
 #include "agent/state/journal.h"
 #include "agent/state/state_dir.h"
 #include "agent/watch/checkpoint_file.h"
+#include "agent/watch/handover.h"
 #include "core/base/clock.h"
 #include "core/base/file.h"
 #include "core/base/log.h"
@@ -18,7 +19,6 @@
 #include "kernel/procfs/host.h"
 
 #define WRITE_WAIT_NS (100 * NS_PER_MS)
-#define LOCK_RETRY_NS (20 * NS_PER_MS)
 
 struct writing {
     char *path, *boot_id;
@@ -62,15 +62,14 @@ static void write_next(struct checkpoint *checkpoint, int64_t deadline_ns) {
 
 /* The file is opened anew for each try, since its holder removes it on the way out. */
 static int lock_file(const char *path, int64_t deadline_ns) {
-    for (;; nanosleep(&(struct timespec){.tv_nsec = LOCK_RETRY_NS}, NULL)) {
+    do {
         CLEANUP_CLOSE int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
         if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
             return TAKE_FD(fd);
         if (errno != EWOULDBLOCK)
             return -errno;
-        if (clock_monotonic_ns() >= deadline_ns)
-            return -EBUSY;
-    }
+    } while (handover_wait(deadline_ns));
+    return -EBUSY;
 }
 
 int checkpoint_open(const char *state_dir, const char *identity, int64_t deadline_ns,

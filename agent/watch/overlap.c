@@ -6,11 +6,11 @@
 
 #include "agent/engine/identity.h"
 #include "agent/state/state_dir.h"
+#include "agent/watch/handover.h"
 #include "core/base/log.h"
 #include "core/base/path.h"
 #include "kernel/procfs/host.h"
 
-#define RETRY_NS (20 * NS_PER_MS)
 #define DEPTH_MAX 4096
 
 static void list_destinations(const struct output_options *output, struct text_list *into) {
@@ -89,13 +89,12 @@ int overlap_init(struct overlap *overlap, const struct agent_options *options, i
     overlap->boot_id = host_boot_id();
     list_destinations(&options->output, &overlap->destinations);
     for (pid_t holder; (holder = lock_rules(overlap, options));) {
-        if (clock_monotonic_ns() >= deadline_ns)
+        if (!handover_wait(deadline_ns))
             return error_set(error, -EBUSY,
                              "another agent (PID %d) already watches these workers for the same job, and two "
                              "would double its totals; stop that one, or send it SIGHUP to reload its config",
                              holder);
         overlap->waited = true;
-        nanosleep(&(struct timespec){.tv_nsec = RETRY_NS}, NULL);
     }
     FOREACH (place, overlap->destinations.items, overlap->destinations.count) {
         int64_t key = host_lock_key(HOST_LOCK_AGENT, (const char *[]){"agent", overlap->boot_id, *place}, 3);

@@ -16,8 +16,8 @@ struct overlap {
     bool waited; /* for another agent to release a rule */
 };
 
-/* Locks the rules. Fails, naming the other agent, if one is still locked at the deadline. Call overlap_done
- * whatever it returned. */
+/* Locks the rules. Fails, naming the other agent, if one is still locked when the wait ends (handover.h).
+ * Call overlap_done whatever it returned. */
 int overlap_init(struct overlap *overlap, const struct agent_options *options, int64_t deadline_ns,
                  struct error *error);
 void overlap_done(struct overlap *overlap);

@@ -5,6 +5,7 @@
 #include "agent/engine/identity.h"
 #include "agent/watch/attempt_starter.h"
 #include "agent/watch/checkpoint.h"
+#include "agent/watch/handover.h"
 #include "core/base/clock.h"
 #include "core/base/log.h"
 #include "core/base/text.h"
@@ -12,9 +13,6 @@
 
 #define PIDFILE_WAIT_NS (20 * NS_PER_MS)
 #define SCAN_MIN_NS (100 * NS_PER_MS)
-
-/* An agent that has been told to stop may still be saving its state when its successor starts. */
-#define HANDOVER_NS (3 * NS_PER_S)
 
 /* A rule is overdue after a whole rotation of the scanner, but no sooner than this. */
 #define OVERDUE_MIN_NS (2 * NS_PER_S)

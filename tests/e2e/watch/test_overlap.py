@@ -49,6 +49,19 @@ def test_a_successor_waits_for_the_agent_that_is_stopping(spawn, watch, tag):
     assert second.wait()["attempt"] == attempt
 
 
+@pytest.mark.parametrize("name", ["TERM", "INT"])
+def test_a_signal_ends_the_wait_for_another_agent(tmp_path, spawn, watch, tag, name):
+    """strace sends the signal during the first of the sleeps between tries at the lock."""
+    tagged(spawn, tag)
+    options = ("--no-bpf", "--match", tag, "--job", tag)
+    watch(*options).wait()
+    trace = tmp_path / "trace"
+    inject = f"--inject=clock_nanosleep:signal={name}:when=1"
+    second = watch(*options, wrapper=["strace", "-o", trace, "--trace=clock_nanosleep", inject])
+    assert second.process.wait(60) == 1 and "another agent" in second.log.read_text()
+    assert trace.read_text().count("clock_nanosleep(") == 1
+
+
 @pytest.mark.parametrize("difference", ["--job=other", "--run-id=other", "--state-dir=other"])
 def test_agents_whose_totals_never_meet_both_count(tmp_path, spawn, watch, tag, difference):
     worker = tagged(spawn, tag, WRITING)
