@@ -4,6 +4,7 @@
 
 #include "core/base/text.h"
 #include "core/model/key.h"
+#include "core/model/run_address.h"
 
 void query_done(struct query *query) {
     free(query->job);
@@ -96,11 +97,11 @@ int query_find_run(const struct query *query, struct database *database, struct 
     if (query->run_id)
         return error_set(error, -ENOENT, "job \"%.200s\" has no run \"%.200s\" here", query->job,
                          query->run_id);
-    /* JOB@RUN_ID, where either may hold an @ itself. */
-    for (const char *at = query->job; (at = strchr(at, '@')); at++) {
-        CLEANUP_FREE char *job = xstrndup(query->job, (size_t)(at - query->job));
-        if (find_run(query, job, at + 1, database, runs))
+    /* Programs pass a job's exact name, so that was tried first. */
+    CLEANUP(run_names_done) struct run_names readings = {0};
+    run_address_parse(query->job, &readings);
+    FOREACH (reading, readings.items, readings.count)
+        if (find_run(query, reading->job, reading->run_id, database, runs))
             return 0;
-    }
     return error_set(error, -ENOENT, "there is no job \"%.255s\" here; /v1/jobs lists the jobs", query->job);
 }

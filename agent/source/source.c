@@ -98,37 +98,6 @@ int source_runs(struct source *source, size_t count_max, struct run_summary_list
     return r;
 }
 
-/* The ways to take JOB[@RUN_ID] apart. Starts as {0}. */
-struct name_readings {
-    struct name_reading {
-        char *job;
-        const char *run_id; /* points into the name; NULL for the job's latest run */
-    } * items;
-    size_t count, capacity;
-};
-
-static void name_readings_done(struct name_readings *readings) {
-    FOREACH (reading, readings->items, readings->count)
-        free(reading->job);
-    free(readings->items);
-}
-
-/* In the order to try them: with each "\@" as a part of the job, then parted at each '@', then whole. */
-static void list_readings(const char *name, struct name_readings *ret) {
-    struct buffer job = {0};
-    const char *at = name;
-    for (; *at && *at != '@'; at++) {
-        at += text_after(at, "\\@") != NULL;
-        buffer_putc(&job, *at);
-    }
-    if (job.length < (size_t)(at - name))
-        APPEND(ret, (struct name_reading){buffer_take(&job), *at ? at + 1 : NULL});
-    buffer_done(&job);
-    for (at = name; *at && (at = strchr(at + 1, '@'));)
-        APPEND(ret, (struct name_reading){xstrndup(name, (size_t)(at - name)), at + 1});
-    APPEND(ret, (struct name_reading){xstrdup(name)});
-}
-
 static struct selection select_all_of(const struct source_query *query) {
     static const struct text_list no_keys;
     return (struct selection){query->job, query->run_id, query->worker, query->keys ?: &no_keys,
@@ -146,11 +115,11 @@ static int refuse_query(const struct source *source, const struct source_query *
 
 static int find_reports(struct source *source, const struct source_query *query, struct report_list *found,
                         struct error *error) {
-    CLEANUP(name_readings_done) struct name_readings readings = {0};
+    CLEANUP(run_names_done) struct run_names readings = {0};
     if (query->job && !query->run_id)
-        list_readings(query->job, &readings);
+        run_address_parse(query->job, &readings);
     else
-        APPEND(&readings, (struct name_reading){xstrdup(query->job), query->run_id});
+        APPEND(&readings, (struct run_name){xstrdup(query->job), query->run_id});
     FOREACH (reading, readings.items, readings.count) {
         struct selection selection = select_all_of(query);
         selection.job = reading->job;
@@ -176,7 +145,7 @@ int source_reports(struct source *source, const struct source_query *query, stru
     return r;
 }
 
-static bool is_there(struct source *source, const struct name_reading *reading) {
+static bool is_there(struct source *source, const struct run_name *reading) {
     CLEANUP(run_summary_list_done) struct run_summary_list runs = {0};
     CLEANUP(report_list_done) struct report_list reports = {0};
     struct selection run = {reading->job, reading->run_id, NULL,
@@ -190,8 +159,8 @@ static bool is_there(struct source *source, const struct name_reading *reading) 
 
 char *source_other_reading(struct source *source, const char *name, const struct report *found) {
     assert(source && name && found);
-    CLEANUP(name_readings_done) struct name_readings readings = {0};
-    list_readings(name, &readings);
+    CLEANUP(run_names_done) struct run_names readings = {0};
+    run_address_parse(name, &readings);
     /* The readings before the one that was found have been tried. */
     bool untried = false;
     FOREACH (reading, readings.items, readings.count) {

@@ -31,6 +31,15 @@ def test_the_latest_run_is_the_last_to_start_not_the_last_to_arrive(sink):
     assert sink.totals("etl@to@night")["counters"] == {"cpu_ns": 2}
 
 
+def test_a_route_takes_the_addresses_that_tables_print_and_an_exact_name_first(sink):
+    names = [("team", "prod"), ("team@prod", ""), ("a", "b@c"), ("a@b", "c")]
+    sink.push(*(report(job=job, run_id=run_id) for job, run_id in names))
+    for address, name in [("team@prod", names[1]), ("team\\@prod", names[1]), ("a@b@c", names[2]),
+                          ("a\\@b@c", names[3])]:
+        [found] = sink.get("/v1/pull", job=address)["reports"]
+        assert (found["job"], found["run_id"]) == name
+
+
 def test_pages_hold_each_attempt_once_while_more_arrive(sink):
     first = [(f"w{number // 3:02}", f"a{number:02}") for number in range(50)]
     sink.push(*(report(worker, attempt=attempt, counters={"cpu_ns": 1}) for worker, attempt in first))
