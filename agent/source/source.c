@@ -104,7 +104,24 @@ static struct selection select_all_of(const struct source_query *query) {
                               query->jobs_max};
 }
 
-static int refuse_query(const struct source *source, const struct source_query *query, struct error *error) {
+static bool is_there(struct source *source, const struct run_name *reading) {
+    CLEANUP(run_summary_list_done) struct run_summary_list runs = {0};
+    CLEANUP(report_list_done) struct report_list reports = {0};
+    struct selection run = {reading->job, reading->run_id, NULL,
+                            &(struct text_list){(char *[]){"cpu_ns"}, 1}};
+    if (reading->run_id)
+        source->kind->reports(source, &run, &reports, NULL);
+    else
+        source->kind->runs(source, reading->job, 1, &runs, NULL);
+    return runs.count + reports.count > 0;
+}
+
+static int refuse_query(struct source *source, const struct source_query *query,
+                        const struct run_names *readings, struct error *error) {
+    FOREACH (reading, readings->items, query->worker || query->run_id ? 0 : readings->count)
+        if (reading->run_id && is_there(source, &(struct run_name){reading->job}))
+            return error_set(error, -ENOENT, "no job \"%s\" in %s; the job \"%s\" has no run \"%s\"",
+                             query->job, source->name, reading->job, reading->run_id);
     if (!query->worker)
         return error_set(error, -ENOENT, "no job \"%s\" in %s", query->job, source->name);
     if (!query->job)
@@ -128,7 +145,7 @@ static int find_reports(struct source *source, const struct source_query *query,
         if (r < 0 || found->count > 0)
             return r;
     }
-    return query->job || query->worker ? refuse_query(source, query, error) : 0;
+    return query->job || query->worker ? refuse_query(source, query, &readings, error) : 0;
 }
 
 int source_reports(struct source *source, const struct source_query *query, struct report_list *reports,
@@ -143,18 +160,6 @@ int source_reports(struct source *source, const struct source_query *query, stru
     FOREACH (report, groups.sorted, found.count)
         APPEND(reports, report_ref(*report));
     return r;
-}
-
-static bool is_there(struct source *source, const struct run_name *reading) {
-    CLEANUP(run_summary_list_done) struct run_summary_list runs = {0};
-    CLEANUP(report_list_done) struct report_list reports = {0};
-    struct selection run = {reading->job, reading->run_id, NULL,
-                            &(struct text_list){(char *[]){"cpu_ns"}, 1}};
-    if (reading->run_id)
-        source->kind->reports(source, &run, &reports, NULL);
-    else
-        source->kind->runs(source, reading->job, 1, &runs, NULL);
-    return runs.count + reports.count > 0;
 }
 
 char *source_other_reading(struct source *source, const char *name, const struct report *found) {

@@ -103,6 +103,14 @@ def test_a_job_with_an_at_sign_in_its_name_can_always_be_named(holding):
     assert "no job" in proctally("dump", source, "--job", "a\\@b\\@c", status=1).stderr
 
 
+def test_a_missing_run_is_told_from_a_missing_job(holding):
+    source = holding(report("w", run_id="monday"))
+    no_run = proctally("dump", source, "--job", "etl@friday", status=1)
+    no_job = proctally("dump", source, "--job", "elt@monday", status=1)
+    assert no_run.stderr.endswith('; the job "etl" has no run "friday"\n')
+    assert no_job.stderr == f'proctally: no job "elt@monday" in {source}\n'
+
+
 def test_an_attempt_that_a_document_holds_twice_counts_once(tmp_path):
     path = write_document(
         tmp_path / "d.json", report("w", attempt="a", seq=2, counters={"cpu_ns": 20}),
