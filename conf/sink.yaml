@@ -37,7 +37,7 @@ max_connections: 16384
 max_body: 8MiB
 idle_timeout: 60s
 
-# Forward every worker's series to Prometheus, VictoriaMetrics or their kin. See docs/scaling.md.
+# Forward every worker's series to Prometheus, VictoriaMetrics or the like. See docs/scaling.md.
 # remote_write: http://127.0.0.1:8428/api/v1/write
 # name: cluster-a        # the `sink` label; by default HOST:PORT
 # remote_write_http:

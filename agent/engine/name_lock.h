@@ -3,8 +3,8 @@
 
 #include "core/model/report.h"
 
-/* Marks the report's worker as live, until claim_release or the agent's end. With `unique`, a name that is
- * taken gets the lowest free -N. Returns the key of the lock, or 0 if another agent holds it. */
+/* Marks the report's worker as live, until name_lock_release or the agent's end. With `unique`, a name that
+ * is taken gets the lowest free -N. Returns the key of the lock, or 0 if another agent holds it. */
 int64_t name_lock_take(struct report *report, bool unique);
 
 /* Accepts 0. */

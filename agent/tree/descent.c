@@ -48,7 +48,7 @@ static void visit(struct walk *walk, pid_t pid) {
     if (r == -EPERM && walk->home)
         walk->home->hidden = true;
     else if (r == -EPERM)
-        walk->tracker->hidden_newcomer |= kill(pid, 0) == 0;
+        walk->tracker->new_pid_hidden |= kill(pid, 0) == 0;
     if (r < 0 || stat.kernel_thread)
         return;
     visit(walk, stat.parent);
@@ -132,7 +132,7 @@ static bool has_hidden_child(const struct tracker *tracker, pid_t parent) {
 
 void tracker_find_hidden(struct tracker *tracker, bool thorough) {
     assert(tracker);
-    bool likely = TAKE_VALUE(tracker->hidden_newcomer, false);
+    bool likely = TAKE_VALUE(tracker->new_pid_hidden, false);
     if (!tracker->hidepid || tracker->blind)
         return;
     FOREACH (each, tracker->members.items, tracker->members.count) {

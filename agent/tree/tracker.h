@@ -19,7 +19,7 @@ struct tracker {
     bool blind;   /* /proc shows other PIDs than ours, so nothing is adopted */
     bool hidepid; /* /proc may hide processes */
     unsigned samples;
-    bool hidden_newcomer; /* in this sample, /proc has hidden a new process of the agent's own user */
+    bool new_pid_hidden; /* in this sample, /proc has hidden a new process of the agent's own user */
     enum sweep {
         SWEEP_NONE,
         SWEEP_NEW_TREES, /* only the members of trees that have had no sample need one */

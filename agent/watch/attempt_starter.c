@@ -40,9 +40,9 @@ static struct attempt *start_attempt(struct starter *starter, struct watch *watc
             cgroup_locate_named(watch->selector->cgroup, cgroup_mountinfo(), &tree->cgroup);
         cgroup_rebase(&tree->cgroup);
     }
-    int64_t claim = name_lock_take(report, unique);
+    int64_t name_lock = name_lock_take(report, unique);
     struct attempt *attempt = attempt_new(starter->options, watch->entry, report, tree);
-    attempt->name_lock = claim;
+    attempt->name_lock = name_lock;
     attempt->rule_key = intern(rule_key(watch->rule));
     engine_add(starter->engine, attempt);
     watch->progress = WATCH_FOUND;

@@ -26,7 +26,7 @@ static inline struct timespec clock_timespec(int64_t ns) {
     return (struct timespec){.tv_sec = ns / NS_PER_S, .tv_nsec = ns % NS_PER_S};
 }
 
-/* The time left until a deadline, for ppoll and its kin; zero once it has passed. */
+/* The time left until a deadline, for ppoll and the like; zero once it has passed. */
 static inline struct timespec clock_until(int64_t deadline_ns) {
     int64_t left_ns = deadline_ns - clock_monotonic_ns();
     return clock_timespec(left_ns > 0 ? left_ns : 0);

@@ -15,7 +15,7 @@ static inline int shm_image_expand(const char *image, size_t length) {
     memcpy(&header, image, MIN(length, sizeof(header)));
     const size_t starts[] = {0, SHM_CELLS_START, SHM_BLOCKS_START};
     const size_t lengths[] = {SHM_RECORDS_START + (size_t)header.records_bytes, header.cells_bytes, length};
-    int fd = memfd_create("page", MFD_CLOEXEC);
+    int fd = memfd_create("shm", MFD_CLOEXEC);
     for (size_t i = 0; i < 3 && length > 0; i++) {
         ssize_t written = pwrite(fd, image, MIN(lengths[i], length), (off_t)starts[i]);
         image += MAX(written, 0);

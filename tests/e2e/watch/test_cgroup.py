@@ -13,13 +13,13 @@ from workers import PIPES, heard, inside, load, state_of, tell, usage_ns
 
 def test_a_cgroup_gives_exact_cpu_without_the_tracer_and_restarts_as_new_attempts(spawn, watch, cgroup):
     subprocess.run([*inside(cgroup), *load("burn 100")], check=True)
-    keeper = spawn(*inside(cgroup), *load("say ready hear"), **PIPES)
-    heard(keeper)
+    resident = spawn(*inside(cgroup), *load("say ready hear"), **PIPES)
+    heard(resident)
     agent = watch("--no-bpf", "--cgroup", cgroup, "--job=etl", "--worker=w")
     agent.wait()
     before_ns = usage_ns(cgroup)
     subprocess.run([*inside(cgroup), *load("ignored 100 2")], check=True)
-    tell(keeper)
+    tell(resident)
     first = agent.wait(state="exited")
     assert first["counters"]["cpu_ns"] == pytest.approx(usage_ns(cgroup) - before_ns, rel=0.01)
     assert "cpu_ns" not in first["approximate"]
@@ -37,12 +37,12 @@ def job_cpu_ns(agent, worker):
 
 
 def test_a_cgroup_of_tasks_shorter_than_an_interval_loses_nothing(spawn, watch, cgroup):
-    keeper = spawn(*inside(cgroup), *load("say ready hear"), **PIPES)
-    heard(keeper)
+    resident = spawn(*inside(cgroup), *load("say ready hear"), **PIPES)
+    heard(resident)
     agent = watch("--no-bpf", "--cgroup", cgroup, "--worker=w")
     agent.wait()
     before_ns = usage_ns(cgroup)
-    keeper.kill()
+    resident.kill()
     for _ in range(20):
         subprocess.run([*inside(cgroup), *load("burn 3")], check=True)
         time.sleep(0.03)
