@@ -16,6 +16,7 @@ IDLE = 309
 WOKEN = 10
 WOKEN_BYTES = 4000
 WORKERS = IDLE + WOKEN + 1
+PACED = 65  # the fewest workers with which the checkpoint is not saved in every round
 INTERVALS = ("--interval", "200ms", "--report-interval", "200ms")
 HEARTBEAT_MS = 1000  # 320 workers are 5 times 64, so an idle one reports in every fifth round
 
@@ -133,3 +134,46 @@ def test_heartbeats_are_spooled_again_after_a_deletion_and_outlive_a_kill(delete
         sink.start()
         flush()
         assert totals(sink.reports()) == totals(journaled(tmp_path))
+
+
+@pytest.mark.parametrize("journals", ["kept", "deleted"])
+def test_a_restart_from_a_checkpoint_that_lags_many_workers_counts_each_byte_once(
+    journals, start_cat, tmp_path
+):
+    def wait_until_written(size):
+        wait_for(lambda: sum(map(written, sink.reports())) >= size, f"{size} bytes", pause=0.1)
+
+    def wait_until_running(count):
+        since_ms = now_ms()
+        wait_for(lambda: count == sum(report["state"] == "running" and report["time_ms"] > since_ms
+                                      for report in sink.reports()), f"{count} workers", pause=0.1)
+
+    early, *_ = (start_cat() for _ in range(PACED))
+    with SinkServer(tmp_path) as sink:
+        with watching(tmp_path, sink) as agent:
+            wait_until_running(PACED)
+            agent.process.terminate()
+            agent.finish()
+        [checkpoint] = tmp_path.glob("state/proctally/*/watch/*.json")
+        saved = checkpoint.read_bytes()
+
+        with watching(tmp_path, sink):
+            wait_until_running(PACED)
+            late = start_cat()
+            echo(early, 1000)
+            echo(late, 200)
+            wait_until_written(1200)
+        checkpoint.write_bytes(saved)
+        if journals == "deleted":
+            shutil.rmtree(checkpoint.parent.with_name("reports"))
+        echo(early, 30)
+
+        with watching(tmp_path, sink) as agent:
+            wait_until_running(PACED + 1)
+            echo(late, 4)
+            wait_until_written(1234)
+            agent.process.terminate()
+            agent.finish()
+        reports = sink.reports()
+    assert sorted(filter(None, map(written, reports))) == [4, 200, 1030]
+    assert sorted(report["state"] for report in reports) == ["detached"] * (PACED + 1) + ["running"]
