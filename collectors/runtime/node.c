@@ -15,6 +15,13 @@ static int node_prepare(const char *path, UNUSED struct error *error) {
     return 0;
 }
 
+/* The limit that V8 states includes the young generation, which takes 48 MiB in some versions and 192 MiB in
+ * others. V8 gives up once the old generation stays 80% full, or sooner if a large array must be copied. */
+static bool node_is_heap_full(double used_bytes, double max_bytes) {
+    double young_bytes = max_bytes > 208 << 20 ? 192 << 20 : 48 << 20;
+    return used_bytes >= 0.6 * (max_bytes - young_bytes);
+}
+
 const struct runtime runtime_node = {
     .name = "node",
     .programs = "node?(js)",
@@ -22,4 +29,5 @@ const struct runtime runtime_node = {
     .probe_obstacles = "--no-addons skips it, and so does a NODE_OPTIONS that is cleared",
     .prepare = node_prepare,
     .pauses_key = "gc_pauses{runtime=\"node\"}",
+    .is_heap_full = node_is_heap_full,
 };

@@ -37,6 +37,9 @@ struct runtime {
     /* Read it: a shared file that has this key holds the runtime's figures. */
     const char *pauses_key;
 
+    /* Optional. Could a process whose probe last published these figures have run out of heap? */
+    bool (*is_heap_full)(double used_bytes, double max_bytes);
+
     /* Only for a runtime that keeps a counter file, which a collector of its own reads. Says that the process
      * with this origin_of() id has a probe too, and returns the source to use: SOURCE_COUNTER_FILE,
      * SOURCE_SHARED_FILE, or SOURCE_NONE while the counter file is still being looked for. `last_chance`

@@ -176,6 +176,7 @@ static void sample_file(struct shm_state *shm, struct shm_file *file, const stru
 
         report_missing_counts(shm, file, snapshot, out);
         if (file->dead_ns) {
+            shm_emit_full_heap(file, out);
             shm_content_done(&file->use.content);
             shm_scan_discard(file);
         } else if (!file->use.fault) {

@@ -14,17 +14,9 @@
 #define HEAD_NOT_FINITE 0x7ff
 
 const char *const shm_catalog_series[] = {
-    "gc_pause_ns",
-    "gc_pauses",
-    "heap_used_bytes",
-    "heap_committed_bytes",
-    "heap_max_bytes",
-    "fs_read_bytes",
-    "fs_write_bytes",
-    "fs_read_ops",
-    "fs_write_ops",
-    "fs_large_read_ops",
-    NULL,
+    "gc_pause_ns",    "gc_pauses",       "heap_used_bytes",   "heap_committed_bytes",
+    "heap_max_bytes", "heap_full_bytes", "fs_read_bytes",     "fs_write_bytes",
+    "fs_read_ops",    "fs_write_ops",    "fs_large_read_ops", NULL,
 };
 
 const struct series_desc shm_cache_series[] = {

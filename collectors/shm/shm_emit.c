@@ -131,6 +131,27 @@ void shm_emit_gauges(struct shm_file *file, struct process *process, struct emit
     }
 }
 
+static double heap_level(const struct shm_file *file, const char *name, const struct runtime *runtime) {
+    CLEANUP_FREE char *key = xasprintf("%s{runtime=\"%s\"}", name, runtime->name);
+    const struct shm_entry *entry = MAP_FIND(&file->use.content.series, key);
+    return entry && entry->series->kind == SHM_GAUGE ? entry->series->level : NAN;
+}
+
+void shm_emit_full_heap(const struct shm_file *file, struct emitter *out) {
+    assert(file);
+    assert(out);
+    FOREACH (runtime, runtimes, RUNTIMES) {
+        if (!(*runtime)->is_heap_full)
+            continue;
+        double used = heap_level(file, "heap_used_bytes", *runtime);
+        double limit = heap_level(file, "heap_max_bytes", *runtime);
+        if (!(used > 0 && isfinite(used) && (*runtime)->is_heap_full(used, limit)))
+            continue;
+        CLEANUP_FREE char *key = xasprintf("heap_full_bytes{runtime=\"%s\"}", (*runtime)->name);
+        out->peak(out, key, value_exact(used));
+    }
+}
+
 void shm_emit_lost(const struct shm_file *file, struct lasting_reasons *reasons, struct emitter *out) {
     assert(file);
     assert(reasons);

@@ -10,15 +10,44 @@
 #define NEAR_LIMIT 0.9
 
 static void describe_memory(const struct report *report, struct buffer *text) {
-    double peak = figure_memory_peak(&report->measures).bytes,
-           limit = figure_of(&report->request, RESOURCE_MEMORY);
-    if (peak > 0)
-        buffer_printf(text, "; memory peaked at %s", units_bytes(peak).text);
-    if (peak > 0 && limit > 0)
-        buffer_printf(text, ", %.0f%% of its request", 100 * peak / limit);
+    double peak = figure_memory_peak(&report->measures).bytes;
+    if (!(peak > 0))
+        return;
+    buffer_printf(text, "; memory peaked at %s", units_bytes(peak).text);
+    double request = figure_of(&report->request, RESOURCE_MEMORY);
+    double limit = figure_of(&report->measures.gauges, "cgroup_memory_limit_bytes");
+    if (request > 0)
+        buffer_printf(text, ", %.0f%% of its request", 100 * peak / request);
+    if (limit > 0 && limit != request)
+        buffer_printf(text, ", under a cgroup limit of %s", units_bytes(limit).text);
 }
 
-static bool describe_full_heap(const struct report *report, struct buffer *text) {
+static void describe_loss(const struct report *report, struct buffer *text) {
+    buffer_puts(text, "stopped reporting: its agent was killed, or its host is down or cut off");
+    describe_memory(report, text);
+    if (figure_of(&report->measures.gauges, "cgroup_oom_group") > 0)
+        buffer_puts(text, "; an OOM kill in its cgroup takes the agent too (memory.oom.group), so see dmesg");
+}
+
+static const char *sender_of_kill(const struct series_map *counters) {
+    if (figure_of(counters, "oom_kills_unattributed") > 0)
+        return "its cgroup counted an OOM kill, which may have hit another process, so see dmesg";
+    if (figure_of(counters, "oom_kills") == 0)
+        return "its cgroup counted no OOM kill, so a person or a program sent it";
+    return "nothing here shows who sent it, so see the scheduler's log or dmesg";
+}
+
+static bool describe_full_node_heap(const struct report *report, struct buffer *text) {
+    int signal = report->exit.number - (report->exit.kind == EXIT_SIGNAL ? 0 : 128);
+    double used = figure_of(&report->measures.peaks, "heap_full_bytes{runtime=\"node\"}");
+    if (signal != SIGABRT || isnan(used))
+        return false;
+    buffer_printf(text, "; Node's heap was full at %s, so raise --max-old-space-size or look for a leak",
+                  units_bytes(used).text);
+    return true;
+}
+
+static bool describe_full_jvm_heap(const struct report *report, struct buffer *text) {
     const struct measures *measures = &report->measures;
     double limit = figure_of(&measures->gauges, KEY_JVM_HEAP_MAX);
     if (report->exit.kind != EXIT_CODE ||
@@ -44,8 +73,7 @@ enum finding_cause death_describe(const struct report *report, struct buffer *te
         return CAUSE_OOM_KILL;
     }
     if (report->state == REPORT_LOST) {
-        buffer_puts(text, "stopped reporting: its agent was killed, or its host is down or cut off");
-        describe_memory(report, text);
+        describe_loss(report, text);
         return CAUSE_LOST;
     }
     if (!report_failed(report))
@@ -53,13 +81,16 @@ enum finding_cause death_describe(const struct report *report, struct buffer *te
     buffer_printf(text, "%s %s", signalled ? "was killed by" : "failed with", outcome.text);
     if (report->exit.number == (signalled ? SIGKILL : 128 + SIGKILL)) {
         buffer_puts(text, signalled ? "" : ", as a shell reports SIGKILL");
-        buffer_puts(text, oom_kills == 0
-                              ? "; its cgroup counted no OOM kill, so a person or a program sent it"
-                              : "; nothing here shows who sent it, so see the scheduler's log or dmesg");
+        buffer_printf(text, "; %s", sender_of_kill(&report->measures.counters));
         describe_memory(report, text);
         return CAUSE_KILLED;
     }
-    if (describe_full_heap(report, text))
+    double refused = figure_of(&report->measures.counters, "fork_failures");
+    if (refused > 0) {
+        buffer_printf(text, "; its cgroup's pids.max refused %.0f of its new processes or threads", refused);
+        return CAUSE_PIDS_LIMIT;
+    }
+    if (describe_full_jvm_heap(report, text) || describe_full_node_heap(report, text))
         return CAUSE_HEAP_FULL;
     return signalled ? CAUSE_SIGNAL : CAUSE_EXIT_CODE;
 }

@@ -16,10 +16,11 @@ enum finding_cause {
     CAUSE_UNKNOWN,
 
     /* Of a death. */
-    CAUSE_OOM_KILL,  /* the cgroup counted one */
-    CAUSE_KILLED,    /* SIGKILL or exit 137, with no proof of who sent it */
-    CAUSE_SIGNAL,    /* any other signal */
-    CAUSE_HEAP_FULL, /* an error exit with the managed heap at its limit */
+    CAUSE_OOM_KILL,   /* the cgroup counted one */
+    CAUSE_KILLED,     /* SIGKILL or exit 137, with no proof of who sent it */
+    CAUSE_SIGNAL,     /* any other signal */
+    CAUSE_HEAP_FULL,  /* an error exit or an abort, with the managed heap at its limit */
+    CAUSE_PIDS_LIMIT, /* a failure after the cgroup refused a fork */
     CAUSE_EXIT_CODE,
     CAUSE_LOST,
 
@@ -39,8 +40,9 @@ struct finding {
     enum finding_kind kind;
     enum finding_cause cause;
     const struct report *report; /* the attempt, borrowed from the list that was given */
-    char *text;          /* a sentence without its subject, the worker; it may quote a report's text */
-    double seconds_left; /* for growth: until the memory request is reached; else NAN */
+    char *text;              /* a sentence without its subject, the worker; it may quote a report's text */
+    double seconds_left;     /* for growth: until the memory request is reached; else NAN */
+    double bytes_per_second; /* for growth; else 0 */
 };
 
 /* Starts as {0}. */

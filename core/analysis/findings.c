@@ -7,25 +7,32 @@
 #include "core/analysis/stragglers.h"
 #include "core/base/clock.h"
 #include "core/base/text.h"
+#include "core/model/growth.h"
 #include "core/resource/spec.h"
 
 #define GC_SHARE_HIGH 0.1
 #define GC_PAUSE_MIN_NS 0.25e9
+#define HEAP_NEAR_LIMIT 0.75
 
 static char *series_names[] = {
+    "cgroup_memory_limit_bytes",
+    "cgroup_oom_group",
     "cpu_ns",
     "footprint_bytes",
     "footprint_growth_bytes_per_second",
     "footprint_peak_bytes",
+    "fork_failures",
     "fs_read_bytes",
     "fs_write_bytes",
     "gc_pause_ns",
+    "heap_full_bytes",
     "heap_max_bytes",
     "heap_used_bytes",
     "heap_used_peak_bytes",
     "io_read_bytes",
     "io_write_bytes",
     "oom_kills",
+    "oom_kills_unattributed",
     "process_rss_peak_bytes",
     "pss_bytes",
     "pss_peak_bytes",
@@ -67,18 +74,31 @@ static void find_excess(const struct report *report, struct finding_list *findin
     }
 }
 
+/* A managed heap spreads over its room with garbage alone, which looks just like a leak. Its growth matters
+ * only near its limit, or if the request would be reached first. */
+static bool is_heap_spreading(const struct report *report, double rate) {
+    const struct measures *measures = &report->measures;
+    double limit = figure_of(&measures->gauges, "heap_max_bytes");
+    double peak = figure_of(&measures->peaks, "heap_used_peak_bytes");
+    double rise = rate * fmin(figure_elapsed_ms(report) / 1000, GROWTH_SPAN_MAX_S);
+    bool outside_heap = rise > 2 * peak;
+    bool near_limit = peak > limit * HEAP_NEAR_LIMIT;
+    bool over_request = figure_of(&report->request, RESOURCE_MEMORY) < limit;
+    return limit > 0 && !outside_heap && !near_limit && !over_request;
+}
+
 static void find_growth(const struct report *report, struct finding_list *findings) {
     const struct series_map *gauges = &report->measures.gauges;
-    double rate = figure_of(gauges, "rss_growth_bytes_per_second"), rss = figure_of(gauges, "rss_bytes");
-    double limit = figure_of(&report->request, RESOURCE_MEMORY),
-           heap_limit = figure_of(gauges, "heap_max_bytes");
-    /* A managed heap spreads until it meets its own limit. That matters only if the request is lower. */
-    if (!(rate > 0) || (rss <= heap_limit && !(limit < heap_limit)))
+    struct memory_figure now = figure_memory_now(&report->measures);
+    double rate = figure_of(gauges, now.basis == MEMORY_FOOTPRINT ? "footprint_growth_bytes_per_second"
+                                                                  : "rss_growth_bytes_per_second");
+    if (!(rate > 0) || is_heap_spreading(report, rate))
         return;
-    double level = figure_of(gauges, "pss_bytes");
-    level = isnan(level) ? rss : level;
-    double seconds_left = limit > level ? (limit - level) / rate : limit > 0 && level > 0 ? 0 : NAN;
     bool running = report->state == REPORT_RUNNING;
+    /* The last sample may have caught a worker as it freed its memory. */
+    double level = running ? now.bytes : fmax(now.bytes, figure_memory_peak(&report->measures).bytes);
+    double limit = figure_of(&report->request, RESOURCE_MEMORY);
+    double seconds_left = limit > level ? (limit - level) / rate : limit > 0 && level > 0 ? 0 : NAN;
 
     struct buffer text = {0};
     buffer_printf(&text, "%s memory steadily, at %s a minute", running ? "is gaining" : "gained",
@@ -90,10 +110,8 @@ static void find_growth(const struct report *report, struct finding_list *findin
                       units_bytes(limit).text, units_duration(seconds_left * NS_PER_S).text);
     else if (seconds_left == 0)
         buffer_printf(&text, ", past its request of %s", units_bytes(limit).text);
-    else
-        buffer_puts(&text, "; with a memory request, this would give the time left");
-    APPEND(findings,
-           (struct finding){FINDING_MEMORY_GROWTH, CAUSE_MEMORY, report, buffer_take(&text), seconds_left});
+    APPEND(findings, (struct finding){FINDING_MEMORY_GROWTH, CAUSE_MEMORY, report, buffer_take(&text),
+                                      seconds_left, rate});
 }
 
 static void find_gc_share(const struct report *report, struct finding_list *findings) {
@@ -165,6 +183,7 @@ const char *finding_cause_name(enum finding_cause cause) {
         [CAUSE_KILLED] = "killed",
         [CAUSE_SIGNAL] = "signal",
         [CAUSE_HEAP_FULL] = "heap_full",
+        [CAUSE_PIDS_LIMIT] = "pids_limit",
         [CAUSE_EXIT_CODE] = "exit_code",
         [CAUSE_LOST] = "lost",
         [CAUSE_MORE_DATA] = "more_data",

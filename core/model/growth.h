@@ -5,6 +5,7 @@
 #include "core/base/macros.h"
 
 #define GROWTH_SLICES 24
+#define GROWTH_SPAN_MAX_S 86400 /* about how far back the slices reach */
 
 /* Starts as {0}. It keeps the lowest reading in each slice of time. Slices widen as the attempt ages, until
  * they cover its last day. */

@@ -18,6 +18,8 @@ void json_write_findings(const struct finding_list *findings, struct buffer *out
         json_put_text_member("attempt", finding->report->attempt, out);
         json_put_text_member("text", finding->text, out);
         json_put_figure_member("seconds_left", finding->seconds_left, out);
+        if (finding->kind == FINDING_MEMORY_GROWTH)
+            json_put_figure_member("bytes_per_second", finding->bytes_per_second, out);
         buffer_putc(out, '}');
     }
     buffer_putc(out, ']');

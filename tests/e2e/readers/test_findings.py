@@ -1,6 +1,7 @@
 """Findings: on real workers with a planted fault, then on written reports for the finer distinctions."""
 
 import json
+import signal
 import subprocess
 
 import pytest
@@ -102,6 +103,18 @@ def test_exit_137_is_not_called_an_oom_kill():
     assert "SIGKILL" in summary and "out of memory" not in summary
 
 
+@pytest.mark.parametrize("script, cause", [
+    ("const held = []; for (;;) held.push({id: held.length, name: 'n' + held.length})", "heap_full"),
+    ("process.abort()", "signal"),
+])
+def test_node_is_said_to_die_of_a_full_heap_only_when_it_does(script, cause):
+    """No sample falls near the death."""
+    result = proctally("run", "--probe", "node", "--interval", "60s", "--report-interval", "60s", "--", "prlimit",
+                       "--core=0", "node", "--max-old-space-size=24", "-e", script, status=-signal.SIGABRT)
+    assert ("JavaScript heap out of memory" in result.stderr) == (cause == "heap_full")
+    assert verdicts()[0][1:] == ("died", cause)
+
+
 def counters(cpu=50, read_gib=1, gc=1, waited=1, stopped=0):
     return {"cpu_ns": cpu * SECOND, "io_read_bytes": read_gib * GIB, "gc_pause_ns" + JVM: gc * SECOND,
             'stall_ns{cause="cpu_wait"}': waited * SECOND, 'stall_ns{cause="stopped"}': stopped * SECOND}
@@ -135,6 +148,11 @@ def test_a_driver_and_an_early_starter_are_not_stragglers(tmp_path):
     (dict(exit={"signal": 9}, counters={"oom_kills": 0}), "killed", "no OOM kill"),
     (dict(exit={"code": 137}, peaks={"rss_peak_bytes": GIB - MIB}, request={"host:memory": GIB}), "killed",
      "nothing here shows who sent it"),
+    (dict(exit={"signal": 9}, counters={"oom_kills_unattributed": 1}), "killed", "may have hit another"),
+    (dict(exit={"code": 2}, counters={"fork_failures": 3}), "pids_limit", "pids.max refused 3"),
+    (dict(state="running", time_ms=1, peaks={"footprint_peak_bytes": GIB - MIB},
+          gauges={"cgroup_memory_limit_bytes": GIB, "cgroup_oom_group": 1}), "lost",
+     "limit of 1.00 GiB; an OOM kill in its cgroup takes the agent too"),
     (dict(exit={"signal": 11}), "signal", "SIGSEGV"),
     (dict(exit={"code": 1}, gauges={"heap_used_bytes" + JVM: 99, "heap_max_bytes" + JVM: 100}), "heap_full",
      "OutOfMemoryError"),
