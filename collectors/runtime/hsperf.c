@@ -23,6 +23,9 @@ enum {
     ENTRY_SIZE = 20,
 };
 
+/* Spark reserves 300 MiB for itself, and refuses a heap of less than 1.5 times that. */
+#define SPARK_HEAP_MIN_BYTES (450 << 20)
+
 #define GENERATIONS 4
 #define SPACES 3 /* eden and two survivor spaces */
 
@@ -30,7 +33,7 @@ enum {
 struct raw {
     int64_t frequency, collector_ticks, collections, safepoint_ticks, safepoints, created_ms;
     int collectors;
-    bool g1, shenandoah, shared_reservation;
+    bool g1, shenandoah, shared_reservation, spark;
     struct generation {
         bool present, permanent;
         int64_t capacity, max_capacity, used;
@@ -123,6 +126,8 @@ static void take(struct raw *raw, const struct entry *entry) {
         raw->safepoint_ticks = entry->number;
     } else if (text_equal(name, "rt.safepoints")) {
         raw->safepoints = entry->number;
+    } else if (text_equal(name, "rt.javaCommand")) {
+        raw->spark = text_after(entry->text, "org.apache.spark.") != NULL;
     } else if (text_equal(name, "rt.createVmBeginTime")) {
         raw->created_ms = entry->number;
     }
@@ -133,6 +138,7 @@ static void derive(const struct raw *raw, struct hsperf *ret) {
     *ret = (struct hsperf){
         .pause_ns = (int64_t)MIN((__int128)ticks * NS_PER_S / raw->frequency, INT64_MAX),
         .pauses = raw->shenandoah ? raw->safepoints : raw->collections,
+        .min_bytes = raw->spark ? SPARK_HEAP_MIN_BYTES : 0,
         .created_ms = raw->created_ms,
     };
     /* JDK 11 gave G1 a third collector, for the pauses of its concurrent cycle. */

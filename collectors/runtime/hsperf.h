@@ -12,10 +12,12 @@
 #define HSPERF_USED_KEY "heap_used_bytes{runtime=\"jvm\"}"
 #define HSPERF_COMMITTED_KEY "heap_committed_bytes{runtime=\"jvm\"}"
 #define HSPERF_MAX_KEY "heap_max_bytes{runtime=\"jvm\"}"
+#define HSPERF_MIN_KEY "heap_min_bytes{runtime=\"jvm\"}"
 
 struct hsperf {
     int64_t pause_ns, pauses;
     int64_t used_bytes, committed_bytes, max_bytes;
+    int64_t min_bytes; /* the smallest `max_bytes` that the program starts with, or 0 if none is known */
     const char *approximate; /* why the pause figures are not exact, or NULL */
     uint32_t entries;        /* how many were parsed */
     int64_t created_ms;      /* the JVM's own record of its start, which tells its file from another's */

@@ -221,6 +221,8 @@ static int jvm_sample(void *state, const struct snapshot *snapshot, struct emitt
             out->gauge(out, HSPERF_USED_KEY, value_integer(candidate->figures.used_bytes));
             out->gauge(out, HSPERF_COMMITTED_KEY, value_integer(candidate->figures.committed_bytes));
             out->gauge(out, HSPERF_MAX_KEY, value_integer(candidate->figures.max_bytes));
+            if (candidate->figures.min_bytes > 0)
+                out->peak(out, HSPERF_MIN_KEY, value_integer(candidate->figures.min_bytes));
         }
         if (!fault_of(candidate))
             continue;
@@ -276,11 +278,18 @@ static void jvm_close(void *state) {
     free(jvms);
 }
 
+static const struct series_desc jvm_series[] = {
+    {"heap_min_bytes", SERIES_PEAK, UNIT_BYTES, "runtime",
+     "The smallest heap that the program starts with; only for Spark."},
+    {0},
+};
+
 const struct collector collector_jvm = {
     .name = "jvm",
     .help = "GC pauses and heap of HotSpot JVMs",
     .series = (const char *const[]){"gc_pause_ns", "gc_pauses", "heap_used_bytes", "heap_committed_bytes",
                                     "heap_max_bytes", NULL},
+    .own_series = jvm_series,
     .open = jvm_open,
     .sample = jvm_sample,
     .forget = jvm_forget,

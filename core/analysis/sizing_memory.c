@@ -7,17 +7,18 @@
 
 #define MIB 0x1p20
 #define HEAP_MIN_BYTES (16 * MIB)
-#define RELIEF 1.5 /* for a limit that was too small, since no report shows the true need */
+#define USABLE_HEAP_SHARE (8.0 / 9) /* of -Xmx, under the Parallel collector; others leave more */
+#define RELIEF 1.5                  /* for a limit that was too small, since no report shows the true need */
 #define UNEVEN_RATIO 2
 
-#define KERNEL_BYTES \
-    (4 * MIB) /* stacks, descriptors, pipes, and file pages that are being read or written \
-               */
-#define CODE_MAX_BYTES \
-    (20 * MIB) /* mapped files beyond this are taken to be data, which can be read again \
-                */
-#define PAGE_TABLE_SHARE \
-    (1.0 / 256) /* 8 bytes for each page that a process maps, doubled for sparse tables */
+/* For stacks, descriptors, pipes, and file pages that are being read or written. */
+#define KERNEL_BYTES (4 * MIB)
+
+/* Mapped files beyond this are taken to be data, which can be read again. */
+#define CODE_MAX_BYTES (20 * MIB)
+
+/* 8 bytes for each page that a process maps, doubled for sparse tables. */
+#define PAGE_TABLE_SHARE (1.0 / 256)
 
 /* To a whole MiB, and to a round number that is at most 3% larger. */
 static double round_bytes(double bytes) {
@@ -95,18 +96,24 @@ static void size_footprint(const struct report_list *attempts, struct sizing *si
 static void size_heap(const struct report_list *attempts, double crowded_bytes, struct sizing *sizing) {
     struct sized *heap = &sizing->jvm_heap;
     *heap = (struct sized){NAN, NAN, NAN};
-    double outside = 0, least = HEAP_MIN_BYTES;
+    double outside = 0, least = NAN;
     FOREACH (report, attempts->items, attempts->count) {
         const struct measures *measures = &(*report)->measures;
         double used = figure_of(&measures->peaks, KEY_JVM_HEAP_PEAK);
         heap->used = fmax(heap->used, used);
         heap->requested = fmax(heap->requested, figure_of(&measures->gauges, KEY_JVM_HEAP_MAX));
+        least = fmax(least, figure_of(&measures->peaks, "heap_min_bytes") / USABLE_HEAP_SHARE);
         outside = fmax(outside, figure_memory_peak(measures).bytes - used);
     }
     if (isnan(heap->used))
         return;
     heap->basis = xstrdup("the highest sampled use, garbage included");
-    heap->request = round_bytes(fmax(heap->used * (1 + sizing->headroom), least));
+    heap->request = round_bytes(fmax(heap->used * (1 + sizing->headroom), HEAP_MIN_BYTES));
+    sizing->spark = least > 0;
+    if (least > heap->request) {
+        heap->request = round_bytes(least);
+        xreplace(&heap->basis, "the least that Spark starts with");
+    }
     if (crowded_bytes > 0) {
         heap->request = round_bytes(fmax(heap->request, crowded_bytes * RELIEF));
         sizing_add_doubt(

@@ -3,10 +3,6 @@
 
 #include "core/model/report.h"
 
-/* Spark refuses to start with under 450 MiB of usable heap. The Parallel collector keeps a ninth of -Xmx for
- * itself, which leaves 455 MiB of this. */
-#define SPARK_HEAP_MIN_MIB 512
-
 /* Figures are NAN where nothing was measured. */
 struct sized {
     double used;      /* millicores or bytes */
@@ -23,6 +19,7 @@ struct sizing {
     struct sized cores, memory, jvm_heap;
     double room_bytes;  /* the part of the memory request that is for code and for the kernel */
     double whole_cores; /* for schedulers that take no fractions */
+    bool spark;         /* the JVM is Spark's, whose heap is set by its own options */
 
     /* Requested and never used, over the attempts that had a request. */
     double requested_core_seconds, unused_core_seconds;

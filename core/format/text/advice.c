@@ -13,6 +13,9 @@
 #include "core/format/text/sections_text.h"
 #include "core/resource/spec.h"
 
+/* Spark refuses under 450 MiB of usable heap, which this much gives under every collector. */
+#define SPARK_HEAP_MIN_MIB 512
+
 /* The least overhead that Spark gives an executor by default. */
 #define SPARK_OVERHEAD_MIN_MIB 384
 
@@ -75,8 +78,12 @@ static void write_answer(const struct sizing *sizing, struct buffer *out) {
     else
         buffer_printf(out, "Each of the %zu workers of job %s needs: --request %s\n", sizing->workers, run,
                       spec);
-    if (sizing->jvm_heap.basis)
-        buffer_printf(out, "Give its JVM: -Xmx%.0fm\n", in_mib(sizing->jvm_heap.request));
+    if (sizing->spark)
+        buffer_printf(out, "Give Spark: %.0fm, as spark.driver.memory or spark.executor.memory\n",
+                      in_mib(sizing->jvm_heap.request));
+    else if (sizing->jvm_heap.basis)
+        buffer_printf(out, "Give its JVM: -Xmx%.0fm, in place of any other -Xmx or a larger -Xms\n",
+                      in_mib(sizing->jvm_heap.request));
     if (sizing->thin)
         buffer_puts(out, "The data is thin, so this is a first guess. The notes say what to do.\n");
 }
@@ -183,8 +190,9 @@ void advice_write_kubernetes(const struct sizing *sizing, struct buffer *out) {
     double memory_mib = fmax(in_mib(sizing->memory.request), CONTAINER_MIN_MIB);
     if (sizing->memory.basis)
         buffer_printf(out, "    memory: %.0fMi\n  limits:\n    memory: %.0fMi\n", memory_mib, memory_mib);
-    put_known(out, "env:\n  - name: JAVA_TOOL_OPTIONS\n    value: -Xmx%.0fm\n",
-              in_mib(sizing->jvm_heap.request));
+    if (!sizing->spark)
+        put_known(out, "env:\n  - name: JAVA_TOOL_OPTIONS\n    value: -Xmx%.0fm\n",
+                  in_mib(sizing->jvm_heap.request));
 }
 
 /* --mem is for a node, which several tasks may share. */
@@ -197,5 +205,6 @@ void advice_write_slurm(const struct sizing *sizing, struct buffer *out) {
     else
         put_known(out, "#SBATCH --mem-per-cpu=%.0fM\n",
                   in_mib(sizing->memory.request / fmax(sizing->whole_cores, 1)));
-    put_known(out, "export JAVA_TOOL_OPTIONS=-Xmx%.0fm\n", in_mib(sizing->jvm_heap.request));
+    if (!sizing->spark)
+        put_known(out, "export JAVA_TOOL_OPTIONS=-Xmx%.0fm\n", in_mib(sizing->jvm_heap.request));
 }
