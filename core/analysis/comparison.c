@@ -57,8 +57,31 @@ void comparison_done(struct comparison *comparison) {
     *comparison = (struct comparison){0};
 }
 
+/* A word stands for the first of its keys that both runs have. Older agents' runs have no footprint. */
+static const char *resolve_word(const struct comparison *comparison, const char *word) {
+    static const struct {
+        const char *word, *key;
+    } meanings[] = {
+        {"cpu", "cpu_ns"},
+        {"elapsed", "elapsed_ns"},
+        {"memory", "footprint_peak_bytes"},
+        {"memory", "rss_peak_bytes"},
+    };
+    const char *key = NULL;
+    FOREACH (meaning, meanings, ELEMENTSOF(meanings)) {
+        if (!text_equal(meaning->word, word))
+            continue;
+        const struct change *change = MAP_FIND(comparison, meaning->key);
+        if (change && change->in_before && change->in_after)
+            return meaning->key;
+        key = key ?: meaning->key;
+    }
+    return key ?: word;
+}
+
 int comparison_limit(struct comparison *comparison, const char *key, double fraction, struct error *error) {
     assert(comparison && key);
+    key = resolve_word(comparison, key);
     CLEANUP_FREE char *sorted = NULL;
     key_normalize(key, &sorted, NULL); /* a key with a quantile is refused, and must match as it stands */
     struct spelling spelling = {.typed = key};

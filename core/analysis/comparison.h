@@ -22,8 +22,8 @@ void comparison_compute(const struct report_list *before, const struct report_li
                         struct comparison *ret);
 void comparison_done(struct comparison *comparison);
 
-/* Sets a limit on one key, or on every series of a name; the strictest holds. Fails unless both runs have
- * such a series, since a check that compares nothing must not pass. */
+/* Sets a limit on one key, on every series of a name, or on "cpu", "memory" or "elapsed"; the strictest
+ * holds. Fails unless both runs have such a series, since a check that compares nothing must not pass. */
 int comparison_limit(struct comparison *comparison, const char *key, double fraction, struct error *error);
 
 /* The growth as a fraction: infinite from zero, and NAN if either side is absent. */

@@ -1,6 +1,7 @@
 """`proctally diff`."""
 
 import json
+import signal
 
 import pytest
 
@@ -62,3 +63,46 @@ def test_real_runs_from_the_state_directory_and_from_files(tmp_path):
     proctally("diff", "copy@old", "copy@new", "--fail-above", "io_write_bytes=49%", status=1)
     proctally("diff", "copy@new", "copy@old", "--fail-above", "io_write_bytes=0%")
     proctally("diff", tmp_path / "old.json", tmp_path / "new.json", "--fail-above", "io_write_bytes=51%")
+
+
+def test_a_run_that_crashed_early_fails_and_the_crash_is_named(tmp_path):
+    work = 'dd if=/dev/zero of=/dev/null bs=1M count="$0"; [ "$0" = 200 ] || kill -SEGV $$'
+    for name, mib, status in ("good", 200, 0), ("crashed", 1, -signal.SIGSEGV):
+        proctally("run", "--job", "j", "--run-id", name, "--", "sh", "-c", work, mib, status=status)
+    for limits in [], ["--fail-above", "io_write_bytes=10%"]:
+        table = proctally("diff", "j@good", "j@crashed", *limits, status=1).stdout
+        assert table.startswith("FAILS") and "SIGSEGV" in table.splitlines()[0]
+    verdict = json.loads(proctally("diff", "j@good", "j@crashed", "--format", "json", status=1).stdout)
+    assert not verdict["passes"] and "SIGSEGV" in verdict["crash"]
+    assert "1 of 1 workers failed" in proctally("diff", "j@crashed", "j@good").stderr
+
+
+def test_a_crash_that_was_retried_is_compared_like_any_run(tmp_path):
+    path = write_document(tmp_path / "d.json", report("w", run_id="a"),
+                          report("w", run_id="b", exit={"code": 1}), report("w", run_id="b"))
+    proctally("diff", path, "etl@a", "etl@b")
+
+
+@pytest.mark.parametrize("code, status", [(3, 0), (4, 1)])
+def test_an_exit_code_that_the_first_run_had_too_is_no_crash(tmp_path, code, status):
+    path = write_document(tmp_path / "d.json", report("w", run_id="a", exit={"code": 3}),
+                          report("w", run_id="b", exit={"code": code}))
+    proctally("diff", path, "etl@a", "etl@b", status=status)
+
+
+@pytest.mark.parametrize("word, before, key", [
+    ("cpu", "new", "cpu_ns"),
+    ("elapsed", "new", "elapsed_ns"),
+    ("memory", "new", "footprint_peak_bytes"),
+    ("memory", "old", "rss_peak_bytes"),
+])
+def test_plain_words_stand_for_keys(tmp_path, word, before, key):
+    def sized(run_id, scale, *peaks):
+        return report("w", scale, run_id=run_id, counters={"cpu_ns": scale}, peaks=dict.fromkeys(peaks, scale))
+
+    both = "rss_peak_bytes", "footprint_peak_bytes"
+    path = write_document(tmp_path / "d.json", sized("old", 10, both[0]), sized("new", 10, *both),
+                          sized("after", 12, *both))
+    result = proctally("diff", path, f"etl@{before}", "etl@after", "--fail-above", f"{word}=19%",
+                       "--format", "json", status=1)
+    assert [name for name, change in json.loads(result.stdout)["keys"].items() if change.get("fails")] == [key]
