@@ -35,11 +35,12 @@ groups:
           summary: "{{ $labels.job }}/{{ $labels.worker }} spends {{ $value | humanizePercentage }} of its time in GC pauses"
           description: Its heap is probably too small for its live data.
 
-      # Needs --request memory=SIZE. RSS counts a shared page once for each process, so PSS is used if there.
+      # Needs --request memory=SIZE. For an agent that sends no footprint, it uses PSS or else RSS.
       - alert: ProctallyMemoryNearRequest
         expr: |
           (
-            max by (job, run_id, worker) (proctally_pss_bytes)
+            max by (job, run_id, worker) (proctally_footprint_bytes)
+            or max by (job, run_id, worker) (proctally_pss_bytes)
             or max by (job, run_id, worker) (proctally_rss_bytes)
           ) / max by (job, run_id, worker) (proctally_worker_request_memory_bytes > 0) > 0.9
         for: 2m

@@ -30,6 +30,19 @@ function totalColumn(name, map, title, format) {
   };
 }
 
+/**
+ * A column of the footprint, or of the RSS for a run whose agents measured no footprint.
+ * @param {string} suffix
+ * @param {'gauges' | 'peaks'} map
+ * @param {string} title
+ * @returns {Column<JobEntry>}
+ */
+function memoryColumn(suffix, map, title) {
+  const [footprint, rss] = ['footprint', 'rss'].map(name => totalColumn(`${name}_${suffix}`, map, title, bytes));
+  const chosen = (/** @type {JobEntry} */ entry) => (footprint.value(entry) === undefined ? rss : footprint);
+  return {...footprint, value: entry => chosen(entry).value(entry), show: entry => chosen(entry).show(entry)};
+}
+
 /** @type {Column<JobEntry>[]} */
 const JOB_COLUMNS = [
   {
@@ -70,8 +83,8 @@ const JOB_COLUMNS = [
     show: entry => span(Math.max(entry.time_ms - entry.started_ms, 0)),
   },
   totalColumn('cpu_ns', 'counters', 'CPU', duration),
-  totalColumn('rss_bytes', 'gauges', 'RSS now', bytes),
-  totalColumn('rss_peak_bytes', 'peaks', 'Peak RSS', bytes),
+  memoryColumn('bytes', 'gauges', 'Memory now'),
+  memoryColumn('peak_bytes', 'peaks', 'Peak memory'),
   totalColumn('gc_pause_ns', 'counters', 'GC', duration),
   totalColumn('io_read_bytes', 'counters', 'Read', bytes),
   totalColumn('io_write_bytes', 'counters', 'Written', bytes),

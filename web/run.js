@@ -22,8 +22,9 @@ const FINDING_TITLES = {
 const SECTION_CARDS = {
   Files: 'I/O by scheme',
   Cache: 'Caches',
+  Pages: 'Kinds of memory',
   Series: 'Own series',
-  'Approx.': 'Lower bounds',
+  'Approx.': 'Approximate',
   Absent: 'Not measured',
 };
 
@@ -33,7 +34,7 @@ const FIGURE_FORMATS = {
   age_ms: ago,
   cpu_ns: duration,
   cores,
-  rss_bytes: bytes,
+  memory_bytes: bytes,
   memory_peak_bytes: bytes,
   heap_used_bytes: bytes,
   gc_pause_ns: duration,
@@ -67,7 +68,7 @@ const ATTEMPT_COLUMNS = [
   figureColumn('elapsed_ms', 'Elapsed'),
   figureColumn('cpu_ns', 'CPU'),
   figureColumn('cores', 'Cores', 'The mean over the attempt'),
-  figureColumn('rss_bytes', 'RSS', 'At the last sample'),
+  figureColumn('memory_bytes', 'Memory', 'The footprint at the last sample'),
   figureColumn('memory_peak_bytes', 'Peak mem'),
   figureColumn('heap_used_bytes', 'Heap', 'In use at the last sample'),
   figureColumn('gc_share', 'GC', 'The share of time in pauses'),

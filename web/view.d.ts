@@ -16,6 +16,7 @@ interface Row {
   gc_pause_ns?: number;
   gc_share?: number;
   rss_bytes?: number;
+  memory_bytes?: number;
   memory_peak_bytes?: number;
   request_bytes?: number;
   heap_used_bytes?: number;

@@ -197,7 +197,7 @@ static int draw_worker(struct poller *poller, const struct report_list *attempts
         if (text_equal(finding->report->worker, report->worker))
             y = draw_entry(y, "Finding", finding_style(finding), finding->text);
     y = draw_trend(y, "CPU trend", rates->cores, rates->count, BARS_LEAST_CORES);
-    y = draw_trend(y, "RSS trend", rates->rss_bytes, rates->count, 1) + 1;
+    y = draw_trend(y, "Mem trend", rates->memory_bytes, rates->count, 1) + 1;
 
     bool whole = poller->data.whole.count > 0;
     CLEANUP(section_list_done) struct section_list sections = {0};

@@ -5,7 +5,8 @@
 #include "core/base/text.h"
 #include "core/model/key.h"
 
-static char *key_names[] = {"rss_bytes", "cpu_ns", "gc_pause_ns", "io_read_bytes", "io_write_bytes"};
+static char *key_names[] = {"footprint_bytes", "rss_bytes",     "cpu_ns",
+                            "gc_pause_ns",     "io_read_bytes", "io_write_bytes"};
 const struct text_list recent_rates_keys = {key_names, ELEMENTSOF(key_names)};
 
 static void entry_done(struct rates_entry *entry) {
@@ -49,7 +50,7 @@ static void recent_rates_add(struct recent_rates *rates, struct report *report) 
     if (rates->latest) {
         struct worker_row row = worker_row_compute(report, rates->latest, 0);
         push(rates->cores, rates->count, row.cores);
-        push(rates->rss_bytes, rates->count, row.rss_bytes);
+        push(rates->memory_bytes, rates->count, row.memory_bytes);
         rates->count = MIN(rates->count + 1, RECENT_RATES_POINTS);
     }
     report_unref(rates->earlier);
@@ -81,8 +82,8 @@ static struct report *report_at(const struct history_line *lines, size_t count, 
     report->elapsed_ms = elapsed_ms;
     FOREACH (line, lines, count) {
         struct measures *measures = &report->measures;
-        struct series_map *map =
-            key_has_name(line->key, "rss_bytes") ? &measures->gauges : &measures->counters;
+        bool gauge = key_has_name(line->key, "footprint_bytes") || key_has_name(line->key, "rss_bytes");
+        struct series_map *map = gauge ? &measures->gauges : &measures->counters;
         for (size_t i = line->count; i-- > 0 && line->items[i].elapsed_ms >= elapsed_ms;)
             if (line->items[i].elapsed_ms == elapsed_ms)
                 series_map_set(map, line->key, line->items[i].value);

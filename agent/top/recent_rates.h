@@ -8,7 +8,7 @@
 
 /* One point for each report, oldest first. NAN where a figure was not measured. */
 struct recent_rates {
-    float cores[RECENT_RATES_POINTS], rss_bytes[RECENT_RATES_POINTS];
+    float cores[RECENT_RATES_POINTS], memory_bytes[RECENT_RATES_POINTS];
     size_t count;
     struct report *latest, *earlier;
     bool wanted; /* within rates_map_update */

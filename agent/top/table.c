@@ -37,8 +37,8 @@ static const struct column run_columns[] = {
     {"STATE", 1},
     {"ELAPSED", 6, COLUMN_FIGURE, show_ms},
     {"CPU", 4, COLUMN_FIGURE, units_duration},
-    {"RSS", 7, COLUMN_FIGURE, units_bytes},
-    {"PEAK RSS", 8, COLUMN_FIGURE, units_bytes},
+    {"MEM", 7, COLUMN_FIGURE, units_bytes},
+    {"PEAK MEM", 8, COLUMN_FIGURE, units_bytes},
     {"GC", 11, COLUMN_FIGURE, units_duration},
     {"READ", 9, COLUMN_FIGURE, units_bytes},
     {"WRITTEN", 10, COLUMN_FIGURE, units_bytes},
@@ -51,7 +51,7 @@ static const struct column worker_columns[] = {
     {"STATE", 1},
     {"CORES", 2, COLUMN_FIGURE, show_cores},
     {"HISTORY", 6, COLUMN_BARS},
-    {"RSS", 3, COLUMN_FIGURE, units_bytes},
+    {"MEM", 3, COLUMN_FIGURE, units_bytes},
     {"PEAK MEM", 10, COLUMN_FIGURE, units_bytes},
     {"HEAP", 7, COLUMN_FIGURE, units_bytes},
     {"GC", 4, COLUMN_FIGURE, show_share},
@@ -140,8 +140,9 @@ void table_of_runs(const struct poller *poller, struct table *ret) {
         add_text(&builder, states.data, tone);
         add_figure(&builder, fmax((double)run->time_ms - (double)run->started_ms, 0), "");
         add_total(&builder, &totals->counters, "cpu_ns");
-        add_total(&builder, &totals->gauges, "rss_bytes");
-        add_total(&builder, &totals->peaks, "rss_peak_bytes");
+        struct memory_figure now = figure_memory_now(totals), peak = figure_memory_peak(totals);
+        add_figure(&builder, now.bytes, now.series);
+        add_figure(&builder, peak.bytes, peak.series);
         add_total(&builder, &totals->counters, "gc_pause_ns");
         add_total(&builder, &totals->counters, "io_read_bytes");
         add_total(&builder, &totals->counters, "io_write_bytes");
@@ -169,7 +170,7 @@ void table_of_workers(struct poller *poller, struct table *ret) {
         add_text(&builder, figure_outcome(report).text, table_tone(report));
         add_figure(&builder, row.cores, "cpu_ns");
         add_cell(&builder, NULL, row.cores, report->state == REPORT_RUNNING ? TONE_ACCENT : TONE_QUIET);
-        add_figure(&builder, row.rss_bytes, "rss_bytes");
+        add_figure(&builder, row.memory_bytes, row.memory_series);
         add_figure(&builder, row.memory_peak_bytes, row.memory_peak_series);
         add_figure(&builder, row.heap_used_bytes, "heap_used_bytes");
         add_figure(&builder, row.gc_share, "gc_pause_ns");

@@ -9,7 +9,8 @@
 #include "core/query/key_filter.h"
 
 static char *summary_names[] = {
-    "cpu_ns", "gc_pause_ns", "io_read_bytes", "io_write_bytes", "rss_bytes", "rss_peak_bytes",
+    "cpu_ns",         "footprint_bytes", "footprint_peak_bytes", "gc_pause_ns", "io_read_bytes",
+    "io_write_bytes", "rss_bytes",       "rss_peak_bytes",
 };
 
 const struct text_list run_summary_keys = {summary_names, ELEMENTSOF(summary_names)};

@@ -25,16 +25,23 @@ struct chart {
     } kind;
     struct chart_part {
         const char *name, *label;
-    } parts[2];
+    } parts[3];
     const char *limit; /* an entry of the request, or a gauge */
     double limit_scale;
 };
 
-/* The first ones are those that a run's workers are compared by, each on its first part. */
+/* The first ones are those that a run's workers are compared by, on the first part, or for a worker that
+ * lacks that gauge on the second. */
 #define RUN_CHARTS 2
 static const struct chart charts[] = {
     {"CPU", "cores", 1e-9, RATE, {{"cpu_ns", "total"}, {"cpu_system_ns", "system"}}, RESOURCE_CPU, 1e-3},
-    {"Memory", "bytes", 1, LEVEL, {{"rss_bytes", "RSS"}, {"pss_bytes", "PSS"}}, RESOURCE_MEMORY, 1},
+    {"Memory",
+     "bytes",
+     1,
+     LEVEL,
+     {{"footprint_bytes", "footprint"}, {"rss_bytes", "RSS"}, {"pss_bytes", "PSS"}},
+     RESOURCE_MEMORY,
+     1},
     {"Heap",
      "bytes",
      1,
@@ -256,12 +263,14 @@ void html_put_run_charts(const struct report_list *const *workers, size_t count,
     assert(source && out);
     buffer_puts(out, ",\"charts\":[");
     FOREACH (chart, charts, RUN_CHARTS) {
-        CLEANUP(text_list_done) struct text_list keys = {0};
-        text_list_add(&keys, chart->parts[0].name);
         open_chart(chart, out);
         for (size_t i = 0; i < count; i++) {
             struct report_list attempts = last_attempts(workers[i]);
             const char *worker = attempts.items[0]->worker;
+            const struct series_map *gauges = &group_latest(&attempts)->measures.gauges;
+            bool lacks_first = chart->kind == LEVEL && !series_map_get(gauges, chart->parts[0].name);
+            CLEANUP(text_list_done) struct text_list keys = {0};
+            text_list_add(&keys, chart->parts[lacks_first].name);
             put_line(chart, keys.items[0], worker, &attempts, source->load(source, worker, &keys), out);
         }
         buffer_puts(out, "]}");

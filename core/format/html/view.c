@@ -30,6 +30,7 @@ static void put_figures(const struct worker_row *row, struct buffer *out) {
         {"gc_pause_ns", figure_of(&measures->counters, "gc_pause_ns"), "gc_pause_ns"},
         {"gc_share", row->gc_share, "gc_pause_ns"},
         {"rss_bytes", row->rss_bytes, "rss_bytes"},
+        {"memory_bytes", row->memory_bytes, row->memory_series},
         {"memory_peak_bytes", row->memory_peak_bytes, row->memory_peak_series},
         {"request_bytes", figure_of(&row->report->request, RESOURCE_MEMORY)},
         {"heap_used_bytes", row->heap_used_bytes, "heap_used_bytes"},

@@ -10,7 +10,8 @@ enum part_flags {
     /* These keep a part out of the brief form. */
     FULL_ONLY = 1 << 1,
     UNLESS_ZERO = 1 << 2,
-    UNLESS_SHORT = 1 << 3, /* a time that is a small share of the attempt's */
+    UNLESS_SHORT = 1 << 3,     /* a time that is a small share of the attempt's */
+    UNLESS_FOOTPRINT = 1 << 4, /* it only stands in for the footprint */
 };
 
 /* The section of gauges is titled by whether they are live. */

@@ -36,6 +36,8 @@ static bool is_dull(const struct writer *writer, const struct part *part, const 
         return part->flags & NEVER_ZERO && amount == 0;
     return part->flags & FULL_ONLY || (part->flags & UNLESS_ZERO && amount == 0) ||
            (part->flags & UNLESS_SHORT && amount < fmax(writer->elapsed_ns * SHORT_SHARE, SHORT_NS)) ||
+           (part->flags & UNLESS_FOOTPRINT &&
+            series_map_get(&writer->measures->peaks, "footprint_peak_bytes")) ||
            text_ends_with(key, "{runtime=\"native\"}");
 }
 

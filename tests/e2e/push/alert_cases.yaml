@@ -25,6 +25,12 @@ tests:
       - {series: 'proctally_rss_bytes{job="j",worker="well"}', values: '300x15'}
       - {series: 'proctally_pss_bytes{job="j",worker="well"}', values: '60x15'}
       - {series: 'proctally_worker_request_memory_bytes{job="j",worker="well"}', values: '100x15'}
+      - {series: 'proctally_footprint_bytes{job="j",worker="on_tmpfs"}', values: '95x15'}
+      - {series: 'proctally_rss_bytes{job="j",worker="on_tmpfs"}', values: '2x15'}
+      - {series: 'proctally_worker_request_memory_bytes{job="j",worker="on_tmpfs"}', values: '100x15'}
+      - {series: 'proctally_footprint_bytes{job="j",worker="maps_a_file"}', values: '2x15'}
+      - {series: 'proctally_rss_bytes{job="j",worker="maps_a_file"}', values: '95x15'}
+      - {series: 'proctally_worker_request_memory_bytes{job="j",worker="maps_a_file"}', values: '100x15'}
       - {series: 'proctally_heap_used_bytes{job="j",worker="leaky"}', values: '95x15'}
       - {series: 'proctally_heap_max_bytes{job="j",worker="leaky"}', values: '100x15'}
       - {series: 'proctally_heap_used_bytes{job="j",worker="well"}', values: '95x11 30 95x3'}
@@ -37,4 +43,5 @@ tests:
           - {labels: '{alertname="ProctallyWorkerLost",worker="silent"}', value: 1}
           - {labels: '{alertname="ProctallyGcShareHigh",worker="paused"}', value: 1}
           - {labels: '{alertname="ProctallyMemoryNearRequest",worker="full"}', value: 1}
+          - {labels: '{alertname="ProctallyMemoryNearRequest",worker="on_tmpfs"}', value: 1}
           - {labels: '{alertname="ProctallyHeapNearLimit",worker="leaky"}', value: 1}

@@ -104,7 +104,7 @@ def test_a_live_worker_is_followed_from_the_state_directory_to_its_end(terminal,
     terminal.press("Enter")
     terminal.expect(r"^w0 +running +\d\.\d\d +[▁-█]{3,} +6\d\.\d MiB")
     terminal.press("Enter")
-    terminal.expect(r"etl / w0.*^State +running for.*^RSS trend +[▁-█]+.*^Now +RSS 6\d\.\d MiB")
+    terminal.expect(r"etl / w0.*^State +running for.*^Mem trend +[▁-█]+.*^Now +(footprint \S+ MiB, )?RSS 6\d\.\d MiB")
     agent.communicate(b"\n")
     terminal.expect(r"^State +exit 0 after")
     terminal.press("Escape")
@@ -123,7 +123,7 @@ def test_keys_sort_reverse_filter_and_open(terminal, dump):
     terminal.press("r")
     terminal.expect_rows("w1", "w10", "w2", "w11")
     terminal.press("s")
-    terminal.expect("RSSv")
+    terminal.expect("MEMv")
     terminal.press("/", "NORTHé", "BSpace", "Enter")
     terminal.expect_rows("w1", "w10")
     terminal.press("/", "q", "Enter")
@@ -182,9 +182,9 @@ def test_rows_and_findings_lack_nothing_although_top_reads_fewer_series(terminal
 
 def test_columns_give_way_on_a_narrow_terminal_and_come_back(terminal, dump):
     terminal.start(dump, "--job", "etl", width=80, height=24)
-    terminal.expect(r"^WORKER\^ STATE +CORES HISTORY +RSS .*HEAP +GC +READ/S +WRITE/S .*AGE")
+    terminal.expect(r"^WORKER\^ STATE +CORES HISTORY +MEM .*HEAP +GC +READ/S +WRITE/S .*AGE")
     terminal.resize(30, 8)
-    terminal.expect(r"^WORKER\^ STATE +CORES +RSS\nw1 +exit 0 +1.00 +300 MiB$.*^\? help")
+    terminal.expect(r"^WORKER\^ STATE +CORES +MEM\nw1 +exit 0 +1.00 +300 MiB$.*^\? help")
     for keys in (["Down"], ["Enter"], ["?"], ["x", "Left"]):
         terminal.press(*keys)
         for size in ((1, 1), (12, 3), (2, 40)):
@@ -319,7 +319,7 @@ def test_a_pipe_gets_one_table_with_current_rates(tmp_path):
                   WORKLOADS / "load", "burn", 100, "touch", 16)
         etl, other, real = table_of(proctally("top", sink.url).stdout)
         assert (etl["JOB"], etl["CORES"], etl["GC"], etl["READ/S"]) == ("etl", "2.00", "25.0%", "4.00 MiB")
-        assert (other["JOB"], other["CORES"], other["RSS"]) == ("other", "-", "-")
+        assert (other["JOB"], other["CORES"], other["MEM"]) == ("other", "-", "-")
         [pulled] = sink.reports("real")
         assert_shows(real["PEAK MEM"], pulled["peaks"]["rss_peak_bytes"])
         assert_shows(real["CORES"], pulled["counters"]["cpu_ns"] / pulled["elapsed_ms"] / 1e6)
