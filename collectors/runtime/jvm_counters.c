@@ -247,6 +247,15 @@ static void candidate_remove(struct jvms *jvms, struct candidate *candidate) {
     free(candidate);
 }
 
+/* A heap can fill between two samples, and a JVM often ends with its heap at its fullest. */
+static void emit_last_heap(const struct hsperf *figures, struct emitter *out) {
+    struct value used = value_integer(figures->used_bytes);
+    out->peak(out, "heap_peak_bytes", used);
+    out->peak(out, "heap_used_peak_bytes{runtime=\"jvm\"}", used);
+    if (figures->max_bytes > 0 && figures->used_bytes >= figures->max_bytes / 10 * 9)
+        out->peak(out, "heap_full_bytes{runtime=\"jvm\"}", used);
+}
+
 static void jvm_forget(void *state, const struct process *process, struct emitter *out) {
     struct jvms *jvms = state;
     struct candidate *candidate;
@@ -257,6 +266,8 @@ static void jvm_forget(void *state, const struct process *process, struct emitte
     /* The JVM has deleted the file, but the open descriptor still reads its last pauses. */
     if (candidate->fd >= 0)
         counters_read(jvms, candidate, out);
+    if (candidate->state == FILE_VALID)
+        emit_last_heap(&candidate->figures, out);
     if (fault_of(candidate))
         xreplace(&jvms->fault, candidate->fault);
     out->retire(out, origin_of(process));
@@ -288,7 +299,7 @@ const struct collector collector_jvm = {
     .name = "jvm",
     .help = "GC pauses and heap of HotSpot JVMs",
     .series = (const char *const[]){"gc_pause_ns", "gc_pauses", "heap_used_bytes", "heap_committed_bytes",
-                                    "heap_max_bytes", NULL},
+                                    "heap_max_bytes", "heap_full_bytes", NULL},
     .own_series = jvm_series,
     .open = jvm_open,
     .sample = jvm_sample,

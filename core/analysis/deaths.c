@@ -50,11 +50,13 @@ static bool describe_full_node_heap(const struct report *report, struct buffer *
 static bool describe_full_jvm_heap(const struct report *report, struct buffer *text) {
     const struct measures *measures = &report->measures;
     double limit = figure_of(&measures->gauges, KEY_JVM_HEAP_MAX);
-    if (report->exit.kind != EXIT_CODE ||
-        !(figure_of(&measures->gauges, "heap_used_bytes{runtime=\"jvm\"}") >= limit * NEAR_LIMIT))
+    bool full_at_end = figure_of(&measures->peaks, "heap_full_bytes{runtime=\"jvm\"}") > 0;
+    bool last_seen_full =
+        figure_of(&measures->gauges, "heap_used_bytes{runtime=\"jvm\"}") >= limit * NEAR_LIMIT;
+    if (report->exit.kind != EXIT_CODE || !(full_at_end || last_seen_full))
         return false;
     double peak = figure_of(&measures->peaks, KEY_JVM_HEAP_PEAK);
-    if (peak > 0)
+    if (peak > 0 && limit > 0)
         buffer_printf(text, "; the JVM's heap reached %s of its %s", units_bytes(peak).text,
                       units_bytes(limit).text);
     buffer_puts(text, ", so look for an OutOfMemoryError");

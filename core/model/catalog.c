@@ -24,7 +24,7 @@ const struct series_desc series_catalog[] = {
      "The highest sampled RSS, or the high-water mark of one process if that is larger."},
     {"pss_peak_bytes", SERIES_PEAK, UNIT_BYTES, "", "The highest sampled PSS."},
     {"heap_full_bytes", SERIES_PEAK, UNIT_BYTES, "runtime",
-     "The heap in use by a Node process that ended with it nearly full, if one did."},
+     "The heap in use by a JVM or a Node process that ended with it nearly full, if one did."},
     {"heap_peak_bytes", SERIES_PEAK, UNIT_BYTES, "", "The highest sampled heap use, over all runtimes."},
     {"heap_used_peak_bytes", SERIES_PEAK, UNIT_BYTES, "runtime", "The highest sampled use of one heap."},
     {"gc_pause_ns", SERIES_COUNTER, UNIT_NANOSECONDS, "runtime", "Stop-the-world garbage collection time."},

@@ -115,6 +115,16 @@ def test_node_is_said_to_die_of_a_full_heap_only_when_it_does(script, cause):
     assert verdicts()[0][1:] == ("died", cause)
 
 
+def test_a_jvm_that_fills_its_heap_after_the_last_sample_is_said_to_die_of_it(tmp_path, spawn):
+    dump = tmp_path / "d.json"
+    agent = spawn(AGENT, "run", "--dump", dump, "--interval", "2s", "--report-interval", "2s", "--", "java",
+                  "-XX:+UseSerialGC", "-Xmx32m", "-cp", WORKLOADS, "FillHeap",
+                  stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    wait_for(lambda: any("heap_max_bytes" + JVM in each.get("gauges", {}) for each in read_reports(dump)), "a JVM")
+    assert "java.lang.OutOfMemoryError" in agent.communicate("\n")[1]
+    assert verdicts()[0][1:] == ("died", "heap_full")
+
+
 def counters(cpu=50, read_gib=1, gc=1, waited=1, stopped=0):
     return {"cpu_ns": cpu * SECOND, "io_read_bytes": read_gib * GIB, "gc_pause_ns" + JVM: gc * SECOND,
             'stall_ns{cause="cpu_wait"}': waited * SECOND, 'stall_ns{cause="stopped"}': stopped * SECOND}
