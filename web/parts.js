@@ -3,12 +3,12 @@ import {html} from './dom.js';
 import {count} from './units.js';
 
 /**
- * A figure: a dash if it was not measured, and marked if it is a lower bound.
+ * A figure: a dash if it was not measured, and marked if it is approximate.
  * @type {(value: number | undefined, format: (value: number) => string, approximate?: boolean) => Child}
  */
 export function figure(value, format, approximate) {
   if (value === undefined) return html('span', {class: 'absent', title: 'Not measured'}, '–');
-  return approximate ? html('span', {title: 'A lower bound'}, `~${format(value)}`) : format(value);
+  return approximate ? html('span', {title: 'Approximate'}, `~${format(value)}`) : format(value);
 }
 
 /** @type {(kind: string, text: string) => Element} */

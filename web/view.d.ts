@@ -24,7 +24,7 @@ interface Row {
   write_bytes?: number;
   read_bytes_per_second?: number;
   write_bytes_per_second?: number;
-  /** The names of those figures that are only lower bounds. */
+  /** The names of those figures that are approximate. */
   approximate: string[];
 }
 

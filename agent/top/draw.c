@@ -38,7 +38,7 @@ static const char *const help[][2] = {
     {"GC", "Time in garbage collection pauses"},
     {"AGE", "Time since the last report"},
     {"-", "Not measured; a worker's detail says why"},
-    {"~", "A lower bound"},
+    {"~", "Approximate"},
 };
 
 static void fill_line(int y, attr_t style) {
