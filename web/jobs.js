@@ -38,7 +38,8 @@ function totalColumn(name, map, title, format) {
  * @returns {Column<JobEntry>}
  */
 function memoryColumn(suffix, map, title) {
-  const [footprint, rss] = ['footprint', 'rss'].map(name => totalColumn(`${name}_${suffix}`, map, title, bytes));
+  const footprint = totalColumn(`footprint_${suffix}`, map, title, bytes);
+  const rss = totalColumn(`rss_${suffix}`, map, title, bytes);
   const chosen = (/** @type {JobEntry} */ entry) => (footprint.value(entry) === undefined ? rss : footprint);
   return {...footprint, value: entry => chosen(entry).value(entry), show: entry => chosen(entry).show(entry)};
 }

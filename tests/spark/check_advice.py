@@ -17,7 +17,8 @@ assert SparkContext().parallelize(range(1000), 2).sum() == 499500
 
 def submit(folder, run_id, *options, status=0):
     (folder / "small.py").write_text(SMALL_JOB)
-    variables = {**os.environ, "PATH": f"{ENVIRONMENT}/bin:{os.environ['PATH']}", "SPARK_LOCAL_IP": "127.0.0.1"}
+    path = f"{ENVIRONMENT}/bin:{os.environ['PATH']}"
+    variables = {**os.environ, "PATH": path, "SPARK_LOCAL_IP": "127.0.0.1"}
     return proctally("run", "--job", "small", "--run-id", run_id, "--state-dir", folder / "state", "--",
                      "spark-submit", "--master", "local[2]", "--conf", "spark.ui.enabled=false", *options,
                      "small.py", env=variables, cwd=folder, timeout=600, status=status)
@@ -47,6 +48,7 @@ def test_spark_runs_with_the_advised_settings_and_within_the_advised_memory(fold
     print("\n" + table)
     heap = re.search(r"^Give Spark: (\d+m),", table, re.MULTILINE)[1]
     pasted = size(folder, "spark").replace("\\\n", " ").split()
-    submit(folder, collector, "--driver-memory", heap, f"--driver-java-options=-XX:+Use{collector}GC", *pasted)
-    first, again = (json.loads(size(folder, "json", run_id))["memory_bytes"] for run_id in ("first", collector))
+    choice = f"--driver-java-options=-XX:+Use{collector}GC"
+    submit(folder, collector, "--driver-memory", heap, choice, *pasted)
+    first, again = (json.loads(size(folder, "json", run))["memory_bytes"] for run in ("first", collector))
     assert again["used"] < first["request"]

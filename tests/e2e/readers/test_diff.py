@@ -98,11 +98,13 @@ def test_an_exit_code_that_the_first_run_had_too_is_no_crash(tmp_path, code, sta
 ])
 def test_plain_words_stand_for_keys(tmp_path, word, before, key):
     def sized(run_id, scale, *peaks):
-        return report("w", scale, run_id=run_id, counters={"cpu_ns": scale}, peaks=dict.fromkeys(peaks, scale))
+        return report("w", scale, run_id=run_id, counters={"cpu_ns": scale},
+                      peaks=dict.fromkeys(peaks, scale))
 
     both = "rss_peak_bytes", "footprint_peak_bytes"
     path = write_document(tmp_path / "d.json", sized("old", 10, both[0]), sized("new", 10, *both),
                           sized("after", 12, *both))
     result = proctally("diff", path, f"etl@{before}", "etl@after", "--fail-above", f"{word}=19%",
                        "--format", "json", status=1)
-    assert [name for name, change in json.loads(result.stdout)["keys"].items() if change.get("fails")] == [key]
+    changes = json.loads(result.stdout)["keys"]
+    assert [name for name, change in changes.items() if change.get("fails")] == [key]

@@ -109,8 +109,9 @@ def test_exit_137_is_not_called_an_oom_kill():
 ])
 def test_node_is_said_to_die_of_a_full_heap_only_when_it_does(script, cause):
     """No sample falls near the death."""
-    result = proctally("run", "--probe", "node", "--interval", "60s", "--report-interval", "60s", "--", "prlimit",
-                       "--core=0", "node", "--max-old-space-size=24", "-e", script, status=-signal.SIGABRT)
+    result = proctally("run", "--probe", "node", "--interval", "60s", "--report-interval", "60s", "--",
+                       "prlimit", "--core=0", "node", "--max-old-space-size=24", "-e", script,
+                       status=-signal.SIGABRT)
     assert ("JavaScript heap out of memory" in result.stderr) == (cause == "heap_full")
     assert verdicts()[0][1:] == ("died", cause)
 
@@ -120,7 +121,7 @@ def test_a_jvm_that_fills_its_heap_after_the_last_sample_is_said_to_die_of_it(tm
     agent = spawn(AGENT, "run", "--dump", dump, "--interval", "2s", "--report-interval", "2s", "--", "java",
                   "-XX:+UseSerialGC", "-Xmx32m", "-cp", WORKLOADS, "FillHeap",
                   stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
-    wait_for(lambda: any("heap_max_bytes" + JVM in each.get("gauges", {}) for each in read_reports(dump)), "a JVM")
+    wait_for(lambda: any("heap_max_bytes" + JVM in each.get("gauges", {}) for each in read_reports(dump)))
     assert "java.lang.OutOfMemoryError" in agent.communicate("\n")[1]
     assert verdicts()[0][1:] == ("died", "heap_full")
 

@@ -104,7 +104,8 @@ def test_a_live_worker_is_followed_from_the_state_directory_to_its_end(terminal,
     terminal.press("Enter")
     terminal.expect(r"^w0 +running +\d\.\d\d +[▁-█]{3,} +6\d\.\d MiB")
     terminal.press("Enter")
-    terminal.expect(r"etl / w0.*^State +running for.*^Mem trend +[▁-█]+.*^Now +(footprint \S+ MiB, )?RSS 6\d\.\d MiB")
+    terminal.expect(r"etl / w0.*^State +running for.*^Mem trend +[▁-█]+"
+                    r".*^Now +(footprint \S+ MiB, )?RSS 6\d\.\d MiB")
     agent.communicate(b"\n")
     terminal.expect(r"^State +exit 0 after")
     terminal.press("Escape")
