@@ -68,6 +68,7 @@ void attempt_apply_settings(struct attempt *attempt, const struct agent_options 
     /* A tree that is found ended after a restart has no cgroup to give its limits again. */
     if (attempt->tree->live.count > 0 || attempt->tree->state == TREE_CHANGED)
         series_map_done(&report->request);
+    attempt_expand(attempt);
     attempt->cgroup_tries = 0;
     attempt->idle = false;
     attempt->tally.moved = true;
@@ -173,11 +174,34 @@ void attempt_wake(struct attempt *attempt, size_t collector) {
     attempt->idle = attempt->collectors[collector].idle = false;
 }
 
+static bool collectors_are_idle(const struct attempt *attempt) {
+    FOREACH (collecting, attempt->collectors, collector_count)
+        if (collecting->open && !collecting->idle)
+            return false;
+    return true;
+}
+
 void attempt_note_if_idle(struct attempt *attempt) {
     assert(attempt);
-    attempt->idle = !attempt_has_news(attempt) && attempt->cgroup_tries >= CGROUP_TRIES;
-    FOREACH (collecting, attempt->collectors, collector_count)
-        attempt->idle &= !collecting->open || collecting->idle;
+    attempt->idle =
+        !attempt_has_news(attempt) && attempt->cgroup_tries >= CGROUP_TRIES && collectors_are_idle(attempt);
+}
+
+void attempt_shrink(struct attempt *attempt) {
+    assert(attempt);
+    if (attempt->shrunk || !attempt->sent_is_plain || attempt->tally.moved || !collectors_are_idle(attempt))
+        return;
+    struct measures *measures = &attempt->report->measures;
+    struct summary_map summaries = TAKE_VALUE(measures->summaries, (struct summary_map){0});
+    measures_done(measures);
+    measures->summaries = summaries;
+    attempt->shrunk = true;
+}
+
+void attempt_expand(struct attempt *attempt) {
+    assert(attempt);
+    if (TAKE_VALUE(attempt->shrunk, false))
+        packed_report_unpack_series(attempt->sent, &attempt->report->measures);
 }
 
 void attempt_sample(struct attempt *attempt) {

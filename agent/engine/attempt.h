@@ -29,6 +29,7 @@ struct attempt {
     unsigned reports, cgroup_tries;
     int64_t cpu_share_ns;       /* the agent's, at its last report */
     struct packed_report *sent; /* its last report */
+    bool shrunk;                /* `sent` holds the only copy of its series; see attempt_shrink */
     bool sent_is_plain;         /* nothing was added to the working copy to make it */
 
     struct collecting {
@@ -75,3 +76,8 @@ bool attempt_has_news(const struct attempt *attempt);
 
 /* Sets `idle`. Call it after `tally.moved` has been cleared. */
 void attempt_note_if_idle(struct attempt *attempt);
+
+/* While nothing has changed since the last report, the working copy's series only repeat that report's. This
+ * frees them if so. Call attempt_expand before anything samples the attempt, or touches its measures. */
+void attempt_shrink(struct attempt *attempt);
+void attempt_expand(struct attempt *attempt);

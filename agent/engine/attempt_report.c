@@ -128,7 +128,7 @@ static void pack(struct attempt *attempt, const struct agent_cost *cost) {
 }
 
 void attempt_report(struct attempt *attempt, const struct agent_cost *cost) {
-    assert(attempt);
+    assert(attempt && !attempt->shrunk);
     struct report *working = attempt->report;
     advance(attempt, cost);
     add_help(&working->measures);
@@ -141,7 +141,7 @@ void attempt_report(struct attempt *attempt, const struct agent_cost *cost) {
 }
 
 void attempt_report_idle(struct attempt *attempt, const struct agent_cost *cost) {
-    assert(attempt);
+    assert(attempt && !attempt->shrunk);
     struct measures *measures = &attempt->report->measures;
     size_t described = measures->gauges.count + measures->summaries.count;
     attempt_sample_time(attempt);

@@ -106,6 +106,7 @@ static void share_failures(struct engine *engine) {
     CLEANUP(text_map_done) struct text_map runs = {0};
     for (struct attempt *attempt = engine->attempts; attempt; attempt = attempt->next) {
         if (is_first_of_run(&runs, attempt->report)) {
+            attempt_expand(attempt);
             series_map_merge(&attempt->report->measures.counters, &engine->failures, series_map_add);
             attempt->tally.moved = true;
             attempt->idle = false;
@@ -180,15 +181,9 @@ static void report_attempt(const struct engine *engine, struct attempt *attempt,
     series_map_done(&cost.gauges);
 }
 
-static void sample_attempt(struct engine *engine, struct attempt *attempt, struct round *round) {
+/* With `due`, it must report even if nothing has changed. */
+static void sample_attempt(struct engine *engine, struct attempt *attempt, bool due, struct round *round) {
     struct snapshot *snapshot = &attempt->tree->snapshot;
-    bool due = engine->rounds >= attempt->heartbeat_round;
-    if (attempt->tree->state == TREE_IDLE) {
-        if (due || attempt->leaving)
-            tree_summarize(attempt->tree);
-        else if (attempt->idle && engine->unmatched_rules.count == 0)
-            return;
-    }
     if (due && round->heartbeat_rounds > 1 && attempt->idle && !attempt->leaving &&
         attempt->tree->state == TREE_IDLE) {
         snapshot->reporting = true;
@@ -227,6 +222,20 @@ static void sample_attempt(struct engine *engine, struct attempt *attempt, struc
     }
 }
 
+static void sample_unless_idle(struct engine *engine, struct attempt *attempt, struct round *round) {
+    bool due = engine->rounds >= attempt->heartbeat_round;
+    if (attempt->tree->state == TREE_IDLE) {
+        if (due || attempt->leaving)
+            tree_summarize(attempt->tree);
+        else if (attempt->idle && engine->unmatched_rules.count == 0)
+            return;
+    }
+    attempt_expand(attempt);
+    sample_attempt(engine, attempt, due, round);
+    if (engine->attempt_count > PACING_FEW_WORKERS)
+        attempt_shrink(attempt);
+}
+
 static void read_host(struct engine *engine) {
     for (size_t i = 0; engine->attempts && collector_registry[i]; i++)
         if (engine->collectors[i] && collector_registry[i]->read_host && collector_registry[i]->read_host())
@@ -261,7 +270,7 @@ void engine_sample(struct engine *engine) {
     share_failures(engine);
     read_host(engine);
     DL_FOREACH (engine->attempts, attempt)
-        sample_attempt(engine, attempt, &round);
+        sample_unless_idle(engine, attempt, &round);
     if (engine->save)
         engine->save(engine->context, round.counts);
     if (round.reports.count > 0)

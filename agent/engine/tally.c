@@ -33,10 +33,13 @@ static void set_text(struct tally *tally, struct text_map *map, const char *key,
 }
 
 static void on_unavailable(struct emitter *out, const char *subject, const char *reason) {
-    if (reason)
-        set_text(tally_of(out), &tally_of(out)->measures->unavailable, subject, reason, NOTES_MAX);
-    else
-        text_map_remove(&tally_of(out)->measures->unavailable, subject);
+    struct tally *tally = tally_of(out);
+    if (reason) {
+        set_text(tally, &tally->measures->unavailable, subject, reason, NOTES_MAX);
+    } else if (text_map_get(&tally->measures->unavailable, subject)) {
+        text_map_remove(&tally->measures->unavailable, subject);
+        tally->moved = true;
+    }
 }
 
 static void on_approximate(struct emitter *out, const char *key, const char *reason) {
@@ -167,8 +170,11 @@ static void on_gauge(struct emitter *out, const char *key, struct value value) {
 
 static void on_peak(struct emitter *out, const char *key, struct value value) {
     struct tally *tally = tally_of(out);
-    if (has_room(tally, key, MAP_FIND(&tally->measures->peaks, key)))
-        series_map_raise(&tally->measures->peaks, key, value);
+    const struct series *present = MAP_FIND(&tally->measures->peaks, key);
+    if ((present && value_compare(value, present->value) <= 0) || !has_room(tally, key, present))
+        return;
+    series_map_set(&tally->measures->peaks, key, value);
+    tally->moved = true;
 }
 
 void tally_init(struct tally *tally, struct measures *measures, const char *worker) {

@@ -163,6 +163,7 @@ static void put_members(const struct attempt *attempt, struct buffer *out) {
 /* The report must be that of the same moment as the level, and without an earlier agent's floor. */
 static struct packed_report *report_to_save(const struct attempt *attempt) {
     bool current = attempt->sent && attempt->sent_is_plain && !attempt->tally.moved;
+    assert(current || !attempt->shrunk);
     return current ? packed_report_ref(attempt->sent) : report_pack(attempt->report);
 }
 

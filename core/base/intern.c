@@ -7,7 +7,7 @@
 
 struct entry {
     UT_hash_handle hh;
-    size_t holders;
+    _Atomic size_t holders; /* falls only under the lock */
     char text[];
 };
 
@@ -37,6 +37,11 @@ char *intern(const char *text) {
 char *intern_take(char *text) {
     char *interned = intern(text);
     free(text);
+    return interned;
+}
+
+char *intern_hold(char *interned) {
+    CONTAINER_OF(interned, struct entry, text)->holders++;
     return interned;
 }
 

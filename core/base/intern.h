@@ -10,6 +10,9 @@ char *intern(const char *text);
 /* Likewise, and frees `text`. */
 char *intern_take(char *text);
 
+/* Adds a holder to a text that is interned already, which takes no search. */
+char *intern_hold(char *interned);
+
 /* Accepts NULL. */
 void intern_release(char *interned);
 

@@ -56,6 +56,30 @@ struct layout *layout_get(const struct measures *measures) {
     return &entry->layout;
 }
 
+static void copy_series(struct series_map *ret, const struct series_map *from) {
+    if (from->count > 0)
+        RESERVE(ret->items, ret->capacity, from->count);
+    FOREACH (series, from->items, from->count)
+        ret->items[ret->count++] = (struct series){intern_hold(series->key), series->value};
+}
+
+static void copy_texts(struct text_map *ret, const struct text_map *from) {
+    if (from->count > 0)
+        RESERVE(ret->items, ret->capacity, from->count);
+    FOREACH (entry, from->items, from->count)
+        ret->items[ret->count++] = (struct text_entry){intern_hold(entry->key), intern_hold(entry->value)};
+}
+
+void layout_copy_shape(const struct layout *layout, struct measures *ret) {
+    assert(layout && ret);
+    copy_series(&ret->counters, &layout->shape.counters);
+    copy_series(&ret->gauges, &layout->shape.gauges);
+    copy_series(&ret->peaks, &layout->shape.peaks);
+    copy_texts(&ret->unavailable, &layout->shape.unavailable);
+    copy_texts(&ret->approximate, &layout->shape.approximate);
+    copy_texts(&ret->help, &layout->shape.help);
+}
+
 void layout_release(struct layout *layout) {
     assert(layout);
     struct entry *entry = CONTAINER_OF(layout, struct entry, layout);

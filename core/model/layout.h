@@ -14,4 +14,8 @@ struct layout {
 
 /* The layout of these measures, whose text must be interned, as that of any map is. */
 struct layout *layout_get(const struct measures *measures);
+
+/* Fills the empty maps of `ret` with the layout's keys and texts. Leaves its summaries alone. */
+void layout_copy_shape(const struct layout *layout, struct measures *ret);
+
 void layout_release(struct layout *layout);

@@ -38,16 +38,21 @@ struct packed_report *report_pack(const struct report *report) {
     return packed;
 }
 
-struct report *report_unpack(const struct packed_report *packed) {
-    assert(packed);
-    struct report *report = report_copy(&packed->head);
-    measures_copy(&report->measures, &packed->layout->shape);
+void packed_report_unpack_series(const struct packed_report *packed, struct measures *ret) {
+    assert(packed && ret);
+    layout_copy_shape(packed->layout, ret);
     size_t index = 0;
     for (enum series_kind kind = SERIES_COUNTER; kind <= SERIES_PEAK; kind++) {
-        const struct series_map *map = measures_map(&report->measures, kind);
+        const struct series_map *map = measures_map(ret, kind);
         FOREACH (series, map->items, map->count)
             series->value = packed_report_value(packed, index++, series);
     }
+}
+
+struct report *report_unpack(const struct packed_report *packed) {
+    assert(packed);
+    struct report *report = report_copy(&packed->head);
+    packed_report_unpack_series(packed, &report->measures);
     return report;
 }
 

@@ -25,6 +25,9 @@ static inline struct value packed_report_value(const struct packed_report *packe
     return (struct value){series->value.fractional, .integer = packed->values[index]};
 }
 
+/* Fills all the maps of `ret` but its summaries. They must be empty. */
+void packed_report_unpack_series(const struct packed_report *packed, struct measures *ret);
+
 /* Returns a whole report, for formats that need its maps. */
 struct report *report_unpack(const struct packed_report *packed);
 

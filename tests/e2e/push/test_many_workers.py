@@ -177,3 +177,30 @@ def test_a_restart_from_a_checkpoint_that_lags_many_workers_counts_each_byte_onc
         reports = sink.reports()
     assert sorted(filter(None, map(written, reports))) == [4, 200, 1030]
     assert sorted(report["state"] for report in reports) == ["detached"] * (PACED + 1) + ["running"]
+
+
+def test_idle_workers_keep_their_totals_through_a_kill_of_the_agent(start_cat, tmp_path):
+    cats = [start_cat() for _ in range(WORKERS)]
+
+    def all_are_saved():
+        [path] = tmp_path.glob("state/proctally/*/watch/*.json")
+        saved = [attempt["report"] for attempt in json.loads(path.read_text())["attempts"]]
+        return [written(report) for report in saved] == [WOKEN_BYTES] * WORKERS
+
+    with SinkServer(tmp_path) as sink:
+        with watching(tmp_path, sink) as agent:
+            wait_until_all_report(sink, 0)
+            for cat in cats:
+                echo(cat, WOKEN_BYTES)
+            wait_for(all_are_saved, "a checkpoint of every worker", pause=0.3)
+            before = by_worker(wait_until_all_report(sink, now_ms()))
+            agent.kill()
+        for cat in cats:
+            echo(cat)
+        restarted_ms = now_ms()
+        with watching(tmp_path, sink):
+            after = wait_until_all_report(sink, restarted_ms)
+    for report in after:
+        earlier = before[report["worker"]]
+        assert (report["attempt"], written(report)) == (earlier["attempt"], WOKEN_BYTES + 1)
+        assert report["peaks"]["rss_peak_bytes"] >= earlier["peaks"]["rss_peak_bytes"] > 0
