@@ -236,8 +236,9 @@ static void pages_forget(void *state, const struct process *process, UNUSED stru
 
 static void pages_close(void *state) {
     struct shm_state *shm = state;
-    while (shm->owners)
-        pages_forget(shm, shm->owners->process, NULL);
+    struct shm_owner *owner, *next_owner;
+    DL_FOREACH_SAFE (shm->owners, owner, next_owner)
+        pages_forget(shm, owner->process, NULL);
     free_owners(shm->gone);
     if (shm->launcher) {
         shm_owner_free(shm->launcher);

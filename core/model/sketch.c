@@ -56,8 +56,8 @@ static void combine(struct sketch *sketch, const struct sketch *other, int sign)
     for (size_t i = 0, j = 0; i < sketch->count || j < other->count;) {
         int32_t mine = i < sketch->count ? sketch->items[i].bucket : INT32_MAX;
         int32_t theirs = j < other->count ? other->items[j].bucket : INT32_MAX;
-        int64_t count = mine <= theirs ? sketch->items[i++].count : 0;
-        if (theirs <= mine)
+        int64_t count = i < sketch->count && mine <= theirs ? sketch->items[i++].count : 0;
+        if (j < other->count && theirs <= mine)
             count = saturating_add(count, sign * other->items[j++].count);
         if (count > 0)
             APPEND(&result, (struct sketch_bucket){MIN(mine, theirs), count});

@@ -85,7 +85,7 @@ void allocation_set(struct allocation *allocation, const struct resource *resour
     assert(allocation && resource);
     struct allocation_entry entry = {*resource, quantity};
     size_t at = locate(allocation, resource);
-    if (!allocation_find(allocation, resource)) {
+    if (allocation->count == 0 || !allocation_find(allocation, resource)) {
         RESERVE(allocation->items, allocation->capacity, allocation->count + 1);
         memmove(allocation->items + at + 1, allocation->items + at,
                 (allocation->count++ - at) * sizeof(entry));

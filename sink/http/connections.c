@@ -179,6 +179,7 @@ static void accept_some(struct connections *connections, struct MHD_Daemon *daem
         if (fd < 0)
             return;
         if (connections->spare_count >= SPARE_CONNECTIONS) {
+            assert(connections->spare);
             shutdown(connections->spare->fd, SHUT_RDWR);
             remove_from_list(connections, connections->spare);
         }
