@@ -34,8 +34,8 @@ struct emitter {
     void (*gauge)(struct emitter *out, const char *key, struct value value);
     void (*peak)(struct emitter *out, const char *key, struct value value);
 
-    /* Gives the cause and the remedy. `approximate` lasts for good; `unavailable` until the next sample
-     * of a live tree, or until it is called with a NULL reason. */
+    /* Gives the cause and the remedy. A NULL reason takes it back. Otherwise `approximate` lasts for
+     * good, and `unavailable` until the next sample of a live tree. */
     void (*unavailable)(struct emitter *out, const char *subject, const char *reason);
     void (*approximate)(struct emitter *out, const char *key, const char *reason);
 

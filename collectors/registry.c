@@ -1,10 +1,12 @@
 #include "collectors/collector.h"
 
-/* Two orders matter. `heap` comes after the sources that outrank it (series_source.h). `pages` comes before
- * `jvm`, so that it can still offer the probe of a JVM that `jvm` is about to forget. */
+/* Three orders matter. `trend` comes after `footprint`, whose figure it follows. `heap` comes after the
+ * sources that outrank it (series_source.h). `pages` comes before `jvm`, so that it can still offer the probe
+ * of a JVM that `jvm` is about to forget. */
 #define COLLECTORS(X) \
     X(cpu) \
     X(memory) \
+    X(footprint) \
     X(io) \
     X(stall) \
     X(pss) \

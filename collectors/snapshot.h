@@ -6,6 +6,24 @@
 #include "collectors/series_source.h"
 #include "kernel/usage.h"
 
+/* What the footprint needs of a process. It stands apart, so that a sample of an idle process never loads it.
+ */
+struct process_memory {
+    int64_t shared_bytes, swap_bytes, hugetlb_bytes;
+    int64_t high_water_bytes;          /* its highest RSS; 0 unless it got there during the attempt */
+    int64_t faults;                    /* its own, minor and major */
+    bool forked;                       /* it has not called exec, so it may share pages with its parent */
+    bool borrowed;                     /* it runs in its parent's address space, so all its sizes are 0 */
+    const struct process *forked_from; /* in its first sample: the member that it is a copy of, or NULL */
+
+    /* The footprint collector writes the rest. */
+    bool sampled, has_forked;
+    struct {
+        int64_t private_bytes, resident_bytes, file_bytes, high_water_bytes, faults;
+    } last;               /* at the sample before */
+    int64_t common_bytes; /* the most of its private memory that a fork may have in common with it */
+};
+
 struct process {
     pid_t pid;            /* in the agent's PID namespace */
     pid_t thread;         /* where /proc shows its memory and files: `pid`, until the first thread ends */
@@ -15,6 +33,7 @@ struct process {
     int threads;
     int64_t cpu_ns; /* its own CPU clock */
     int64_t rss_bytes, virtual_bytes, anonymous_bytes, data_bytes;
+    struct process_memory *memory;
 
     bool fresh;    /* this is its first sample */
     bool ran;      /* it is fresh, or has been on a CPU since the sample before */
@@ -47,10 +66,18 @@ struct snapshot {
     const char *io_unavailable;
     const char *tracer_gap;   /* why the kernel tracer may have missed some tasks, or NULL */
     int64_t high_water_bytes; /* the highest RSS of any one process; 0 if none is known */
+    int64_t host_births;      /* how many processes and threads the host has made since the sample before */
     int64_t stopped_ns;       /* wall time with a process stopped */
     int64_t cpu_wait_ns;      /* time on run queues, from the kernel tracer; -1 without it */
 
     const struct cgroup *cgroup;    /* the cgroup that holds this worker and nothing else, or NULL */
     struct usage before_tracer;     /* the part of `usage` that came before the kernel tracer could see it */
     const char *tracer_unavailable; /* why no kernel tracer follows this tree, with the remedy */
+
+    int64_t footprint_bytes; /* the footprint collector writes this, for those that follow it; or 0 */
 };
+
+/* The one figure of a snapshot that a collector writes. */
+static inline void snapshot_set_footprint(const struct snapshot *snapshot, int64_t bytes) {
+    ((struct snapshot *)snapshot)->footprint_bytes = bytes;
+}

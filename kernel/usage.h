@@ -1,8 +1,9 @@
-/* The CPU time and I/O that the kernel counts for every process. */
+/* The CPU time, I/O and page faults that the kernel counts for every process. */
 #pragma once
 
 #include "core/base/macros.h"
 
+/* Checkpoints store these by position, so a new one goes last. */
 enum usage_field {
     USAGE_CPU_NS,
     USAGE_USER_NS, /* these two are sampled by the scheduler's tick, so only their ratio is used */
@@ -13,10 +14,14 @@ enum usage_field {
     USAGE_WRITE_OPS,
     USAGE_DISK_READ_BYTES,
     USAGE_DISK_WRITE_BYTES,
+    USAGE_DISK_CANCELLED_BYTES,
+    USAGE_MAJOR_FAULTS,
+    USAGE_MINOR_FAULTS,
     USAGE_FIELDS,
 };
 
 #define USAGE_FIRST_IO USAGE_READ_BYTES
+#define USAGE_AFTER_IO USAGE_MAJOR_FAULTS
 
 struct usage {
     int64_t of[USAGE_FIELDS];

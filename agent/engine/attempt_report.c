@@ -53,8 +53,9 @@ static void raise_measures(struct measures *measures, const struct measures *flo
 /* What is summed over the processes lacks those that /proc hides. Their CPU time and I/O do arrive, from the
  * kernel tracer, or once `run` has reaped them all. */
 static void mark_hidden(const struct attempt *attempt, struct measures *measures) {
-    static const char *const sums[] = {"rss_", "pss_", "virtual_", "heap_", "processes", "threads"};
-    static const char *const usage[] = {"cpu_ns", "io_", "disk_"};
+    static const char *const sums[] = {"footprint_", "memory_", "rss_",      "pss_",
+                                       "virtual_",   "heap_",   "processes", "threads"};
+    static const char *const usage[] = {"cpu_ns", "io_", "disk_", "major_"};
     const char *reason = "/proc hides some of the worker's processes (hidepid); run the agent as root, or in "
                          "the group that the mount's gid= names";
     const struct tree *tree = attempt->tree;

@@ -43,7 +43,10 @@ static void on_unavailable(struct emitter *out, const char *subject, const char 
 }
 
 static void on_approximate(struct emitter *out, const char *key, const char *reason) {
-    set_text(tally_of(out), &tally_of(out)->measures->approximate, key, reason, NOTES_MAX);
+    if (reason)
+        set_text(tally_of(out), &tally_of(out)->measures->approximate, key, reason, NOTES_MAX);
+    else
+        text_map_remove(&tally_of(out)->measures->approximate, key);
 }
 
 static void on_help(struct emitter *out, const char *name, const char *text) {

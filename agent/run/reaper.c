@@ -37,7 +37,7 @@ int reaper_collect(pid_t pid, struct reaped *total) {
     if (length > 0 && read_own_io(&after) > 0) {
         after.of[USAGE_READ_BYTES] -= length; /* the first of those two reads */
         after.of[USAGE_READ_OPS] -= 1;
-        for (int field = USAGE_FIRST_IO; field < USAGE_FIELDS; field++)
+        for (int field = USAGE_FIRST_IO; field < USAGE_AFTER_IO; field++)
             total->usage.of[field] += after.of[field] - before.of[field];
         total->io_known = true;
     }
@@ -45,6 +45,8 @@ int reaper_collect(pid_t pid, struct reaped *total) {
     total->usage.of[USAGE_USER_NS] += timeval_ns(used.ru_utime);
     total->usage.of[USAGE_SYSTEM_NS] += timeval_ns(used.ru_stime);
     total->usage.of[USAGE_CPU_NS] = total->usage.of[USAGE_USER_NS] + total->usage.of[USAGE_SYSTEM_NS];
+    total->usage.of[USAGE_MAJOR_FAULTS] += used.ru_majflt;
+    total->usage.of[USAGE_MINOR_FAULTS] += used.ru_minflt;
     total->high_water_bytes = MAX(total->high_water_bytes, used.ru_maxrss * INT64_C(1024));
     return status;
 }

@@ -6,6 +6,9 @@
 #include "core/base/cleanup.h"
 #include "kernel/procfs/reader.h"
 
+/* As `faults_at_high_water`, this makes the next member_read_status read. */
+#define STATUS_DUE INT32_MIN
+
 static void take_stat(struct member *member, const struct proc_stat *stat) {
     memcpy(member->process.name, stat->name, sizeof(stat->name));
     member->process.state = stat->state;
@@ -13,7 +16,9 @@ static void take_stat(struct member *member, const struct proc_stat *stat) {
     bool first_thread_ended = stat->state == 'Z' && stat->threads > 1;
     member->process.thread = first_thread_ended ? proc_last_thread(member->process.pid) : member->process.pid;
     member->parent_pid = stat->parent;
-    member->faults = stat->faults;
+    member->faults = member->memory.faults = saturating_add(stat->minor_faults, stat->major_faults);
+    member->memory.forked = stat->forked;
+    member->stack_address = stat->stack_address;
     member->ignores_children = stat->ignores_children;
     member->had_children |= stat->has_reaped;
 }
@@ -21,9 +26,10 @@ static void take_stat(struct member *member, const struct proc_stat *stat) {
 struct member *member_from_stat(pid_t pid, const struct proc_stat *stat) {
     assert(stat);
     struct member *member = NEW(struct member);
-    member->process = (struct process){.pid = pid, .start_ticks = stat->start_ticks, .fresh = true};
+    member->process = (struct process){
+        .pid = pid, .start_ticks = stat->start_ticks, .memory = &member->memory, .fresh = true};
     member->stat_fd = member->statm_fd = member->io_fd = -1;
-    member->faults_at_high_water = INT32_MIN;
+    member->faults_at_high_water = STATUS_DUE;
     take_stat(member, stat);
     return member;
 }
@@ -51,8 +57,23 @@ static int read_file(const struct member *member, const char *name, int *kept, c
                      PROC_LINE_MAX);
 }
 
+/* A child can leave its parent's address space, but never enter it. So this is asked before the sizes are
+ * read, and not again once the answer has been no. */
+static void note_origin_of_memory(struct member *member) {
+    const struct member *parent = member->parent;
+    struct process_memory *memory = &member->memory;
+    bool first = member->process.virtual_bytes == 0;
+    bool copy = first && memory->forked && parent && parent->tree == member->tree && !parent->muted;
+    memory->borrowed = copy && proc_share_memory(parent->process.thread, member->process.thread);
+    if (copy && !memory->borrowed && parent->stack_address == member->stack_address)
+        memory->forked_from = &parent->process;
+}
+
 static void read_memory(struct member *member) {
     struct process *process = &member->process;
+    note_origin_of_memory(member);
+    if (member->memory.borrowed)
+        return;
     char text[PROC_LINE_MAX];
     struct proc_statm statm;
     int r = read_file(member, "statm", &member->statm_fd, text);
@@ -60,6 +81,9 @@ static void read_memory(struct member *member) {
     if (r < 0 || proc_statm_parse(text, &statm) < 0 || statm.virtual_pages == 0)
         return;
     int64_t page_bytes = getpagesize();
+    if (process->virtual_bytes != statm.virtual_pages * page_bytes ||
+        process->rss_bytes != statm.resident_pages * page_bytes)
+        member->faults_at_high_water = STATUS_DUE;
     process->virtual_bytes = statm.virtual_pages * page_bytes;
     process->rss_bytes = statm.resident_pages * page_bytes;
     process->anonymous_bytes = MAX(statm.resident_pages - statm.shared_pages, 0) * page_bytes;
@@ -90,6 +114,10 @@ int member_read(struct member *member, int64_t cpu_ns, unsigned needs) {
     gathered[USAGE_USER_NS] = stat.children_user_ticks * tick_ns;
     gathered[USAGE_SYSTEM_NS] = stat.children_system_ticks * tick_ns;
     gathered[USAGE_CPU_NS] = gathered[USAGE_USER_NS] + gathered[USAGE_SYSTEM_NS];
+    own[USAGE_MAJOR_FAULTS] = stat.major_faults;
+    own[USAGE_MINOR_FAULTS] = stat.minor_faults;
+    gathered[USAGE_MAJOR_FAULTS] = stat.children_major_faults;
+    gathered[USAGE_MINOR_FAULTS] = stat.children_minor_faults;
 
     if (needs & NEEDS_IO)
         read_io(member);
@@ -98,10 +126,23 @@ int member_read(struct member *member, int64_t cpu_ns, unsigned needs) {
     return 0;
 }
 
-void member_read_high_water(struct member *member, int64_t faults) {
+bool member_read_status(struct member *member, int64_t faults) {
     assert(member);
+    struct process_memory *memory = &member->memory;
+    struct proc_memory status;
     if (member->faults - member->faults_at_high_water < faults)
-        return;
+        return false;
     member->faults_at_high_water = member->faults;
-    proc_read_field(member->process.thread, "status", "VmHWM:", &member->high_water_bytes);
+    if (memory->borrowed || proc_read_memory(member->process.thread, &status) < 0)
+        return false;
+    bool news = status.hugetlb_bytes != memory->hugetlb_bytes || status.swap_bytes != memory->swap_bytes ||
+                status.high_water_bytes != member->high_water_bytes;
+    /* These replace statm's figures, so that all are of one moment. */
+    member->process.rss_bytes = status.rss_bytes;
+    member->process.anonymous_bytes = status.anonymous_bytes;
+    memory->shared_bytes = status.shared_bytes;
+    memory->swap_bytes = status.swap_bytes;
+    memory->hugetlb_bytes = status.hugetlb_bytes;
+    member->high_water_bytes = status.high_water_bytes;
+    return news;
 }

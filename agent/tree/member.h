@@ -26,6 +26,8 @@ struct member {
     pid_t parent_pid;
     int stat_fd, statm_fd, io_fd;
     struct account account;
+    struct process_memory memory;
+    int64_t stack_address;
     int64_t high_water_bytes, old_high_water_bytes;
     int io_error; /* from the last attempt to read its I/O */
 
@@ -50,8 +52,9 @@ bool member_is_alive(const struct member *member);
  * process has gone, and then leaves the account as it was. */
 int member_read(struct member *member, int64_t cpu_ns, unsigned needs);
 
-/* Reads the high-water mark if the process has taken at least `faults` page faults since the last time. */
-void member_read_high_water(struct member *member, int64_t faults);
+/* Reads the high-water mark and the kinds of memory, if the process has changed in size or taken at least
+ * `faults` page faults since the last time. Returns whether that showed something new. */
+bool member_read_status(struct member *member, int64_t faults);
 
 /* Gives its descriptors back, for busier processes to keep. */
 void member_release_files(struct member *member);

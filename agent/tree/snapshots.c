@@ -66,12 +66,15 @@ void tracker_finish(struct tracker *tracker, int64_t now_ns, bool reporting) {
         ancestry_link_trees(&tracker->members);
     relist(tracker);
     enum sweep extent = sweep(tracker, reporting);
+    const struct new_pids *pids = &tracker->new_pids;
+    pid_t births = (pids->newer - pids->older + pids->pid_max) % pids->pid_max;
     for (struct tree *tree = tracker->trees; tree; tree = tree->next) {
         bool swept = extent == SWEEP_ALL || (extent == SWEEP_NEW_TREES && tree_is_new(tree));
         tree->snapshot.previous_ns = TAKE_VALUE(tree->snapshot.now_ns, now_ns);
         if (tree->state == TREE_IDLE)
             continue;
         tree->snapshot.changed |= tree->state == TREE_CHANGED;
+        tree->snapshot.host_births = births;
         tree->unswept &= tree->tracer && !swept;
         tree_summarize(tree);
         if (swept && tree->tracer)

@@ -73,9 +73,13 @@ static void note_high_water(struct member *member, int64_t faults) {
     struct tree *tree = member->tree;
     if (!(tree->needs & NEEDS_HIGH_WATER) || member->muted)
         return;
-    member_read_high_water(member, faults);
-    if (member->high_water_bytes > member->old_high_water_bytes)
-        tree->snapshot.high_water_bytes = MAX(tree->snapshot.high_water_bytes, member->high_water_bytes);
+    if (!member_read_status(member, faults))
+        return;
+    tree->snapshot.changed = true;
+    tree_raise_state(tree, TREE_ACTIVE);
+    bool recent = member->high_water_bytes > member->old_high_water_bytes;
+    member->memory.high_water_bytes = recent ? member->high_water_bytes : 0;
+    tree->snapshot.high_water_bytes = MAX(tree->snapshot.high_water_bytes, member->memory.high_water_bytes);
 }
 
 void tracker_mute(struct tracker *tracker, struct member *member) {
@@ -124,12 +128,12 @@ struct member *tracker_adopt(struct tracker *tracker, struct tree *tree, pid_t p
         (start_ticks && stat.start_ticks != start_ticks))
         return NULL;
     struct member *member = member_from_stat(pid, &stat);
+    member->tree = tree;
+    member->parent = tracker_find(tracker, member->parent_pid);
     if (member_read(member, cpu_ns, tree->needs) < 0) {
         member_destroy(member);
         return NULL;
     }
-    member->tree = tree;
-    member->parent = tracker_find(tracker, member->parent_pid);
     if (member->parent)
         member->parent->had_children = true;
     member->process.ran = true;
@@ -153,7 +157,7 @@ struct member *tracker_adopt(struct tracker *tracker, struct tree *tree, pid_t p
     tree_raise_state(tree, TREE_CHANGED);
 
     if (member->process.predates && (tree->needs & NEEDS_HIGH_WATER)) {
-        member_read_high_water(member, 0);
+        member_read_status(member, 0);
         member->old_high_water_bytes = member->high_water_bytes;
     }
     if (tree->tracer)

@@ -63,7 +63,7 @@ void tree_credit(struct tree *tree, struct member *member, const struct account 
     }
     struct account from = *before;
     if (member->io_error == 0 && member->io_baseline_due) {
-        for (int field = USAGE_FIRST_IO; field < USAGE_FIELDS; field++)
+        for (int field = USAGE_FIRST_IO; field < USAGE_AFTER_IO; field++)
             from.gathered.of[field] = member->account.gathered.of[field];
         member->io_baseline_due = false;
     }

@@ -254,8 +254,11 @@ static struct attempt *restore_attempt(const struct checkpoint *checkpoint, cons
 
 static struct usage level_of(const json_t *saved) {
     struct usage level;
-    for (size_t field = 0; field < USAGE_FIELDS; field++)
-        level.of[field] = json_integer_value(json_array_get(json_object_get(saved, "level"), field));
+    for (size_t field = 0; field < USAGE_FIELDS; field++) {
+        /* An older release saved fewer fields. No rise can be shown in the others. */
+        const json_t *number = json_array_get(json_object_get(saved, "level"), field);
+        level.of[field] = number ? json_integer_value(number) : INT64_MAX;
+    }
     return level;
 }
 

@@ -3,8 +3,14 @@
 
 /* In the order of enum usage_field. */
 static const char *const io_series[] = {
-    "io_read_bytes",   "io_write_bytes",   "io_read_ops", "io_write_ops",
-    "disk_read_bytes", "disk_write_bytes", NULL,
+    "io_read_bytes",
+    "io_write_bytes",
+    "io_read_ops",
+    "io_write_ops",
+    "disk_read_bytes",
+    "disk_write_bytes",
+    "disk_cancelled_write_bytes",
+    NULL,
 };
 
 static int io_sample(UNUSED void *state, const struct snapshot *snapshot, struct emitter *out,

@@ -1,4 +1,4 @@
-/* The size of the tree: memory, processes and threads. */
+/* The size of the tree: memory, processes and threads; and its major faults. */
 #include "collectors/collector.h"
 
 #include <stdlib.h>
@@ -26,6 +26,10 @@ static int memory_sample(void *state, const struct snapshot *snapshot, struct em
         }
     }
 
+    emit_total(out, "major_faults", snapshot->usage.of[USAGE_MAJOR_FAULTS]);
+    if (snapshot->cpu_approximate || snapshot->io_approximate)
+        out->approximate(out, "major_faults", snapshot->cpu_approximate ?: snapshot->io_approximate);
+
     int64_t peak_bytes = MAX(sums->rss_bytes, snapshot->high_water_bytes);
     if (peak_bytes > 0)
         out->peak(out, "rss_peak_bytes", value_integer(peak_bytes));
@@ -42,9 +46,9 @@ static int memory_sample(void *state, const struct snapshot *snapshot, struct em
 
 const struct collector collector_memory = {
     .name = "memory",
-    .help = "RSS, virtual memory, their peak, processes and threads",
-    .series =
-        (const char *const[]){"rss_bytes", "virtual_bytes", "rss_peak_bytes", "processes", "threads", NULL},
+    .help = "RSS, virtual memory, their peak, processes, threads and major faults",
+    .series = (const char *const[]){"rss_bytes", "virtual_bytes", "rss_peak_bytes", "processes", "threads",
+                                    "major_faults", NULL},
     .needs = NEEDS_MEMORY | NEEDS_HIGH_WATER,
     .open = memory_open,
     .sample = memory_sample,

@@ -1,12 +1,22 @@
 /* The native heap of the processes whose heap no other source reports. */
 #include "collectors/collector.h"
+#include "core/base/text.h"
+
+/* A JVM commits its heap before it makes its counter file, so no source has claimed it by then. */
+static bool is_jvm(const struct process *process) {
+    static const char *const launchers[] = {"java", "javac", "javadoc", "javap", "jar", "jshell", "jsvc"};
+    FOREACH (name, launchers, process->name[0] == 'j' ? ELEMENTSOF(launchers) : 0)
+        if (text_equal(process->name, *name))
+            return true;
+    return false;
+}
 
 static int heap_sample(UNUSED void *state, const struct snapshot *snapshot, struct emitter *out,
                        UNUSED struct error *error) {
     int64_t used_bytes = 0, committed_bytes = 0;
     bool any = false;
     FOREACH (process, snapshot->processes, snapshot->count) {
-        if ((*process)->heap_source != SOURCE_NONE)
+        if ((*process)->heap_source != SOURCE_NONE || is_jvm(*process))
             continue;
         any = true;
         used_bytes += (*process)->anonymous_bytes;

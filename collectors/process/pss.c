@@ -75,7 +75,8 @@ static int pss_sample(void *state, const struct snapshot *snapshot, struct emitt
     if (!pss->offload && snapshot->count > 0 && snapshot->now_ns >= pss->next_round_ns) {
         pss->round = NEW(struct round);
         FOREACH (process, snapshot->processes, snapshot->count)
-            APPEND(&pss->round->pids, (*process)->thread);
+            if (!(*process)->memory->borrowed)
+                APPEND(&pss->round->pids, (*process)->thread);
         pss->offload = offload_start(round_run, round_free, pss->round);
         pss->next_round_ns = snapshot->now_ns;
     }

@@ -12,6 +12,8 @@
 
 static const struct series_desc trend_series[] = {
     {"cpu_cores", SERIES_SUMMARY, UNIT_COUNT, "", "Cores in use, with one observation a sampling interval."},
+    {"footprint_growth_bytes_per_second", SERIES_GAUGE, UNIT_BYTES, "",
+     "How fast the floor of the footprint is rising, or 0 unless it rises steadily."},
     {"rss_growth_bytes_per_second", SERIES_GAUGE, UNIT_BYTES, "",
      "How fast the floor of the RSS is rising, or 0 unless it rises steadily."},
     {"process_rss_peak_bytes", SERIES_PEAK, UNIT_BYTES, "", "The highest RSS of any one process."},
@@ -19,7 +21,7 @@ static const struct series_desc trend_series[] = {
 };
 
 struct reading {
-    int64_t time_ns, cpu_ns, rss_bytes;
+    int64_t time_ns, cpu_ns, footprint_bytes, rss_bytes;
 };
 
 struct trend {
@@ -27,7 +29,7 @@ struct trend {
     int64_t since_ns, cpu_ns; /* at the start of the present window; `since_ns` is 0 before the first */
     struct reading last;
     struct sketch cores;
-    struct growth growth;
+    struct growth footprint, rss;
 };
 
 static int trend_open(const struct collector_context *context, void **ret_state, UNUSED struct error *error) {
@@ -57,8 +59,10 @@ static void take_reading(struct trend *trend, struct reading reading) {
     }
     trend->since_ns = reading.time_ns;
     trend->cpu_ns = reading.cpu_ns;
+    if (reading.footprint_bytes > 0)
+        growth_observe(&trend->footprint, reading.time_ns, reading.footprint_bytes);
     if (reading.rss_bytes > 0)
-        growth_observe(&trend->growth, reading.time_ns, reading.rss_bytes);
+        growth_observe(&trend->rss, reading.time_ns, reading.rss_bytes);
 }
 
 /* The samples that were skipped found the tree just as the last reading did. */
@@ -76,13 +80,15 @@ static int trend_sample(void *state, const struct snapshot *snapshot, struct emi
     struct trend *trend = state;
     if (trend->last.time_ns > 0 && snapshot->previous_ns > trend->last.time_ns)
         repeat_last_reading(trend, snapshot->previous_ns);
-    struct reading reading = {snapshot->now_ns, snapshot->usage.of[USAGE_CPU_NS]};
+    struct reading reading = {snapshot->now_ns, snapshot->usage.of[USAGE_CPU_NS], snapshot->footprint_bytes};
     FOREACH (process, snapshot->processes, snapshot->count)
         reading.rss_bytes += (*process)->rss_bytes;
     take_reading(trend, reading);
 
     int64_t rate;
-    if (growth_rate(&trend->growth, &rate))
+    if (growth_rate(&trend->footprint, &rate))
+        out->gauge(out, "footprint_growth_bytes_per_second", value_integer(rate));
+    if (growth_rate(&trend->rss, &rate))
         out->gauge(out, "rss_growth_bytes_per_second", value_integer(rate));
     if (!snapshot->reporting && !snapshot->final)
         return COLLECTOR_IDLE;

@@ -14,13 +14,13 @@
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct task_io_accounting {
-    __u64 rchar, wchar, syscr, syscw, read_bytes, write_bytes;
+    __u64 rchar, wchar, syscr, syscw, read_bytes, write_bytes, cancelled_write_bytes;
 };
 
 struct signal_struct {
     __u64 utime, stime, cutime, cstime;
     unsigned long long sum_sched_runtime;
-    unsigned long maxrss, cmaxrss;
+    unsigned long maxrss, cmaxrss, min_flt, maj_flt, cmin_flt, cmaj_flt;
     struct task_io_accounting ioac;
 };
 
@@ -36,6 +36,7 @@ struct task_struct {
     int exit_state;
     char comm[16];
     __u64 utime, stime;
+    unsigned long min_flt, maj_flt;
     struct sched_entity se;
     struct sched_info sched_info;
     struct task_struct *group_leader;

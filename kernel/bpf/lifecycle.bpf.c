@@ -32,6 +32,7 @@ struct {
         (counts)[6] = (accounting).syscw; \
         (counts)[7] = (accounting).read_bytes; \
         (counts)[8] = (accounting).write_bytes; \
+        (counts)[9] = (accounting).cancelled_write_bytes; \
     } while (0)
 
 static __always_inline struct traced_totals *totals_of(const struct mark *mark) {
@@ -60,6 +61,8 @@ static __always_inline void read_counts(struct task_struct *task, __u64 *counts)
     counts[1] = task->utime;
     counts[2] = task->stime;
     READ_IO(counts, task->ioac);
+    counts[10] = task->maj_flt;
+    counts[11] = task->min_flt;
     counts[TRACED_WAIT_NS] =
         bpf_core_field_exists(task->sched_info.run_delay) ? task->sched_info.run_delay : 0;
 }
@@ -118,6 +121,8 @@ static __always_inline void credit_the_past(struct signal_struct *signal, struct
     counts[1] = signal->utime + signal->cutime;
     counts[2] = signal->stime + signal->cstime;
     READ_IO(counts, signal->ioac);
+    counts[10] = signal->maj_flt + signal->cmaj_flt;
+    counts[11] = signal->min_flt + signal->cmin_flt;
     for (int i = 0; i < TRACED_USAGE_FIELDS; i++)
         __sync_fetch_and_add(&totals->of[i], counts[i]);
     note_unmarked(counts, totals);
@@ -221,6 +226,9 @@ int sweep(struct bpf_iter__task *context) {
         mark->slot = leader->slot;
         mark->fenced = leader->fenced;
         mark->old_high_water_pages = leader->old_high_water_pages;
+        /* The kernel also remembers the mark of the program that the process was before its last exec. */
+        if (mark->old_high_water_pages && task->signal->maxrss > mark->old_high_water_pages)
+            mark->old_high_water_pages = task->signal->maxrss;
         open_task(mark, totals);
     }
     credit(task, mark, totals);

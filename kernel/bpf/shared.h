@@ -4,9 +4,9 @@
 #include <linux/types.h>
 
 /* The first fields are those of enum usage_field. */
-#define TRACED_USAGE_FIELDS 9
-#define TRACED_WAIT_NS 9
-#define TRACED_FIELDS 10
+#define TRACED_USAGE_FIELDS 12
+#define TRACED_WAIT_NS 12
+#define TRACED_FIELDS 13
 
 #define TRACER_SLOTS_MAX 65536
 

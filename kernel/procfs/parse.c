@@ -10,6 +10,7 @@
 #include "core/base/clock.h"
 #include "core/base/text.h"
 
+#define PF_FORKNOEXEC 0x00000040
 #define PF_KTHREAD 0x00200000
 
 /* Field numbers, as in proc(5). */
@@ -19,12 +20,14 @@ enum {
     STAT_MINOR_FAULTS = 10,
     STAT_CHILDREN_MINOR_FAULTS = 11,
     STAT_MAJOR_FAULTS = 12,
+    STAT_CHILDREN_MAJOR_FAULTS = 13,
     STAT_USER = 14,
     STAT_SYSTEM = 15,
     STAT_CHILDREN_USER = 16,
     STAT_CHILDREN_SYSTEM = 17,
     STAT_THREADS = 20,
     STAT_START = 22,
+    STAT_STACK = 28,
     STAT_IGNORED_SIGNALS = 33,
 };
 
@@ -62,10 +65,15 @@ int proc_stat_parse(const char *text, struct proc_stat *ret) {
         .state = closing[2],
         .parent = (pid_t)(field[STAT_PARENT] & INT_MAX),
         .kernel_thread = field[STAT_FLAGS] & PF_KTHREAD,
+        .forked = field[STAT_FLAGS] & PF_FORKNOEXEC,
         .ignores_children = field[STAT_IGNORED_SIGNALS] & 1 << (SIGCHLD - 1),
         .has_reaped = field[STAT_CHILDREN_MINOR_FAULTS] > 0,
         .threads = (int)(field[STAT_THREADS] & INT_MAX),
-        .faults = saturating_add(field[STAT_MINOR_FAULTS], field[STAT_MAJOR_FAULTS]),
+        .minor_faults = field[STAT_MINOR_FAULTS],
+        .major_faults = field[STAT_MAJOR_FAULTS],
+        .children_minor_faults = field[STAT_CHILDREN_MINOR_FAULTS],
+        .children_major_faults = field[STAT_CHILDREN_MAJOR_FAULTS],
+        .stack_address = field[STAT_STACK],
         .user_ticks = field[STAT_USER],
         .system_ticks = field[STAT_SYSTEM],
         .children_user_ticks = field[STAT_CHILDREN_USER],
@@ -88,7 +96,8 @@ int proc_statm_parse(const char *text, struct proc_statm *ret) {
 int proc_io_parse(const char *text, struct usage *ret) {
     assert(ret);
     /* In the order of enum usage_field, which is the file's own. */
-    static const char *const keys[] = {"rchar:", "wchar:", "syscr:", "syscw:", "read_bytes:", "write_bytes:"};
+    static const char *const keys[] = {
+        "rchar:", "wchar:", "syscr:", "syscw:", "read_bytes:", "write_bytes:", "cancelled_write_bytes:"};
     int64_t field[ELEMENTSOF(keys)];
     for (size_t i = 0; i < ELEMENTSOF(keys); i++) {
         if (!(text = text_after(text, keys[i])) || !(text = number_parse(text, &field[i])) || *text++ != '\n')
@@ -111,6 +120,41 @@ int proc_field_parse(const char *text, const char *key, int64_t *ret) {
         return -EBADMSG;
     if (text_after(rest, " kB") && __builtin_mul_overflow(*ret, 1024, ret))
         return -EBADMSG;
+    return 0;
+}
+
+int proc_memory_parse(const char *status, struct proc_memory *ret) {
+    assert(ret);
+    struct proc_memory memory = {0};
+    const char *text = strstr(status, "\nVmHWM:");
+    if (!text || proc_field_parse(text, "VmHWM:", &memory.high_water_bytes) < 0 ||
+        proc_field_parse(text, "VmRSS:", &memory.rss_bytes) < 0 ||
+        proc_field_parse(text, "RssAnon:", &memory.anonymous_bytes) < 0 ||
+        proc_field_parse(text, "RssShmem:", &memory.shared_bytes) < 0 ||
+        proc_field_parse(text, "VmSwap:", &memory.swap_bytes) < 0)
+        return -EBADMSG;
+    /* A kernel that was built without huge pages has no such line. */
+    proc_field_parse(text, "HugetlbPages:", &memory.hugetlb_bytes);
+    *ret = memory;
+    return 0;
+}
+
+int proc_rollup_parse(const char *text, struct proc_rollup *ret) {
+    assert(ret);
+    int64_t pss_bytes, clean_bytes, dirty_bytes;
+    if (proc_field_parse(text, "Pss:", &pss_bytes) < 0 ||
+        proc_field_parse(text, "Shared_Clean:", &clean_bytes) < 0 ||
+        proc_field_parse(text, "Shared_Dirty:", &dirty_bytes) < 0 ||
+        proc_field_parse(text, "Anonymous:", &ret->anonymous_bytes) < 0 ||
+        proc_field_parse(text, "Swap:", &ret->swap_bytes) < 0 ||
+        proc_field_parse(text, "SwapPss:", &ret->swap_share_bytes) < 0)
+        return -EBADMSG;
+    ret->common_bytes = saturating_add(clean_bytes, dirty_bytes);
+    /* Linux 5.3 brought the parts of Pss. The whole bounds each of them. */
+    if (proc_field_parse(text, "Pss_Anon:", &ret->anonymous_share_bytes) < 0)
+        ret->anonymous_share_bytes = MIN(pss_bytes, ret->anonymous_bytes);
+    if (proc_field_parse(text, "Pss_Shmem:", &ret->shared_share_bytes) < 0)
+        ret->shared_share_bytes = pss_bytes;
     return 0;
 }
 

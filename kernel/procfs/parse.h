@@ -10,10 +10,12 @@ struct proc_stat {
     char state;
     pid_t parent;
     bool kernel_thread;
+    bool forked;           /* it has not called exec since it was made */
     bool ignores_children; /* SIGCHLD is ignored, so the kernel discards what its children used */
     bool has_reaped;       /* it has waited for a child, even if their time shows as 0 ticks */
     int threads;
-    int64_t faults;
+    int64_t minor_faults, major_faults, children_minor_faults, children_major_faults;
+    int64_t stack_address; /* chosen at exec, and kept by a fork; 0 unless we may trace the process */
     int64_t user_ticks, system_ticks, children_user_ticks, children_system_ticks;
     uint64_t start_ticks;
 };
@@ -29,6 +31,22 @@ struct proc_statm {
 /* /proc/PID/statm:
  *   1405 228 205 5 0 123 0 */
 int proc_statm_parse(const char *text, struct proc_statm *ret);
+
+struct proc_memory {
+    int64_t high_water_bytes, rss_bytes, anonymous_bytes, shared_bytes, swap_bytes, hugetlb_bytes;
+};
+
+/* The lines of /proc/PID/status from VmHWM on. A process that is exiting has none. */
+int proc_memory_parse(const char *status, struct proc_memory *ret);
+
+/* In a share, each page is divided by the number of processes that map it. */
+struct proc_rollup {
+    int64_t anonymous_bytes, anonymous_share_bytes, shared_share_bytes, swap_bytes, swap_share_bytes;
+    int64_t common_bytes; /* resident, of any kind, and mapped by another process too */
+};
+
+/* /proc/PID/smaps_rollup. */
+int proc_rollup_parse(const char *text, struct proc_rollup *ret);
 
 /* /proc/PID/io. Sets the I/O fields of `ret` and leaves the others.
  *   rchar: 3980

@@ -2,14 +2,20 @@
 
 #include <assert.h>
 #include <fcntl.h>
+#include <linux/kcmp.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 
 #include "core/base/cleanup.h"
 #include "core/base/clock.h"
 #include "core/base/file.h"
 
 #define WHOLE_FILE_MAX (64 << 20)
+
+/* status lists every group of the user before the figures. */
+#define STATUS_MAX 16384
 
 /* Left for outputs, JVM counter files and whatever is opened for a moment. */
 #define SPARE_DESCRIPTORS_MIN 128
@@ -82,9 +88,36 @@ int proc_read_field(pid_t pid, const char *name, const char *key, int64_t *ret) 
     assert(name);
     assert(key);
     assert(ret);
-    char text[16384]; /* status lists every group of the user before the figures */
+    char text[STATUS_MAX];
     int r = proc_read(pid, name, NULL, text, sizeof(text));
     return r < 0 ? r : proc_field_parse(text, key, ret);
+}
+
+int proc_read_memory(pid_t pid, struct proc_memory *ret) {
+    assert(ret);
+    char text[STATUS_MAX];
+    int r = proc_read(pid, "status", NULL, text, sizeof(text));
+    return r < 0 ? r : proc_memory_parse(text, ret);
+}
+
+int proc_read_rollup(pid_t pid, struct proc_rollup *ret) {
+    assert(ret);
+    char text[4096];
+    int r = proc_read(pid, "smaps_rollup", NULL, text, sizeof(text));
+    return r < 0 ? r : proc_rollup_parse(text, ret);
+}
+
+bool proc_share_memory(pid_t a, pid_t b) {
+    long order = syscall(SYS_kcmp, a, b, KCMP_VM, 0, 0);
+    if (order >= 0 || errno == ESRCH)
+        return order == 0;
+    /* Containers often forbid kcmp. A true copy differs from its parent, since a fork leaves out the pages
+     * of mapped code. The parent's other threads can change its figures between two reads. */
+    char first[PROC_LINE_MAX], second[PROC_LINE_MAX], third[PROC_LINE_MAX];
+    return proc_read(a, "statm", NULL, first, sizeof(first)) > 0 &&
+           proc_read(b, "statm", NULL, second, sizeof(second)) > 0 &&
+           proc_read(a, "statm", NULL, third, sizeof(third)) > 0 &&
+           (strcmp(first, second) == 0 || strcmp(second, third) == 0);
 }
 
 int proc_read_whole(pid_t pid, const char *name, struct buffer *into) {

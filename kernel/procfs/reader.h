@@ -1,5 +1,5 @@
 /* Reads of /proc/PID. A process that has gone gives -ESRCH, and one that the mount hides gives -EPERM. Only
- * proc_read_whole may block. */
+ * proc_read_whole and proc_read_rollup may block. */
 #pragma once
 
 #include "core/base/buffer.h"
@@ -24,6 +24,14 @@ int proc_read_stat(pid_t pid, int *kept, struct proc_stat *ret);
 
 /* One number of a "Key: value" file, such as status. */
 int proc_read_field(pid_t pid, const char *name, const char *key, int64_t *ret);
+
+int proc_read_memory(pid_t pid, struct proc_memory *ret);
+
+/* The kernel walks every page for this, at about 13 ms a GiB, and the process's mmap calls wait meanwhile. */
+int proc_read_rollup(pid_t pid, struct proc_rollup *ret);
+
+/* Do two processes use one address space, as a vfork child and its parent do? */
+bool proc_share_memory(pid_t a, pid_t b);
 
 /* For cmdline, environ and maps, which wait for the process's memory: keep it off the sampling thread. */
 int proc_read_whole(pid_t pid, const char *name, struct buffer *into);
