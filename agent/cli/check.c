@@ -10,6 +10,7 @@
 #include "core/base/log.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
+#include "kernel/bpf/fs_tracer.h"
 #include "kernel/cgroup/cgroup.h"
 #include "kernel/procfs/host.h"
 
@@ -57,6 +58,21 @@ static void describe_setup(const struct agent_options *options) {
             options->collectors[i] ? "" : "switched off: ", collector_registry[i]->help);
 }
 
+/* Its programs read kernel memory, which a kernel can forbid while it accepts the tracer's own. */
+static void describe_fs_tracer(struct tracer *tracer) {
+    struct error error;
+    uint32_t slot = tracer ? tracer_add_slot(tracer) : 0;
+    if (!slot) {
+        say("--trace-fs", "needs the kernel tracer");
+    } else if (fs_tracer_start(tracer, slot, &error) < 0) {
+        say("--trace-fs", "%s", error.text);
+    } else {
+        say("--trace-fs", "available");
+        fs_tracer_stop(slot);
+        fs_tracer_unload_if_idle();
+    }
+}
+
 static void describe_sources(const struct agent_options *options) {
     struct tracker tracker;
     tracker_init(&tracker, 0);
@@ -79,7 +95,7 @@ static void describe_sources(const struct agent_options *options) {
         !cgroups                         ? "no cgroup hierarchy with CPU accounting is mounted"
         : own.folders[CGROUP_CPUACCT].v1 ? "cgroup v1: exact CPU; I/O as for watch"
                                          : "cgroup v2: exact CPU; I/O as for watch");
-    say("--trace-fs", "%s", tracker.tracer ? "available" : "needs the kernel tracer");
+    describe_fs_tracer(tracker.tracer);
     if (!tracker.tracer)
         say("kernel tracer", "%s", tracker.tracer_unavailable);
     tracker_done(&tracker);

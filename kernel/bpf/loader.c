@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 
 #include "core/base/cleanup.h"
+#include "core/base/file.h"
 
 /* Those of one handle. Either is -1 if there is none. */
 struct descriptors {
@@ -16,6 +17,12 @@ struct descriptors {
 
 #if HAVE_BPF
 #include <bpf/libbpf.h>
+
+static bool is_locked_down(void) {
+    CLEANUP(buffer_done) struct buffer modes = {0};
+    return file_read("/sys/kernel/security/lockdown", 1024, &modes) == 0 &&
+           strstr(modes.data, "[confidentiality]");
+}
 
 /* Leaves everything open, for the child to pass on before it ends. */
 static int load_here(const void *bytes, size_t size, const struct loader_handle *handles, size_t count,
@@ -42,6 +49,10 @@ static int load_here(const void *bytes, size_t size, const struct loader_handle 
             r = -errno;
         }
     }
+    if (r < 0 && r != -EPERM && is_locked_down())
+        return error_set(
+            error, r,
+            "the kernel is in lockdown (confidentiality), which forbids BPF programs to read its memory");
     if (r == -EPERM)
         return error_set(error, r, "BPF is not permitted; " LOADER_REMEDY);
     if (r < 0)
