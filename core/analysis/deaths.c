@@ -8,6 +8,7 @@
 #include "core/resource/spec.h"
 
 #define NEAR_LIMIT 0.9
+#define LOST_NEAR_LIMIT 0.5 /* memory can grow much between the last report and the kill */
 
 static void describe_memory(const struct report *report, struct buffer *text) {
     double peak = figure_memory_peak(&report->measures).bytes;
@@ -22,17 +23,30 @@ static void describe_memory(const struct report *report, struct buffer *text) {
         buffer_printf(text, ", under a cgroup limit of %s", units_bytes(limit).text);
 }
 
+bool death_hints_at_oom(const struct report *report) {
+    assert(report);
+    const struct measures *measures = &report->measures;
+    if (report->state != REPORT_LOST)
+        return figure_of(&measures->counters, "oom_kills_unattributed") > 0;
+    double limit = figure_of(&measures->gauges, "cgroup_memory_limit_bytes");
+    return figure_of(&measures->gauges, "cgroup_oom_group") > 0 ||
+           figure_memory_peak(measures).bytes >= limit * LOST_NEAR_LIMIT;
+}
+
 static void describe_loss(const struct report *report, struct buffer *text) {
     buffer_puts(text, "stopped reporting: its agent was killed, or its host is down or cut off");
     describe_memory(report, text);
     if (figure_of(&report->measures.gauges, "cgroup_oom_group") > 0)
         buffer_puts(text, "; an OOM kill in its cgroup takes the agent too (memory.oom.group), so see dmesg");
+    else if (death_hints_at_oom(report))
+        buffer_puts(text, "; an OOM kill may have taken the agent, so see dmesg");
 }
 
-static const char *sender_of_kill(const struct series_map *counters) {
-    if (figure_of(counters, "oom_kills_unattributed") > 0)
+static const char *sender_of_kill(const struct report *report) {
+    const struct measures *measures = &report->measures;
+    if (death_hints_at_oom(report))
         return "its cgroup counted an OOM kill, which may have hit another process, so see dmesg";
-    if (figure_of(counters, "oom_kills") == 0)
+    if (figure_of(&measures->counters, "oom_kills") == 0 && !figure_note(&measures->approximate, "oom_kills"))
         return "its cgroup counted no OOM kill, so a person or a program sent it";
     return "nothing here shows who sent it, so see the scheduler's log or dmesg";
 }
@@ -83,7 +97,7 @@ enum finding_cause death_describe(const struct report *report, struct buffer *te
     buffer_printf(text, "%s %s", signalled ? "was killed by" : "failed with", outcome.text);
     if (report->exit.number == (signalled ? SIGKILL : 128 + SIGKILL)) {
         buffer_puts(text, signalled ? "" : ", as a shell reports SIGKILL");
-        buffer_printf(text, "; %s", sender_of_kill(&report->measures.counters));
+        buffer_printf(text, "; %s", sender_of_kill(report));
         describe_memory(report, text);
         return CAUSE_KILLED;
     }
@@ -94,5 +108,7 @@ enum finding_cause death_describe(const struct report *report, struct buffer *te
     }
     if (describe_full_jvm_heap(report, text) || describe_full_node_heap(report, text))
         return CAUSE_HEAP_FULL;
+    if (death_hints_at_oom(report))
+        buffer_printf(text, "; %s", sender_of_kill(report));
     return signalled ? CAUSE_SIGNAL : CAUSE_EXIT_CODE;
 }

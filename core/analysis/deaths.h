@@ -7,3 +7,6 @@
 /* Adds a sentence without its subject to `text`. For an attempt that came to no harm, it adds nothing and
  * returns CAUSE_UNKNOWN. */
 enum finding_cause death_describe(const struct report *report, struct buffer *text);
+
+/* Does the report of a death hint at an OOM kill that it cannot prove? */
+bool death_hints_at_oom(const struct report *report);

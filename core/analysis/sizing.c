@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "core/analysis/deaths.h"
 #include "core/analysis/figures.h"
 #include "core/analysis/findings.h"
 #include "core/analysis/group.h"
@@ -30,7 +31,7 @@ static struct shortage weigh_findings(const struct report_list *attempts, struct
     CLEANUP(finding_list_done) struct finding_list findings = {0};
     findings_compute(attempts, &findings);
     struct shortage shortage = {NAN, NAN};
-    size_t out_of_memory = 0, killed = 0, failed = 0, unfinished = 0;
+    size_t out_of_memory = 0, killed = 0, out_of_pids = 0, failed = 0, unfinished = 0;
     const struct finding *growth = NULL;
     FOREACH (finding, findings.items, findings.count) {
         const struct report *report = finding->report;
@@ -39,7 +40,10 @@ static struct shortage weigh_findings(const struct report_list *attempts, struct
             double had = fmax(figure_of(&report->request, RESOURCE_MEMORY),
                               figure_memory_peak(&report->measures).bytes);
             shortage.memory_bytes = fmax(shortage.memory_bytes, had);
-        } else if (finding->cause == CAUSE_KILLED) {
+        } else if (finding->cause == CAUSE_PIDS_LIMIT) {
+            out_of_pids++;
+        } else if (finding->cause == CAUSE_KILLED ||
+                   (finding->kind == FINDING_DIED && death_hints_at_oom(report))) {
             killed++;
         } else if (finding->kind == FINDING_DIED) {
             failed++;
@@ -55,6 +59,8 @@ static struct shortage weigh_findings(const struct report_list *attempts, struct
         sizing, out_of_memory,
         "killed for lack of memory, so the request is half as much again as it had; size the next run too");
     note_attempts(sizing, killed, "killed, perhaps at a memory limit; size a run that finishes");
+    note_attempts(sizing, out_of_pids,
+                  "cut short by a limit on processes and threads; raise pids.max, and size again");
     note_attempts(sizing, failed, "cut short, perhaps before the peak; size a run that finishes");
     note_attempts(sizing, unfinished, "not seen to the end, and may peak later; size again after the end");
     if (growth)
