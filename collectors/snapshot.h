@@ -70,7 +70,8 @@ struct snapshot {
     int64_t stopped_ns;       /* wall time with a process stopped */
     int64_t cpu_wait_ns;      /* time on run queues, from the kernel tracer; -1 without it */
 
-    const struct cgroup *cgroup;    /* the cgroup that holds this worker and nothing else, or NULL */
+    const struct cgroup *cgroup;         /* the worker's, which says what is shared; or NULL */
+    struct cgroup_events *cgroup_events; /* NULL for a worker of `watch` in a shared cgroup */
     struct usage before_tracer;     /* the part of `usage` that came before the kernel tracer could see it */
     const char *tracer_unavailable; /* why no kernel tracer follows this tree, with the remedy */
 

@@ -12,6 +12,9 @@
 
 #define FREEING_POLL_NS (4 * NS_PER_MS)
 
+/* Under a pids.max as low as this, a command could use it up before the sampler has started its threads. */
+#define FEW_TASKS 256
+
 static struct config_command syntax = {
     .usage = "proctally run [OPTIONS] -- COMMAND...",
     .summary = "Run a command and count its whole process tree",
@@ -30,13 +33,16 @@ struct run {
     struct agent_options options;
     struct report *report;
     struct inherited_needs needs;
+    struct cgroup cgroup; /* the one that the command starts in, with its figures from before that */
     bool named, exact;
+    bool held; /* the command waits for the first sample */
 };
 
 static void run_done(struct run *run) {
     agent_options_done(&run->options);
     report_unref(run->report);
     inherited_needs_done(&run->needs);
+    cgroup_done(&run->cgroup);
 }
 
 /* The config file has been read by now. The sampler opens every other path, and runs the plug-ins. */
@@ -67,16 +73,17 @@ static struct attempt *begin(struct engine *engine, struct launch *launch, struc
     struct tree *tree = tracker_add_tree(&engine->tracker, agent_options_needs(options), 0);
     tree->subreaper = NEW(struct subreaper);
     *tree->subreaper = (struct subreaper){launch->reaper, launch->witness};
+    cgroup_copy(&tree->cgroup, &run->cgroup);
     struct member *root = tracker_adopt(&engine->tracker, tree, launch->command, 0, false);
     if (root && run->exact && !tree->tracer) {
         tree_add_perf_counter(tree, root);
         tree->perf_from_start = true;
     }
 
-    int64_t claim = name_lock_take(run->report, !run->named);
+    int64_t name_lock = name_lock_take(run->report, !run->named);
     struct attempt *attempt = attempt_new(options, NULL, run->report, tree);
-    attempt->name_lock = claim;
-    if (!run->exact)
+    attempt->name_lock = name_lock;
+    if (!run->held)
         attempt->began_ns = launch->forked_ns; /* the command has not waited for the sampler */
     engine_add(engine, attempt);
     return attempt;
@@ -98,9 +105,9 @@ static void sample(struct launch *launch, void *context) {
     struct engine engine;
     struct launch_status status = {0};
     struct attempt *attempt = begin(&engine, launch, run);
-    if (run->exact) {
+    if (run->held) {
         engine_sample(&engine);
-        if (!launch_release(launch))
+        if (!launch_release(launch) && run->exact)
             mark_late_start(attempt, launch);
         launch_wait(launch, engine.next_sample_ns);
     }
@@ -131,6 +138,25 @@ static void sample(struct launch *launch, void *context) {
     engine_done(&engine, deadline_ns);
 }
 
+/* Returns only if it fails. */
+static void start(struct run *run, char *const *argv, struct error *error) {
+    if (cgroup_of_process(getpid(), &run->cgroup) == 0)
+        cgroup_rebase_events(&run->cgroup);
+    int64_t tasks = cgroup_limit(&run->cgroup, CGROUP_PIDS);
+    run->held = run->exact || (tasks > 0 && tasks <= FEW_TASKS);
+    struct launch_plan plan = {
+        .argv = argv,
+        .hold = run->held,
+        .hold_is_for_tracer = run->exact,
+        .memory_limit_bytes = cgroup_limit(&run->cgroup, CGROUP_MEMORY),
+        .linger_ns = run->options.linger_ns,
+        .needs = &run->needs,
+        .sample = sample,
+        .context = run,
+    };
+    launcher_run(&plan, error);
+}
+
 static int run_main(int argc, char **argv) {
     CLEANUP(run_done) struct run run = {0};
     CLEANUP(text_list_done) struct text_list command = {0};
@@ -149,9 +175,7 @@ static int run_main(int argc, char **argv) {
             &(struct identity_sources){&run.options.settings, .command = command.items[0]}, &run.named);
         attempt_prepare(&run.options, run.report);
         config_visit_texts(syntax.fields, &run.options, note_need, &run.needs);
-        launcher_run(
-            &(struct launch_plan){command.items, run.exact, run.options.linger_ns, &run.needs, sample, &run},
-            &error);
+        start(&run, command.items, &error);
     }
     log_error("%s", error.text);
     return EXIT_AGENT_FAILED;

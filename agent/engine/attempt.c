@@ -4,7 +4,6 @@
 
 #include "agent/engine/identity.h"
 #include "agent/engine/name_lock.h"
-#include "agent/tree/own_cgroup.h"
 #include "core/analysis/request.h"
 #include "core/base/clock.h"
 #include "core/base/log.h"
@@ -12,9 +11,6 @@
 #include "core/resource/spec.h"
 
 #define REST_MAX 64
-
-/* A launcher may still share the cgroup when the worker starts, or the worker may move into one. */
-#define CGROUP_TRIES 3
 
 static struct collector_context context_of(const struct agent_options *options, const struct report *report,
                                            size_t index) {
@@ -69,7 +65,7 @@ void attempt_apply_settings(struct attempt *attempt, const struct agent_options 
     if (attempt->tree->live.count > 0 || attempt->tree->state == TREE_CHANGED)
         series_map_done(&report->request);
     attempt_expand(attempt);
-    attempt->cgroup_tries = 0;
+    attempt->cgroup_looks = attempt->cgroup_requests = 0;
     attempt->idle = false;
     attempt->tally.moved = true;
     if (options->settings.request)
@@ -147,28 +143,6 @@ static void sample_collector(struct attempt *attempt, const struct collector *co
         out->warn(out, error.text);
 }
 
-/* Where the user gave no figure, the limits of the worker's own cgroup are what it asked for. */
-void attempt_look_for_cgroup(struct attempt *attempt, const struct tracker *tracker) {
-    assert(attempt);
-    struct tree *tree = attempt->tree;
-    if (tree->snapshot.count == 0 || attempt->cgroup_tries >= CGROUP_TRIES)
-        return;
-    if (!tree->worker_cgroup && !tree_claim_cgroup(tree, tracker)) {
-        attempt->cgroup_tries++;
-        return;
-    }
-    attempt->cgroup_tries = CGROUP_TRIES;
-    attempt->tally.moved = true;
-    tree->snapshot.cgroup = &tree->cgroup;
-
-    struct capacity limits = cgroup_limits(&tree->cgroup);
-    struct series_map *request = &attempt->report->request;
-    if (limits.millicores > 0 && !series_map_get(request, RESOURCE_CPU))
-        series_map_set(request, RESOURCE_CPU, value_integer(limits.millicores));
-    if (limits.memory_bytes > 0 && !series_map_get(request, RESOURCE_MEMORY))
-        series_map_set(request, RESOURCE_MEMORY, value_integer(limits.memory_bytes));
-}
-
 void attempt_wake(struct attempt *attempt, size_t collector) {
     assert(attempt);
     attempt->idle = attempt->collectors[collector].idle = false;
@@ -183,8 +157,8 @@ static bool collectors_are_idle(const struct attempt *attempt) {
 
 void attempt_note_if_idle(struct attempt *attempt) {
     assert(attempt);
-    attempt->idle =
-        !attempt_has_news(attempt) && attempt->cgroup_tries >= CGROUP_TRIES && collectors_are_idle(attempt);
+    attempt->idle = !attempt_has_news(attempt) && attempt->cgroup_looks >= ATTEMPT_CGROUP_LOOKS &&
+                    collectors_are_idle(attempt);
 }
 
 void attempt_shrink(struct attempt *attempt) {

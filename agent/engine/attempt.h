@@ -6,6 +6,9 @@
 #include "agent/engine/tally.h"
 #include "agent/tree/tracker.h"
 
+/* A worker may move to another cgroup soon after its start, so it is looked for at this many reports. */
+#define ATTEMPT_CGROUP_LOOKS 3
+
 struct attempt {
     /* All that a sample touches of an idle attempt comes first, to fit in one cache line. */
     struct attempt *next, *prev;
@@ -26,7 +29,9 @@ struct attempt {
     struct host_locks root_locks;
     int64_t ended_ns; /* when a sample first found its tree ended; else 0 */
 
-    unsigned reports, cgroup_tries;
+    unsigned reports;
+    uint8_t cgroup_looks;
+    uint8_t cgroup_requests;    /* a bit for each controller whose limit stands in for a request */
     int64_t cpu_share_ns;       /* the agent's, at its last report */
     struct packed_report *sent; /* its last report */
     bool shrunk;                /* `sent` holds the only copy of its series; see attempt_shrink */
@@ -57,10 +62,6 @@ void attempt_free(struct attempt *attempt);
 
 /* Has a collector sampled again, though it was idle. */
 void attempt_wake(struct attempt *attempt, size_t collector);
-
-/* Gives a worker its cgroup and that group's limits, if it has one to itself. Only the first few calls look.
- */
-void attempt_look_for_cgroup(struct attempt *attempt, const struct tracker *tracker);
 
 /* Runs the collectors over the tree's snapshot. */
 void attempt_sample(struct attempt *attempt);

@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 #include <utlist.h>
 
+#include "agent/engine/attempt_cgroup.h"
 #include "core/base/clock.h"
 #include "core/model/key.h"
 #include "kernel/procfs/host.h"
@@ -205,8 +206,7 @@ static void sample_attempt(struct engine *engine, struct attempt *attempt, bool 
         attempt->report->state = REPORT_DETACHED;
     snapshot->final = ended || attempt->leaving;
     bool may_report = snapshot->final || due || round->reporting;
-    if (may_report)
-        attempt_look_for_cgroup(attempt, &engine->tracker);
+    may_report |= attempt_update_cgroup(attempt, &engine->tracker, may_report, due || snapshot->final);
     bool news = snapshot->final || (may_report && attempt_has_news(attempt));
     snapshot->reporting = news || due;
 

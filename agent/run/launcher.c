@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include "agent/run/job_control.h"
+#include "agent/run/oom_order.h"
 #include "agent/run/reaper.h"
 #include "agent/run/signal_relay.h"
 #include "agent/run/signals.h"
@@ -126,10 +127,11 @@ static void reap_ended(struct launcher *launcher) {
 }
 
 /* Returns when to look again. */
-static int64_t limit_hold(struct launcher *launcher) {
+static int64_t limit_hold(struct launcher *launcher, const struct launch_plan *plan) {
     struct launch *launch = &launcher->launch;
     int64_t deadline_ns = launch->forked_ns + LAUNCH_HOLD_MAX_NS;
-    if (launch->shared->held && clock_monotonic_ns() >= deadline_ns && launch_release(launch))
+    if (launch->shared->held && clock_monotonic_ns() >= deadline_ns && launch_release(launch) &&
+        plan->hold_is_for_tracer)
         log_warning("the kernel tracer is not ready after %s, so the command starts without it; what runs "
                     "before it is ready is not counted exactly",
                     units_duration(LAUNCH_HOLD_MAX_NS).text);
@@ -143,7 +145,7 @@ static void attend_command(struct launcher *launcher, const struct launch_plan *
     struct stderr_watch watch = {.active = inherited_stderr_is_releasable(plan->needs)};
 
     while (!launcher->ended) {
-        int64_t hold_ns = limit_hold(launcher), stderr_ns = stderr_watch_step(&watch, job.command);
+        int64_t hold_ns = limit_hold(launcher, plan), stderr_ns = stderr_watch_step(&watch, job.command);
         int64_t terminal_ns = job_check_terminal(&job), deadline_ns = MIN(hold_ns, stderr_ns);
         bool settled = signal_relay_step(&relay, MIN(deadline_ns, terminal_ns));
         reap_ended(launcher);
@@ -281,6 +283,7 @@ int launcher_run(const struct launch_plan *plan, struct error *error) {
     if (launcher.launch.command < 0)
         return error_set(error, -errno, "cannot fork to run %s: %m", plan->argv[0]);
 
+    oom_order_put_first(launcher.launch.command, plan->memory_limit_bytes);
     inherited_release(plan->needs);
     witness_start(&launcher.witness, launcher.launch.command);
     launcher.launch.witness = launcher.witness.pid;

@@ -14,7 +14,9 @@
 
 struct launch_plan {
     char *const *argv;
-    bool hold;                           /* the command waits for launch_release */
+    bool hold; /* the command waits for launch_release */
+    bool hold_is_for_tracer;
+    int64_t memory_limit_bytes;          /* of the cgroup that it starts in; 0 for none */
     int64_t linger_ns;                   /* how long to wait for descendants after the command has ended */
     const struct inherited_needs *needs; /* the sampler's */
 

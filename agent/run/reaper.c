@@ -26,8 +26,9 @@ static int read_own_io(struct usage *ret) {
 int reaper_collect(pid_t pid, struct reaped *total) {
     assert(total);
     struct proc_stat stat;
-    if (proc_read_stat(pid, NULL, &stat) == 0)
-        total->saw_ignorer |= stat.ignores_children;
+    bool seen = proc_read_stat(pid, NULL, &stat) == 0;
+    total->saw_ignorer |= seen && stat.ignores_children;
+    total->endings.parents += !seen || stat.has_reaped || stat.ignores_children;
 
     /* Only root may open a zombie's io file, but reaping it adds its figures to ours. */
     struct usage before = {0}, after = {0};
@@ -48,6 +49,9 @@ int reaper_collect(pid_t pid, struct reaped *total) {
     total->usage.of[USAGE_MAJOR_FAULTS] += used.ru_majflt;
     total->usage.of[USAGE_MINOR_FAULTS] += used.ru_minflt;
     total->high_water_bytes = MAX(total->high_water_bytes, used.ru_maxrss * INT64_C(1024));
+    total->endings.failed += status != 0;
+    total->endings.killed +=
+        WIFSIGNALED(status) ? WTERMSIG(status) == SIGKILL : WEXITSTATUS(status) == 128 + SIGKILL;
     return status;
 }
 

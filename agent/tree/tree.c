@@ -33,6 +33,7 @@ void tree_free(struct tree *tree) {
         tracer_remove_slot(tree->tracer, tree->slot);
     perf_counters_done(&tree->perf_counters);
     cgroup_done(&tree->cgroup);
+    free(tree->snapshot.cgroup_events);
     if (tree->worker_cgroup)
         free(tree->worker_cgroup->folder);
     free(tree->worker_cgroup);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/tree/member.h"
+#include "collectors/process/cgroup_events.h"
 #include "kernel/bpf/tracer.h"
 #include "kernel/cgroup/cgroup.h"
 #include "kernel/perf/perf_counter.h"
@@ -12,6 +13,7 @@
 struct reaped {
     struct usage usage;
     int64_t high_water_bytes;
+    struct reaped_endings endings;
     bool io_known;
     bool saw_ignorer; /* one of those processes ignored SIGCHLD */
     bool busy;        /* a child is being reaped, and is not in the figures yet */
@@ -69,7 +71,7 @@ struct tree {
     bool fenced;                         /* leaves out any `proctally run` that starts inside it */
     struct subreaper *subreaper;         /* NULL under `watch` */
     struct worker_cgroup *worker_cgroup; /* NULL unless a rule named a cgroup */
-    struct cgroup cgroup;                /* the folders that hold this worker alone */
+    struct cgroup cgroup;                /* the one that was named, or else that of its first process */
 
     struct process_list live;     /* what the snapshot points to */
     struct process_list departed; /* for the collectors to forget */

@@ -1,4 +1,4 @@
-/* Reads the files of a control group. */
+/* Reads the counters of a control group. */
 #include "kernel/cgroup/cgroup.h"
 
 #include <assert.h>
@@ -10,48 +10,167 @@
 
 #define IN_TICKS 0
 
-/* v1 writes "no limit" as the largest multiple of the page size. */
-#define UNLIMITED_BYTES (INT64_C(1) << 62)
+/* A count that has to be gathered from subgroups stops after this many. */
+#define SUBGROUPS_MAX 256
+
+struct location {
+    const char *file, *key;
+    int64_t scale;
+};
+
+int cgroup_read_number(const struct cgroup_folder *folder, size_t level, const char *file, const char *key,
+                       int64_t *ret) {
+    assert(folder && file && key && ret);
+    CLEANUP_FREE char *path = xasprintf("%.*s/%s", (int)level, folder->path, file);
+    CLEANUP(buffer_done) struct buffer text = {0};
+    int r = file_read(path, 1 << 20, &text);
+    return r < 0 ? r : proc_field_parse(text.data ?: "", key, ret);
+}
+
+static int read_at(const struct cgroup_folder *folder, size_t level, const struct location *location,
+                   int64_t *ret) {
+    return cgroup_read_number(folder, level, location->file, location->key, ret);
+}
+
+static int read_plain(const struct cgroup_folder *folder, const struct location *location, int64_t *ret) {
+    return read_at(folder, folder->length, location, ret);
+}
+
+struct sum {
+    const struct location *location;
+    int64_t total;
+    int groups;
+};
+
+static int add_group(const char *path, void *context) {
+    struct sum *sum = context;
+    int64_t value;
+    if (read_at(&(struct cgroup_folder){(char *)path}, strlen(path), sum->location, &value) < 0)
+        return sum->groups == 0; /* the top one has gone */
+    sum->total += value;
+    return ++sum->groups > SUBGROUPS_MAX;
+}
+
+/* Adds up a count that each group keeps for itself. Removing a subgroup takes its part away. */
+static int read_subtree(const struct cgroup_folder *folder, size_t level, const struct location *location,
+                        int64_t *ret) {
+    CLEANUP_FREE char *path = xstrndup(folder->path, level);
+    struct sum sum = {location};
+    cgroup_walk(path, add_group, &sum);
+    *ret = sum.total;
+    return sum.groups == 0 ? -ENOENT : sum.groups > 1 ? CGROUP_LOWER_BOUND : 0;
+}
+
+/* Reads at this level or, if v2 has the controller off there, at the nearest one above. Returns that, or 0.
+ */
+static size_t read_nearest(const struct cgroup_folder *folder, size_t level, const struct location *location,
+                           int64_t *ret) {
+    while (level && read_at(folder, level, location, ret) < 0)
+        level = cgroup_level_above(folder, level);
+    return level;
+}
+
+/* v2 counts the kills in subgroups too, and v1 does not. */
+static int read_oom_kills(const struct cgroup_folder *folder, const struct location *location, int64_t *ret) {
+    if (!folder->v1)
+        return read_nearest(folder, folder->length, location, ret) ? 0 : -ENOENT;
+    if (cgroup_is_hosts_root(folder, folder->length))
+        return -ENOENT;
+    return read_subtree(folder, folder->length, location, ret);
+}
+
+/* cpu.stat has only the throttling by a group's own quota. From Linux 6.6, cpu.stat.local has that by its
+ * ancestors' too. Two quotas can throttle at the same time, so their figures cannot be added. */
+static int read_throttled(const struct cgroup_folder *folder, const struct location *location, int64_t *ret) {
+    int64_t own, subtree;
+    size_t lowest = read_nearest(folder, strlen(folder->path), location, &own);
+    if (!lowest || cgroup_is_hosts_root(folder, lowest))
+        return -ENOENT;
+
+    bool local = cgroup_read_number(folder, lowest, "cpu.stat.local", location->key, ret) == 0;
+    *ret = local ? MAX(*ret, own) : own;
+    int sources = *ret > 0;
+    bool left_out = false;
+    for (size_t level = lowest; !local && (level = cgroup_level_above(folder, level));) {
+        int64_t above = 0;
+        read_at(folder, level, location, &above);
+        if (level < folder->length) {
+            left_out |= above > 0; /* it may have been others that waited */
+        } else {
+            *ret = MAX(*ret, above);
+            sources += above > 0;
+        }
+    }
+    if (read_subtree(folder, lowest, location, &subtree) >= 0 && subtree > own) {
+        *ret = MAX(*ret, subtree - own);
+        sources++;
+    }
+    if (folder->shared || (!local && folder->limit_shared && !folder->limit_own))
+        return CGROUP_WITH_OTHERS;
+    return sources > 1 || left_out ? CGROUP_LOWER_BOUND : 0;
+}
+
+/* v1, and v2 before Linux 6.11, count a failure in the group that forked. Later kernels count it in the group
+ * whose limit was reached: there in pids.events.local, and there and above in pids.events. */
+static int read_fork_failures(const struct cgroup_folder *folder, const struct location *location,
+                              int64_t *ret) {
+    size_t level = read_nearest(folder, strlen(folder->path), location, ret);
+    if (!level)
+        return -ENOENT;
+    int64_t local;
+    if (folder->v1 || cgroup_read_number(folder, level, "pids.events.local", location->key, &local) < 0)
+        return read_subtree(folder, level, location, ret);
+
+    int r = 0;
+    while ((level = cgroup_level_above(folder, level)) &&
+           cgroup_read_number(folder, level, "pids.events.local", location->key, &local) == 0) {
+        *ret += local;
+        if (local > 0 && level < folder->length)
+            r = CGROUP_WITH_OTHERS;
+    }
+    return r;
+}
 
 static const struct figure {
     enum cgroup_controller controller;
-    struct location {
-        const char *file, *key;
-        int64_t scale;
-    } v2, v1;
+    int (*read)(const struct cgroup_folder *folder, const struct location *location, int64_t *ret);
+    struct location v2, v1;
 } figures[CGROUP_FIGURES] = {
-    [CGROUP_CPU_NS] = {CGROUP_CPUACCT, {"cpu.stat", "usage_usec ", NS_PER_US}, {"cpuacct.usage", "", 1}},
+    [CGROUP_CPU_NS] = {CGROUP_CPUACCT,
+                       read_plain,
+                       {"cpu.stat", "usage_usec ", NS_PER_US},
+                       {"cpuacct.usage", "", 1}},
     [CGROUP_USER_NS] = {CGROUP_CPUACCT,
+                        read_plain,
                         {"cpu.stat", "user_usec ", NS_PER_US},
                         {"cpuacct.stat", "user ", IN_TICKS}},
     [CGROUP_SYSTEM_NS] = {CGROUP_CPUACCT,
+                          read_plain,
                           {"cpu.stat", "system_usec ", NS_PER_US},
                           {"cpuacct.stat", "system ", IN_TICKS}},
     [CGROUP_THROTTLED_NS] = {CGROUP_CPU,
+                             read_throttled,
                              {"cpu.stat", "throttled_usec ", NS_PER_US},
                              {"cpu.stat", "throttled_time ", 1}},
     [CGROUP_OOM_KILLS] = {CGROUP_MEMORY,
+                          read_oom_kills,
                           {"memory.events", "oom_kill ", 1},
                           {"memory.oom_control", "oom_kill ", 1}},
-    [CGROUP_PEAK_BYTES] = {CGROUP_MEMORY, {"memory.peak", "", 1}, {"memory.max_usage_in_bytes", "", 1}},
+    [CGROUP_PEAK_BYTES] = {CGROUP_MEMORY,
+                           read_plain,
+                           {"memory.peak", "", 1},
+                           {"memory.max_usage_in_bytes", "", 1}},
+    [CGROUP_FORK_FAILURES] = {CGROUP_PIDS,
+                              read_fork_failures,
+                              {"pids.events", "max ", 1},
+                              {"pids.events", "max ", 1}},
 };
-
-static int read_file(const char *folder, const char *file, struct buffer *into) {
-    CLEANUP_FREE char *path = xasprintf("%s/%s", folder, file);
-    return file_read(path, 64 << 20, into);
-}
-
-static int read_number(const char *folder, const char *file, const char *key, int64_t *ret) {
-    CLEANUP(buffer_done) struct buffer text = {0};
-    int r = read_file(folder, file, &text);
-    return r < 0 ? r : proc_field_parse(text.data, key, ret);
-}
 
 static int read_absolute(const struct cgroup *cgroup, enum cgroup_figure figure, int64_t *ret) {
     const struct cgroup_folder *folder = &cgroup->folders[figures[figure].controller];
     const struct location *location = folder->v1 ? &figures[figure].v1 : &figures[figure].v2;
-    int r = folder->path ? read_number(folder->path, location->file, location->key, ret) : -ENOENT;
-    if (r == 0)
+    int r = folder->path ? figures[figure].read(folder, location, ret) : -ENOENT;
+    if (r >= 0)
         *ret *= location->scale == IN_TICKS ? proc_ticks_to_ns(1) : location->scale;
     return r;
 }
@@ -63,89 +182,29 @@ void cgroup_rebase(struct cgroup *cgroup) {
             cgroup->baseline[figure] = 0;
 }
 
+int cgroup_take(struct cgroup *cgroup, enum cgroup_figure figure, int64_t *ret) {
+    assert(cgroup && ret);
+    int64_t now;
+    int r = read_absolute(cgroup, figure, &now);
+    *ret = r < 0 ? 0 : MAX(now - cgroup->baseline[figure], 0);
+    if (r >= 0)
+        cgroup->baseline[figure] = now;
+    return r;
+}
+
+void cgroup_rebase_events(struct cgroup *cgroup) {
+    int64_t unused;
+    cgroup_take(cgroup, CGROUP_OOM_KILLS, &unused);
+    cgroup_take(cgroup, CGROUP_FORK_FAILURES, &unused);
+}
+
 int cgroup_read(const struct cgroup *cgroup, enum cgroup_figure figure, int64_t *ret) {
-    assert(cgroup);
-    assert(ret);
+    assert(cgroup && ret);
     int r = read_absolute(cgroup, figure, ret);
     if (r < 0)
         return r;
     if (figure == CGROUP_PEAK_BYTES)
         return *ret > cgroup->baseline[figure] ? 0 : -ENODATA;
     *ret = MAX(*ret - cgroup->baseline[figure], 0);
-    return 0;
-}
-
-/* These two return 0 for no limit, which v2 writes as "max". */
-static int64_t read_millicores(const char *folder, bool v1) {
-    int64_t quota_and_period[2] = {0};
-    CLEANUP(buffer_done) struct buffer text = {0};
-    if (v1) {
-        read_number(folder, "cpu.cfs_quota_us", "", &quota_and_period[0]);
-        read_number(folder, "cpu.cfs_period_us", "", &quota_and_period[1]);
-    } else if (read_file(folder, "cpu.max", &text) == 0) {
-        proc_numbers_parse(text.data, quota_and_period, 2);
-    }
-    return quota_and_period[0] > 0 && quota_and_period[1] > 0
-               ? quota_and_period[0] * 1000 / quota_and_period[1]
-               : 0;
-}
-
-static int64_t read_memory_bytes(const char *folder, bool v1) {
-    int64_t bytes = 0;
-    read_number(folder, v1 ? "memory.limit_in_bytes" : "memory.max", "", &bytes);
-    return bytes < UNLIMITED_BYTES ? bytes : 0;
-}
-
-static int64_t lower_limit(int64_t a, int64_t b) {
-    return a > 0 && b > 0 ? MIN(a, b) : MAX(a, b);
-}
-
-static int64_t lowest_limit(const struct cgroup_folder *folder, int64_t (*read_limit)(const char *, bool)) {
-    int64_t lowest = 0;
-    CLEANUP_FREE char *path = xstrdup(folder->path);
-    while (path && strlen(path) >= folder->mount_length) {
-        lowest = lower_limit(lowest, read_limit(path, folder->v1));
-        char *slash = strrchr(path, '/');
-        if (!slash)
-            break;
-        *slash = '\0';
-    }
-    return lowest;
-}
-
-struct capacity cgroup_limits(const struct cgroup *cgroup) {
-    assert(cgroup);
-    return (struct capacity){lowest_limit(&cgroup->folders[CGROUP_CPU], read_millicores),
-                             lowest_limit(&cgroup->folders[CGROUP_MEMORY], read_memory_bytes)};
-}
-
-int cgroup_own_capacity(struct capacity *ret, struct error *error) {
-    assert(ret);
-    int r = host_capacity(ret, error);
-    CLEANUP(cgroup_done) struct cgroup cgroup = {0};
-    if (r < 0 || cgroup_of_process(getpid(), &cgroup) < 0)
-        return r;
-    struct capacity limits = cgroup_limits(&cgroup);
-    ret->millicores = lower_limit(ret->millicores, limits.millicores);
-    ret->memory_bytes = lower_limit(ret->memory_bytes, limits.memory_bytes);
-    return 0;
-}
-
-int cgroup_list_processes(const char *folder, struct pid_list *into) {
-    assert(folder);
-    assert(into);
-    CLEANUP(buffer_done) struct buffer text = {0};
-    int r = read_file(folder, "cgroup.procs", &text);
-    if (r < 0)
-        return r;
-    pid_list_parse(into, text.data);
-
-    CLEANUP(closedirp) DIR *directory = opendir(folder);
-    for (struct dirent *entry; directory && (entry = readdir(directory));) {
-        if (entry->d_type == DT_DIR && entry->d_name[0] != '.') {
-            CLEANUP_FREE char *below = xasprintf("%s/%s", folder, entry->d_name);
-            cgroup_list_processes(below, into); /* it may have just been removed */
-        }
-    }
-    return 0;
+    return r;
 }

@@ -2,13 +2,15 @@
 #include "kernel/cgroup/cgroup.h"
 
 #include <assert.h>
+#include <limits.h>
 #include <stdio.h>
 
 #include "core/base/cleanup.h"
 #include "core/base/file.h"
+#include "core/base/intern.h"
 #include "core/base/text.h"
 
-static const char *const controller_names[CGROUP_CONTROLLERS] = {"cpuacct", "cpu", "memory"};
+static const char *const controller_names[CGROUP_CONTROLLERS] = {"cpuacct", "cpu", "memory", "pids"};
 
 struct mount {
     char root[1024]; /* the group that is mounted */
@@ -20,8 +22,42 @@ struct mount {
 void cgroup_done(struct cgroup *cgroup) {
     assert(cgroup);
     FOREACH (folder, cgroup->folders, CGROUP_CONTROLLERS)
-        free(folder->path);
+        intern_release(folder->path);
     *cgroup = (struct cgroup){0};
+}
+
+void cgroup_copy(struct cgroup *to, const struct cgroup *from) {
+    assert(to && from);
+    cgroup_done(to);
+    *to = *from;
+    FOREACH (folder, to->folders, CGROUP_CONTROLLERS)
+        folder->path = intern(folder->path);
+}
+
+bool cgroup_equal(const struct cgroup *a, const struct cgroup *b) {
+    assert(a && b);
+    for (int i = 0; i < CGROUP_CONTROLLERS; i++)
+        if (a->folders[i].path != b->folders[i].path)
+            return false;
+    return true;
+}
+
+size_t cgroup_level_above(const struct cgroup_folder *folder, size_t level) {
+    assert(folder);
+    while (level-- > folder->mount_length)
+        if (folder->path[level] == '/')
+            return level;
+    return 0;
+}
+
+bool cgroup_is_hosts_root(const struct cgroup_folder *folder, size_t level) {
+    assert(folder);
+    if (level > folder->mount_length)
+        return false;
+    /* Only the root of v1 has the first file, and only the root of v2 lacks the second. */
+    CLEANUP_FREE char *sign =
+        xasprintf("%.*s/%s", (int)level, folder->path, folder->v1 ? "release_agent" : "cgroup.events");
+    return (access(sign, F_OK) == 0) == folder->v1;
 }
 
 static bool list_has(const char *list, const char *word) {
@@ -76,11 +112,12 @@ static void find_folder(struct cgroup_folder *folder, const char *mountinfo, con
                         const char *name) {
     for (struct mount mount; next_mount(&mountinfo, &mount);) {
         const char *rest = path_below(name, mount.root);
-        if (rest && mount.v1 == (controller != NULL) &&
+        if (rest && strlen(rest) < PATH_MAX && mount.v1 == (controller != NULL) &&
             (!controller || list_has(mount.options, controller))) {
-            free(folder->path);
+            intern_release(folder->path);
+            char *path = intern_take(xasprintf("%s%s", mount.point, rest));
             *folder =
-                (struct cgroup_folder){xasprintf("%s%s", mount.point, rest), strlen(mount.point), mount.v1};
+                (struct cgroup_folder){path, (uint16_t)strlen(mount.point), (uint16_t)strlen(path), mount.v1};
             return;
         }
     }
@@ -125,7 +162,7 @@ char *cgroup_locate_named(const char *path, const char *mountinfo, struct cgroup
         if (!folder->path ||
             (!is_folder && unified.path && access(folder->path, F_OK) < 0 && access(unified.path, F_OK) == 0))
             unified = TAKE_VALUE(*folder, unified);
-        free(unified.path);
+        intern_release(unified.path);
     }
     return xstrdup(is_folder ? path : ret->folders[CGROUP_CPUACCT].path);
 }
@@ -152,6 +189,15 @@ int cgroup_of_process(pid_t pid, struct cgroup *ret) {
     int r = proc_read(pid, "cgroup", NULL, membership, sizeof(membership));
     if (r < 0)
         return r;
-    cgroup_locate(membership, cgroup_mountinfo(), ret);
+
+    /* Many workers are often in one group. */
+    static char *last_membership;
+    static struct cgroup last;
+    if (!text_equal(membership, last_membership)) {
+        xreplace(&last_membership, membership);
+        cgroup_done(&last);
+        cgroup_locate(membership, cgroup_mountinfo(), &last);
+    }
+    cgroup_copy(ret, &last);
     return 0;
 }
