@@ -183,7 +183,7 @@ def case_workers():
         pushing = {"proctally --sink": lambda folder: Proctally(folder, "--sink", sink.url)}
         agents = {**OURS, **pushing, "collectd": Collectd}
         running, count = stack.enter_context(watched(agents, 1000, separate=True))
-        steady = measure_running("1,000 idle workers of one process, each with its own reports", running, count)
+        steady = measure_running("1,000 idle workers of one process each", running, count)
         judge_cpu(steady, 10)
         judge_cpu(steady, 8, pushing)
         for name in *OURS, *pushing:
@@ -195,7 +195,7 @@ def case_workers():
         for name in *OURS, *pushing:
             judge(f"{name}: CPU over the steady cost", growing[name][0] / steady[name][0], 1.2, False)
         for name, agent in running.items():
-            wait_for(lambda: agent.counted() == count + SECONDS, f"{name} to count the new workers", pause=0.5)
+            wait_for(lambda: agent.counted() == count + SECONDS, f"{name} to count them all", pause=0.5)
         assert sum(found["state"] == "running" for found in sink.reports(MARK)) == count + SECONDS
 
 
