@@ -15,10 +15,13 @@ enum collector_needs {
     NEEDS_IO = 1 << 2,
 };
 
+struct report;
+
 /* Valid only during the call that it is passed to, so copy what is needed. */
 struct collector_context {
     const char *job, *run_id, *worker, *attempt; /* `worker` is NULL in `prepare` */
     bool launched;                               /* under `run`, not `watch` */
+    const struct report *report; /* in `open`; after a restart, it has what the agent before had measured */
     int64_t interval_ns, report_interval_ns;
     struct tracer *tracer; /* in `open`: the kernel tracer that will follow the tree, or NULL */
     uint32_t tracer_slot;

@@ -3,14 +3,18 @@
  * It starts from the sum of what the tracker has read of each process. footprint_copies takes off what forks
  * have in common, footprint_shared supplies shared memory and tmpfs, and footprint_spikes raises the peak for
  * what happened between samples. */
+#include <math.h>
+
 #include "collectors/collector.h"
 #include "collectors/process/footprint_copies.h"
 #include "collectors/process/footprint_shared.h"
 #include "collectors/process/footprint_spikes.h"
 #include "core/base/alloc.h"
 #include "core/base/cleanup.h"
+#include "core/model/report.h"
 #include "kernel/procfs/host_memory.h"
 
+#define SHARED_KEY "memory_bytes{kind=\"shared\"}"
 #define FILE_KEY "memory_bytes{kind=\"file\"}"
 
 /* Every process maps some code that others map too, which is not worth a remark. */
@@ -57,10 +61,19 @@ static int64_t parts_sum(const struct parts *parts) {
     return parts->anonymous_bytes + parts->shared_bytes + parts->swap_bytes + parts->hugetlb_bytes;
 }
 
-static int footprint_open(UNUSED const struct collector_context *context, void **ret_state,
+static int64_t figure_or_zero(const struct series_map *map, const char *key) {
+    const struct series *series = MAP_FIND(map, key);
+    return series ? (int64_t)fmin(fmax(value_to_double(series->value), 0), 0x1p60) : 0;
+}
+
+static int footprint_open(const struct collector_context *context, void **ret_state,
                           UNUSED struct error *error) {
     struct footprint *footprint = *ret_state = NEW(struct footprint);
-    shared_watch_init(&footprint->shared);
+    const struct measures *earlier = &context->report->measures;
+    footprint->peak_bytes = footprint->exact_peak_bytes =
+        figure_or_zero(&earlier->peaks, "footprint_peak_bytes");
+    shared_watch_init(&footprint->shared, context->report->started_ms,
+                      figure_or_zero(&earlier->gauges, SHARED_KEY));
     return 0;
 }
 
@@ -227,7 +240,7 @@ static void emit_peak(struct footprint *footprint, struct emitter *out) {
 static void emit_parts(struct footprint *footprint, const struct parts *parts, struct emitter *out) {
     out->gauge(out, "footprint_bytes", value_integer(parts_sum(parts)));
     out->gauge(out, "memory_bytes{kind=\"anonymous\"}", value_integer(parts->anonymous_bytes));
-    out->gauge(out, "memory_bytes{kind=\"shared\"}", value_integer(parts->shared_bytes));
+    out->gauge(out, SHARED_KEY, value_integer(parts->shared_bytes));
     out->gauge(out, "memory_bytes{kind=\"swap\"}", value_integer(parts->swap_bytes));
     out->gauge(out, "memory_bytes{kind=\"hugetlb\"}", value_integer(parts->hugetlb_bytes));
     mark(out, "footprint_bytes", parts->approximate, &footprint->marked_gauge);

@@ -7,6 +7,7 @@
 #include "core/base/cleanup.h"
 #include "core/base/offload.h"
 #include "kernel/procfs/host.h"
+#include "kernel/procfs/host_memory.h"
 
 /* A reading that cannot find a new peak is charged this many times its cost. */
 #define UNHURRIED_FACTOR 5
@@ -29,6 +30,7 @@ struct copies {
     int64_t
         unchecked_bytes; /* by which `duplicate_bytes` may be too high, in the rare cases where it can be */
     bool refused;
+    bool orphans; /* a fork's origin is not known, so any process may have pages in common with it */
 
     struct read_budget budget;
     struct offload *offload;
@@ -79,6 +81,7 @@ static void add_fork(struct copies *copies, const struct process *child) {
         parent->memory->has_forked = true;
         parent->memory->common_bytes = MAX(parent->memory->common_bytes, inherited_bytes);
     }
+    copies->orphans |= !parent || !parent->memory->sampled;
     child->memory->common_bytes = private_bytes;
     copies->duplicate_bytes += inherited_bytes;
     copies->round_doubt_bytes += inherited_bytes;
@@ -152,23 +155,23 @@ static void round_run(void *argument) {
     round->cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
 }
 
-static bool may_have_copies(const struct process *process) {
+static bool may_have_copies(const struct copies *copies, const struct process *process) {
     const struct process_memory *memory = process->memory;
-    return !memory->borrowed && (memory->forked || memory->has_forked);
+    return !memory->borrowed && (memory->forked || memory->has_forked || copies->orphans);
 }
 
 static void start_round_if_allowed(struct copies *copies, const struct snapshot *snapshot, int64_t factor) {
     size_t count = 0;
     int64_t rss_bytes = 0;
     FOREACH (process, snapshot->processes, snapshot->count) {
-        count += may_have_copies(*process);
-        rss_bytes += may_have_copies(*process) ? (*process)->rss_bytes : 0;
+        count += may_have_copies(copies, *process);
+        rss_bytes += may_have_copies(copies, *process) ? (*process)->rss_bytes : 0;
     }
     if (!budget_allows(&copies->budget, snapshot->now_ns, budget_rollup_ns(count, rss_bytes) * factor))
         return;
     struct round *round = copies->round = xcalloc(1, sizeof(*round) + count * sizeof(*round->readings));
     FOREACH (process, snapshot->processes, snapshot->count)
-        if (may_have_copies(*process))
+        if (may_have_copies(copies, *process))
             round->readings[round->count++] = (struct reading){
                 (*process)->thread, process_private_bytes(*process), (*process)->memory->swap_bytes};
     copies->cost_factor = factor;
@@ -192,21 +195,20 @@ static void take_common_bytes(const struct round *round, const struct snapshot *
     }
 }
 
-static void take_round(struct copies *copies, const struct snapshot *snapshot, int64_t private_bytes,
-                       struct duplicates *ret) {
+/* Returns false if the round is of no use. */
+static bool take_round(struct copies *copies, const struct snapshot *snapshot, int64_t tolerance) {
     const struct round *round = copies->round;
     budget_charge(&copies->budget, round->cost_ns * copies->cost_factor);
     copies->round_end_ticks = round->end_ticks;
     copies->refused = round->refused;
-    ret->measured = !round->refused && round->freed_bytes <= footprint_tolerance(private_bytes);
-    if (ret->measured) {
-        int64_t before = copies->duplicate_bytes;
+    bool usable = !round->refused && round->freed_bytes <= tolerance;
+    if (usable) {
         copies->duplicate_bytes = MAX(round->duplicate_bytes - copies->round_lost_bytes, 0);
         copies->doubt_bytes = copies->round_doubt_bytes;
-        ret->gain_bytes = copies->duplicate_bytes - before;
         take_common_bytes(round, snapshot);
     }
     offload_release(TAKE_POINTER(copies->offload));
+    return usable;
 }
 
 /* The footprint is at least that of the largest process. */
@@ -217,22 +219,39 @@ static void limit(struct copies *copies, const struct footprint_sums *sums) {
     copies->unchecked_bytes = MIN(copies->unchecked_bytes, copies->duplicate_bytes);
 }
 
+/* The tree has no more than the whole host has. That settles most of the doubt about a tree so large that the
+ * budget seldom allows a reading. It is not kept, since memory may have been freed between the two reads. */
+static void take_figures(const struct copies *copies, const struct snapshot *snapshot, int64_t sum_bytes,
+                         struct duplicates *ret) {
+    int64_t settled_bytes = 0;
+    if (copies->doubt_bytes > footprint_tolerance(sum_bytes - copies->duplicate_bytes)) {
+        const struct host_memory *host = host_memory_at(snapshot->now_ns);
+        if (host->anonymous_bytes > 0 && host->swap_bytes >= 0)
+            settled_bytes = sum_bytes - copies->duplicate_bytes - host->anonymous_bytes - host->swap_bytes;
+    }
+    settled_bytes = MIN(MAX(settled_bytes, 0), copies->doubt_bytes);
+    ret->bytes = copies->duplicate_bytes + settled_bytes;
+    ret->doubt_bytes = copies->doubt_bytes - settled_bytes;
+}
+
 struct duplicates copies_count(struct copies *copies, const struct snapshot *snapshot,
                                const struct footprint_sums *sums, int64_t peak_bytes) {
     assert(copies && snapshot && sums);
     struct duplicates result = {0};
+    int64_t sum_bytes = sums->anonymous_bytes + sums->swap_bytes;
     limit(copies, sums);
-    int64_t private_bytes = sums->anonymous_bytes + sums->swap_bytes - copies->duplicate_bytes;
-    int64_t tolerance = footprint_tolerance(private_bytes);
+    take_figures(copies, snapshot, sum_bytes, &result);
+    int64_t private_bytes = sum_bytes - result.bytes, tolerance = footprint_tolerance(private_bytes);
     bool hurried = private_bytes + copies->unchecked_bytes > peak_bytes + tolerance;
-    if (!copies->offload && copies->doubt_bytes + copies->unchecked_bytes > tolerance)
+    if (!copies->offload && result.doubt_bytes + copies->unchecked_bytes > tolerance)
         start_round_if_allowed(copies, snapshot, (hurried ? 1 : UNHURRIED_FACTOR) * instances);
-    if (copies->offload && offload_wait(copies->offload, budget_deadline_ns(snapshot)))
-        take_round(copies, snapshot, private_bytes, &result);
-    limit(copies, sums);
-    result.bytes = copies->duplicate_bytes;
-    result.doubt_bytes = copies->doubt_bytes;
+    if (copies->offload && offload_wait(copies->offload, budget_deadline_ns(snapshot))) {
+        result.measured = take_round(copies, snapshot, tolerance);
+        limit(copies, sums);
+        take_figures(copies, snapshot, sum_bytes, &result);
+        result.gain_bytes = result.measured ? private_bytes - (sum_bytes - result.bytes) : 0;
+    }
     result.awaited =
-        copies->offload || (!copies->refused && copies->doubt_bytes + copies->unchecked_bytes > tolerance);
+        copies->offload || (!copies->refused && result.doubt_bytes + copies->unchecked_bytes > tolerance);
     return result;
 }

@@ -186,16 +186,24 @@ static void take_objects(const struct survey *survey, struct scan *scan, int64_t
     memory_objects_done(&before.objects);
 }
 
-/* Returns -1 unless every process that maps shared memory could be read. */
+/* Returns -1 if a process refuses. A page that a process maps or drops meanwhile can be in two shares, so
+ * such changes are taken off. They also bring about another scan. */
 static int64_t sum_shares(const struct scan *scan) {
     int64_t bytes = 0;
-    struct proc_rollup rollup;
     FOREACH (process, scan->processes, scan->count) {
-        if (process->shared_bytes > 0 && proc_read_rollup(process->thread, &rollup) < 0)
+        struct proc_rollup rollup = {0};
+        int r = process->shared_bytes > 0 ? proc_read_rollup(process->thread, &rollup) : 0;
+        if (r == -EACCES || r == -EPERM)
             return -1;
-        bytes += process->shared_bytes > 0 ? rollup.shared_share_bytes : 0;
+        bytes += rollup.shared_share_bytes;
     }
-    return bytes;
+    FOREACH (process, scan->processes, scan->count) {
+        struct proc_memory now = {0};
+        if (process->shared_bytes > 0)
+            proc_read_memory(process->thread, &now);
+        bytes -= llabs(now.shared_bytes - process->shared_bytes);
+    }
+    return MAX(bytes, 0);
 }
 
 /* The shared mappings that are not among the tree's objects: anonymous ones, and files that are deleted or

@@ -33,10 +33,10 @@ static int64_t wall_seconds(void) {
     return clock_read_ns(CLOCK_REALTIME_COARSE) / NS_PER_S;
 }
 
-void shared_watch_init(struct shared_watch *watch) {
+void shared_watch_init(struct shared_watch *watch, int64_t started_ms, int64_t earlier_bytes) {
     assert(watch);
-    /* The command of `run` starts just before its collectors do. */
-    *watch = (struct shared_watch){.time_s = wall_seconds() - 1};
+    /* A file's time comes from a coarse clock, which can be a little behind. */
+    *watch = (struct shared_watch){.time_s = started_ms / 1000 - 1, .unseen_bytes = earlier_bytes};
 }
 
 void shared_watch_done(struct shared_watch *watch) {

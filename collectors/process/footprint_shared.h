@@ -3,7 +3,7 @@
 
 #include "collectors/process/footprint_sums.h"
 
-/* Starts as {0}. Most workers never need more than this. */
+/* Most workers never need more than this. */
 struct shared_watch {
     struct shared_scans *scans; /* NULL while no scan is wanted, and the last one found nothing */
 
@@ -21,7 +21,9 @@ struct shared_figures {
     bool awaited;            /* a scan is to come, so ask again at the next sample */
 };
 
-void shared_watch_init(struct shared_watch *watch);
+/* `earlier_bytes` is what the tree held when the agent before this one stopped. The first scan looks for it.
+ */
+void shared_watch_init(struct shared_watch *watch, int64_t started_ms, int64_t earlier_bytes);
 void shared_watch_done(struct shared_watch *watch);
 
 /* Starts or collects a scan, where one is due. */

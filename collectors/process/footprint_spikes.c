@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "core/base/cleanup.h"
+#include "kernel/procfs/host_memory.h"
 
 /* The page faults that starting a program takes, even an interpreter. Many small children in a row are thus
  * not taken for one large child. */
@@ -19,7 +20,9 @@ void spikes_forget(struct spikes *spikes, const struct process *process) {
 static int64_t spike_of(const struct process *process, int64_t huge_bytes) {
     const struct process_memory *memory = process->memory;
     int64_t file_bytes = MAX(process_file_bytes(process), memory->last.file_bytes);
-    int64_t faulted_bytes = (memory->faults - memory->last.faults) * getpagesize() + huge_bytes;
+    int64_t faults = memory->faults - memory->last.faults;
+    int64_t faulted_bytes =
+        faults * getpagesize() + MIN(huge_bytes, MIN(faults, INT32_MAX) * host_huge_page_bytes());
     int64_t highest = MIN(memory->high_water_bytes - file_bytes, memory->last.resident_bytes + faulted_bytes);
     return MAX(highest - MAX(process_resident_bytes(process), memory->last.resident_bytes), 0);
 }

@@ -26,6 +26,7 @@ const struct host_memory *host_memory_at(int64_t sample_ns) {
     int64_t pool_bytes = field_or(&text, "Hugetlb:", -1);
     int64_t free_bytes = field_or(&text, "HugePages_Free:", 0) * field_or(&text, "Hugepagesize:", 0);
     memory = (struct host_memory){
+        .anonymous_bytes = field_or(&text, "AnonPages:", -1),
         .shared_bytes = field_or(&text, "Shmem:", -1),
         .swap_bytes = field_or(&text, "SwapTotal:", -1) - field_or(&text, "SwapFree:", 0),
         .hugetlb_bytes = pool_bytes > 0 ? pool_bytes - free_bytes : -1,

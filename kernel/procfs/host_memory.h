@@ -5,9 +5,10 @@
 
 /* A figure that /proc does not give is -1. */
 struct host_memory {
-    int64_t shared_bytes;  /* resident on tmpfs and in shared memory */
-    int64_t swap_bytes;    /* in use */
-    int64_t hugetlb_bytes; /* in use */
+    int64_t anonymous_bytes; /* resident */
+    int64_t shared_bytes;    /* resident on tmpfs and in shared memory */
+    int64_t swap_bytes;      /* in use */
+    int64_t hugetlb_bytes;   /* in use */
 };
 
 /* Each of these reads /proc once for one `sample_ns`, however many workers ask. */

@@ -1,68 +1,58 @@
 """The footprint of workers whose memory is known by arithmetic, measured without privilege."""
 
 import os
-import shutil
-import subprocess
-import uuid
 from pathlib import Path
 
 import pytest
 
-from support import MIB, PYTHON, WORKLOADS, wait_for
-from workers import AS_NOBODY, FAST, JAVA, PIPES, Agent, children_of, heard, open_folder, tell
+from footprints import PEAK, finish, near, part, reaches, settled, step_unseen
+from support import MIB, PYTHON
+from workers import JAVA, PIPES, heard, run, tell
 
-PEAK = "footprint_peak_bytes"
 KINDS = ("anonymous", "shared", "swap", "hugetlb")
-SELDOM = ["--interval=1h"]
 
-# A /dev/shm of the worker's own hides the files of other tests. The host's totals still have them.
-PRIVATE_SHM = ["unshare", "--mount", "--ipc", "sh", "-c", 'mount -t tmpfs tmpfs /dev/shm && exec "$@"', "-"]
+# Runs its arguments under a seccomp filter that answers kcmp with EPERM, as a container's does.
+WITHOUT_KCMP = """
+import ctypes, errno, os, sys
+seccomp = ctypes.CDLL("libseccomp.so.2")
+seccomp.seccomp_init.restype = ctypes.c_void_p
+rules = ctypes.c_void_p(seccomp.seccomp_init(0x7FFF0000))
+kcmp = seccomp.seccomp_syscall_resolve_name(b"kcmp")
+assert seccomp.seccomp_rule_add(rules, 0x50000 | errno.EPERM, kcmp, 0) == seccomp.seccomp_load(rules) == 0
+os.execv(sys.argv[1], sys.argv[1:])
+"""
 
-
-@pytest.fixture
-def folder():
-    with open_folder() as path:
-        shutil.copy(WORKLOADS / "memory_shapes", path)
-        yield path
-
-
-@pytest.fixture
-def unprivileged(spawn, folder):
-    """Starts `run` as nobody, with the worker's input and output on pipes."""
-
-    def start(*command, pace=FAST, private=True):
-        wrapper = [*(PRIVATE_SHM if private else []), *AS_NOBODY] if os.geteuid() == 0 else []
-        options = [*pace, "--state-dir", folder / "state", "--"]
-        program = folder / "proctally"
-        return Agent(spawn, folder, "run", *options, *command, wrapper=wrapper, program=program, cwd=folder, **PIPES)
-
-    return start
-
-
-def near(mebibytes):
-    return pytest.approx(mebibytes * MIB, rel=0.05, abs=8 * MIB)
-
-
-def part(report, kind):
-    return report["gauges"].get(f'memory_bytes{{kind="{kind}"}}')
-
-
-def settled(agent, mebibytes):
-    """A report of the worker, once it has said that it is ready and the gauge has caught up."""
-    assert heard(agent.process) == "ready"
-    agent.fresh()
-    return agent.wait(lambda report: report["gauges"]["footprint_bytes"] == near(mebibytes))
+# What the scripts below begin with. `hold` says "ready", and waits for a line.
+PRELUDE = """
+import mmap, os, subprocess, sys
+def hold():
+    print("ready", flush=True)
+    sys.stdin.readline()
+def filled(mebibytes):
+    return mmap.mmap(-1, mebibytes << 20, flags=mmap.MAP_PRIVATE | mmap.MAP_POPULATE)
+def touch(memory, mebibytes):
+    for offset in range(0, mebibytes << 20, 4096):
+        memory[offset] = 1
+def fork_and_stay(work):
+    done, doing = os.pipe()
+    lifeline, held = os.pipe()
+    if os.fork() == 0:
+        work()
+        os.close(held), os.close(doing)
+        os.read(lifeline, 1), os._exit(0)
+    os.close(doing), os.read(done, 1)
+"""
+PYTHON_MIB = 3
 
 
-def finish(agent):
-    agent.process.stdin.close()
-    (report,) = agent.finish()
-    return report
+def host_huge_bytes():
+    """What the host has handed out as transparent huge pages. Any fault may have brought one of them."""
+    counts = dict(line.split() for line in Path("/proc/vmstat").read_text().splitlines())
+    return sum(int(counts.get(f"thp_{how}_alloc", 0)) for how in ("fault", "collapse", "file")) * 2 * MIB
 
 
-def sleep_past_the_first_samples(agent):
-    """With SELDOM, samples grow further apart. This returns early in a gap of over a second."""
-    agent.wait(lambda report: report["elapsed_ms"] >= 2000)
+def script(text):
+    return [PYTHON, "-IS", "-c", PRELUDE + text]
 
 
 @pytest.mark.parametrize(
@@ -71,7 +61,6 @@ def sleep_past_the_first_samples(agent):
         ("single", 120, 120, "anonymous"),
         ("readers", 200, 200, "anonymous"),
         ("writers", 60, 300, "anonymous"),
-        ("vfork", 310, 310, "anonymous"),
         ("posix", 110, 110, "shared"),
         ("sysv", 130, 130, "shared"),
         ("tmpfs-open", 140, 140, "shared"),
@@ -88,8 +77,9 @@ def test_the_footprint_and_its_peak_are_those_of_the_shape(unprivileged, shape, 
     assert finish(agent)["peaks"][PEAK] == near(footprint)
 
 
-def test_a_vfork_child_adds_nothing_to_rss_or_pss(unprivileged):
-    agent = unprivileged("./memory_shapes", "vfork", 310, pace=[*FAST, "--pss"])
+@pytest.mark.parametrize("wrapper", [[], [PYTHON, "-c", WITHOUT_KCMP]], ids=["kcmp", "no kcmp"])
+def test_a_vfork_child_adds_nothing_to_rss_or_pss(unprivileged, wrapper):
+    agent = unprivileged("./memory_shapes", "vfork", 310, options=["--pss"], wrapper=wrapper)
     assert settled(agent, 310)["gauges"]["processes"] == 2
     agent.wait(lambda report: report["gauges"].get("pss_bytes") == near(310))
     peaks = finish(agent)["peaks"]
@@ -102,3 +92,167 @@ def test_a_file_that_a_pool_maps_counts_once_and_outside_the_footprint(unprivile
     report = agent.wait(lambda report: part(report, "file") == near(300))
     assert report["gauges"]["rss_bytes"] == near(4 * 300)
     assert finish(agent)["peaks"][PEAK] == near(0)
+
+
+@pytest.mark.parametrize("shape", ["spike", "transparent"])
+def test_a_spike_between_two_samples_is_in_the_peak(unprivileged, shape):
+    if shape == "transparent" and "[never]" in Path("/sys/kernel/mm/transparent_hugepage/enabled").read_text():
+        pytest.skip("the host gives no transparent huge pages")
+    child = "echo ready; read x; ./memory_shapes transparent 200 0 >/dev/null; echo ready; read x; true"
+    agent = unprivileged(*{"spike": ["./memory_shapes", "spike", 200], "transparent": ["sh", "-c", child]}[shape])
+    settled(agent, 0)
+    step_unseen(agent)
+    reaches(agent, 0)
+    report = finish(agent)
+    assert report["peaks"][PEAK] == near(200) and "between samples" in report["approximate"][PEAK]
+
+
+def test_a_peak_that_was_sampled_after_a_lower_spike_is_not_approximate(unprivileged):
+    agent = unprivileged(*script("hold(); filled(50).close(); hold(); kept = filled(100); hold()"))
+    settled(agent, PYTHON_MIB)
+    step_unseen(agent)
+    agent.wait(lambda report: PEAK in report.get("approximate", {}))
+    tell(agent.process)
+    settled(agent, 100 + PYTHON_MIB)
+    assert PEAK not in finish(agent).get("approximate", {})
+
+
+def test_a_child_that_no_sample_saw_adds_to_what_its_parent_held(unprivileged):
+    child = "subprocess.run('./memory_shapes single 200 0'.split(), stdout=subprocess.DEVNULL)"
+    agent = unprivileged(*script(f"kept = filled(100); hold(); {child}; hold()"))
+    settled(agent, 100 + PYTHON_MIB)
+    step_unseen(agent)
+    agent.fresh()
+    assert finish(agent)["peaks"][PEAK] == near(300 + PYTHON_MIB)
+
+
+def test_many_small_children_are_not_taken_for_a_large_one(unprivileged):
+    agent = unprivileged(*script("kept = filled(60); hold(); [subprocess.run('true') for _ in range(200)]; hold()"))
+    settled(agent, 60 + PYTHON_MIB)
+    step_unseen(agent)
+    agent.fresh()
+    assert finish(agent)["peaks"][PEAK] == near(60 + PYTHON_MIB)
+
+
+def test_a_file_that_was_mapped_between_two_samples_adds_a_sixteenth_at_most(unprivileged):
+    huge_before = host_huge_bytes()
+    agent = unprivileged(*script("""
+data = open("data", "w+b")
+data.writelines(bytes(1 << 20) for _ in range(160)), data.flush(), hold()
+with mmap.mmap(data.fileno(), 0, prot=mmap.PROT_READ) as mapped:
+    mapped[::4096]
+hold()"""))
+    settled(agent, PYTHON_MIB)
+    step_unseen(agent)
+    agent.fresh()
+    peaks = finish(agent)["peaks"]
+    assert peaks["rss_peak_bytes"] > 160 * MIB
+    assert peaks[PEAK] < (160 / 16 + 8) * MIB + host_huge_bytes() - huge_before
+
+
+def test_faults_that_copy_nothing_leave_forks_counted_once(unprivileged):
+    agent = unprivileged(*script("""
+kept = filled(100)
+fork_and_stay(lambda: [filled(1).close() for _ in range(100)])
+hold()
+touch(kept, 40), hold()"""))
+    assert settled(agent, 100 + PYTHON_MIB)["peaks"][PEAK] == near(100 + PYTHON_MIB)
+    tell(agent.process)
+    settled(agent, 140 + PYTHON_MIB)
+    assert finish(agent)["peaks"][PEAK] == near(140 + PYTHON_MIB)
+
+
+def test_a_shared_mapping_counts_once_and_only_where_it_was_touched(unprivileged):
+    agent = unprivileged(*script("""
+shared = mmap.mmap(-1, 1 << 30)
+touch(shared, 80)
+for _ in range(3):
+    fork_and_stay(lambda: shared[: 80 << 20 : 4096])
+hold()"""))
+    assert part(settled(agent, 80 + PYTHON_MIB), "shared") == near(80)
+    assert finish(agent)["peaks"][PEAK] == near(80 + PYTHON_MIB)
+
+
+SEGMENT = """
+import ctypes
+libc = ctypes.CDLL(None)
+libc.shmat.restype = ctypes.c_void_p
+ctypes.memset(libc.shmat(libc.shmget(0, ctypes.c_size_t(90 << 20), 0o600), None, 0), 1, 90 << 20)
+"""
+POSIX = """
+import mmap, os
+fd = os.open("/dev/shm/a", os.O_RDWR | os.O_CREAT)
+os.ftruncate(fd, 90 << 20)
+mmap.mmap(fd, 0)[::4096] = bytes(90 << 8)
+"""
+LEFT_BEHIND = {
+    "one file": ("head -c 90M /dev/zero >/dev/shm/a", "rm /dev/shm/a"),
+    "many files": ("mkdir /dev/shm/a; head -c 90M /dev/zero | split -b 256K - /dev/shm/a/", "rm -r /dev/shm/a"),
+    "posix": (f"{PYTHON} -IS -c '{POSIX}'", "rm /dev/shm/a"),
+    "segment": (f"{PYTHON} -IS -c '{SEGMENT}'", "ipcrm --all=shm"),
+}
+
+
+@pytest.mark.parametrize("case", LEFT_BEHIND)
+def test_what_a_short_lived_child_leaves_in_memory_counts_until_it_is_deleted(unprivileged, case):
+    make, delete = LEFT_BEHIND[case]
+    agent = unprivileged("sh", "-c", f"echo ready; read x; {make}; echo ready; read x; {delete}; read x; true")
+    settled(agent, 0)
+    step_unseen(agent)
+    report = reaches(agent, 90)
+    assert part(report, "shared") == near(90) and "another job's" in report["approximate"]["footprint_bytes"]
+    tell(agent.process)
+    reaches(agent, 0)
+    assert finish(agent)["peaks"][PEAK] == near(90)
+
+
+def test_a_file_that_the_command_writes_in_its_last_moment_is_in_the_peak(unprivileged):
+    agent = unprivileged("sh", "-c", "head -c 30M /dev/zero >/dev/shm/a", options=["--interval=1h"])
+    assert finish(agent)["peaks"][PEAK] == near(30)
+
+
+def test_another_jobs_files_on_tmpfs_are_not_counted(unprivileged):
+    agent = unprivileged("sh", "-c", "echo ready; read x; exec 3</dev/shm/own; head -c 50M /dev/zero >/dev/null;"
+                         "echo ready; read x; true")
+    settled(agent, 0)
+    for name, user, mebibytes in ("own", 65534, 100), ("foreign", 12345, 30):
+        path = Path(f"/proc/{agent.process.pid}/root/dev/shm/{name}")
+        path.write_bytes(bytes(mebibytes * MIB))
+        os.chown(path, user, user)
+    tell(agent.process)
+    settled(agent, 0)
+    assert finish(agent)["peaks"][PEAK] == near(0)
+
+
+@pytest.mark.parametrize("exact", [[], ["--exact"]], ids=["sampled", "exact"])
+def test_cancelled_writes_and_major_faults_are_the_kernels(tmp_path, exact):
+    """The script's children end unseen, and the kernel adds their counts to the script's."""
+    command = script("""
+import resource
+subprocess.run("head -c 20M /dev/zero >gone; rm gone", shell=True)
+if os.fork() == 0:
+    data = open("data", "w+b")
+    data.write(bytes(1 << 20)), data.flush(), os.fsync(data.fileno())
+    os.posix_fadvise(data.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    mapped = mmap.mmap(data.fileno(), 0)
+    mapped.madvise(mmap.MADV_RANDOM), mapped[::4096], os._exit(0)
+os.wait()
+faults = sum(resource.getrusage(who).ru_majflt for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+open("truth", "w").write(f"{faults} {open('/proc/self/io').read().split()[-1]}")
+os._exit(0)""")
+    counters = run(tmp_path, *exact, "--", *command, cwd=tmp_path)["counters"]
+    faults, cancelled = map(int, (tmp_path / "truth").read_text().split())
+    if counters["disk_write_bytes"] == 0:
+        pytest.skip("the temporary folder is not on a disk")
+    assert counters["major_faults"] == faults >= 256
+    assert counters["disk_cancelled_write_bytes"] == cancelled <= counters["disk_write_bytes"]
+    assert cancelled > 0
+
+
+def test_a_jvm_has_no_native_heap_before_its_counter_file_exists(launch):
+    agent = launch("--", *JAVA, "-XX:-UsePerfData", "Allocate", 1, "hold", **PIPES)
+    heard(agent.process)
+    report = agent.fresh()
+    assert report["gauges"]["footprint_bytes"] > 10 * MIB
+    assert not [key for key in report["gauges"] if "native" in key]
+    assert report["peaks"].get("heap_peak_bytes", 0) < 8 * MIB, "only the agent's fork came before the exec"
