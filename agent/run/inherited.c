@@ -96,10 +96,11 @@ static bool command_may_hold_stderr(struct stderr_watch *watch, pid_t command) {
         may_link_to(folder, watch->command_fd, pipe))
         return true;
 
-    /* A process whose main thread has ended shows no descriptors. */
+    /* A process shows no descriptors once its main thread is exiting. That takes long if, for example, the
+     * kernel must free a large file on tmpfs. */
     CLEANUP(text_list_done) struct text_list names = {0};
     struct proc_stat stat;
-    if (path_list(folder, &names) < 0 || !reaper_read_child(command, &stat) || stat.state == 'Z')
+    if (path_list(folder, &names) < 0 || !reaper_read_child(command, &stat) || stat.exiting)
         return true;
     FOREACH (name, names.items, names.count) {
         watch->command_fd = (int)strtol(*name, NULL, 10);

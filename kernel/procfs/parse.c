@@ -10,6 +10,7 @@
 #include "core/base/clock.h"
 #include "core/base/text.h"
 
+#define PF_EXITING 0x00000004
 #define PF_FORKNOEXEC 0x00000040
 #define PF_KTHREAD 0x00200000
 
@@ -65,6 +66,7 @@ int proc_stat_parse(const char *text, struct proc_stat *ret) {
         .state = closing[2],
         .parent = (pid_t)(field[STAT_PARENT] & INT_MAX),
         .kernel_thread = field[STAT_FLAGS] & PF_KTHREAD,
+        .exiting = field[STAT_FLAGS] & PF_EXITING,
         .forked = field[STAT_FLAGS] & PF_FORKNOEXEC,
         .ignores_children = field[STAT_IGNORED_SIGNALS] & 1 << (SIGCHLD - 1),
         .has_reaped = field[STAT_CHILDREN_MINOR_FAULTS] > 0,

@@ -10,6 +10,7 @@ struct proc_stat {
     char state;
     pid_t parent;
     bool kernel_thread;
+    bool exiting;          /* its main thread has begun to exit, and may not be a zombie yet */
     bool forked;           /* it has not called exec since it was made */
     bool ignores_children; /* SIGCHLD is ignored, so the kernel discards what its children used */
     bool has_reaped;       /* it has waited for a child, even if their time shows as 0 ticks */
