@@ -231,6 +231,6 @@ def test_the_summary_of_a_run_is_short_and_inert():
     name = b"\x1b[2J\xff\n"
     result = proctally("run", "--worker", os.fsdecode(name), "--", "sh", "-c", "sleep 0.1; exit 3", status=3)
     assert re.match(r"proctally: job sh@\S+, worker \?\[2J\?\?: exit 3 after", result.stderr)
-    assert "peak RSS" in result.stderr and result.stderr.count("\n") <= 10 and result.stdout == ""
+    assert "peak footprint" in result.stderr and result.stderr.count("\n") <= 10 and result.stdout == ""
     assert_inert(result.stderr)
     promtool(proctally("dump", "--format", "prometheus").stdout)

@@ -105,7 +105,7 @@ def test_a_live_worker_is_followed_from_the_state_directory_to_its_end(terminal,
     terminal.expect(r"^w0 +running +\d\.\d\d +[▁-█]{3,} +6\d\.\d MiB")
     terminal.press("Enter")
     terminal.expect(r"etl / w0.*^State +running for.*^Mem trend +[▁-█]+"
-                    r".*^Now +(footprint \S+ MiB, )?RSS 6\d\.\d MiB")
+                    r".*^Now +footprint 6\d\.\d MiB, RSS 6\d\.\d MiB")
     agent.communicate(b"\n")
     terminal.expect(r"^State +exit 0 after")
     terminal.press("Escape")
@@ -322,7 +322,7 @@ def test_a_pipe_gets_one_table_with_current_rates(tmp_path):
         assert (etl["JOB"], etl["CORES"], etl["GC"], etl["READ/S"]) == ("etl", "2.00", "25.0%", "4.00 MiB")
         assert (other["JOB"], other["CORES"], other["MEM"]) == ("other", "-", "-")
         [pulled] = sink.reports("real")
-        assert_shows(real["PEAK MEM"], pulled["peaks"]["rss_peak_bytes"])
+        assert_shows(real["PEAK MEM"], pulled["peaks"]["footprint_peak_bytes"])
         assert_shows(real["CORES"], pulled["counters"]["cpu_ns"] / pulled["elapsed_ms"] / 1e6)
         assert 'no job "gone"' in proctally("top", sink.url, "--job", "gone", status=1).stderr
     assert "cannot read" in proctally("top", sink.url, status=1).stderr

@@ -36,7 +36,7 @@ def run_workers(*options):
 def assert_tiles(browser, measures):
     tiles = browser.tiles()
     assert_shows(tiles["CPU time"], measures["counters"]["cpu_ns"])
-    assert_shows(tiles["Peak memory"], measures["peaks"]["rss_peak_bytes"])
+    assert_shows(tiles["Peak memory"], measures["peaks"]["footprint_peak_bytes"])
     assert_shows(tiles["Read"], measures["counters"]["io_read_bytes"])
     assert_shows(tiles["Written"], measures["counters"]["io_write_bytes"])
 
@@ -50,7 +50,7 @@ def walk_the_job(browser, reports, totals):
     for row in browser.rows():
         pulled = reports[row["Worker"]]
         assert_shows(row["CPU"], pulled["counters"]["cpu_ns"])
-        assert_shows(row["Peak mem"], pulled["peaks"]["rss_peak_bytes"])
+        assert_shows(row["Peak mem"], pulled["peaks"]["footprint_peak_bytes"])
         assert_shows(row["Written"], pulled["counters"]["io_write_bytes"])
     assert "broken failed with exit 3" in browser.texts("#findings p")
 
@@ -58,6 +58,7 @@ def walk_the_job(browser, reports, totals):
     assert_tiles(browser, reports["loader"])
     assert browser.tiles()["GC pauses"] == "–"
     assert browser.legend("Memory")["request"] == "128 MiB"
+    assert_shows(browser.legend("Memory")["footprint"], reports["loader"]["gauges"]["footprint_bytes"])
     assert_shows(browser.legend("Memory")["RSS"], reports["loader"]["gauges"]["rss_bytes"])
     details = " ".join(browser.texts("#blocks"))
     assert all(reason in details for reason in reports["loader"].get("unavailable", {}).values())
