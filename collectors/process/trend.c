@@ -2,18 +2,23 @@
  * history. It reads nothing but the snapshot. */
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "collectors/collector.h"
 #include "core/base/clock.h"
+#include "core/base/text.h"
 #include "core/model/growth.h"
 
 /* Over less time, a scheduler's slice more or less would pass for a change in load. */
 #define WINDOW_MIN_NS (90 * NS_PER_MS)
 
+/* Smaller processes cannot make a trend, so their names are not looked at. */
+#define COMPILER_MIN_BYTES (8 << 20)
+
 static const struct series_desc trend_series[] = {
     {"cpu_cores", SERIES_SUMMARY, UNIT_COUNT, "", "Cores in use, with one observation a sampling interval."},
     {"footprint_growth_bytes_per_second", SERIES_GAUGE, UNIT_BYTES, "",
-     "How fast the floor of the footprint is rising, or 0 unless it rises steadily."},
+     "How fast the floor of the footprint, compilers aside, is rising, or 0 unless it rises steadily."},
     {"rss_growth_bytes_per_second", SERIES_GAUGE, UNIT_BYTES, "",
      "How fast the floor of the RSS is rising, or 0 unless it rises steadily."},
     {"process_rss_peak_bytes", SERIES_PEAK, UNIT_BYTES, "", "The highest RSS of any one process."},
@@ -75,14 +80,30 @@ static void repeat_last_reading(struct trend *trend, int64_t until_ns) {
     }
 }
 
+/* A compiler or a linker keeps what it has built until it exits. Over a file of many alike functions, its
+ * memory rises just as a leak does. A name may have a suffix, as in clang-14 and ld.lld. */
+static bool is_compiler(const struct process *process) {
+    static const char *const names[] = {"cc1", "cc1plus", "f951", "lto1", "clang", "rustc", "ld"};
+    FOREACH (name, names, ELEMENTSOF(names)) {
+        const char *suffix = text_after(process->name, *name);
+        if (suffix && (*suffix == '\0' || strchr("-.+", *suffix)))
+            return true;
+    }
+    return false;
+}
+
 static int trend_sample(void *state, const struct snapshot *snapshot, struct emitter *out,
                         UNUSED struct error *error) {
     struct trend *trend = state;
     if (trend->last.time_ns > 0 && snapshot->previous_ns > trend->last.time_ns)
         repeat_last_reading(trend, snapshot->previous_ns);
     struct reading reading = {snapshot->now_ns, snapshot->usage.of[USAGE_CPU_NS], snapshot->footprint_bytes};
-    FOREACH (process, snapshot->processes, snapshot->count)
+    FOREACH (process, snapshot->processes, snapshot->count) {
         reading.rss_bytes += (*process)->rss_bytes;
+        int64_t own_bytes = (*process)->anonymous_bytes;
+        if (own_bytes >= COMPILER_MIN_BYTES && reading.footprint_bytes > 0 && is_compiler(*process))
+            reading.footprint_bytes = MAX(reading.footprint_bytes - own_bytes, 1);
+    }
     take_reading(trend, reading);
 
     int64_t rate;

@@ -13,6 +13,7 @@
 #define GC_SHARE_HIGH 0.1
 #define GC_PAUSE_MIN_NS 0.25e9
 #define HEAP_NEAR_LIMIT 0.75
+#define JVM_WARM_UP_BYTES (128 << 20) /* for classes and compiled code, which are outside the heap */
 
 static char *series_names[] = {
     "cgroup_memory_limit_bytes",
@@ -74,14 +75,14 @@ static void find_excess(const struct report *report, struct finding_list *findin
     }
 }
 
-/* A managed heap spreads over its room with garbage alone, which looks just like a leak. Its growth matters
+/* A JVM's heap spreads over its room with garbage alone, which looks just like a leak. Its growth matters
  * only near its limit, or if the request would be reached first. */
 static bool is_heap_spreading(const struct report *report, double rate) {
     const struct measures *measures = &report->measures;
-    double limit = figure_of(&measures->gauges, "heap_max_bytes");
-    double peak = figure_of(&measures->peaks, "heap_used_peak_bytes");
+    double limit = figure_of(&measures->gauges, KEY_JVM_HEAP_MAX);
+    double peak = figure_of(&measures->peaks, KEY_JVM_HEAP_PEAK);
     double rise = rate * fmin(figure_elapsed_ms(report) / 1000, GROWTH_SPAN_MAX_S);
-    bool outside_heap = rise > 2 * peak;
+    bool outside_heap = rise > 2 * peak + JVM_WARM_UP_BYTES;
     bool near_limit = peak > limit * HEAP_NEAR_LIMIT;
     bool over_request = figure_of(&report->request, RESOURCE_MEMORY) < limit;
     return limit > 0 && !outside_heap && !near_limit && !over_request;
@@ -114,9 +115,20 @@ static void find_growth(const struct report *report, struct finding_list *findin
                                       seconds_left, rate});
 }
 
+/* A pause stretches while the collector waits for a CPU, and a larger heap would not help. For a worker that
+ * mostly waited, this is the share that its pauses would have had on an idle host. */
+static double unstarved_gc_share(const struct report *report) {
+    double share = figure_gc_share(report), waited_ns = figure_starved_ns(report);
+    double cpu_ns = figure_of(&report->measures.counters, "cpu_ns");
+    if (!(waited_ns > cpu_ns && cpu_ns > 0))
+        return share;
+    double shrunk = share * cpu_ns / (cpu_ns + waited_ns);
+    return shrunk / (shrunk + 1 - share);
+}
+
 static void find_gc_share(const struct report *report, struct finding_list *findings) {
     double share = figure_gc_share(report), pause_ns = figure_of(&report->measures.counters, "gc_pause_ns");
-    if (!(share >= GC_SHARE_HIGH && pause_ns >= GC_PAUSE_MIN_NS))
+    if (!(unstarved_gc_share(report) >= GC_SHARE_HIGH && pause_ns >= GC_PAUSE_MIN_NS))
         return;
     struct buffer text = {0};
     buffer_printf(&text, "spent %.0f%% of its time in GC pauses (%s)", share * 100,

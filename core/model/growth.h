@@ -1,5 +1,14 @@
-/* Tells steady growth of memory from a start-up ramp, a single step or a collector's sawtooth, in constant
- * space and time. */
+/* Tells a leak from a start-up ramp, a compiler's phases, a cache that fills or a collector's sawtooth, in
+ * constant space and time.
+ *
+ * We keep the lowest reading in each slice of time, and fit a line to these floors. A leak keeps close to
+ * that line up to the present. Healthy growth bends, or levels off.
+ *
+ *       a leak        /|/        a cache     ________       a compiler         /
+ *                /|/|/                    __/                           ______/
+ *           /|/|/                       _/                           __/
+ *        /|/                           /                            /
+ */
 #pragma once
 
 #include "core/base/macros.h"
@@ -7,15 +16,21 @@
 #define GROWTH_SLICES 24
 #define GROWTH_SPAN_MAX_S 86400 /* about how far back the slices reach */
 
-/* Starts as {0}. It keeps the lowest reading in each slice of time. Slices widen as the attempt ages, until
- * they cover its last day. */
+struct growth_slice {
+    int64_t time_ns, bytes; /* of the lowest reading */
+    int64_t fall_bytes;     /* the largest fall from one reading to the next */
+};
+
+/* Starts as {0}. Slices widen as the attempt ages, until they cover its last day. */
 struct growth {
-    struct growth_point {
-        int64_t time_ns, bytes;
-    } floors[GROWTH_SLICES], open;
+    struct growth_slice slices[GROWTH_SLICES], open;
     size_t count;
     int64_t open_since_ns;
     unsigned readings, doublings; /* a slice takes 2^doublings readings */
+
+    int64_t last_bytes;
+    bool falling;                              /* memory fell, and has not risen since */
+    int64_t before_fall_ns, before_fall_bytes; /* the last reading taken while not `falling` */
 };
 
 void growth_observe(struct growth *growth, int64_t now_ns, int64_t bytes);

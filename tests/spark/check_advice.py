@@ -35,6 +35,11 @@ def size(folder, form, run_id="first"):
     return proctally("size", folder / "state", "--job", f"small@{run_id}", "--format", form).stdout
 
 
+def test_sparks_start_is_not_taken_for_a_leak(folder):
+    dump = json.loads(proctally("dump", folder / "state", "--job", "small@first", "--format", "json").stdout)
+    assert [finding["text"] for finding in dump["findings"]] == []
+
+
 def test_spark_refuses_a_heap_of_just_what_the_job_used(folder):
     used_mib = json.loads(size(folder, "json"))["jvm_heap_bytes"]["used"] / MIB
     refusal = submit(folder, "refused", "--driver-memory", f"{used_mib * 1.2:.0f}m", status=1)

@@ -65,6 +65,15 @@ def test_a_leak_is_named_with_the_time_left(run_job):
     assert findings()[0]["seconds_left"] == pytest.approx((1024 - 90) / 20, rel=0.3)
 
 
+def test_a_compilers_rise_is_no_leak(run_job, tmp_path):
+    """The same rise under two names. `make test-findings` has real compilers."""
+    programs = [tmp_path / "cc1plus", tmp_path / "cc1plus_cache"]
+    for program in programs:
+        program.symlink_to(PYTHON)
+    run_job([[program, *PLANTED[1:], "--steps", 80, "--leak", 1] for program in programs])
+    assert verdicts() == [("w1", "memory_growth", "memory")]
+
+
 def test_a_worker_over_its_request_is_flagged_and_not_killed(run_job):
     summaries = run_job(eight("--steps", 100, fault=["--hold", 24]), "--request", "memory=24MiB")
     assert verdicts() == [("w5", "over_request", "memory")]
@@ -185,3 +194,9 @@ def test_a_heap_that_spreads_within_its_request_is_not_a_leak(tmp_path):
         report(f"w{gib}", state="running", gauges=gauges, request={"host:memory": gib * GIB})
         for gib in (2, 5)))
     assert [(each["worker"], each["seconds_left"]) for each in findings(path)] == [("w2", 1024)]
+
+
+@pytest.mark.parametrize("waited, kinds", [(5, ["gc_share"]), (90, [])])
+def test_pauses_that_only_a_lack_of_cpu_made_long_are_no_finding(tmp_path, waited, kinds):
+    path = write_document(tmp_path / "d.json", report("w", counters=counters(cpu=10, gc=30, waited=waited)))
+    assert [each["kind"] for each in findings(path)] == kinds
