@@ -19,6 +19,7 @@ static void take_stat(struct member *member, const struct proc_stat *stat) {
     member->faults = member->memory.faults = saturating_add(stat->minor_faults, stat->major_faults);
     member->memory.forked = stat->forked;
     member->stack_address = stat->stack_address;
+    member->stat_resident_pages = stat->resident_pages;
     member->ignores_children = stat->ignores_children;
     member->had_children |= stat->has_reaped;
 }
@@ -69,20 +70,42 @@ static void note_origin_of_memory(struct member *member) {
         memory->forked_from = &parent->process;
 }
 
+static int read_statm(struct member *member, struct proc_statm *ret) {
+    char text[PROC_LINE_MAX];
+    int r = read_file(member, "statm", &member->statm_fd, text);
+    return r < 0 ? r : proc_statm_parse(text, ret);
+}
+
+static bool statm_differs(const struct proc_statm *statm, const struct process *process) {
+    int64_t page_bytes = getpagesize();
+    return process->virtual_bytes != statm->virtual_pages * page_bytes ||
+           process->rss_bytes != statm->resident_pages * page_bytes;
+}
+
+bool member_sizes_have_changed(struct member *member) {
+    assert(member);
+    struct proc_statm statm;
+    return read_statm(member, &statm) < 0 || statm_differs(&statm, &member->process);
+}
+
+/* Call it before take_stat. */
+static bool stat_shows_new_sizes(const struct member *member, const struct proc_stat *stat) {
+    return stat->virtual_bytes != member->process.virtual_bytes ||
+           stat->resident_pages != member->stat_resident_pages ||
+           saturating_add(stat->minor_faults, stat->major_faults) != member->faults;
+}
+
 static void read_memory(struct member *member) {
     struct process *process = &member->process;
     note_origin_of_memory(member);
     if (member->memory.borrowed)
         return;
-    char text[PROC_LINE_MAX];
     struct proc_statm statm;
-    int r = read_file(member, "statm", &member->statm_fd, text);
     /* An exiting process gives up its memory first. Its last live figures say more than zeros. */
-    if (r < 0 || proc_statm_parse(text, &statm) < 0 || statm.virtual_pages == 0)
+    if (read_statm(member, &statm) < 0 || statm.virtual_pages == 0)
         return;
     int64_t page_bytes = getpagesize();
-    if (process->virtual_bytes != statm.virtual_pages * page_bytes ||
-        process->rss_bytes != statm.resident_pages * page_bytes)
+    if (statm_differs(&statm, process))
         member->faults_at_high_water = STATUS_DUE;
     process->virtual_bytes = statm.virtual_pages * page_bytes;
     process->rss_bytes = statm.resident_pages * page_bytes;
@@ -104,6 +127,8 @@ int member_read(struct member *member, int64_t cpu_ns, unsigned needs) {
         return r;
     if (stat.start_ticks != member->process.start_ticks)
         return -ESRCH;
+    /* When the first thread has ended, stat shows no memory. */
+    bool sizes_due = member->stale || stat.virtual_bytes == 0 || stat_shows_new_sizes(member, &stat);
     take_stat(member, &stat);
 
     int64_t tick_ns = proc_ticks_to_ns(1);
@@ -121,7 +146,7 @@ int member_read(struct member *member, int64_t cpu_ns, unsigned needs) {
 
     if (needs & NEEDS_IO)
         read_io(member);
-    if ((needs & NEEDS_MEMORY) && member_is_alive(member))
+    if ((needs & NEEDS_MEMORY) && sizes_due && member_is_alive(member))
         read_memory(member);
     return 0;
 }

@@ -11,7 +11,7 @@ struct member {
     struct tree *tree;
     int64_t faults, faults_at_high_water;
 
-    bool stale;  /* read it at the next sample, whether it has run or not */
+    bool stale;  /* read all its files at the next sample, whether it has run or not */
     bool gone;   /* reaped */
     bool listed; /* collectors have been shown it, and not yet told to forget it */
     bool muted;  /* it belongs to a `proctally run`, and is followed only to keep its usage out */
@@ -27,7 +27,7 @@ struct member {
     int stat_fd, statm_fd, io_fd;
     struct account account;
     struct process_memory memory;
-    int64_t stack_address;
+    int64_t stack_address, stat_resident_pages;
     int64_t high_water_bytes, old_high_water_bytes;
     int io_error; /* from the last attempt to read its I/O */
 
@@ -47,6 +47,9 @@ void member_destroy(struct member *member);
 
 /* It is not a zombie. A process whose first thread has ended shows as one while the others run. */
 bool member_is_alive(const struct member *member);
+
+/* Reads statm alone, and tells whether that differs from the last reading. */
+bool member_sizes_have_changed(struct member *member);
 
 /* Reads the files that `needs` calls for, given the CPU clock that was just read. Returns -ESRCH if the
  * process has gone, and then leaves the account as it was. */

@@ -205,19 +205,35 @@ static bool may_be_exiting(const struct cgroup *now, const struct cgroup *before
     return any_v1;
 }
 
+/* Many workers are often in one shared group, whose list of processes is long. It need not be read again
+ * while the worker that last came to it is still there. */
+static struct {
+    struct cgroup cgroup;
+    pid_t pid;
+    unsigned sample;
+} last_shared;
+
+static bool is_known_shared(const struct cgroup *cgroup, const struct tree *tree,
+                            const struct tracker *tracker) {
+    if (!cgroup_equal(cgroup, &last_shared.cgroup))
+        return false;
+    if (last_shared.sample == tracker->samples)
+        return true;
+    CLEANUP(cgroup_done) struct cgroup theirs = {0};
+    const struct member *other = tracker_find(tracker, last_shared.pid);
+    return other && other->tree != tree && member_is_alive(other) &&
+           cgroup_of_process(last_shared.pid, &theirs) == 0 && cgroup_equal(&theirs, cgroup);
+}
+
 bool tree_follow_cgroup(struct tree *tree, const struct tracker *tracker) {
     assert(tree && tracker);
-    /* Many workers can start at once in one shared group, which need then be read only once. */
-    static struct cgroup last_shared;
-    static unsigned last_sample;
-
     CLEANUP(cgroup_done) struct cgroup now = {0};
     if (tree->worker_cgroup || tree->live.count == 0 ||
         cgroup_of_process(tree->live.items[0]->pid, &now) < 0 || cgroup_equal(&now, &tree->cgroup) ||
         may_be_exiting(&now, &tree->cgroup))
         return false;
-    if (last_sample == tracker->samples && cgroup_equal(&now, &last_shared)) {
-        cgroup_copy(&tree->cgroup, &last_shared);
+    if (is_known_shared(&now, tree, tracker)) {
+        cgroup_copy(&tree->cgroup, &last_shared.cgroup);
     } else {
         cgroup_copy(&tree->cgroup, &now);
         tree_review_cgroup(tree, tracker);
@@ -225,8 +241,9 @@ bool tree_follow_cgroup(struct tree *tree, const struct tracker *tracker) {
     if (tree_follows_events(tree)) {
         cgroup_rebase_events(&tree->cgroup);
     } else {
-        cgroup_copy(&last_shared, &tree->cgroup);
-        last_sample = tracker->samples;
+        cgroup_copy(&last_shared.cgroup, &tree->cgroup);
+        last_shared.pid = tree->live.items[0]->pid;
+        last_shared.sample = tracker->samples;
     }
     return true;
 }

@@ -10,7 +10,7 @@
 #include "core/base/text.h"
 #include "kernel/procfs/host.h"
 
-/* Reclaim shrinks a process without running it, so idle ones are read too, each once in this many samples. */
+/* Reclaim shrinks a process without running it, so each one's sizes are checked once in this many samples. */
 #define ROTATION 64
 
 /* This many page faults in an interval may have been a spike, so the high-water mark is read at once. */
@@ -211,15 +211,17 @@ static void refresh_member(struct tracker *tracker, struct member *member, bool 
     member->process.ran = cpu_ns != member->process.cpu_ns;
     if (member->process.ran)
         tree->unswept = true;
+    bool checked = its_turn && cpu_ns >= 0 && (tree->needs & NEEDS_MEMORY);
+    member->stale = member->stale || (checked && member_sizes_have_changed(member));
 
     /* A zombie's clock stands still while it is reaped, and so may that of a process being stopped. */
-    if (cpu_ns < 0) {
+    bool due = member->process.ran || member->stale || member->process.state != 'S';
+    if (cpu_ns < 0)
         mark_gone(tracker, member);
-    } else if (member->process.ran || member->stale || its_turn || member->process.state != 'S') {
+    else if (due)
         read_member(tracker, member, cpu_ns);
-        if (!member->process.ran && proc_budget_is_spent())
-            member_release_files(member);
-    }
+    if ((due || checked) && !member->process.ran && proc_budget_is_spent())
+        member_release_files(member);
     member->discards_children = ignored_children && member->ignores_children;
     if (!member_is_alive(member))
         tree->unsettled = true;

@@ -28,6 +28,8 @@ enum {
     STAT_CHILDREN_SYSTEM = 17,
     STAT_THREADS = 20,
     STAT_START = 22,
+    STAT_VIRTUAL = 23,
+    STAT_RESIDENT = 24,
     STAT_STACK = 28,
     STAT_IGNORED_SIGNALS = 33,
 };
@@ -76,6 +78,8 @@ int proc_stat_parse(const char *text, struct proc_stat *ret) {
         .children_minor_faults = field[STAT_CHILDREN_MINOR_FAULTS],
         .children_major_faults = field[STAT_CHILDREN_MAJOR_FAULTS],
         .stack_address = field[STAT_STACK],
+        .virtual_bytes = field[STAT_VIRTUAL],
+        .resident_pages = field[STAT_RESIDENT],
         .user_ticks = field[STAT_USER],
         .system_ticks = field[STAT_SYSTEM],
         .children_user_ticks = field[STAT_CHILDREN_USER],

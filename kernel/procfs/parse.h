@@ -17,6 +17,8 @@ struct proc_stat {
     int threads;
     int64_t minor_faults, major_faults, children_minor_faults, children_major_faults;
     int64_t stack_address; /* chosen at exec, and kept by a fork; 0 unless we may trace the process */
+    int64_t virtual_bytes;
+    int64_t resident_pages; /* it can lag statm's by some pages for each CPU */
     int64_t user_ticks, system_ticks, children_user_ticks, children_system_ticks;
     uint64_t start_ticks;
 };
