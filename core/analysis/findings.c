@@ -13,7 +13,11 @@
 #define GC_SHARE_HIGH 0.1
 #define GC_PAUSE_MIN_NS 0.25e9
 #define HEAP_NEAR_LIMIT 0.75
-#define JVM_WARM_UP_BYTES (128 << 20) /* for classes and compiled code, which are outside the heap */
+
+/* A JVM loads classes and compiles code as it works, and keeps both outside its heap. Spark's start adds
+ * about 20 MiB for each second of CPU time. */
+#define JVM_WARM_UP_BYTES_PER_CPU_S (32 << 20)
+#define JVM_WARM_UP_MAX_BYTES (512 << 20)
 
 static char *series_names[] = {
     "cgroup_memory_limit_bytes",
@@ -82,7 +86,9 @@ static bool is_heap_spreading(const struct report *report, double rate) {
     double limit = figure_of(&measures->gauges, KEY_JVM_HEAP_MAX);
     double peak = figure_of(&measures->peaks, KEY_JVM_HEAP_PEAK);
     double rise = rate * fmin(figure_elapsed_ms(report) / 1000, GROWTH_SPAN_MAX_S);
-    bool outside_heap = rise > 2 * peak + JVM_WARM_UP_BYTES;
+    double cpu_s = figure_of(&measures->counters, "cpu_ns") / NS_PER_S;
+    double warm_up = fmin(cpu_s * JVM_WARM_UP_BYTES_PER_CPU_S, JVM_WARM_UP_MAX_BYTES);
+    bool outside_heap = rise > 2 * peak + warm_up;
     bool near_limit = peak > limit * HEAP_NEAR_LIMIT;
     bool over_request = figure_of(&report->request, RESOURCE_MEMORY) < limit;
     return limit > 0 && !outside_heap && !near_limit && !over_request;

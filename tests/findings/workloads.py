@@ -84,6 +84,6 @@ LEAKS = {
     "python_on_tmpfs": python("leak_on_tmpfs", 2),
     "node_buffers": node("leak_buffers", 3),
     "node_arrays": node("leak_arrays", 4),
-    "jvm_direct_buffers": java("-XX:+UseSerialGC -Xmx1g -Xmn8m", "leak_direct", 5),
+    "jvm_direct_buffers": java("-XX:+UseSerialGC -Xmx1g -Xmn8m", "leak_direct", 3),
     "jvm_heap": java("-XX:+UseSerialGC -Xmx140m -Xmn6m", "leak_heap", 3),
 }

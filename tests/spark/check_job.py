@@ -59,7 +59,7 @@ def test_cpu_is_within_two_percent_of_the_cgroup(job, group):
 
 
 def test_the_kernel_saw_at_least_what_hadoop_wrote(job):
-    if "fs" in job.report["unavailable"]:
+    if "fs" in job.report.get("unavailable", {}):
         pytest.skip(job.report["unavailable"]["fs"])
     written = {
         key.split('"')[1]: value
