@@ -123,6 +123,8 @@ static int trend_sample(void *state, const struct snapshot *snapshot, struct emi
 static void trend_close(void *state) {
     struct trend *trend = state;
     sketch_done(&trend->cores);
+    growth_done(&trend->footprint);
+    growth_done(&trend->rss);
     free(trend);
 }
 

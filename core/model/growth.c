@@ -2,8 +2,10 @@
 
 #include <assert.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "core/base/alloc.h"
 #include "core/base/clock.h"
 
 #define SLICES_MIN 10
@@ -34,20 +36,44 @@ static struct growth_slice join(struct growth_slice a, struct growth_slice b) {
 
 static void make_room(struct growth *growth, int64_t slice_ns) {
     if (slice_ns >= SLICE_MAX_NS) {
-        memmove(growth->slices, growth->slices + 1, --growth->count * sizeof(*growth->slices));
+        growth->count--;
+        growth->level_since_ns += slice_ns;
+        if (growth->slices)
+            memmove(growth->slices, growth->slices + 1, growth->count * sizeof(*growth->slices));
         return;
     }
     growth->count /= 2;
     growth->doublings++;
-    for (size_t i = 0; i < growth->count; i++)
+    for (size_t i = 0; growth->slices && i < growth->count; i++)
         growth->slices[i] = join(growth->slices[2 * i], growth->slices[2 * i + 1]);
+}
+
+/* Writes out the equal slices that were only counted so far. */
+static void make_slices(struct growth *growth) {
+    growth->slices = xcalloc(GROWTH_SLICES, sizeof(*growth->slices));
+    int64_t span_ns = growth->open_since_ns - growth->level_since_ns, count = (int64_t)growth->count;
+    for (int64_t i = 0; i < count; i++)
+        growth->slices[i] =
+            (struct growth_slice){growth->level_since_ns + span_ns * i / count, growth->last_bytes};
+}
+
+void growth_done(struct growth *growth) {
+    assert(growth);
+    free(growth->slices);
 }
 
 void growth_observe(struct growth *growth, int64_t now_ns, int64_t bytes) {
     assert(growth);
+    if (growth->readings == 0)
+        growth->level_since_ns = now_ns;
+    else if (!growth->slices && bytes != growth->last_bytes)
+        make_slices(growth);
+
     struct growth_slice reading = {now_ns, bytes, MAX(growth->last_bytes - bytes, 0)};
     if (growth->readings >> growth->doublings) {
-        growth->slices[growth->count++] = growth->open;
+        if (growth->slices)
+            growth->slices[growth->count] = growth->open;
+        growth->count++;
         growth->readings = 0;
         if (growth->count == GROWTH_SLICES)
             make_room(growth, now_ns - growth->open_since_ns);
@@ -124,6 +150,8 @@ bool growth_rate(const struct growth *growth, int64_t *ret_bytes_per_second) {
     *ret_bytes_per_second = 0;
     if (growth->count < SLICES_MIN)
         return false;
+    if (!growth->slices)
+        return true;
     size_t warm_up = growth->count / 4, after_fall = count_slices_after_fall(growth);
     if (after_fall > EXIT_SLICES_MAX)
         return true;

@@ -23,15 +23,18 @@ struct growth_slice {
 
 /* Starts as {0}. Slices widen as the attempt ages, until they cover its last day. */
 struct growth {
-    struct growth_slice slices[GROWTH_SLICES], open;
+    struct growth_slice *slices; /* NULL while all readings have been the same, as an idle worker's are */
+    struct growth_slice open;
     size_t count;
-    int64_t open_since_ns;
-    unsigned readings, doublings; /* a slice takes 2^doublings readings */
+    int64_t level_since_ns, open_since_ns; /* when the first of such equal slices began, and the open one */
+    unsigned readings, doublings;          /* a slice takes 2^doublings readings */
 
     int64_t last_bytes;
     bool falling;                              /* memory fell, and has not risen since */
     int64_t before_fall_ns, before_fall_bytes; /* the last reading taken while not `falling` */
 };
+
+void growth_done(struct growth *growth);
 
 void growth_observe(struct growth *growth, int64_t now_ns, int64_t bytes);
 

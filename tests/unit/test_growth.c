@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "core/base/cleanup.h"
 #include "core/base/clock.h"
 #include "core/model/growth.h"
 
@@ -14,7 +15,7 @@ static const int64_t lengths[] = {12, 24, 25, 26, 49, 100, 1000, 300000};
 
 /* One reading a second. */
 static int64_t rate_of(int64_t (*shape)(int64_t second, int64_t length), int64_t length) {
-    struct growth growth = {0};
+    CLEANUP(growth_done) struct growth growth = {0};
     for (int64_t second = 0; second < length; second++)
         growth_observe(&growth, (second + 1) * NS_PER_S, shape(second, length));
     int64_t rate;
@@ -54,6 +55,18 @@ static int64_t creep(int64_t second, int64_t length) {
     return 4000 * MIB + 40 * MIB * second / length;
 }
 
+static int64_t level(UNUSED int64_t second, UNUSED int64_t length) {
+    return 100 * MIB;
+}
+
+static int64_t level_then_leak(int64_t second, int64_t length) {
+    return 100 * MIB + MAX(second - length / 4, 0) * 4 * MIB;
+}
+
+static int64_t uneven_then_leak(int64_t second, int64_t length) {
+    return level_then_leak(second, length) + (second == 1);
+}
+
 TEST(a_leak_gives_its_rate_whatever_the_last_reading) {
     FOREACH (length, lengths, ELEMENTSOF(lengths))
         assert_in_range(rate_of(leak, *length), 4 * MIB - 1, 4 * MIB + 1);
@@ -61,8 +74,14 @@ TEST(a_leak_gives_its_rate_whatever_the_last_reading) {
     assert_in_range(rate_of(leak_under_sawtooth, 1000), 4 * MIB - 1, 4 * MIB + 1);
 }
 
+TEST(slices_that_were_only_counted_give_the_rate_that_stored_ones_do) {
+    int64_t rate = rate_of(uneven_then_leak, 1000);
+    assert_in_range(rate, 3 * MIB, 4 * MIB - 1000); /* the level part is in the fit */
+    assert_in_range(rate_of(level_then_leak, 1000), rate - 1000, rate + 1000);
+}
+
 TEST(other_shapes_are_not_growth) {
-    int64_t (*const shapes[])(int64_t, int64_t) = {sawtooth, warm_up, step, creep, load_then_free};
+    int64_t (*const shapes[])(int64_t, int64_t) = {level, sawtooth, warm_up, step, creep, load_then_free};
     FOREACH (shape, shapes, ELEMENTSOF(shapes))
         FOREACH (length, lengths, ELEMENTSOF(lengths))
             assert_int_equal(rate_of(*shape, *length), 0);
@@ -85,7 +104,7 @@ TEST(a_leak_that_follows_the_days_load_is_found) {
 
 /* Takes every `stride`th reading, from the `first`, as an agent with a longer interval would have. */
 static int64_t replay(const char *readings, int stride, int first) {
-    struct growth growth = {0};
+    CLEANUP(growth_done) struct growth growth = {0};
     char *end;
     for (int index = 0;; index++, readings = end) {
         int64_t kib = strtoll(readings, &end, 10);
@@ -130,6 +149,7 @@ TEST(recorded_workloads_get_the_right_verdict_at_intervals_up_to_the_default) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_leak_gives_its_rate_whatever_the_last_reading),
+        cmocka_unit_test(slices_that_were_only_counted_give_the_rate_that_stored_ones_do),
         cmocka_unit_test(other_shapes_are_not_growth),
         cmocka_unit_test(a_few_readings_give_no_verdict),
         cmocka_unit_test(a_leak_that_follows_the_days_load_is_found),
