@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/signalfd.h>
@@ -134,6 +135,8 @@ static int watch(int argc, char **argv, struct agent_options **options) {
 }
 
 static int watch_main(int argc, char **argv) {
+    /* The other threads allocate little, and an arena for each would only hold memory. */
+    mallopt(M_ARENA_MAX, 1);
     struct agent_options *options = NEW(struct agent_options);
     struct error error;
     int r = load_options(argc, argv, options, &error);
