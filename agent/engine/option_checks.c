@@ -93,7 +93,7 @@ static void add_cgroup(const struct agent_options *options, const struct selecto
     if (!selector->cgroup || !job || strstr(job, "${") || (run_id && strstr(run_id, "${")))
         return;
     CLEANUP(cgroup_done) struct cgroup unused = {0};
-    CLEANUP_FREE char *folder = cgroup_locate_named(selector->cgroup, cgroup_mountinfo(), &unused);
+    CLEANUP_FREE char *folder = cgroup_locate_named(selector->cgroup, host_mountinfo(), &unused);
     if (!folder)
         return;
     CLEANUP_FREE char *line =

@@ -37,7 +37,7 @@ static struct attempt *start_attempt(struct starter *starter, struct watch *watc
     if (watch->selector->cgroup) {
         tree->worker_cgroup = NEW(struct worker_cgroup);
         tree->worker_cgroup->folder =
-            cgroup_locate_named(watch->selector->cgroup, cgroup_mountinfo(), &tree->cgroup);
+            cgroup_locate_named(watch->selector->cgroup, host_mountinfo(), &tree->cgroup);
         cgroup_rebase(&tree->cgroup);
     }
     int64_t name_lock = name_lock_take(report, unique);

@@ -10,7 +10,7 @@
 void named_cgroup_init(struct named_cgroup *named, const char *path) {
     assert(named);
     *named = (struct named_cgroup){0};
-    named->folder = cgroup_locate_named(path, cgroup_mountinfo(), &named->cgroup);
+    named->folder = cgroup_locate_named(path, host_mountinfo(), &named->cgroup);
     if (!named->folder)
         log_warning("no cgroup hierarchy is mounted, so %s cannot be watched", path);
     else if (access(named->folder, F_OK) < 0)

@@ -69,9 +69,6 @@ void cgroup_locate(const char *membership, const char *mountinfo, struct cgroup 
  * that lists its processes, for the caller to free, or NULL if no hierarchy is mounted. */
 char *cgroup_locate_named(const char *path, const char *mountinfo, struct cgroup *ret);
 
-/* The agent's own mountinfo, read once. */
-const char *cgroup_mountinfo(void);
-
 /* Replaces what `ret` held, unless it fails. Only one thread may call it. */
 int cgroup_of_process(pid_t pid, struct cgroup *ret);
 

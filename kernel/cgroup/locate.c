@@ -6,7 +6,6 @@
 #include <stdio.h>
 
 #include "core/base/cleanup.h"
-#include "core/base/file.h"
 #include "core/base/intern.h"
 #include "core/base/text.h"
 
@@ -167,22 +166,6 @@ char *cgroup_locate_named(const char *path, const char *mountinfo, struct cgroup
     return xstrdup(is_folder ? path : ret->folders[CGROUP_CPUACCT].path);
 }
 
-const char *cgroup_mountinfo(void) {
-    static char *text;
-    if (!text) {
-        struct buffer read = {0};
-        file_read("/proc/self/mountinfo", 64 << 20, &read);
-        /* Hosts of containers have thousands of other mounts. */
-        struct buffer kept = {0};
-        for (char *cursor = read.data, *line; (line = strsep(&cursor, "\n"));)
-            if (strstr(line, " - cgroup"))
-                buffer_printf(&kept, "%s\n", line);
-        buffer_done(&read);
-        text = buffer_take(&kept);
-    }
-    return text;
-}
-
 int cgroup_of_process(pid_t pid, struct cgroup *ret) {
     assert(ret);
     char membership[8192];
@@ -196,7 +179,7 @@ int cgroup_of_process(pid_t pid, struct cgroup *ret) {
     if (!text_equal(membership, last_membership)) {
         xreplace(&last_membership, membership);
         cgroup_done(&last);
-        cgroup_locate(membership, cgroup_mountinfo(), &last);
+        cgroup_locate(membership, host_mountinfo(), &last);
     }
     cgroup_copy(ret, &last);
     return 0;

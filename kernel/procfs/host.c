@@ -19,9 +19,23 @@ int host_check_proc(struct error *error) {
     return 0;
 }
 
+const char *host_mountinfo(void) {
+    static char *text;
+    if (!text) {
+        CLEANUP(buffer_done) struct buffer read = {0};
+        file_read("/proc/self/mountinfo", 64 << 20, &read);
+        /* Hosts of containers have thousands of other mounts. */
+        struct buffer kept = {0};
+        for (char *cursor = read.data, *line; (line = strsep(&cursor, "\n"));)
+            if (strstr(line, " - cgroup") || strstr(line, ",hidepid="))
+                buffer_printf(&kept, "%s\n", line);
+        text = buffer_take(&kept);
+    }
+    return text;
+}
+
 bool host_hides_processes(void) {
-    CLEANUP(buffer_done) struct buffer mounts = {0};
-    return file_read("/proc/self/mountinfo", 64 << 20, &mounts) == 0 && strstr(mounts.data, ",hidepid=");
+    return strstr(host_mountinfo(), ",hidepid=");
 }
 
 int host_list_processes(struct pid_list *into) {

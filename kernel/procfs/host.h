@@ -7,6 +7,9 @@
 /* Fails when /proc is missing, or belongs to another PID namespace than the agent's. */
 int host_check_proc(struct error *error);
 
+/* The lines of the agent's mountinfo that are about cgroups or hidepid. The first call reads them. */
+const char *host_mountinfo(void);
+
 /* Is a /proc mounted with hidepid? */
 bool host_hides_processes(void);
 
