@@ -8,6 +8,7 @@
 #include "core/base/cleanup.h"
 #include "core/base/clock.h"
 #include "core/base/file.h"
+#include "core/base/offload.h"
 
 /* A process that has been killed can take this long to free its memory and be reaped. */
 #define DOUBT_NS (5 * NS_PER_S)
@@ -157,8 +158,13 @@ static void read_fork_failures(struct tree *tree, const struct cgroup_events *be
     struct cgroup_events *events = tree->snapshot.cgroup_events;
     struct cgroup_count *count = &events->fork_failures;
     int64_t failures;
-    if (take(&tree->cgroup, CGROUP_FORK_FAILURES, count, &failures) == CGROUP_WITH_OTHERS ||
-        tree->cgroup.folders[CGROUP_PIDS].shared)
+    int r = take(&tree->cgroup, CGROUP_FORK_FAILURES, count, &failures);
+    if (tree->subreaper) {
+        /* The agent of `run` is under the same limit. */
+        events->agent_refusals = thread_refusals();
+        failures -= MIN(failures, events->agent_refusals - before->agent_refusals);
+    }
+    if (r == CGROUP_WITH_OTHERS || tree->cgroup.folders[CGROUP_PIDS].shared)
         add_doubt(count, failures, tree->snapshot.now_ns);
     else
         count->total += failures;

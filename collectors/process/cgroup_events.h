@@ -32,7 +32,7 @@ struct cgroup_events {
 
     /* What later samples compare with. */
     uint8_t limit_tenths; /* the most of that limit that the worker has been seen to use */
-    unsigned bystanders;
+    unsigned bystanders, agent_refusals;
     struct reaped_endings endings;
     int64_t host_oom_kills; /* the host's count when `oom_kills` was first counted */
 };

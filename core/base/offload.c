@@ -1,7 +1,9 @@
 #include "core/base/offload.h"
 
 #include <assert.h>
+#include <errno.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <utlist.h>
 
@@ -32,12 +34,19 @@ static struct {
     int64_t progress_ns; /* when a call or a thread last began */
 } pool = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, PTHREAD_COND_INITIALIZER};
 
+static atomic_uint refused_threads;
+
+unsigned thread_refusals(void) {
+    return refused_threads;
+}
+
 int thread_start(pthread_t *ret, void *(*run)(void *), void *argument) {
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     int r = -pthread_create(ret, NULL, run, argument);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    refused_threads += r == -EAGAIN;
     return r;
 }
 

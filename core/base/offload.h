@@ -20,3 +20,6 @@ void offload_release(struct offload *offload);
 
 /* pthread_create with every signal blocked in the new thread. Returns 0 or a negative errno. */
 int thread_start(pthread_t *ret, void *(*run)(void *), void *argument);
+
+/* How often thread_start has failed for lack of resources, as at a limit on threads. */
+unsigned thread_refusals(void);
