@@ -1,6 +1,7 @@
 """Deaths, limits and throttling in real cgroups, v2 and v1. The agent and its worker run as nobody.
 
-Each kernel boots twice. The v1 guest is also in lockdown, which cannot be undone without a boot.
+Each kernel boots twice. The v1 guest is also in lockdown, which cannot be undone without a boot. Debian's 6.12
+has no v1 memory controller, so there that guest is a hybrid, with memory under v2.
 """
 
 import json
@@ -21,26 +22,22 @@ THROTTLED = 'stall_ns{cause="throttled"}'
 KINDS = [(series, version) for series in SERIES for version in ("v2", "v1")]
 PROGRAMS = [AGENT, BUILD / "lib/proctally/signal-witness", WORKLOADS / "load", Path(shutil.which("setpriv"))]
 
-# A group is named by its path below the root. Under v1 it has a folder in each of three hierarchies.
-V2 = """
-    folders() { echo /sys/fs/cgroup/$1; }
-    at() { echo /sys/fs/cgroup/$2; }
-    make_group() { echo +cpu +memory +pids >$(dirname $(at - $1))/cgroup.subtree_control; mkdir $(at - $1); }
-    limit_memory() { echo $2 >$(at - $1)/memory.max; }
-    limit_cpu() { echo $2 100000 >$(at - $1)/cpu.max; }
-    kills() { awk '$1 == "oom_kill" { print $2 }' $(at - $1)/memory.events; }
-    throttled_ns() { awk '$1 == "throttled_usec" { print $2 "000" }' $(at - $1)/cpu.stat; }
-"""
-V1 = """
-    folders() { echo /sys/fs/cgroup/cpu/$1 /sys/fs/cgroup/memory/$1 /sys/fs/cgroup/pids/$1; }
-    at() { echo /sys/fs/cgroup/$1/$2; }
-    make_group() { mkdir $(folders $1); }
-    limit_memory() { echo $2 >$(at memory $1)/memory.limit_in_bytes; }
-    limit_cpu() { echo $2 >$(at cpu $1)/cpu.cfs_quota_us; }
-    kills() { awk '$1 == "oom_kill" { print $2 }' $(at memory $1)/memory.oom_control; }
-    throttled_ns() { awk '$1 == "throttled_time" { print $2 }' $(at cpu $1)/cpu.stat; }
-"""
+# A group is named by its path below the root. In the v1 guest it has a folder in each of three hierarchies.
 FUNCTIONS = """
+    at() { if [ -d /sys/fs/cgroup/$1 ]; then echo /sys/fs/cgroup/$1/$2; else echo /sys/fs/cgroup/$2; fi; }
+    folders() { for controller in cpu memory pids; do at $controller $1; done | uniq; }
+    is_v2() { [ -e $(at $1 cgroup.controllers) ]; }
+    file() { if is_v2 $1; then at $1 $2/$3; else at $1 $2/$4; fi; }
+    make_group() {
+        for controller in cpu memory pids; do
+            if is_v2 $controller; then echo +$controller >$(at $controller $(dirname $1))/cgroup.subtree_control; fi
+        done
+        mkdir $(folders $1)
+    }
+    limit_memory() { echo $2 >$(file memory $1 memory.max memory.limit_in_bytes); }
+    limit_cpu() { echo $2 >$(file cpu $1 cpu.max cpu.cfs_quota_us); }
+    kills() { awk '$1 == "oom_kill" { print $2 }' $(file memory $1 memory.events memory.oom_control); }
+    throttled_ns() { awk '/^throttled_usec/ { print $2 "000" } /^throttled_time/ { print $2 }' $(at cpu $1)/cpu.stat; }
     umask 0; chmod 777 . ..; export HOME=$PWD
     groups() { for group; do make_group $group; done; }
     enter() { for folder in $(folders $1); do echo 0 >$folder/cgroup.procs; done; }
@@ -54,10 +51,14 @@ FUNCTIONS = """
 MOUNT_V1 = """
     umount /sys/fs/cgroup
     mount -t tmpfs none /sys/fs/cgroup
-    for controllers in cpu,cpuacct memory pids; do
-        mkdir /sys/fs/cgroup/${controllers%,*}
-        mount -t cgroup -o $controllers none /sys/fs/cgroup/${controllers%,*}
-    done
+    cd /sys/fs/cgroup
+    mkdir cpu memory pids
+    mount -t cgroup -o cpu,cpuacct none cpu
+    mount -t cgroup -o pids none pids
+    case $(uname -r) in
+        6.1.*) mount -t cgroup -o memory none memory ;;
+        *) mount -t cgroup2 none memory ;;
+    esac
 """
 CLEAN_UP = """
     mount -o remount,hidepid=0 /proc
@@ -71,9 +72,10 @@ CLEAN_UP = """
 class Host:
     def __init__(self, guest, version):
         self.guest, self.version = guest, version
+        self.memory_is_v1 = (guest.series, version) == ("6.1", "v1")
 
     def run(self, script):
-        return self.guest.run((V1 if self.version == "v1" else V2) + FUNCTIONS + script)
+        return self.guest.run(FUNCTIONS + script)
 
     def reports(self, script):
         """The reports in the *.json files that a script leaves, in the order of their names, and its output."""
@@ -185,13 +187,25 @@ def test_the_agent_outlives_processes_that_are_smaller_than_itself(host, user):
     assert report["counters"]["oom_kills"] == figure(output, "kills") > 0
 
 
+def test_a_command_that_moves_to_a_limited_cgroup_is_followed(host):
+    report, _ = host.report("""
+        groups job job/agent job/task; limit_memory job/task 32M
+        inside job/agent proctally run --dump dump.json -- sh -c "
+            for folder in $(echo $(folders job/task)); do echo 0 >\\$folder/cgroup.procs; done
+            exec load hear touch 100" <>go &
+        until_true reported host:memory
+        echo >go; wait
+    """)
+    assert report["request"] == {"host:memory": 32 * MIB} and report["counters"]["oom_kills"] == 1
+
+
 def test_without_a_memory_limit_the_commands_oom_score_is_left_alone(host):
     script = "groups job; inside job $run --quiet -- cat /proc/self/oom_score_adj"
     assert host.run(script).stdout == "0\n"
 
 
 def test_after_a_kill_of_the_whole_group_the_next_reader_says_what_is_known(host, read):
-    if host.version == "v1":
+    if host.memory_is_v1:
         pytest.skip("v1 has no memory.oom.group")
     report, output = host.report("""
         groups job; limit_memory job 64M; echo 1 >$(at memory job)/memory.oom.group
@@ -268,8 +282,7 @@ def test_a_quota_on_a_parent_is_the_workers_request_and_throttling(host):
 def test_a_kill_in_a_subgroup_is_counted(host):
     report, _ = host.report("""
         groups job job/main job/main/sub; limit_memory job/main/sub 32M
-        procs=$(at memory job/main/sub)/cgroup.procs
-        [ -e $(at memory job/main)/cgroup.subtree_control ] && home=job/main/home && groups $home || home=job/main
+        if is_v2 memory; then home=job/main/home; groups $home; else home=job/main; fi
         proctally watch --no-bpf --cgroup $(at memory job/main) --interval 200ms --dump dump.json &
         agent=$!
         inside $home load hear <>go &
@@ -287,17 +300,16 @@ def test_a_kill_in_a_subgroup_that_has_gone_is_counted_or_not_denied(host):
         groups job job/home; limit_memory job 256M
         inside job/home $run -- load hear <>go &
         until_true reported running
-        sampler=$(pidof proctally)
-        kill -STOP $sampler
-        sub=job/home/sub
-        [ ! -e $(at memory job)/cgroup.subtree_control ] || sub=job/sub
+        agent=$(pidof proctally)
+        kill -STOP $agent
+        if is_v2 memory; then sub=job/sub; else sub=job/home/sub; fi
         groups $sub; limit_memory $sub 32M
         inside $sub load touch 100 || true
         rmdir $(folders $sub)
-        kill -CONT $sampler
+        kill -CONT $agent
         echo >go; wait
     """)
-    if host.version == "v1":
+    if host.memory_is_v1:
         assert "removed" in report["approximate"]["oom_kills"]
     else:
         assert report["counters"]["oom_kills_unattributed"] == 1
