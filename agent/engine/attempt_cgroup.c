@@ -54,21 +54,25 @@ static bool has_neared_limit(const struct snapshot *snapshot) {
     return true;
 }
 
-/* A command that has succeeded before any sample saw it leaves nothing to explain. */
-static bool has_passed_unseen(const struct tree *tree) {
-    return tree->subreaper && !tree->cgroup.reviewed && tree->live.count == 0 &&
-           tree->subreaper->reaped.endings.failed == 0 && tree->subreaper->reaped.endings.parents == 0;
+/* A command that simply succeeds before its second sample leaves nothing to explain, and is not kept waiting.
+ */
+static bool is_too_soon(const struct tree *tree) {
+    if (!tree->subreaper || tree->cgroup.reviewed)
+        return false;
+    const struct reaped_endings *endings = &tree->subreaper->reaped.endings;
+    return (tree->live.count == 0 || tree->snapshot.previous_ns == 0) && endings->failed == 0 &&
+           endings->parents == 0;
 }
 
 bool attempt_update_cgroup(struct attempt *attempt, const struct tracker *tracker, bool may_report,
                            bool due) {
     assert(attempt && tracker);
     struct tree *tree = attempt->tree;
-    if (has_passed_unseen(tree))
+    if (is_too_soon(tree))
         return false;
     bool early = attempt->cgroup_looks < ATTEMPT_CGROUP_LOOKS;
     bool look = is_time_to_look(attempt) || due || (may_report && (early || attempt_has_news(attempt)));
-    bool followed = tree_follows_events(tree);
+    bool first = !tree->cgroup.reviewed, followed = tree_follows_events(tree);
     bool event = followed && (look || tree->snapshot.changed) && tree_read_cgroup_events(tree, tracker, look);
 
     bool moved = look && (followed || early) && tree_follow_cgroup(tree, tracker), changed = moved;
@@ -84,5 +88,10 @@ bool attempt_update_cgroup(struct attempt *attempt, const struct tracker *tracke
     if (may_report && early && tree->snapshot.count > 0)
         attempt->cgroup_looks++;
     attempt->tally.moved |= event || changed;
-    return tree->subreaper && (has_neared_limit(&tree->snapshot) || event);
+    if (!tree->subreaper)
+        return false;
+    bool found_limit =
+        first && tree->snapshot.cgroup_events && tree->snapshot.cgroup_events->memory_limit_bytes > 0;
+    attempt->tally.moved |= found_limit;
+    return has_neared_limit(&tree->snapshot) || event || found_limit || changed;
 }

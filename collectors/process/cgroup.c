@@ -6,6 +6,7 @@
 #define THROTTLED "stall_ns{cause=\"throttled\"}"
 
 static const char *const no_group_reason = "the worker has no memory cgroup to itself; give it one";
+static const char *const too_soon_reason = "the worker has not run long enough for its cgroup to be read";
 
 static void emit_throttled(const struct cgroup *cgroup, struct emitter *out) {
     const struct cgroup_folder *folder = &cgroup->folders[CGROUP_CPU];
@@ -66,7 +67,7 @@ static int cgroup_sample(UNUSED void *state, const struct snapshot *snapshot, st
     if (snapshot->cgroup_events)
         emit_events(snapshot->cgroup_events, out);
     else if (snapshot->count > 0)
-        out->unavailable(out, "oom_kills", no_group_reason);
+        out->unavailable(out, "oom_kills", snapshot->cgroup && !cgroup ? too_soon_reason : no_group_reason);
     return COLLECTOR_IDLE;
 }
 
