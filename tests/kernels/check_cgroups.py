@@ -1,7 +1,7 @@
 """Deaths, limits and throttling in real cgroups, v2 and v1. The agent and its worker run as nobody.
 
-Each kernel boots twice. The v1 guest is also in lockdown, which cannot be undone without a boot. Debian's 6.12
-has no v1 memory controller, so there that guest is a hybrid, with memory under v2.
+Each kernel boots twice. The v1 guest is also in lockdown, which cannot be undone without a boot. Debian's
+6.12 has no v1 memory controller, so there that guest is a hybrid, with memory under v2.
 """
 
 import json
@@ -30,21 +30,27 @@ FUNCTIONS = """
     file() { if is_v2 $1; then at $1 $2/$3; else at $1 $2/$4; fi; }
     make_group() {
         for controller in cpu memory pids; do
-            if is_v2 $controller; then echo +$controller >$(at $controller $(dirname $1))/cgroup.subtree_control; fi
+            parent=$(at $controller $(dirname $1))
+            if is_v2 $controller; then echo +$controller >$parent/cgroup.subtree_control; fi
         done
         mkdir $(folders $1)
     }
     limit_memory() { echo $2 >$(file memory $1 memory.max memory.limit_in_bytes); }
     limit_cpu() { echo $2 >$(file cpu $1 cpu.max cpu.cfs_quota_us); }
     kills() { awk '$1 == "oom_kill" { print $2 }' $(file memory $1 memory.events memory.oom_control); }
-    throttled_ns() { awk '/^throttled_usec/ { print $2 "000" } /^throttled_time/ { print $2 }' $(at cpu $1)/cpu.stat; }
+    throttled_ns() {
+        awk '/^throttled_usec/ { print $2 "000" } /^throttled_time/ { print $2 }' $(at cpu $1)/cpu.stat
+    }
     umask 0; chmod 777 . ..; export HOME=$PWD
     groups() { for group; do make_group $group; done; }
     enter() { for folder in $(folders $1); do echo 0 >$folder/cgroup.procs; done; }
     inside() { (enter $1; shift; exec "$@"); }
     nobody="/bin/setpriv --reuid 65534 --regid 65534 --clear-groups"
     run="$nobody proctally run --job j --interval 200ms --dump dump.json"
-    until_true() { for _ in $(seq 600); do if "$@"; then return; fi; sleep 0.1; done; echo "never: $*" >&2; exit 1; }
+    until_true() {
+        for _ in $(seq 600); do if "$@"; then return; fi; sleep 0.1; done
+        echo "never true: $*" >&2; exit 1
+    }
     reported() { grep -qs "$1" ${2:-dump.json}; }
     mkfifo go
 """
@@ -78,7 +84,7 @@ class Host:
         return self.guest.run(FUNCTIONS + script)
 
     def reports(self, script):
-        """The reports in the *.json files that a script leaves, in the order of their names, and its output."""
+        """The reports in the *.json files that a script leaves, ordered by name, and its output."""
         result = self.run(f"{{\n{script}\n}} >&2; for file in *.json; do tr -d '\\n' <$file; echo; done")
         return [json.loads(line)["reports"][0] for line in result.stdout.splitlines()], result.stderr
 
@@ -365,7 +371,8 @@ def test_a_neighbours_failed_fork_is_not_the_workers(host):
 def test_check_says_what_tracing_will_do_with_and_without_lockdown(host):
     locked = "[confidentiality]" in host.run("cat /sys/kernel/security/lockdown").stdout
     assert locked == (host.version == "v1")
-    lines = dict(line.strip().partition("  ")[::2] for line in host.run("proctally check").stdout.splitlines())
+    output = host.run("proctally check").stdout
+    lines = dict(line.strip().partition("  ")[::2] for line in output.splitlines())
     report, _ = host.report("proctally run --trace-fs --dump dump.json -- dd if=/bin/load of=copy")
     traced = any(key.startswith("fs_write_bytes") for key in report["counters"])
     assert traced == (not locked)
