@@ -17,7 +17,7 @@
 /* As shares of the rise. They are tuned on the workloads in tests/findings. */
 #define SCATTER_MAX 0.05
 #define LONG_SCATTER_MAX 0.07 /* over hours, a service's load changes, and the pace of its leak with it */
-#define SHORTFALL_MAX 0.08
+#define SHORTFALL_MAX 0.1
 #define LONG_SPAN_NS (3600 * NS_PER_S)
 
 /* The floor of a slice that is shorter than a tooth may lie anywhere on that tooth. */
@@ -62,6 +62,22 @@ void growth_done(struct growth *growth) {
     free(growth->slices);
 }
 
+/* The last readings may catch a worker as it frees its memory to exit. Returns how many slices hold those. */
+static size_t count_slices_after_fall(const struct growth *growth) {
+    size_t count = 0;
+    while (count < growth->count &&
+           growth->slices[growth->count - 1 - count].time_ns > growth->before_fall_ns)
+        count++;
+    return count;
+}
+
+/* A worker that is exiting may still touch a few pages, so only a real rise ends a recent fall. */
+static bool ends_fall(const struct growth *growth, int64_t bytes) {
+    int64_t rise = bytes - growth->last_bytes;
+    return rise > growth->before_fall_bytes / 100 ||
+           (rise > 0 && count_slices_after_fall(growth) > EXIT_SLICES_MAX);
+}
+
 void growth_observe(struct growth *growth, int64_t now_ns, int64_t bytes) {
     assert(growth);
     if (growth->readings == 0)
@@ -83,7 +99,7 @@ void growth_observe(struct growth *growth, int64_t now_ns, int64_t bytes) {
         growth->open_since_ns = now_ns;
     }
     growth->open = join(growth->open, reading);
-    if (bytes > growth->last_bytes)
+    if (growth->falling && ends_fall(growth, bytes))
         growth->falling = false;
     else if (reading.fall_bytes > growth->last_bytes / 100)
         growth->falling = true;
@@ -134,15 +150,6 @@ static double tooth_bytes(const struct growth_slice *slices, size_t count) {
         first = MAX(first, slice->fall_bytes);
     }
     return (double)third;
-}
-
-/* The last readings may catch a worker as it frees its memory to exit. Returns how many slices hold those. */
-static size_t count_slices_after_fall(const struct growth *growth) {
-    size_t count = 0;
-    while (count < growth->count &&
-           growth->slices[growth->count - 1 - count].time_ns > growth->before_fall_ns)
-        count++;
-    return count;
 }
 
 bool growth_rate(const struct growth *growth, int64_t *ret_bytes_per_second) {

@@ -30,7 +30,7 @@ struct growth {
     unsigned readings, doublings;          /* a slice takes 2^doublings readings */
 
     int64_t last_bytes;
-    bool falling;                              /* memory fell, and has not risen since */
+    bool falling;                              /* memory fell, and has hardly risen since */
     int64_t before_fall_ns, before_fall_bytes; /* the last reading taken while not `falling` */
 };
 

@@ -28,7 +28,7 @@ static int64_t leak(int64_t second, int64_t length) {
 
 static int64_t leak_then_slow_exit(int64_t second, int64_t length) {
     int64_t seconds_left = length - second;
-    return seconds_left < length / 12 ? seconds_left * MIB : 50 * MIB + second * 4 * MIB;
+    return seconds_left < length / 12 ? MIB + second * 4096 : 50 * MIB + second * 4 * MIB;
 }
 
 static int64_t load_then_free(int64_t second, int64_t length) {
