@@ -14,6 +14,7 @@ MODULES = []
 
 def pytest_addoption(parser):
     parser.addoption("--kernel", action="append", choices=SERIES, help="boot only this series")
+    parser.addoption("--search-limits", action="store_true", help="print each job's smallest memory limit")
 
 
 def pytest_generate_tests(metafunc):

@@ -25,8 +25,9 @@ KERNEL_ARGUMENTS = "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notes
 
 
 class Guest:
-    """`folder` takes its files, among them console.log. `arguments` go on the kernel's command line. With
-    `system`, a folder that debootstrap made, the guest boots systemd from a copy of that folder."""
+    """`folder` takes its files, among them console.log. `arguments` go on the kernel's command line. The
+    guest gets a disk with a copy of the folder `system`. It boots the disk's systemd if there is one, and
+    otherwise mounts the disk on /disk."""
 
     def __init__(self, series, folder, programs=(), modules=(), arguments=(), memory_mib=512, system=None):
         kernel = Kernel(series)
