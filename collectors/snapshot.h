@@ -19,7 +19,7 @@ struct process_memory {
     /* The footprint collector writes the rest. */
     bool sampled, has_forked;
     struct {
-        int64_t private_bytes, resident_bytes, file_bytes, high_water_bytes, faults;
+        int64_t private_bytes, resident_bytes, file_bytes, mapped_bytes, high_water_bytes, faults;
     } last;               /* at the sample before */
     int64_t common_bytes; /* the most of its private memory that a fork may have in common with it */
 };

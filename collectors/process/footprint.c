@@ -34,13 +34,21 @@ static const char *const together_reason =
 static const char *const hugetlb_reason = "huge pages that several processes map may count more than once";
 static const char *const file_reason = "a page that several processes map may count more than once";
 
+struct parts {
+    int64_t anonymous_bytes, shared_bytes, swap_bytes, hugetlb_bytes;
+    const char *approximate;
+};
+
 struct footprint {
     struct copies *copies; /* NULL unless a fork is alive */
     struct shared_watch shared;
     struct spikes spikes;
     int64_t faults;           /* of the tree, at the sample before */
     int64_t huge_allocations; /* of the host, at the last sample that had faults */
-    int64_t last_bytes;
+
+    /* The last figures, which stand while the tree does not change. */
+    struct parts parts;
+    int64_t file_bytes;
 
     int64_t peak_bytes, exact_peak_bytes;
     const char *peak_reason; /* why `peak_bytes` is only a bound */
@@ -48,13 +56,8 @@ struct footprint {
     /* The highest bound that waits for a reading of the forks. A peak never falls, so it is held back. */
     int64_t pending_bytes, pending_doubt_bytes;
 
-    bool sampled, seen_alive;
+    bool sampled, seen_alive, awaiting, file_is_loose;
     bool marked_gauge, marked_peak, marked_file;
-};
-
-struct parts {
-    int64_t anonymous_bytes, shared_bytes, swap_bytes, hugetlb_bytes;
-    const char *approximate;
 };
 
 static int64_t parts_sum(const struct parts *parts) {
@@ -81,13 +84,14 @@ static void footprint_close(void *state) {
     struct footprint *footprint = state;
     copies_free(footprint->copies);
     shared_watch_done(&footprint->shared);
+    spikes_done(&footprint->spikes);
     free(footprint);
 }
 
 static void footprint_forget(void *state, const struct process *process, UNUSED struct emitter *out) {
     struct footprint *footprint = state;
     process->memory->sampled = false;
-    spikes_forget(&footprint->spikes, process);
+    spikes_forget(&footprint->spikes, process, footprint->parts.shared_bytes);
     if (footprint->copies)
         copies_forget(footprint->copies, process);
 }
@@ -138,6 +142,7 @@ static void remember(const struct snapshot *snapshot) {
         memory->last.private_bytes = process_private_bytes(process);
         memory->last.resident_bytes = process_resident_bytes(process);
         memory->last.file_bytes = process_file_bytes(process);
+        memory->last.mapped_bytes = process->rss_bytes - process->anonymous_bytes;
         memory->last.high_water_bytes = memory->high_water_bytes;
         memory->last.faults = memory->faults;
     }
@@ -188,11 +193,16 @@ static void raise_peak(struct footprint *footprint, int64_t bytes, const char *r
     footprint->peak_bytes = MAX(footprint->peak_bytes, bytes);
 }
 
+/* A reading takes back what it shows to have been no copies. What is left counts once no reading is to come.
+ */
 static void settle_pending(struct footprint *footprint, const struct duplicates *duplicates, bool waiting) {
-    if (footprint->pending_bytes == 0 || (waiting && !duplicates->measured))
-        return;
     int64_t excess_bytes = MIN(MAX(duplicates->gain_bytes, 0), footprint->pending_doubt_bytes);
-    raise_peak(footprint, TAKE_VALUE(footprint->pending_bytes, 0) - excess_bytes, forks_reason);
+    footprint->pending_bytes -= excess_bytes;
+    footprint->pending_doubt_bytes -= excess_bytes;
+    if (waiting || footprint->pending_bytes == 0)
+        return;
+    raise_peak(footprint, TAKE_VALUE(footprint->pending_bytes, 0), forks_reason);
+    footprint->pending_doubt_bytes = 0;
 }
 
 /* Takes the sample into the peak. While a reading is awaited, the gauge is kept from passing the peak. */
@@ -228,7 +238,7 @@ static void emit_peak(struct footprint *footprint, struct emitter *out) {
     const char *reason = NULL;
     if (footprint->pending_bytes > footprint->peak_bytes + footprint_tolerance(footprint->peak_bytes))
         reason = lagging_reason;
-    else if (footprint->spikes.together_bytes > 2 * footprint->peak_bytes + TOGETHER_TOLERANCE_BYTES)
+    else if (spikes_if_together(&footprint->spikes) > 2 * footprint->peak_bytes + TOGETHER_TOLERANCE_BYTES)
         reason = together_reason;
     else if (footprint->peak_bytes - footprint->exact_peak_bytes > footprint_tolerance(footprint->peak_bytes))
         reason = footprint->peak_reason;
@@ -237,20 +247,25 @@ static void emit_peak(struct footprint *footprint, struct emitter *out) {
     mark(out, "footprint_peak_bytes", reason, &footprint->marked_peak);
 }
 
-static void emit_parts(struct footprint *footprint, const struct parts *parts, struct emitter *out) {
+static void emit_gauges(struct footprint *footprint, struct emitter *out) {
+    const struct parts *parts = &footprint->parts;
     out->gauge(out, "footprint_bytes", value_integer(parts_sum(parts)));
     out->gauge(out, "memory_bytes{kind=\"anonymous\"}", value_integer(parts->anonymous_bytes));
     out->gauge(out, SHARED_KEY, value_integer(parts->shared_bytes));
     out->gauge(out, "memory_bytes{kind=\"swap\"}", value_integer(parts->swap_bytes));
     out->gauge(out, "memory_bytes{kind=\"hugetlb\"}", value_integer(parts->hugetlb_bytes));
+    out->gauge(out, FILE_KEY, value_integer(footprint->file_bytes));
     mark(out, "footprint_bytes", parts->approximate, &footprint->marked_gauge);
+    mark(out, FILE_KEY, footprint->file_is_loose ? file_reason : NULL, &footprint->marked_file);
 }
 
-static int footprint_sample(void *state, const struct snapshot *snapshot, struct emitter *out,
-                            UNUSED struct error *error) {
-    struct footprint *footprint = state;
+static void measure(struct footprint *footprint, const struct snapshot *snapshot) {
     struct footprint_sums sums = add_up(footprint, snapshot);
     bool first = !TAKE_VALUE(footprint->sampled, true);
+    int64_t before_bytes = parts_sum(&footprint->parts);
+    int64_t before_bound_bytes =
+        footprint->parts.approximate == lagging_reason ? footprint->pending_bytes : before_bytes;
+
     struct shared_figures shared = shared_watch_sample(&footprint->shared, snapshot, &sums, first);
     struct parts parts = {sums.anonymous_bytes, shared.bytes, sums.swap_bytes,
                           .approximate = shared.approximate};
@@ -260,25 +275,34 @@ static int footprint_sample(void *state, const struct snapshot *snapshot, struct
     take_off(&parts, duplicates.bytes);
     follow_peak(footprint, &duplicates, snapshot->final, &parts);
 
-    int64_t bytes = parts_sum(&parts), before_bytes = TAKE_VALUE(footprint->last_bytes, bytes);
     int64_t spike_bytes = spikes_of_live(&footprint->spikes, snapshot, &sums) + shared.spike_bytes;
-    raise_peak(footprint, MAX(bytes, before_bytes) + spike_bytes, spike_reason);
+    raise_peak(footprint, MAX(parts_sum(&parts), before_bytes) + spike_bytes, spike_reason);
+    /* A bound that still waits for a reading must not enter the peak this way. */
+    before_bytes =
+        footprint->pending_bytes > 0 ? before_bytes : MIN(before_bound_bytes, footprint->peak_bytes);
     raise_peak(footprint, spikes_of_ended(&footprint->spikes, snapshot, &sums, before_bytes), spike_reason);
     if (snapshot->changed)
         remember(snapshot);
 
-    emit_peak(footprint, out);
+    footprint->parts = parts;
+    footprint->file_bytes = shared.file_bytes;
+    footprint->file_is_loose = shared.file_bytes - sums.largest_file_bytes > FILE_TOLERANCE_BYTES;
+    footprint->awaiting = shared.awaited || duplicates.awaited;
     footprint->seen_alive |= snapshot->count > 0;
-    if (!footprint->seen_alive)
+    snapshot_set_footprint(snapshot, snapshot->count > 0 ? parts_sum(&parts) : 0);
+}
+
+static int footprint_sample(void *state, const struct snapshot *snapshot, struct emitter *out,
+                            UNUSED struct error *error) {
+    struct footprint *footprint = state;
+    if (snapshot->changed || snapshot->final || footprint->awaiting || !footprint->sampled)
+        measure(footprint, snapshot);
+    emit_peak(footprint, out);
+    if (snapshot->count > 0)
+        emit_gauges(footprint, out);
+    else if (!footprint->seen_alive)
         out->unavailable(out, "footprint_bytes", "no process was seen alive, so only the peak is known");
-    snapshot_set_footprint(snapshot, snapshot->count > 0 ? bytes : 0);
-    if (snapshot->count > 0) {
-        emit_parts(footprint, &parts, out);
-        out->gauge(out, FILE_KEY, value_integer(shared.file_bytes));
-        bool loose = shared.file_bytes - sums.largest_file_bytes > FILE_TOLERANCE_BYTES;
-        mark(out, FILE_KEY, loose ? file_reason : NULL, &footprint->marked_file);
-    }
-    return shared.awaited || duplicates.awaited ? 0 : COLLECTOR_IDLE;
+    return footprint->awaiting ? 0 : COLLECTOR_IDLE;
 }
 
 const struct collector collector_footprint = {

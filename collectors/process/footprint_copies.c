@@ -12,6 +12,9 @@
 /* A reading that cannot find a new peak is charged this many times its cost. */
 #define UNHURRIED_FACTOR 5
 
+/* A fault on a cached file maps this many pages. */
+#define FAULT_AROUND_PAGES 16
+
 struct round {
     int64_t duplicate_bytes, cost_ns;
     int64_t freed_bytes; /* between the sample and the reading */
@@ -30,7 +33,8 @@ struct copies {
     int64_t
         unchecked_bytes; /* by which `duplicate_bytes` may be too high, in the rare cases where it can be */
     bool refused;
-    bool orphans; /* a fork's origin is not known, so any process may have pages in common with it */
+    bool changing; /* the last sample that found a change had many page faults */
+    bool orphans;  /* a fork's origin is not known, so any process may have pages in common with it */
 
     struct read_budget budget;
     struct offload *offload;
@@ -97,16 +101,19 @@ static void follow_process(struct copies *copies, const struct process *process,
     bool new_fork = memory->forked && memory->last.private_bytes == 0;
     int64_t faulted_bytes = (memory->faults - memory->last.faults) * getpagesize();
     int64_t growth_bytes = process_private_bytes(process) - memory->last.private_bytes;
-    if (!new_fork && faulted_bytes > growth_bytes)
-        add_doubt(copies, lose(copies, memory, faulted_bytes - growth_bytes));
-    /* A huge page is one fault, and may stand where common pages were. */
+    int64_t mapped_bytes = process->rss_bytes - process->anonymous_bytes - memory->last.mapped_bytes;
+    int64_t mapping_bytes = MIN(MAX(mapped_bytes, 0) / FAULT_AROUND_PAGES, faulted_bytes);
+    if (!new_fork && faulted_bytes - mapping_bytes > growth_bytes)
+        add_doubt(copies, lose(copies, memory, faulted_bytes - mapping_bytes - growth_bytes));
+    /* A huge page is one fault, and may stand where common pages were, or map more of a file. */
     if (faulted_bytes > 0)
-        copies->unchecked_bytes += MIN(huge_bytes, memory->common_bytes);
+        copies->unchecked_bytes += MIN(huge_bytes + mapping_bytes, memory->common_bytes);
 }
 
 void copies_follow(struct copies *copies, const struct snapshot *snapshot,
                    const struct footprint_sums *sums) {
     assert(copies && snapshot && sums);
+    copies->changing = sums->faulted_bytes >= FOOTPRINT_MIB;
     FOREACH (process, snapshot->processes, snapshot->count) {
         struct process_memory *memory = (*process)->memory;
         if (!TAKE_VALUE(memory->sampled, true) && memory->forked)
@@ -167,7 +174,12 @@ static void start_round_if_allowed(struct copies *copies, const struct snapshot 
         count += may_have_copies(copies, *process);
         rss_bytes += may_have_copies(copies, *process) ? (*process)->rss_bytes : 0;
     }
-    if (!budget_allows(&copies->budget, snapshot->now_ns, budget_rollup_ns(count, rss_bytes) * factor))
+    /* A reading of a tree that is still changing is soon out of date, so half the savings are kept for later.
+     */
+    int64_t reserve_ns =
+        copies->changing && snapshot->changed ? BUDGET_SAVINGS_NS / BUDGET_PAUSE_FACTOR / 2 : 0;
+    if (!budget_allows(&copies->budget, snapshot->now_ns,
+                       budget_rollup_ns(count, rss_bytes) * factor + reserve_ns))
         return;
     struct round *round = copies->round = xcalloc(1, sizeof(*round) + count * sizeof(*round->readings));
     FOREACH (process, snapshot->processes, snapshot->count)
@@ -211,27 +223,30 @@ static bool take_round(struct copies *copies, const struct snapshot *snapshot, i
     return usable;
 }
 
-/* The footprint is at least that of the largest process. */
+/* The footprint is at least that of the largest process. A count beyond that may still be right, if a process
+ * grew after it was sampled, so the excess becomes doubt. */
 static void limit(struct copies *copies, const struct footprint_sums *sums) {
     int64_t most = sums->anonymous_bytes + sums->swap_bytes - sums->largest_private_bytes;
+    add_doubt(copies, MAX(copies->duplicate_bytes - most, 0));
     copies->duplicate_bytes = MIN(copies->duplicate_bytes, most);
-    copies->doubt_bytes = MIN(copies->doubt_bytes, most - copies->duplicate_bytes);
     copies->unchecked_bytes = MIN(copies->unchecked_bytes, copies->duplicate_bytes);
 }
 
 /* The tree has no more than the whole host has. That settles most of the doubt about a tree so large that the
  * budget seldom allows a reading. It is not kept, since memory may have been freed between the two reads. */
-static void take_figures(const struct copies *copies, const struct snapshot *snapshot, int64_t sum_bytes,
-                         struct duplicates *ret) {
+static void take_figures(const struct copies *copies, const struct snapshot *snapshot,
+                         const struct footprint_sums *sums, struct duplicates *ret) {
+    int64_t private_bytes = sums->anonymous_bytes + sums->swap_bytes - copies->duplicate_bytes;
+    int64_t doubt_bytes = MIN(copies->doubt_bytes, private_bytes - sums->largest_private_bytes);
     int64_t settled_bytes = 0;
-    if (copies->doubt_bytes > footprint_tolerance(sum_bytes - copies->duplicate_bytes)) {
+    if (doubt_bytes > footprint_tolerance(private_bytes)) {
         const struct host_memory *host = host_memory_at(snapshot->now_ns);
         if (host->anonymous_bytes > 0 && host->swap_bytes >= 0)
-            settled_bytes = sum_bytes - copies->duplicate_bytes - host->anonymous_bytes - host->swap_bytes;
+            settled_bytes = private_bytes - host->anonymous_bytes - host->swap_bytes;
     }
-    settled_bytes = MIN(MAX(settled_bytes, 0), copies->doubt_bytes);
+    settled_bytes = MIN(MAX(settled_bytes, 0), doubt_bytes);
     ret->bytes = copies->duplicate_bytes + settled_bytes;
-    ret->doubt_bytes = copies->doubt_bytes - settled_bytes;
+    ret->doubt_bytes = doubt_bytes - settled_bytes;
 }
 
 struct duplicates copies_count(struct copies *copies, const struct snapshot *snapshot,
@@ -240,16 +255,16 @@ struct duplicates copies_count(struct copies *copies, const struct snapshot *sna
     struct duplicates result = {0};
     int64_t sum_bytes = sums->anonymous_bytes + sums->swap_bytes;
     limit(copies, sums);
-    take_figures(copies, snapshot, sum_bytes, &result);
+    take_figures(copies, snapshot, sums, &result);
     int64_t private_bytes = sum_bytes - result.bytes, tolerance = footprint_tolerance(private_bytes);
     bool hurried = private_bytes + copies->unchecked_bytes > peak_bytes + tolerance;
     if (!copies->offload && result.doubt_bytes + copies->unchecked_bytes > tolerance)
         start_round_if_allowed(copies, snapshot, (hurried ? 1 : UNHURRIED_FACTOR) * instances);
     if (copies->offload && offload_wait(copies->offload, budget_deadline_ns(snapshot))) {
-        result.measured = take_round(copies, snapshot, tolerance);
+        bool usable = take_round(copies, snapshot, tolerance);
         limit(copies, sums);
-        take_figures(copies, snapshot, sum_bytes, &result);
-        result.gain_bytes = result.measured ? private_bytes - (sum_bytes - result.bytes) : 0;
+        take_figures(copies, snapshot, sums, &result);
+        result.gain_bytes = usable ? private_bytes - (sum_bytes - result.bytes) : 0;
     }
     result.awaited =
         copies->offload || (!copies->refused && result.doubt_bytes + copies->unchecked_bytes > tolerance);

@@ -19,8 +19,7 @@ struct duplicates {
     int64_t bytes;       /* at least this much is counted again */
     int64_t doubt_bytes; /* and perhaps this much more */
     bool awaited;        /* a reading is to come, so ask again at the next sample */
-    bool measured;       /* a reading came in this sample */
-    int64_t gain_bytes;  /* what it added to `bytes` */
+    int64_t gain_bytes;  /* what a reading in this sample added to `bytes` */
 };
 
 struct copies *copies_new(void);

@@ -7,19 +7,15 @@
 
 /* Starts as {0}. */
 struct spikes {
-    int64_t high_water_bytes; /* the highest RSS that a live process has shown */
-    int64_t departed_bytes;   /* the RSS of the largest process to end since the sample before */
-    int64_t departed_file_bytes;
-
-    /* For a high-water mark that arrives long after its process ended. Over all the intervals in which that
-     * can have been: the most that the other processes held, and the most that page faults allow. */
-    int64_t others_bytes, faults_allow_bytes;
-
-    /* The highest footprint if the processes that ended unseen in one interval were all alive at once. */
-    int64_t together_bytes;
+    int64_t high_water_bytes;   /* the highest RSS that any process is known to have had */
+    struct endings *endings;    /* NULL until a process has ended */
+    int64_t faults_allow_bytes; /* the highest footprint that the page faults of any one interval allow */
 };
 
-void spikes_forget(struct spikes *spikes, const struct process *process);
+void spikes_done(struct spikes *spikes);
+
+/* `shared_bytes` is the shared part of the footprint at the sample before. */
+void spikes_forget(struct spikes *spikes, const struct process *process, int64_t shared_bytes);
 
 /* How far the live processes rose above both this sample and the one before. Call it before their `last`
  * figures are renewed. */
@@ -30,3 +26,7 @@ int64_t spikes_of_live(struct spikes *spikes, const struct snapshot *snapshot,
  * footprint at the sample before. */
 int64_t spikes_of_ended(struct spikes *spikes, const struct snapshot *snapshot,
                         const struct footprint_sums *sums, int64_t before_bytes);
+
+/* The highest footprint if the processes that ended unseen in one interval were all alive at once. Their page
+ * faults cannot tell that from one running after another, so the peak does not assume it. */
+int64_t spikes_if_together(const struct spikes *spikes);

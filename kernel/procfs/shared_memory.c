@@ -37,19 +37,23 @@ static int compare_mappings(const void *left, const void *right) {
                ?: (a->offset_bytes > b->offset_bytes) - (a->offset_bytes < b->offset_bytes);
 }
 
-void memory_objects_sort(struct memory_objects *objects) {
-    assert(objects);
+static void sort_unique(struct memory_objects *objects, int (*compare)(const void *, const void *)) {
     if (objects->count == 0)
         return;
-    qsort(objects->items, objects->count, sizeof(*objects->items), compare_identities);
+    qsort(objects->items, objects->count, sizeof(*objects->items), compare);
     struct memory_object *last = objects->items;
     FOREACH (object, objects->items + 1, objects->count - 1) {
-        if (compare_identities(last, object) != 0)
+        if (compare(last, object) != 0)
             *++last = *object;
         last->writable |= object->writable;
         last->bytes = MAX(last->bytes, object->bytes);
     }
     objects->count = (size_t)(last - objects->items) + 1;
+}
+
+void memory_objects_sort(struct memory_objects *objects) {
+    assert(objects);
+    sort_unique(objects, compare_identities);
 }
 
 void memory_objects_merge_mappings(struct memory_objects *mappings) {
@@ -264,6 +268,15 @@ static bool mapping_parse(char *line, struct memory_object *ret, bool *ret_segme
     return ret->device != 0;
 }
 
+/* Most processes of a tree map the same libraries, so a full list is cleared of repeats before it grows. */
+static void add_mapping(struct memory_objects *mappings, const struct memory_object *mapping) {
+    if (mappings->count == mappings->capacity) {
+        sort_unique(mappings, compare_mappings);
+        RESERVE(mappings->items, mappings->capacity, 2 * mappings->count);
+    }
+    APPEND(mappings, *mapping);
+}
+
 int shared_memory_list_mappings(pid_t pid, const struct tmpfs_mounts *mounts, struct memory_objects *shared,
                                 struct memory_objects *files) {
     assert(mounts && shared && files);
@@ -276,7 +289,7 @@ int shared_memory_list_mappings(pid_t pid, const struct tmpfs_mounts *mounts, st
             continue;
         struct memory_objects *into = is_tmpfs(mounts, mapping.device) ? shared : files;
         mapping.device = segment ? SEGMENT_DEVICE : mapping.device;
-        APPEND(into, mapping);
+        add_mapping(into, &mapping);
     }
     return r;
 }

@@ -162,6 +162,39 @@ touch(kept, 40), hold()"""))
     assert finish(agent)["peaks"][PEAK] == near(140 + PYTHON_MIB)
 
 
+@pytest.mark.parametrize("work, mebibytes", [("touch(kept, 50)", 250), ("more = filled(70)", 330)])
+def test_what_a_pool_does_between_its_last_sample_and_its_end_is_in_the_peak(unprivileged, work, mebibytes):
+    agent = unprivileged(*script(f"""
+kept = filled(50)
+(go, going), (done, doing), (end, ending) = os.pipe(), os.pipe(), os.pipe()
+for _ in range(4):
+    if os.fork() == 0:
+        os.close(going), os.close(ending), os.read(go, 1)
+        {work}
+        os.close(doing), os.read(end, 1), os._exit(0)
+hold()
+os.close(going), os.close(doing), os.read(done, 1), os.close(ending)
+[os.wait() for _ in range(4)], hold()"""))
+    settled(agent, 50 + 2 * PYTHON_MIB)
+    step_unseen(agent)
+    agent.fresh()
+    report = finish(agent)
+    assert report["peaks"][PEAK] == near(mebibytes + 2 * PYTHON_MIB) and PEAK in report["approximate"]
+
+
+def test_growth_follows_files_on_tmpfs_that_rss_does_not_show(unprivileged):
+    agent = unprivileged(*script("""
+import select, time
+data, start, written = open("/dev/shm/a", "wb", buffering=0), time.monotonic(), 0
+while not select.select([0], [], [], 0.01)[0] and written < 1 << 30:
+    while written < (time.monotonic() - start) * (20 << 20):
+        written += data.write(bytes(65536))"""))
+    key = "footprint_growth_bytes_per_second"
+    report = agent.wait(lambda report: report["gauges"].get(key) == pytest.approx(20 * MIB, rel=0.2))
+    assert not report["gauges"].get("rss_growth_bytes_per_second")
+    finish(agent)
+
+
 def test_a_shared_mapping_counts_once_and_only_where_it_was_touched(unprivileged):
     agent = unprivileged(*script("""
 shared = mmap.mmap(-1, 1 << 30)
@@ -169,8 +202,8 @@ touch(shared, 80)
 for _ in range(3):
     fork_and_stay(lambda: shared[: 80 << 20 : 4096])
 hold()"""))
-    assert part(settled(agent, 80 + PYTHON_MIB), "shared") == near(80)
-    assert finish(agent)["peaks"][PEAK] == near(80 + PYTHON_MIB)
+    assert part(settled(agent, 80 + 2 * PYTHON_MIB), "shared") == near(80)
+    assert finish(agent)["peaks"][PEAK] == near(80 + 2 * PYTHON_MIB), "each fork copies a part of Python"
 
 
 SEGMENT = """
