@@ -11,6 +11,7 @@
 #include "collectors/process/footprint_spikes.h"
 #include "core/base/alloc.h"
 #include "core/base/cleanup.h"
+#include "core/base/clock.h"
 #include "core/model/report.h"
 #include "kernel/procfs/host_memory.h"
 
@@ -30,7 +31,7 @@ static const char *const lagging_reason =
 static const char *const spike_reason =
     "the peak came between samples, so it is worked out from high-water marks and page faults, and errs high";
 static const char *const together_reason =
-    "processes that lived between two samples may have held more together; shorten --interval to see them";
+    "processes that lived between samples may have held more together; shorten --interval to see them";
 static const char *const hugetlb_reason = "huge pages that several processes map may count more than once";
 static const char *const file_reason = "a page that several processes map may count more than once";
 
@@ -44,7 +45,7 @@ struct footprint {
     struct shared_watch shared;
     struct spikes spikes;
     int64_t faults;           /* of the tree, at the sample before */
-    int64_t huge_allocations; /* of the host, at the last sample that had faults */
+    int64_t huge_allocations; /* of the host, at the last sample that had faults; -1 before the first */
 
     /* The last figures, which stand while the tree does not change. */
     struct parts parts;
@@ -69,9 +70,18 @@ static int64_t figure_or_zero(const struct series_map *map, const char *key) {
     return series ? (int64_t)fmin(fmax(value_to_double(series->value), 0), 0x1p60) : 0;
 }
 
+/* Under `run`, the host's count before the command started. */
+static int64_t huge_allocations_at_launch = -1;
+
+static int footprint_prepare(UNUSED const struct collector_context *context, UNUSED struct error *error) {
+    huge_allocations_at_launch = host_huge_allocations_at(clock_monotonic_ns());
+    return 0;
+}
+
 static int footprint_open(const struct collector_context *context, void **ret_state,
                           UNUSED struct error *error) {
     struct footprint *footprint = *ret_state = NEW(struct footprint);
+    footprint->huge_allocations = huge_allocations_at_launch;
     const struct measures *earlier = &context->report->measures;
     footprint->peak_bytes = footprint->exact_peak_bytes =
         figure_or_zero(&earlier->peaks, "footprint_peak_bytes");
@@ -122,10 +132,11 @@ static struct footprint_sums add_up(struct footprint *footprint, const struct sn
     }
     int64_t total = snapshot->usage.of[USAGE_MINOR_FAULTS] + snapshot->usage.of[USAGE_MAJOR_FAULTS];
     int64_t faults = total - TAKE_VALUE(footprint->faults, total);
-    if (faults > 0 || !footprint->sampled) {
+    if (faults > 0 || footprint->huge_allocations < 0) {
         int64_t allocations = host_huge_allocations_at(snapshot->now_ns);
-        sums.huge_bytes = allocations - TAKE_VALUE(footprint->huge_allocations, allocations);
-        sums.huge_bytes = MIN(sums.huge_bytes, MIN(faults, INT32_MAX) * host_huge_page_bytes());
+        int64_t before = TAKE_VALUE(footprint->huge_allocations, allocations);
+        sums.huge_bytes =
+            before < 0 ? 0 : MIN(allocations - before, MIN(faults, INT32_MAX) * host_huge_page_bytes());
     }
     sums.faulted_bytes = faults * getpagesize();
     /* A first sample after a restart also has the faults of the time in which no agent watched. */
@@ -234,17 +245,20 @@ static void mark(struct emitter *out, const char *key, const char *reason, bool 
     *marked = reason;
 }
 
+static const char *peak_reason(const struct footprint *footprint) {
+    int64_t peak_bytes = footprint->peak_bytes, tolerance = footprint_tolerance(peak_bytes);
+    int64_t together_bytes = spikes_if_together(&footprint->spikes);
+    if (footprint->pending_bytes > peak_bytes + tolerance)
+        return lagging_reason;
+    if (peak_bytes - footprint->exact_peak_bytes > tolerance)
+        return together_bytes > peak_bytes + tolerance ? together_reason : footprint->peak_reason;
+    return together_bytes > 2 * peak_bytes + TOGETHER_TOLERANCE_BYTES ? together_reason : NULL;
+}
+
 static void emit_peak(struct footprint *footprint, struct emitter *out) {
-    const char *reason = NULL;
-    if (footprint->pending_bytes > footprint->peak_bytes + footprint_tolerance(footprint->peak_bytes))
-        reason = lagging_reason;
-    else if (spikes_if_together(&footprint->spikes) > 2 * footprint->peak_bytes + TOGETHER_TOLERANCE_BYTES)
-        reason = together_reason;
-    else if (footprint->peak_bytes - footprint->exact_peak_bytes > footprint_tolerance(footprint->peak_bytes))
-        reason = footprint->peak_reason;
     if (footprint->peak_bytes > 0)
         out->peak(out, "footprint_peak_bytes", value_integer(footprint->peak_bytes));
-    mark(out, "footprint_peak_bytes", reason, &footprint->marked_peak);
+    mark(out, "footprint_peak_bytes", peak_reason(footprint), &footprint->marked_peak);
 }
 
 static void emit_gauges(struct footprint *footprint, struct emitter *out) {
@@ -310,6 +324,7 @@ const struct collector collector_footprint = {
     .help = "the memory that a worker must be given, its parts and its peak",
     .series = (const char *const[]){"footprint_bytes", "footprint_peak_bytes", "memory_bytes", NULL},
     .needs = NEEDS_MEMORY | NEEDS_HIGH_WATER | NEEDS_IO,
+    .prepare = footprint_prepare,
     .open = footprint_open,
     .sample = footprint_sample,
     .forget = footprint_forget,

@@ -75,12 +75,13 @@ static int64_t lose(struct copies *copies, struct process_memory *memory, int64_
     return bytes;
 }
 
-static void add_fork(struct copies *copies, const struct process *child) {
+static void add_fork(struct copies *copies, const struct process *child, int64_t huge_bytes) {
     const struct process *parent = child->memory->forked_from;
     int64_t private_bytes = process_private_bytes(child), inherited_bytes = 0;
     if (parent && parent->memory->sampled) {
-        inherited_bytes =
-            MIN(private_bytes - child->memory->faults * getpagesize(), process_private_bytes(parent));
+        /* What it has beyond its parent came in huge pages, or the parent grew after its own sample. */
+        inherited_bytes = private_bytes - child->memory->faults * getpagesize();
+        inherited_bytes -= MIN(MAX(inherited_bytes - process_private_bytes(parent), 0), huge_bytes);
         inherited_bytes = MAX(inherited_bytes, 0);
         parent->memory->has_forked = true;
         parent->memory->common_bytes = MAX(parent->memory->common_bytes, inherited_bytes);
@@ -117,7 +118,7 @@ void copies_follow(struct copies *copies, const struct snapshot *snapshot,
     FOREACH (process, snapshot->processes, snapshot->count) {
         struct process_memory *memory = (*process)->memory;
         if (!TAKE_VALUE(memory->sampled, true) && memory->forked)
-            add_fork(copies, *process);
+            add_fork(copies, *process, sums->huge_bytes);
     }
     FOREACH (process, snapshot->processes, snapshot->count)
         if ((*process)->memory->common_bytes > 0)

@@ -14,6 +14,9 @@
 /* A file can have grown by this much between the sample and the listing. */
 #define SIZE_SLACK_BYTES (4 * FOOTPRINT_MIB)
 
+/* A file that was deleted while it grew is taken to have gained at most this many times its last size. */
+#define GROWTH_MAX 16
+
 /* What a scan has found. */
 struct survey {
     struct tmpfs_mounts mounts;
@@ -167,11 +170,11 @@ static void take_objects(const struct survey *survey, struct scan *scan, int64_t
     unexplained_bytes -= infer_objects(survey, &before, after, unexplained_bytes);
 
     after->growing = growth_bytes > 0;
-    /* A file that was growing, and has gone, may have taken the writes since. It is unlikely to have more
-     * than trebled, whereas a loop that writes and deletes a file can write without bound. */
-    if (before.growing)
-        scan->spike_bytes =
-            MIN(MIN(scan->new_writes_bytes, unexplained_bytes), 2 * vanished_bytes(&before, after));
+    /* A file that was growing, and has gone, may have taken the writes since. But a loop that writes and
+     * deletes files can write without bound, and is likely if another file is growing now. */
+    int64_t room_bytes =
+        before.growing ? vanished_bytes(&before, after) * (after->growing ? 1 : GROWTH_MAX) : 0;
+    scan->spike_bytes = MIN(MIN(scan->new_writes_bytes, unexplained_bytes), room_bytes);
     if (!survey->complete) {
         int64_t expected_bytes = before.sure_bytes + before.inferred_bytes + before.unlisted_bytes +
                                  MIN(scan->host_growth_bytes, before.written_bytes);

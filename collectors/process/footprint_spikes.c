@@ -19,7 +19,8 @@ struct endings {
         int64_t rss_bytes, file_bytes,
             counted_bytes; /* of the largest; the last is its part of the footprint */
         int64_t large_count;
-        int64_t room_bytes; /* what they can have added since, by growing and by copying common pages */
+        int64_t common_bytes; /* the most that one of them had in common with a fork */
+        int64_t room_bytes;   /* what they can have added since, by growing and by copying common pages */
     } departed;
 
     /* Their page faults can reach the totals a sample later. */
@@ -44,8 +45,11 @@ void spikes_done(struct spikes *spikes) {
 void spikes_forget(struct spikes *spikes, const struct process *process, int64_t shared_bytes) {
     assert(spikes && process);
     struct departed *departed = &endings_of(spikes)->departed;
+    /* One that was mostly mapping shared memory went on to map pages that count once for all processes. */
+    bool mapping = process->memory->shared_bytes > process->anonymous_bytes;
     departed->room_bytes += process->memory->common_bytes;
-    if (process_resident_bytes(process) >= spikes->high_water_bytes / LARGE_DIVISOR) {
+    departed->common_bytes = MAX(departed->common_bytes, process->memory->common_bytes);
+    if (!mapping && process->anonymous_bytes >= spikes->high_water_bytes / LARGE_DIVISOR) {
         departed->large_count++;
         departed->room_bytes += MAX(spikes->high_water_bytes - process->rss_bytes, 0);
     }
@@ -53,8 +57,6 @@ void spikes_forget(struct spikes *spikes, const struct process *process, int64_t
         return;
     departed->rss_bytes = process->rss_bytes;
     departed->file_bytes = process_file_bytes(process);
-    /* One that was mostly mapping shared memory went on to map pages that the footprint had already. */
-    bool mapping = process->memory->shared_bytes > process->anonymous_bytes;
     departed->counted_bytes =
         process->anonymous_bytes + (mapping ? shared_bytes : process->memory->shared_bytes);
 }
@@ -127,6 +129,8 @@ int64_t spikes_of_ended(struct spikes *spikes, const struct snapshot *snapshot,
 
     struct endings *endings = endings_of(spikes);
     struct departed departed = TAKE_VALUE(endings->departed, (struct departed){0});
+    /* A pool that was still starting may have made more forks. */
+    departed.room_bytes += departed.common_bytes * MIN(snapshot->host_births, departed.large_count);
     int64_t others_bytes = MAX(before_bytes - departed.counted_bytes, 0);
     int64_t most_unseen_bytes = sums->unseen_bytes + (sums->unseen_bytes > 0 ? sums->huge_bytes : 0);
     if (departed.rss_bytes + most_unseen_bytes >= spikes->high_water_bytes) {

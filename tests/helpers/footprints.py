@@ -22,9 +22,14 @@ def part(report, kind):
 
 
 def reaches(agent, mebibytes):
-    """A report in which the gauge has come to this."""
+    """A report in which the gauge has come to this, and no reading of forks is outstanding."""
+
+    def has_come(report):
+        awaited = "forked" in report.get("approximate", {}).get("footprint_bytes", "")
+        return report["gauges"].get("footprint_bytes") == near(mebibytes) and not awaited
+
     agent.fresh()
-    return agent.wait(lambda report: report["gauges"].get("footprint_bytes") == near(mebibytes))
+    return agent.wait(has_come)
 
 
 def settled(agent, mebibytes):
