@@ -29,7 +29,7 @@ static const char *const forks_reason =
 static const char *const lagging_reason =
     "forked processes may have copied pages since they were last measured; the next measurement will tell";
 static const char *const spike_reason =
-    "the peak came between samples, so it is worked out from high-water marks and page faults, and errs high";
+    "the peak came between samples, so it is worked out from high-water marks and page faults";
 static const char *const together_reason =
     "processes that lived between samples may have held more together; shorten --interval to see them";
 static const char *const hugetlb_reason = "huge pages that several processes map may count more than once";

@@ -84,7 +84,7 @@ static void survey_tree(struct survey *survey, struct scan *scan) {
 /* The size of an object that nobody holds open comes only from a listing. */
 static bool needs_listing(const struct survey *survey, const struct scan *scan) {
     const struct holdings *holdings = &scan->holdings;
-    bool needed = holdings->written_bytes >= LISTING_MIN_BYTES && scan->host_growth_bytes != 0;
+    bool needed = holdings->written_bytes >= (scan->host_growth_bytes ? LISTING_MIN_BYTES : SIZE_SLACK_BYTES);
     FOREACH (object, holdings->objects.items, holdings->objects.count)
         needed |= object->device != SEGMENT_DEVICE && !memory_objects_find(&survey->open, object);
     FOREACH (mapping, survey->shared_mappings.items, survey->shared_mappings.count)

@@ -14,6 +14,9 @@
 #define WRITES_STEP_BYTES (4 * FOOTPRINT_MIB)
 #define FILES_STEP_BYTES (16 * FOOTPRINT_MIB)
 
+/* The page faults with which a small program starts. */
+#define START_BYTES (FOOTPRINT_MIB / 2)
+
 /* fallocate fills a file with no write and no fault, but takes about this long for a few MiB. */
 #define CPU_STEP_NS NS_PER_MS
 
@@ -59,6 +62,8 @@ static bool is_scan_due(const struct shared_watch *watch, const struct snapshot 
     int64_t writes_bytes = diskless_writes(snapshot) - watch->written_bytes;
     if (writes_bytes >= WRITES_STEP_BYTES || llabs(sums->shared_bytes - watch->mapped_bytes) >= STEP_BYTES)
         return true;
+    if (sums->unseen_bytes - snapshot->host_births * START_BYTES >= WRITES_STEP_BYTES)
+        return true;
     if (sums->file_bytes - sums->largest_file_bytes >= FILES_STEP_BYTES &&
         llabs(sums->file_bytes - watch->file_bytes) >= FILES_STEP_BYTES + watch->file_bytes / 8)
         return true;
@@ -66,8 +71,11 @@ static bool is_scan_due(const struct shared_watch *watch, const struct snapshot 
     bool worked = snapshot->usage.of[USAGE_CPU_NS] - watch->cpu_ns >= CPU_STEP_NS * (int64_t)snapshot->count;
     bool may_have_filled =
         writes_bytes + watch->unseen_bytes >= STEP_BYTES || (worked && snapshot->count > 0);
-    return (holds || may_have_filled) &&
-           llabs(host_memory_at(snapshot->now_ns)->shared_bytes - watch->host_bytes) >= STEP_BYTES;
+    if (!holds && !may_have_filled)
+        return false;
+    /* Others' files can make up for a deletion, but hardly to the page. */
+    int64_t change_bytes = llabs(host_memory_at(snapshot->now_ns)->shared_bytes - watch->host_bytes);
+    return change_bytes >= (holds ? 1 : STEP_BYTES);
 }
 
 static void want_scan(struct shared_watch *watch) {

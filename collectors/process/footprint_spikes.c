@@ -130,7 +130,7 @@ int64_t spikes_of_ended(struct spikes *spikes, const struct snapshot *snapshot,
     struct endings *endings = endings_of(spikes);
     struct departed departed = TAKE_VALUE(endings->departed, (struct departed){0});
     /* A pool that was still starting may have made more forks. */
-    departed.room_bytes += departed.common_bytes * MIN(snapshot->host_births, departed.large_count);
+    departed.room_bytes += departed.common_bytes * snapshot->host_births;
     int64_t others_bytes = MAX(before_bytes - departed.counted_bytes, 0);
     int64_t most_unseen_bytes = sums->unseen_bytes + (sums->unseen_bytes > 0 ? sums->huge_bytes : 0);
     if (departed.rss_bytes + most_unseen_bytes >= spikes->high_water_bytes) {

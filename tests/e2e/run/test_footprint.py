@@ -210,33 +210,33 @@ SEGMENT = """
 import ctypes
 libc = ctypes.CDLL(None)
 libc.shmat.restype = ctypes.c_void_p
-ctypes.memset(libc.shmat(libc.shmget(0, ctypes.c_size_t(90 << 20), 0o600), None, 0), 1, 90 << 20)
+ctypes.memset(libc.shmat(libc.shmget(0, ctypes.c_size_t(70 << 20), 0o600), None, 0), 1, 70 << 20)
 """
 POSIX = """
 import mmap, os
 fd = os.open("/dev/shm/a", os.O_RDWR | os.O_CREAT)
-os.ftruncate(fd, 90 << 20)
-mmap.mmap(fd, 0)[::4096] = bytes(90 << 8)
+os.ftruncate(fd, 80 << 20)
+mmap.mmap(fd, 0)[::4096] = bytes(80 << 8)
 """
 LEFT_BEHIND = {
-    "one file": ("head -c 90M /dev/zero >/dev/shm/a", "rm /dev/shm/a"),
-    "many files": ("mkdir /dev/shm/a; head -c 90M /dev/zero | split -b 256K - /dev/shm/a/", "rm -r /dev/shm/a"),
-    "posix": (f"{PYTHON} -IS -c '{POSIX}'", "rm /dev/shm/a"),
-    "segment": (f"{PYTHON} -IS -c '{SEGMENT}'", "ipcrm --all=shm"),
+    "one file": (90, "head -c 90M /dev/zero >/dev/shm/a", "rm /dev/shm/a"),
+    "many files": (45, "cd /dev/shm; mkdir a; head -c 45M /dev/zero | split -b 256K - a/", "rm -r a"),
+    "posix": (80, f"{PYTHON} -IS -c '{POSIX}'", "rm /dev/shm/a"),
+    "segment": (70, f"{PYTHON} -IS -c '{SEGMENT}'", "ipcrm --all=shm"),
 }
 
 
 @pytest.mark.parametrize("case", LEFT_BEHIND)
 def test_what_a_short_lived_child_leaves_in_memory_counts_until_it_is_deleted(unprivileged, case):
-    make, delete = LEFT_BEHIND[case]
+    size, make, delete = LEFT_BEHIND[case]
     agent = unprivileged("sh", "-c", f"echo ready; read x; {make}; echo ready; read x; {delete}; read x; true")
     settled(agent, 0)
     step_unseen(agent)
-    report = reaches(agent, 90)
-    assert part(report, "shared") == near(90) and "another job's" in report["approximate"]["footprint_bytes"]
+    report = reaches(agent, size)
+    assert part(report, "shared") == near(size) and "another job's" in report["approximate"]["footprint_bytes"]
     tell(agent.process)
     reaches(agent, 0)
-    assert finish(agent)["peaks"][PEAK] == near(90)
+    assert finish(agent)["peaks"][PEAK] == near(size)
 
 
 def test_a_file_that_the_command_writes_in_its_last_moment_is_in_the_peak(unprivileged):
