@@ -75,6 +75,8 @@ static __always_inline void credit(struct task_struct *task, struct mark *mark,
     if (!mark->ready || mark->muted)
         return;
     read_counts(task, counts);
+    /* Linux 6.1 refuses some of the layouts that the compiler gives a loop, as a "back-edge". */
+#pragma unroll
     for (int i = 0; i < TRACED_FIELDS; i++)
         if (counts[i] != mark->credited[i])
             __sync_fetch_and_add(&totals->of[i],
@@ -110,6 +112,7 @@ static __always_inline void close_task(struct task_struct *task, struct mark *ma
 }
 
 static __always_inline void note_unmarked(const __u64 *counts, struct traced_totals *totals) {
+#pragma unroll
     for (int i = 0; i < TRACED_USAGE_FIELDS; i++)
         totals->unmarked[i] += counts[i];
 }
@@ -123,6 +126,7 @@ static __always_inline void credit_the_past(struct signal_struct *signal, struct
     READ_IO(counts, signal->ioac);
     counts[10] = signal->maj_flt + signal->cmaj_flt;
     counts[11] = signal->min_flt + signal->cmin_flt;
+#pragma unroll
     for (int i = 0; i < TRACED_USAGE_FIELDS; i++)
         __sync_fetch_and_add(&totals->of[i], counts[i]);
     note_unmarked(counts, totals);
@@ -221,6 +225,7 @@ int sweep(struct bpf_iter__task *context) {
             if (task->group_leader == task)
                 credit_the_past(task->signal, totals);
         }
+#pragma unroll
         for (int i = 0; i < TRACED_FIELDS; i++)
             mark->credited[i] = leader->from_start ? 0 : counts[i];
         mark->slot = leader->slot;
