@@ -179,7 +179,8 @@ struct listing {
 static bool list_folder(int parent_fd, const char *name, int depth, struct listing *listing) {
     int fd = openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     CLEANUP(closedirp) DIR *folder = fd < 0 ? NULL : xcheck(fdopendir(fd));
-    bool complete = true;
+    /* A mount is reached through a process, which may have ended. */
+    bool complete = fd >= 0 || depth > 0 || errno != ENOENT;
     for (const struct dirent *entry; folder && (entry = readdir(folder));) {
         struct statx status;
         if (++listing->entries > LISTED_MAX)

@@ -58,7 +58,7 @@ void tmpfs_mounts_add(struct tmpfs_mounts *mounts, pid_t pid);
 
 bool tmpfs_is_mounted(const struct tmpfs_mounts *mounts, dev_t device);
 
-/* Adds the files that we may list. Returns false if there were too many, or they lay too deep. */
+/* Adds the files that we may list. Returns false if some were too many, too deep or out of reach. */
 bool tmpfs_list_files(const struct tmpfs_mounts *mounts, struct memory_objects *into);
 
 /* Adds the segments of the agent's IPC namespace. */

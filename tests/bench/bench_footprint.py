@@ -87,14 +87,14 @@ def main():
     pairs = [100 * (seconds_a_call([a]) / seconds_a_call([b]) - 1) for a, b in zip(watched, alone)]
     low, _, high = statistics.quantiles(pairs)
     peak_mib = report["peaks"]["footprint_peak_bytes"] / MIB
-    print(f"\nA {SIZE_MIB // 1024} GiB worker with four forks, timing its own mmap calls for {SECONDS} s each way")
+    print(f"\nA {SIZE_MIB // 1024} GiB worker with four forks, timing its mmap calls for {SECONDS} s each way")
     print(f"  {seconds_a_call(alone) * 1e6:.2f} us a call with the agent stopped, "
           f"{seconds_a_call(watched) * 1e6:.2f} with it running")
     print(f"  single pairs: quartiles {low:+.1f}% to {high:+.1f}%, worst {max(pairs):+.1f}%")
     print(f"  the agent used {report['counters']['agent_cpu_ns'] / 1e6:.0f} ms of CPU")
     checks = [
         (percent < LIMIT_PERCENT, f"percent slower: {percent:.2f} (target < {LIMIT_PERCENT})"),
-        (abs(peak_mib / SIZE_MIB - 1) <= 0.05, f"peak footprint, MiB: {peak_mib:.0f} (target {SIZE_MIB} +- 5%)"),
+        (abs(peak_mib / SIZE_MIB - 1) <= 0.05, f"peak MiB: {peak_mib:.0f} (target {SIZE_MIB} +- 5%)"),
     ]
     for met, text in checks:
         print(f"  {'met   ' if met else 'MISSED'} {text}")

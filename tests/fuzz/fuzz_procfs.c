@@ -14,6 +14,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (proc_stat_parse(text, &stat) == 0)
         REQUIRE(memchr(stat.name, 0, sizeof(stat.name)) && stat.parent >= 0 && stat.threads >= 0);
     proc_statm_parse(text, &statm);
+    proc_memory_parse(text, &(struct proc_memory){0});
+    proc_rollup_parse(text, &(struct proc_rollup){0});
     proc_io_parse(text, &usage);
     proc_field_parse(text, "VmHWM:", &number);
 

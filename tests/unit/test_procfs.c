@@ -9,6 +9,7 @@
 #include "core/base/cleanup.h"
 #include "core/base/clock.h"
 #include "kernel/procfs/reader.h"
+#include "kernel/procfs/shared_memory.h"
 
 TEST(a_real_process_reads_as_libproc2_reads_it) {
     pid_t child = fork();
@@ -53,6 +54,20 @@ TEST(cut_text_is_refused) {
     assert_int_equal(proc_stat_parse("12 )(", &stat), -EBADMSG);
     assert_int_equal(proc_io_parse("rchar: 1\nwchar: 2\n", &usage), -EBADMSG);
     assert_int_equal(proc_field_parse("VmHWM:\n", "VmHWM:", &number), -EBADMSG);
+}
+
+TEST(mappings_of_one_file_count_where_they_overlap_once) {
+    CLEANUP(memory_objects_done) struct memory_objects mappings = {0};
+    APPEND(&mappings, (struct memory_object){1, 7, 30, .offset_bytes = 20});
+    APPEND(&mappings, (struct memory_object){2, 7, 5});
+    APPEND(&mappings, (struct memory_object){1, 7, 10, .offset_bytes = 100, .writable = true});
+    APPEND(&mappings, (struct memory_object){1, 7, 30});
+    APPEND(&mappings, (struct memory_object){1, 7, 5, .offset_bytes = 25});
+    memory_objects_merge_mappings(&mappings);
+    assert_int_equal(mappings.count, 2);
+    assert_int_equal(mappings.items[0].bytes, 50 + 10);
+    assert_true(mappings.items[0].writable);
+    assert_int_equal(mappings.items[1].bytes, 5);
 }
 
 TEST(a_field_is_found_at_the_start_of_a_line_only) {

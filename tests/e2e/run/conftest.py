@@ -14,7 +14,7 @@ PRIVATE_SHM = ["unshare", "--mount", "--ipc", "sh", "-c", 'mount -t tmpfs tmpfs 
 
 @pytest.fixture
 def unprivileged(spawn):
-    """Starts `run` as nobody, in a folder with the workloads, and with the worker's input and output on pipes."""
+    """Starts `run` as nobody, in a folder with the workloads. The worker's input and output are pipes."""
     if os.geteuid() != 0:
         pytest.skip("needs root, to become nobody with a /dev/shm of its own")
     with open_folder() as folder:

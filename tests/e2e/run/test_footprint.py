@@ -96,10 +96,11 @@ def test_a_file_that_a_pool_maps_counts_once_and_outside_the_footprint(unprivile
 
 @pytest.mark.parametrize("shape", ["spike", "transparent"])
 def test_a_spike_between_two_samples_is_in_the_peak(unprivileged, shape):
-    if shape == "transparent" and "[never]" in Path("/sys/kernel/mm/transparent_hugepage/enabled").read_text():
+    setting = Path("/sys/kernel/mm/transparent_hugepage/enabled")
+    if shape == "transparent" and (not setting.exists() or "[never]" in setting.read_text()):
         pytest.skip("the host gives no transparent huge pages")
     child = "echo ready; read x; ./memory_shapes transparent 200 0 >/dev/null; echo ready; read x; true"
-    agent = unprivileged(*{"spike": ["./memory_shapes", "spike", 200], "transparent": ["sh", "-c", child]}[shape])
+    agent = unprivileged(*(["./memory_shapes", "spike", 200] if shape == "spike" else ["sh", "-c", child]))
     settled(agent, 0)
     step_unseen(agent)
     reaches(agent, 0)
@@ -127,7 +128,8 @@ def test_a_child_that_no_sample_saw_adds_to_what_its_parent_held(unprivileged):
 
 
 def test_many_small_children_are_not_taken_for_a_large_one(unprivileged):
-    agent = unprivileged(*script("kept = filled(60); hold(); [subprocess.run('true') for _ in range(200)]; hold()"))
+    children = "[subprocess.run('true') for _ in range(200)]"
+    agent = unprivileged(*script(f"kept = filled(60); hold(); {children}; hold()"))
     settled(agent, 60 + PYTHON_MIB)
     step_unseen(agent)
     agent.fresh()
@@ -229,11 +231,13 @@ LEFT_BEHIND = {
 @pytest.mark.parametrize("case", LEFT_BEHIND)
 def test_what_a_short_lived_child_leaves_in_memory_counts_until_it_is_deleted(unprivileged, case):
     size, make, delete = LEFT_BEHIND[case]
-    agent = unprivileged("sh", "-c", f"echo ready; read x; {make}; echo ready; read x; {delete}; read x; true")
+    hold = "echo ready; read x"
+    agent = unprivileged("sh", "-c", f"{hold}; {make}; {hold}; {delete}; {hold}; true")
     settled(agent, 0)
     step_unseen(agent)
     report = reaches(agent, size)
-    assert part(report, "shared") == near(size) and "another job's" in report["approximate"]["footprint_bytes"]
+    assert part(report, "shared") == near(size)
+    assert "another job's" in report["approximate"]["footprint_bytes"]
     tell(agent.process)
     reaches(agent, 0)
     assert finish(agent)["peaks"][PEAK] == near(size)
@@ -245,8 +249,8 @@ def test_a_file_that_the_command_writes_in_its_last_moment_is_in_the_peak(unpriv
 
 
 def test_another_jobs_files_on_tmpfs_are_not_counted(unprivileged):
-    agent = unprivileged("sh", "-c", "echo ready; read x; exec 3</dev/shm/own; head -c 50M /dev/zero >/dev/null;"
-                         "echo ready; read x; true")
+    steps = "exec 3</dev/shm/own; head -c 50M /dev/zero >/dev/null"
+    agent = unprivileged("sh", "-c", f"echo ready; read x; {steps}; echo ready; read x; true")
     settled(agent, 0)
     for name, user, mebibytes in ("own", 65534, 100), ("foreign", 12345, 30):
         path = Path(f"/proc/{agent.process.pid}/root/dev/shm/{name}")

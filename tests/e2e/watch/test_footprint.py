@@ -29,8 +29,8 @@ def test_the_peak_and_closed_files_on_tmpfs_survive_a_restart(spawn, watch, sour
     steps = ("echo ready; read x; head -c 100M /dev/zero >/dev/shm/a; echo ready; read x; rm /dev/shm/a; "
              "head -c 40M /dev/zero >/dev/shm/b; echo ready; read x")
     mount = 'mount -t tmpfs tmpfs /dev/shm && exec "$@"'
-    worker = spawn("unshare", "--mount", "sh", "-c", mount, "-", "setpriv", f"--reuid={user}", "sh", "-c", steps,
-                   **PIPES)
+    private = ["unshare", "--mount", "sh", "-c", mount, "-"]
+    worker = spawn(*private, "setpriv", f"--reuid={user}", "sh", "-c", steps, **PIPES)
     heard(worker)
     agent = watch(*source, "--pid", worker.pid)
     agent.fresh()
