@@ -268,12 +268,13 @@ def test_two_sinks_in_one_database_give_the_jobs_totals(database, tmp_path):
                 database.stop()
         own = [read_reports(tmp_path / str(i))[0] for i in range(4)]
         east.push(report("inner", within=own[0]["attempt"], state="exited", counters={"cpu_ns": 10**12}))
-        for sink, worker, rss in ((east, "live", 100), (west, "live too", 20)):
-            sink.push(report(worker, gauges={"rss_bytes": rss}, report_interval_ms=600000))
+        for sink, worker, size in ((east, "live", 100), (west, "live too", 20)):
+            sink.push(report(worker, gauges={"footprint_bytes": size}, report_interval_ms=600000))
         west.restart()
         database.start()
 
-        expected = [sum_counters(own)["cpu_ns"] / 1e9, 120, max(r["peaks"]["rss_peak_bytes"] for r in own)]
+        peak = max(each["peaks"]["footprint_peak_bytes"] for each in own)
+        expected = [sum_counters(own)["cpu_ns"] / 1e9, 120, peak]
         assert expected[0] == sum(sink.totals()["counters"]["cpu_ns"] for sink in (east, west)) / 1e9
         wait_for(lambda: [database.value(query) for query in documented_queries()] == pytest.approx(expected),
                  "the documented queries")
