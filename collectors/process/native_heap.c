@@ -22,6 +22,9 @@ static int heap_sample(UNUSED void *state, const struct snapshot *snapshot, stru
         used_bytes += (*process)->anonymous_bytes;
         committed_bytes = saturating_add(committed_bytes, (*process)->data_bytes);
     }
+    /* Each fork shows the pages that it has in common with its parent. */
+    if (snapshot->footprint_bytes > 0)
+        used_bytes = MIN(used_bytes, snapshot->footprint_bytes);
     if (any) {
         out->gauge(out, "heap_used_bytes{runtime=\"native\"}", value_integer(used_bytes));
         out->gauge(out, "heap_committed_bytes{runtime=\"native\"}", value_integer(committed_bytes));

@@ -161,7 +161,8 @@ touch(kept, 40), hold()"""))
     assert settled(agent, 100 + PYTHON_MIB)["peaks"][PEAK] == near(100 + PYTHON_MIB)
     tell(agent.process)
     settled(agent, 140 + PYTHON_MIB)
-    assert finish(agent)["peaks"][PEAK] == near(140 + PYTHON_MIB)
+    peaks = finish(agent)["peaks"]
+    assert [peaks[PEAK], peaks["heap_peak_bytes"]] == [near(140 + PYTHON_MIB)] * 2
 
 
 @pytest.mark.parametrize("work, mebibytes", [("touch(kept, 50)", 250), ("more = filled(70)", 330)])
