@@ -222,7 +222,7 @@ static void follow_peak(struct footprint *footprint, const struct duplicates *du
     int64_t bytes = parts_sum(parts);
     bool doubtful = duplicates->doubt_bytes > footprint_tolerance(bytes);
     bool waiting = doubtful && duplicates->awaited && !final;
-    settle_pending(footprint, duplicates, waiting);
+    settle_pending(footprint, duplicates, duplicates->awaited && !final);
     raise_peak(footprint, bytes - (doubtful ? duplicates->doubt_bytes : 0), parts->approximate);
     if (doubtful)
         parts->approximate = forks_reason;

@@ -208,20 +208,17 @@ static void take_common_bytes(const struct round *round, const struct snapshot *
     }
 }
 
-/* Returns false if the round is of no use. */
-static bool take_round(struct copies *copies, const struct snapshot *snapshot, int64_t tolerance) {
+static void take_round(struct copies *copies, const struct snapshot *snapshot, int64_t tolerance) {
     const struct round *round = copies->round;
     budget_charge(&copies->budget, round->cost_ns * copies->cost_factor);
     copies->round_end_ticks = round->end_ticks;
     copies->refused = round->refused;
-    bool usable = !round->refused && round->freed_bytes <= tolerance;
-    if (usable) {
+    if (!round->refused && round->freed_bytes <= tolerance) {
         copies->duplicate_bytes = MAX(round->duplicate_bytes - copies->round_lost_bytes, 0);
         copies->doubt_bytes = copies->round_doubt_bytes;
         take_common_bytes(round, snapshot);
     }
     offload_release(TAKE_POINTER(copies->offload));
-    return usable;
 }
 
 /* The footprint is at least that of the largest process. A count beyond that may still be right, if a process
@@ -233,41 +230,44 @@ static void limit(struct copies *copies, const struct footprint_sums *sums) {
     copies->unchecked_bytes = MIN(copies->unchecked_bytes, copies->duplicate_bytes);
 }
 
+static int64_t doubt_of(const struct copies *copies, const struct footprint_sums *sums) {
+    int64_t private_bytes = sums->anonymous_bytes + sums->swap_bytes - copies->duplicate_bytes;
+    return MIN(copies->doubt_bytes, private_bytes - sums->largest_private_bytes);
+}
+
 /* The tree has no more than the whole host has. That settles most of the doubt about a tree so large that the
  * budget seldom allows a reading. It is not kept, since memory may have been freed between the two reads. */
-static void take_figures(const struct copies *copies, const struct snapshot *snapshot,
-                         const struct footprint_sums *sums, struct duplicates *ret) {
-    int64_t private_bytes = sums->anonymous_bytes + sums->swap_bytes - copies->duplicate_bytes;
-    int64_t doubt_bytes = MIN(copies->doubt_bytes, private_bytes - sums->largest_private_bytes);
-    int64_t settled_bytes = 0;
-    if (doubt_bytes > footprint_tolerance(private_bytes)) {
-        const struct host_memory *host = host_memory_at(snapshot->now_ns);
-        if (host->anonymous_bytes > 0 && host->swap_bytes >= 0)
-            settled_bytes = private_bytes - host->anonymous_bytes - host->swap_bytes;
-    }
-    settled_bytes = MIN(MAX(settled_bytes, 0), doubt_bytes);
-    ret->bytes = copies->duplicate_bytes + settled_bytes;
-    ret->doubt_bytes = doubt_bytes - settled_bytes;
+static void settle_by_host(const struct snapshot *snapshot, int64_t private_bytes,
+                           struct duplicates *duplicates) {
+    const struct host_memory *host = host_memory_at(snapshot->now_ns);
+    if (host->anonymous_bytes <= 0 || host->swap_bytes < 0)
+        return;
+    int64_t excess_bytes = private_bytes - host->anonymous_bytes - host->swap_bytes;
+    excess_bytes = MIN(MAX(excess_bytes, 0), duplicates->doubt_bytes);
+    duplicates->bytes += excess_bytes;
+    duplicates->doubt_bytes -= excess_bytes;
 }
 
 struct duplicates copies_count(struct copies *copies, const struct snapshot *snapshot,
                                const struct footprint_sums *sums, int64_t peak_bytes) {
     assert(copies && snapshot && sums);
-    struct duplicates result = {0};
-    int64_t sum_bytes = sums->anonymous_bytes + sums->swap_bytes;
     limit(copies, sums);
-    take_figures(copies, snapshot, sums, &result);
-    int64_t private_bytes = sum_bytes - result.bytes, tolerance = footprint_tolerance(private_bytes);
-    bool hurried = private_bytes + copies->unchecked_bytes > peak_bytes + tolerance;
-    if (!copies->offload && result.doubt_bytes + copies->unchecked_bytes > tolerance)
+    int64_t sum_bytes = sums->anonymous_bytes + sums->swap_bytes, before_bytes = copies->duplicate_bytes;
+    int64_t tolerance = footprint_tolerance(sum_bytes - before_bytes);
+    bool hurried = sum_bytes - before_bytes + copies->unchecked_bytes > peak_bytes + tolerance;
+    if (!copies->offload && doubt_of(copies, sums) + copies->unchecked_bytes > tolerance)
         start_round_if_allowed(copies, snapshot, (hurried ? 1 : UNHURRIED_FACTOR) * instances);
     if (copies->offload && offload_wait(copies->offload, budget_deadline_ns(snapshot))) {
-        bool usable = take_round(copies, snapshot, tolerance);
+        take_round(copies, snapshot, tolerance);
         limit(copies, sums);
-        take_figures(copies, snapshot, sums, &result);
-        result.gain_bytes = usable ? private_bytes - (sum_bytes - result.bytes) : 0;
     }
+
+    struct duplicates result = {copies->duplicate_bytes, doubt_of(copies, sums),
+                                .gain_bytes = copies->duplicate_bytes - before_bytes};
+    tolerance = footprint_tolerance(sum_bytes - result.bytes);
     result.awaited =
         copies->offload || (!copies->refused && result.doubt_bytes + copies->unchecked_bytes > tolerance);
+    if (result.doubt_bytes > tolerance)
+        settle_by_host(snapshot, sum_bytes - result.bytes, &result);
     return result;
 }

@@ -87,7 +87,7 @@ def main():
     pairs = [100 * (seconds_a_call([a]) / seconds_a_call([b]) - 1) for a, b in zip(watched, alone)]
     low, _, high = statistics.quantiles(pairs)
     peak_mib = report["peaks"]["footprint_peak_bytes"] / MIB
-    print(f"\nA {SIZE_MIB // 1024} GiB worker with four forks, timing its mmap calls for {SECONDS} s each way")
+    print(f"\nA {SIZE_MIB // 1024} GiB worker with four forks, timing its mmap calls, {SECONDS} s each way")
     print(f"  {seconds_a_call(alone) * 1e6:.2f} us a call with the agent stopped, "
           f"{seconds_a_call(watched) * 1e6:.2f} with it running")
     print(f"  single pairs: quartiles {low:+.1f}% to {high:+.1f}%, worst {max(pairs):+.1f}%")

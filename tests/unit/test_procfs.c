@@ -80,6 +80,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_real_process_reads_as_libproc2_reads_it),
         cmocka_unit_test(cut_text_is_refused),
+        cmocka_unit_test(mappings_of_one_file_count_where_they_overlap_once),
         cmocka_unit_test(a_field_is_found_at_the_start_of_a_line_only),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
