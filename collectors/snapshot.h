@@ -72,7 +72,7 @@ struct snapshot {
 
     const struct cgroup *cgroup;         /* the worker's, which says what is shared; or NULL */
     struct cgroup_events *cgroup_events; /* NULL for a worker of `watch` in a shared cgroup */
-    struct usage before_tracer;     /* the part of `usage` that came before the kernel tracer could see it */
+    struct traffic before_tracer;   /* the part of `usage` that came before the kernel tracer could see it */
     const char *tracer_unavailable; /* why no kernel tracer follows this tree, with the remedy */
 
     int64_t footprint_bytes; /* the footprint collector writes this, for those that follow it; or 0 */

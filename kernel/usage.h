@@ -26,3 +26,10 @@ enum usage_field {
 struct usage {
     int64_t of[USAGE_FIELDS];
 };
+
+/* The bytes and calls of reads and writes alone: the four fields from USAGE_FIRST_IO on. */
+#define TRAFFIC_FIELDS 4
+
+struct traffic {
+    int64_t of[TRAFFIC_FIELDS];
+};

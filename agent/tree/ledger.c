@@ -31,7 +31,7 @@ void ledger_close(struct ledger *ledger, bool settled, int64_t rounding_ns) {
         int64_t shortfall = *unseen - *balance - (field < USAGE_FIRST_IO ? rounding_ns : 0);
         if (settled && shortfall > 0) {
             *balance += shortfall;
-            ledger->missing.of[field] += shortfall;
+            ledger->missing_cpu_ns += field == USAGE_CPU_NS ? shortfall : 0;
         }
     }
 }

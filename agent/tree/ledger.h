@@ -36,8 +36,8 @@ struct account {
 /* Starts as {0}. */
 struct ledger {
     struct usage seen, balance, unseen;
-    struct usage missing; /* left with a child and never arrived: evidence that the totals are too low */
-    int64_t allowance_ns; /* what ledger_allow_for_rounding has taken off the balance */
+    int64_t missing_cpu_ns; /* left with a child and never arrived: evidence that the totals are too low */
+    int64_t allowance_ns;   /* what ledger_allow_for_rounding has taken off the balance */
 };
 
 /* An account has grown. */

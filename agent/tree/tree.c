@@ -188,7 +188,7 @@ static void add_gap(const struct tree *tree, bool by_ledger, struct usage *usage
 static void choose_usage(struct tree *tree) {
     bool by_ledger = !tree->tracer || tree->untraced || !may_count_others(tree);
     struct usage usage = by_ledger ? ledger_total(&tree->ledger) : (struct usage){0};
-    bool unwaited = tree->saw_ignorer || tree->ledger.missing.of[USAGE_CPU_NS] > 0;
+    bool unwaited = tree->saw_ignorer || tree->ledger.missing_cpu_ns > 0;
     if (tree->perf_counters.count > 0)
         unwaited |= add_perf_counts(tree, &usage);
     raise_usage(&usage, &tree->traced.usage);
@@ -260,10 +260,11 @@ void tree_summarize(struct tree *tree) {
 
 void tree_note_before_tracer(struct tree *tree) {
     assert(tree);
-    struct usage unwatched = tree->snapshot.usage;
-    for (int field = 0; field < USAGE_FIELDS; field++)
-        unwatched.of[field] -= tree->traced.usage.of[field] - tree->traced.unmarked.of[field];
-    raise_usage(&tree->snapshot.before_tracer, &unwatched);
+    const int64_t *all = tree->snapshot.usage.of + USAGE_FIRST_IO,
+                  *traced = tree->traced.usage.of + USAGE_FIRST_IO;
+    int64_t *before = tree->snapshot.before_tracer.of;
+    for (int field = 0; field < TRAFFIC_FIELDS; field++)
+        before[field] = MAX(before[field], all[field] - traced[field] + tree->traced.unmarked.of[field]);
 }
 
 struct usage tree_level_to_save(const struct tree *tree) {

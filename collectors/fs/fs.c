@@ -135,7 +135,7 @@ static const char *emit_gaps(const struct fs *fs, const struct fs_row *first, st
 static int emit_traffic(const struct fs *fs, const struct snapshot *snapshot, struct emitter *out,
                         struct error *error) {
     CLEANUP(series_map_done) struct series_map totals = {0};
-    add_traffic(&totals, SCHEME_UNATTRIBUTED, snapshot->before_tracer.of + USAGE_FIRST_IO);
+    add_traffic(&totals, SCHEME_UNATTRIBUTED, snapshot->before_tracer.of);
 
     const char *gap = NULL;
     struct fs_row row = {.next = FS_UNATTRIBUTED};

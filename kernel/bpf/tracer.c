@@ -170,9 +170,9 @@ int tracer_read(struct tracer *tracer, uint32_t slot, struct traced *ret) {
         .running_tasks = totals.running_tasks,
         .open_tasks = totals.open_tasks,
     };
-    for (int field = 0; field < USAGE_FIELDS; field++) {
+    for (int field = 0; field < USAGE_FIELDS; field++)
         ret->usage.of[field] = (int64_t)totals.of[field];
-        ret->unmarked.of[field] = (int64_t)totals.unmarked[field];
-    }
+    for (int field = 0; field < TRAFFIC_FIELDS; field++)
+        ret->unmarked.of[field] = (int64_t)totals.unmarked[USAGE_FIRST_IO + field];
     return 0;
 }

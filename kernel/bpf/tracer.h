@@ -46,7 +46,7 @@ int tracer_sweep_process(struct tracer *tracer, pid_t pid);
 
 struct traced {
     struct usage usage;
-    struct usage unmarked; /* the part of that which tasks used before they were marked */
+    struct traffic unmarked; /* the part of that which tasks used before they were marked */
     int64_t cpu_wait_ns, high_water_bytes;
     bool fenced_off; /* a process has been muted for executing the agent */
     int64_t running_tasks;

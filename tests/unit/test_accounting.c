@@ -32,7 +32,7 @@ TEST(a_child_reaped_between_two_reads_makes_no_dip_and_no_double) {
     struct account later = cpu_account(10, 130);
     ledger_credit(&ledger, &parent, &later);
     assert_int_equal(close_sample(&ledger, true), 140);
-    assert_int_equal(ledger.missing.of[USAGE_CPU_NS], 0);
+    assert_int_equal(ledger.missing_cpu_ns, 0);
 }
 
 TEST(a_child_that_never_arrives_is_kept_and_hides_nothing_later) {
@@ -42,7 +42,7 @@ TEST(a_child_that_never_arrives_is_kept_and_hides_nothing_later) {
     ledger_expect(&ledger, &child);
     assert_int_equal(close_sample(&ledger, false), 100);
     assert_int_equal(close_sample(&ledger, true), 100);
-    assert_int_equal(ledger.missing.of[USAGE_CPU_NS], 100);
+    assert_int_equal(ledger.missing_cpu_ns, 100);
 
     ledger_credit(&ledger, &none, &parent);
     assert_int_equal(close_sample(&ledger, true), 107);
