@@ -47,9 +47,12 @@ void spikes_forget(struct spikes *spikes, const struct process *process, int64_t
     struct departed *departed = &endings_of(spikes)->departed;
     /* One that was mostly mapping shared memory went on to map pages that count once for all processes. */
     bool mapping = process->memory->shared_bytes > process->anonymous_bytes;
-    departed->room_bytes += process->memory->common_bytes;
-    departed->common_bytes = MAX(departed->common_bytes, process->memory->common_bytes);
-    if (!mapping && process->anonymous_bytes >= spikes->high_water_bytes / LARGE_DIVISOR) {
+    /* A shell's small forks come and go all the time, and the faults of the next ones are not theirs. */
+    int64_t common_bytes = process->memory->common_bytes >= START_BYTES ? process->memory->common_bytes : 0;
+    departed->room_bytes += common_bytes;
+    departed->common_bytes = MAX(departed->common_bytes, common_bytes);
+    if (!mapping &&
+        process->anonymous_bytes >= MAX(spikes->high_water_bytes / LARGE_DIVISOR, FOOTPRINT_MIB)) {
         departed->large_count++;
         departed->room_bytes += MAX(spikes->high_water_bytes - process->rss_bytes, 0);
     }

@@ -166,7 +166,7 @@ def test_gauges_equal_what_ps_shows_and_outlast_the_tree(launch):
     assert gauges["processes"] == len(rows) == 4
     assert gauges["rss_bytes"] == pytest.approx(sum(int(row[1]) for row in rows) * 1024, rel=0.01)
     assert gauges["virtual_bytes"] == sum(int(row[2]) for row in rows) * 1024
-    assert 4 * 32 * MIB <= gauges['heap_used_bytes{runtime="native"}'] <= gauges["rss_bytes"]
+    assert 32 * MIB <= gauges['heap_used_bytes{runtime="native"}'] <= 40 * MIB, "the forks share it"
     tell(agent.process)
     assert agent.finish()[0]["gauges"]["rss_bytes"] > 32 * MIB
 
