@@ -32,7 +32,7 @@ const struct series_desc series_catalog[] = {
     {"stall_ns", SERIES_COUNTER, UNIT_NANOSECONDS, "cause",
      "Time held up: waiting for a CPU (summed over threads), stopped, or throttled."},
     {"heap_used_bytes", SERIES_GAUGE, UNIT_BYTES, "runtime",
-     "Heap in use; for native, resident anonymous memory, up to the footprint."},
+     "Heap in use; for native, resident anonymous memory."},
     {"heap_committed_bytes", SERIES_GAUGE, UNIT_BYTES, "runtime",
      "Heap taken from the system; for native, private data mappings."},
     {"heap_max_bytes", SERIES_GAUGE, UNIT_BYTES, "runtime", "The most that the heap may grow to."},
