@@ -117,6 +117,13 @@ static void note_doubts(const struct report_list *attempts, int64_t intervals, s
     }
 }
 
+static bool any_has_cpu_time(const struct report_list *attempts) {
+    FOREACH (report, attempts->items, attempts->count)
+        if (!isnan(figure_of(&(*report)->measures.counters, "cpu_ns")))
+            return true;
+    return false;
+}
+
 void sizing_compute_cores(const struct report_list *attempts, struct sizing *sizing) {
     assert(attempts && sizing);
     struct demand demand = measure_demand(attempts);
@@ -124,7 +131,10 @@ void sizing_compute_cores(const struct report_list *attempts, struct sizing *siz
     cores->used = round(fmax(fmax(demand.p95, demand.mean), demand.with_wait) * 1000);
     if (isnan(cores->used)) {
         cores->request = sizing->whole_cores = NAN;
-        sizing_add_doubt(sizing, "CPU time was not measured; `proctally dump` says why");
+        sizing_add_doubt(sizing, "%s",
+                         any_has_cpu_time(attempts)
+                             ? "the run was too short to show how many cores it needs; size a longer run"
+                             : "CPU time was not measured; `proctally dump` says why");
         return;
     }
     double steps = ceil(cores->used * (1 + sizing->headroom) / MILLICORES_STEP - 1e-9);

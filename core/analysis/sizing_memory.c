@@ -14,6 +14,10 @@
 /* For stacks, descriptors, pipes, and file pages that are being read or written. */
 #define KERNEL_BYTES (4 * MIB)
 
+/* A thread's kernel stack, its task, and a page table for its own stack. KERNEL_BYTES has the first few. */
+#define THREAD_BYTES (32 * 1024.0)
+#define FEW_THREADS 64
+
 /* Mapped files beyond this are taken to be data, which can be read again. */
 #define CODE_MAX_BYTES (20 * MIB)
 
@@ -34,7 +38,8 @@ static double room_bytes(const struct measures *measures, struct memory_figure p
         return peak.bytes < 8 * KERNEL_BYTES ? KERNEL_BYTES : 0;
     double rss = fmax(figure_of(&measures->peaks, "rss_peak_bytes"), peak.bytes);
     double mapped = fmax(figure_of(&measures->gauges, "memory_bytes{kind=\"file\"}"), rss - peak.bytes);
-    return KERNEL_BYTES + fmin(mapped, CODE_MAX_BYTES) + rss * PAGE_TABLE_SHARE;
+    double more_threads = fmax(figure_of(&measures->gauges, "threads") - FEW_THREADS, 0);
+    return KERNEL_BYTES + fmin(mapped, CODE_MAX_BYTES) + rss * PAGE_TABLE_SHARE + more_threads * THREAD_BYTES;
 }
 
 static void note_basis(const struct report *report, struct memory_figure peak, struct sizing *sizing) {
@@ -91,6 +96,19 @@ static void size_footprint(const struct report_list *attempts, struct sizing *si
                         prefix, hungriest->worker, units_bytes(median).text);
 }
 
+/* Unless told otherwise, a JVM allows as much in direct buffers as in its heap. So a smaller heap can end it
+ * with "Cannot reserve direct buffer memory". No counter says how much of the memory outside they are. */
+static void size_direct_buffers(double outside_bytes, struct sizing *sizing) {
+    const struct sized *heap = &sizing->jvm_heap;
+    if (!(heap->request < heap->requested) || outside_bytes <= heap->request * USABLE_HEAP_SHARE)
+        return;
+    sizing->jvm_direct_bytes = round_bytes(fmin(outside_bytes * (1 + sizing->headroom), heap->requested));
+    sizing_add_note(sizing,
+                    "a smaller heap also limits direct buffers, and %s was used outside the heap; "
+                    "-XX:MaxDirectMemorySize=%.0fm allows for that",
+                    units_bytes(outside_bytes).text, sizing->jvm_direct_bytes / MIB);
+}
+
 /* A JVM spreads over whatever heap it is given, so the memory must hold all of that, and the rest of the
  * tree. */
 static void size_heap(const struct report_list *attempts, double crowded_bytes, struct sizing *sizing) {
@@ -121,6 +139,7 @@ static void size_heap(const struct report_list *attempts, double crowded_bytes, 
             "a JVM was short of heap at %s, so it gets half as much again at least; size the next run too",
             units_bytes(crowded_bytes).text);
     }
+    size_direct_buffers(outside, sizing);
     double whole = round_bytes(heap->request + outside + sizing->room_bytes);
     if (whole > sizing->memory.request) {
         sizing->memory.request = whole;

@@ -8,6 +8,6 @@ struct shortage {
     double memory_bytes, heap_bytes;
 };
 
-/* Sets `memory`, `room_bytes` and `jvm_heap`. */
+/* Sets `memory`, `room_bytes`, `jvm_heap` and `jvm_direct_bytes`. */
 void sizing_compute_memory(const struct report_list *attempts, struct shortage shortage,
                            struct sizing *sizing);

@@ -17,9 +17,10 @@ struct sizing {
     size_t workers, attempts;
     double headroom;
     struct sized cores, memory, jvm_heap;
-    double room_bytes;  /* the part of the memory request that is for code and for the kernel */
-    double whole_cores; /* for schedulers that take no fractions */
-    bool spark;         /* the JVM is Spark's, whose heap is set by its own options */
+    double jvm_direct_bytes; /* the limit on direct buffers that must go with the heap; 0 if none must */
+    double room_bytes;       /* the part of the memory request that is for code and for the kernel */
+    double whole_cores;      /* for schedulers that take no fractions */
+    bool spark;              /* the JVM is Spark's, whose heap is set by its own options */
 
     /* Requested and never used, over the attempts that had a request. */
     double requested_core_seconds, unused_core_seconds;

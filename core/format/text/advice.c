@@ -36,6 +36,17 @@ static char *request_spec(const struct sizing *sizing) {
     return buffer_take(&spec);
 }
 
+/* Returns NULL if there is no JVM, or if it is Spark's, which sets its own -Xmx. */
+static char *jvm_options(const struct sizing *sizing) {
+    if (sizing->spark || !sizing->jvm_heap.basis)
+        return NULL;
+    struct buffer options = {0};
+    buffer_printf(&options, "-Xmx%.0fm", in_mib(sizing->jvm_heap.request));
+    if (sizing->jvm_direct_bytes > 0)
+        buffer_printf(&options, " -XX:MaxDirectMemorySize=%.0fm", in_mib(sizing->jvm_direct_bytes));
+    return buffer_take(&options);
+}
+
 static struct units_text show_cores(double millicores) {
     struct units_text text;
     snprintf(text.text, sizeof(text.text), "%.2f", millicores / 1000);
@@ -72,7 +83,7 @@ static void write_costs(const struct sizing *sizing, struct buffer *out) {
 
 static void write_answer(const struct sizing *sizing, struct buffer *out) {
     CLEANUP_FREE char *run = text_make_printable(group_run_name(sizing->of_run)),
-                      *spec = request_spec(sizing);
+                      *spec = request_spec(sizing), *options = jvm_options(sizing);
     if (sizing->workers == 1)
         buffer_printf(out, "Job %s needs: --request %s\n", run, spec);
     else
@@ -81,9 +92,8 @@ static void write_answer(const struct sizing *sizing, struct buffer *out) {
     if (sizing->spark)
         buffer_printf(out, "Give Spark: %.0fm, as spark.driver.memory or spark.executor.memory\n",
                       in_mib(sizing->jvm_heap.request));
-    else if (sizing->jvm_heap.basis)
-        buffer_printf(out, "Give its JVM: -Xmx%.0fm, in place of any other -Xmx or a larger -Xms\n",
-                      in_mib(sizing->jvm_heap.request));
+    else if (options)
+        buffer_printf(out, "Give its JVM: %s, in place of any other -Xmx or a larger -Xms\n", options);
     if (sizing->thin)
         buffer_puts(out, "The data is thin, so this is a first guess. The notes say what to do.\n");
 }
@@ -190,9 +200,9 @@ void advice_write_kubernetes(const struct sizing *sizing, struct buffer *out) {
     double memory_mib = fmax(in_mib(sizing->memory.request), CONTAINER_MIN_MIB);
     if (sizing->memory.basis)
         buffer_printf(out, "    memory: %.0fMi\n  limits:\n    memory: %.0fMi\n", memory_mib, memory_mib);
-    if (!sizing->spark)
-        put_known(out, "env:\n  - name: JAVA_TOOL_OPTIONS\n    value: -Xmx%.0fm\n",
-                  in_mib(sizing->jvm_heap.request));
+    CLEANUP_FREE char *options = jvm_options(sizing);
+    if (options)
+        buffer_printf(out, "env:\n  - name: JAVA_TOOL_OPTIONS\n    value: %s\n", options);
 }
 
 /* --mem is for a node, which several tasks may share. */
@@ -205,6 +215,8 @@ void advice_write_slurm(const struct sizing *sizing, struct buffer *out) {
     else
         put_known(out, "#SBATCH --mem-per-cpu=%.0fM\n",
                   in_mib(sizing->memory.request / fmax(sizing->whole_cores, 1)));
-    if (!sizing->spark)
-        put_known(out, "export JAVA_TOOL_OPTIONS=-Xmx%.0fm\n", in_mib(sizing->jvm_heap.request));
+    CLEANUP_FREE char *options = jvm_options(sizing);
+    const char *quote = sizing->jvm_direct_bytes > 0 ? "'" : "";
+    if (options)
+        buffer_printf(out, "export JAVA_TOOL_OPTIONS=%s%s%s\n", quote, options, quote);
 }

@@ -1,6 +1,7 @@
 """`proctally size`."""
 
 import json
+import subprocess
 
 import pytest
 
@@ -74,6 +75,31 @@ def test_a_jvm_completes_in_the_heap_and_memory_that_it_was_given(tmp_path):
     run("again", ["java", f"-Xmx{heap['request']}", *command], "--dump", tmp_path / "again.json")
     [again] = read_reports(tmp_path / "again.json")
     assert again["peaks"]["rss_peak_bytes"] < advice["request"]["host:memory"]
+
+
+def test_a_jvm_has_room_for_its_direct_buffers_under_the_advised_options(tmp_path):
+    java = ["java", "-XX:+UseSerialGC", "-cp", str(WORKLOADS), "HoldDirect", "96"]
+    run("first", ["env", "JAVA_TOOL_OPTIONS=-Xmx1g", *java])
+    heap_alone = f"JAVA_TOOL_OPTIONS=-Xmx{size()['jvm_heap_bytes']['request']}"
+    refused = subprocess.run(["env", heap_alone, *java], capture_output=True, text=True)
+    assert "direct buffer memory" in refused.stderr.lower()
+    script = tmp_path / "job.sh"
+    script.write_text(proctally("size", "--format", "slurm").stdout + 'exec "$@"')
+    advised = subprocess.run(["sh", script, *java], capture_output=True, text=True)
+    assert advised.returncode == 0 and "-Xmx" in advised.stderr, advised.stderr
+
+
+def test_many_threads_get_room_for_what_the_kernel_keeps_for_them(tmp_path):
+    """A kernel stack alone takes 16 KiB, and a page table for the thread's own stack 4 KiB."""
+    many = report("w", peaks={"footprint_peak_bytes": 40 * MIB}, gauges={"threads": 2000})
+    advice = size(write_document(tmp_path / "d.json", many), "--headroom", "0%")
+    assert 2000 * 20 * 1024 < advice["request"]["host:memory"] - 40 * MIB < 2000 * 40 * 1024
+
+
+def test_a_run_too_short_for_cores_is_not_said_to_lack_cpu_time(tmp_path):
+    brief = report("w", elapsed_ms=3, counters={"cpu_ns": 10**6}, peaks={"footprint_peak_bytes": MIB})
+    advice = size(write_document(tmp_path / "d.json", brief))
+    assert "cores" not in advice and "too short" in advice["notes"][0]
 
 
 def test_cores_follow_the_busy_intervals_and_not_the_mean():
