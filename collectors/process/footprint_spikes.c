@@ -71,7 +71,10 @@ static int64_t spike_of(const struct process *process, int64_t huge_bytes) {
     int64_t faulted_bytes =
         faults * getpagesize() + MIN(huge_bytes, MIN(faults, INT32_MAX) * host_huge_page_bytes());
     int64_t highest = MIN(memory->high_water_bytes - file_bytes, memory->last.resident_bytes + faulted_bytes);
-    return MAX(highest - MAX(process_resident_bytes(process), memory->last.resident_bytes), 0);
+    int64_t spike_bytes = highest - MAX(process_resident_bytes(process), memory->last.resident_bytes);
+    /* New pages that have gone to swap have left the resident set, but are still in the footprint. */
+    int64_t kept_bytes = MAX(process_private_bytes(process) - memory->last.private_bytes, 0);
+    return MAX(MIN(spike_bytes, faulted_bytes - kept_bytes), 0);
 }
 
 int64_t spikes_of_live(struct spikes *spikes, const struct snapshot *snapshot,
