@@ -19,6 +19,7 @@ JOBS = {
     "one process": "memory_shapes single 200 {hold}",
     "forked readers": "memory_shapes readers 200 {hold}",
     "forked writers": "memory_shapes writers 24 {hold}",
+    "forked writers, not held": "memory_shapes writers 24 0",
     "vfork child": "memory_shapes vfork 200 {hold}",
     "spike between samples": "memory_shapes spike 128 {hold}",
     "tmpfs file, open": "memory_shapes tmpfs-open 96 {hold}",
@@ -145,7 +146,8 @@ def measure_while_held(node, shape):
             cp live.json held.json
             cat /proc/meminfo >meminfo
             echo
-        }} | proctally run --job measured --dump live.json --report-interval 1s -- memory_shapes {shape} >said
+        }} | proctally run --job measured --interval 200ms --report-interval 1s --dump live.json \\
+            -- memory_shapes {shape} >said
     """
     node.run("cd /disk/work; rm -rf .local said")
     outcome = node.run_job(f"sh -c {shlex.quote(script)}")
