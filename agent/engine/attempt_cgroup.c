@@ -7,6 +7,8 @@
 #include "core/base/clock.h"
 #include "core/resource/spec.h"
 
+#define BRIEF_NS (100 * NS_PER_MS)
+
 /* A limit stands in for a request only while it is the worker's alone. Returns whether the request changed.
  */
 static bool take_limit(struct attempt *attempt, enum cgroup_controller controller, const char *resource,
@@ -55,20 +57,22 @@ static bool has_neared_limit(const struct snapshot *snapshot) {
 }
 
 /* A command that simply succeeds before its second sample leaves nothing to explain, and is not kept waiting.
- */
-static bool is_too_soon(const struct tree *tree) {
+ * But a second sample that comes late may have been held up by the very limit that there is to report. */
+static bool is_too_soon(const struct attempt *attempt) {
+    const struct tree *tree = attempt->tree;
     if (!tree->subreaper || tree->cgroup.reviewed)
         return false;
     const struct reaped_endings *endings = &tree->subreaper->reaped.endings;
-    return (tree->live.count == 0 || tree->snapshot.previous_ns == 0) && endings->failed == 0 &&
-           endings->parents == 0;
+    bool early = tree->live.count == 0 ? tree->snapshot.now_ns - attempt->began_ns < BRIEF_NS
+                                       : tree->snapshot.previous_ns == 0;
+    return early && endings->failed == 0 && endings->parents == 0;
 }
 
 bool attempt_update_cgroup(struct attempt *attempt, const struct tracker *tracker, bool may_report,
                            bool due) {
     assert(attempt && tracker);
     struct tree *tree = attempt->tree;
-    if (is_too_soon(tree))
+    if (is_too_soon(attempt))
         return false;
     bool early = attempt->cgroup_looks < ATTEMPT_CGROUP_LOOKS;
     bool look = is_time_to_look(attempt) || due || (may_report && (early || attempt_has_news(attempt)));
