@@ -20,8 +20,9 @@ struct process_memory {
     bool sampled, has_forked;
     struct {
         int64_t private_bytes, resident_bytes, file_bytes, mapped_bytes, high_water_bytes, faults;
-    } last;               /* at the sample before */
-    int64_t common_bytes; /* the most of its private memory that a fork may have in common with it */
+    } last;                /* at the sample before */
+    int64_t highest_bytes; /* the most of the footprint that it is known to have held */
+    int64_t common_bytes;  /* the most of its private memory that a fork may have in common with it */
 };
 
 struct process {

@@ -50,6 +50,7 @@ struct footprint {
     /* The last figures, which stand while the tree does not change. */
     struct parts parts;
     int64_t file_bytes;
+    int64_t base_bytes; /* their sum, less what a reading of the forks has yet to confirm */
 
     int64_t peak_bytes, exact_peak_bytes;
     const char *peak_reason; /* why `peak_bytes` is only a bound */
@@ -216,9 +217,11 @@ static void settle_pending(struct footprint *footprint, const struct duplicates 
     footprint->pending_doubt_bytes = 0;
 }
 
-/* Takes the sample into the peak. While a reading is awaited, the gauge is kept from passing the peak. */
-static void follow_peak(struct footprint *footprint, const struct duplicates *duplicates, bool final,
-                        struct parts *parts) {
+/* Takes the sample into the peak, with the spikes since the one before. While a reading is awaited, the gauge
+ * is kept from passing the peak. A spike is not added to such a gauge, or each would raise the next one's
+ * base. */
+static void follow_peak(struct footprint *footprint, const struct duplicates *duplicates, int64_t spike_bytes,
+                        bool final, struct parts *parts) {
     int64_t bytes = parts_sum(parts);
     bool doubtful = duplicates->doubt_bytes > footprint_tolerance(bytes);
     bool waiting = doubtful && duplicates->awaited && !final;
@@ -228,14 +231,17 @@ static void follow_peak(struct footprint *footprint, const struct duplicates *du
         parts->approximate = forks_reason;
     if (!waiting) {
         raise_peak(footprint, bytes, parts->approximate);
-    } else if (bytes > footprint->peak_bytes) {
-        if (bytes > footprint->pending_bytes) {
-            footprint->pending_bytes = bytes;
-            footprint->pending_doubt_bytes = duplicates->doubt_bytes;
-        }
+    } else if (bytes + spike_bytes > MAX(footprint->peak_bytes, footprint->pending_bytes)) {
+        footprint->pending_bytes = bytes + spike_bytes;
+        footprint->pending_doubt_bytes = duplicates->doubt_bytes;
+    }
+    if (bytes > footprint->peak_bytes) {
         take_off(parts, bytes - footprint->peak_bytes);
         parts->approximate = lagging_reason;
     }
+    int64_t base_bytes = bytes - (waiting ? duplicates->doubt_bytes : 0);
+    int64_t before_bytes = TAKE_VALUE(footprint->base_bytes, base_bytes);
+    raise_peak(footprint, MAX(base_bytes, before_bytes) + spike_bytes, spike_reason);
 }
 
 /* Takes a mark back only if it is this collector's own, and not that of an agent before a restart. */
@@ -287,10 +293,9 @@ static void measure(struct footprint *footprint, const struct snapshot *snapshot
     struct duplicates duplicates =
         count_duplicates(footprint, snapshot, &sums, parts.shared_bytes + parts.hugetlb_bytes);
     take_off(&parts, duplicates.bytes);
-    follow_peak(footprint, &duplicates, snapshot->final, &parts);
-
     int64_t spike_bytes = spikes_of_live(&footprint->spikes, snapshot, &sums) + shared.spike_bytes;
-    raise_peak(footprint, MAX(parts_sum(&parts), before_bytes) + spike_bytes, spike_reason);
+    follow_peak(footprint, &duplicates, spike_bytes, snapshot->final, &parts);
+
     /* A bound that still waits for a reading must not enter the peak this way. */
     before_bytes =
         footprint->pending_bytes > 0 ? before_bytes : MIN(before_bound_bytes, footprint->peak_bytes);

@@ -64,17 +64,23 @@ void spikes_forget(struct spikes *spikes, const struct process *process, int64_t
         process->anonymous_bytes + (mapping ? shared_bytes : process->memory->shared_bytes);
 }
 
+/* Without a new mark, a process can still have gone back to an earlier height, as far as its faults allow. */
 static int64_t spike_of(const struct process *process, int64_t huge_bytes) {
-    const struct process_memory *memory = process->memory;
+    struct process_memory *memory = process->memory;
+    bool new_mark = memory->high_water_bytes > memory->last.high_water_bytes;
     int64_t file_bytes = MAX(process_file_bytes(process), memory->last.file_bytes);
     int64_t faults = memory->faults - memory->last.faults;
     int64_t faulted_bytes =
         faults * getpagesize() + MIN(huge_bytes, MIN(faults, INT32_MAX) * host_huge_page_bytes());
     int64_t highest = MIN(memory->high_water_bytes - file_bytes, memory->last.resident_bytes + faulted_bytes);
-    int64_t spike_bytes = highest - MAX(process_resident_bytes(process), memory->last.resident_bytes);
+    highest = new_mark ? highest : MIN(highest, memory->highest_bytes - memory->swap_bytes);
+    int64_t sampled = MAX(process_resident_bytes(process), memory->last.resident_bytes);
     /* New pages that have gone to swap have left the resident set, but are still in the footprint. */
     int64_t kept_bytes = MAX(process_private_bytes(process) - memory->last.private_bytes, 0);
-    return MAX(MIN(spike_bytes, faulted_bytes - kept_bytes), 0);
+    int64_t spike_bytes = MAX(MIN(highest - sampled, faulted_bytes - kept_bytes), 0);
+    int64_t held_bytes = MAX(sampled + spike_bytes, process_resident_bytes(process) + memory->swap_bytes);
+    memory->highest_bytes = MAX(memory->highest_bytes, held_bytes);
+    return spike_bytes;
 }
 
 int64_t spikes_of_live(struct spikes *spikes, const struct snapshot *snapshot,
@@ -85,7 +91,7 @@ int64_t spikes_of_live(struct spikes *spikes, const struct snapshot *snapshot,
         const struct process_memory *memory = (*process)->memory;
         spikes->high_water_bytes =
             MAX(spikes->high_water_bytes, MAX(memory->high_water_bytes, (*process)->rss_bytes));
-        if (memory->high_water_bytes > memory->last.high_water_bytes)
+        if (memory->high_water_bytes > memory->last.high_water_bytes || memory->faults > memory->last.faults)
             bytes += spike_of(*process, sums->huge_bytes);
     }
     return bytes;
