@@ -22,6 +22,14 @@
 
 #define SCAN_NS_PER_PROCESS (50 * NS_PER_US)
 
+/* Each of this many workers has a whole budget. More of them divide that much among them. */
+#define BUDGETS_MAX 10
+
+static const char *const unscanned_reason =
+    "shared memory grew while a scan for it had to wait, so it is worked out from the host's total";
+
+static int64_t instances;
+
 struct shared_scans {
     bool wanted;
     struct read_budget budget;
@@ -30,6 +38,10 @@ struct shared_scans {
     struct holdings holdings; /* unless a scan has them */
     int64_t shared_bytes, file_length_bytes;
     const char *approximate;
+
+    /* Since the last scan that was collected, while the next is overdue. */
+    int64_t unscanned_bytes;
+    bool host_has_grown;
 };
 
 static int64_t wall_seconds(void) {
@@ -47,6 +59,7 @@ void shared_watch_done(struct shared_watch *watch) {
     struct shared_scans *scans = TAKE_POINTER(watch->scans);
     if (!scans)
         return;
+    instances--;
     offload_release(scans->offload);
     memory_objects_done(&scans->holdings.objects);
     free(scans);
@@ -80,6 +93,7 @@ static bool is_scan_due(const struct shared_watch *watch, const struct snapshot 
 
 static void want_scan(struct shared_watch *watch) {
     if (!watch->scans) {
+        instances++;
         watch->scans = NEW(struct shared_scans);
         watch->scans->file_length_bytes = -1;
         watch->scans->holdings = (struct holdings){
@@ -118,13 +132,41 @@ static void collect_scan(struct shared_scans *scans, int64_t deadline_ns, struct
     if (!scans->offload || !offload_wait(scans->offload, deadline_ns))
         return;
     struct scan *scan = scans->scan;
-    budget_charge(&scans->budget, scan->cost_ns);
+    budget_charge(&scans->budget, scan->cost_ns * MAX(instances, BUDGETS_MAX) / BUDGETS_MAX);
+    scans->unscanned_bytes = 0;
+    scans->host_has_grown = false;
     scans->holdings = TAKE_VALUE(scan->holdings, (struct holdings){0});
     scans->shared_bytes = scan->shared_bytes;
     scans->file_length_bytes = scan->file_length_bytes;
     scans->approximate = scan->approximate;
     figures->spike_bytes = MAX(figures->spike_bytes, scan->spike_bytes);
     offload_release(TAKE_POINTER(scans->offload));
+}
+
+/* Stands in for a scan, which the listing of a large tmpfs can put off for many seconds. `since` is the watch
+ * as the last scan left it. */
+static void estimate_growth(const struct shared_watch *since, const struct snapshot *snapshot,
+                            const struct footprint_sums *sums) {
+    int64_t host_bytes = host_memory_at(snapshot->now_ns)->shared_bytes - since->host_bytes;
+    int64_t own_bytes = diskless_writes(snapshot) - since->written_bytes + since->unseen_bytes +
+                        MAX(sums->shared_bytes - since->mapped_bytes, 0);
+    since->scans->unscanned_bytes = MAX(MIN(host_bytes, own_bytes), 0);
+    since->scans->host_has_grown = host_bytes > footprint_tolerance(since->scans->shared_bytes);
+}
+
+/* Starts the scan that is wanted, if the budget allows. */
+static void scan_or_estimate(struct shared_watch *watch, const struct snapshot *snapshot,
+                             const struct footprint_sums *sums, struct shared_figures *figures) {
+    struct shared_scans *scans = watch->scans;
+    struct shared_watch before = *watch;
+    int64_t expected_ns = SCAN_NS_PER_PROCESS * (int64_t)snapshot->count;
+    if (!scans->offload &&
+        (budget_allows(&scans->budget, snapshot->now_ns, expected_ns) || snapshot->final)) {
+        start_scan(watch, snapshot, sums);
+        collect_scan(scans, budget_deadline_ns(snapshot), figures);
+    }
+    if (scans->offload ? snapshot->final : scans->wanted)
+        estimate_growth(&before, snapshot, sums);
 }
 
 /* Its first scan shows that a worker which was already running holds nothing, and it may never need another.
@@ -139,6 +181,8 @@ struct shared_figures shared_watch_sample(struct shared_watch *watch, const stru
     assert(watch && snapshot && sums);
     struct shared_figures figures = {sums->largest_shared_bytes, .file_bytes = sums->file_bytes};
     watch->unseen_bytes += sums->unseen_bytes;
+    /* Writes through a mapping count only as disk writes, and must not cancel later ones to tmpfs. */
+    watch->written_bytes = MIN(watch->written_bytes, diskless_writes(snapshot));
     /* The host's figure may already have what the tree did before its first sample. */
     if (first && !sums->any_baselined && diskless_writes(snapshot) + watch->unseen_bytes < STEP_BYTES)
         watch->host_bytes = host_memory_at(snapshot->now_ns)->shared_bytes;
@@ -148,19 +192,14 @@ struct shared_figures shared_watch_sample(struct shared_watch *watch, const stru
     if (!scans)
         return figures;
 
-    int64_t deadline_ns = budget_deadline_ns(snapshot);
-    collect_scan(scans, snapshot->final ? deadline_ns : 0, &figures);
-    int64_t expected_ns = SCAN_NS_PER_PROCESS * (int64_t)snapshot->count;
-    if (scans->wanted && !scans->offload &&
-        (budget_allows(&scans->budget, snapshot->now_ns, expected_ns) || snapshot->final)) {
-        start_scan(watch, snapshot, sums);
-        collect_scan(scans, deadline_ns, &figures);
-    }
+    collect_scan(scans, snapshot->final ? budget_deadline_ns(snapshot) : 0, &figures);
+    if (scans->wanted)
+        scan_or_estimate(watch, snapshot, sums, &figures);
 
-    figures.bytes = MAX(figures.bytes, scans->shared_bytes);
+    figures.bytes = MAX(figures.bytes, scans->shared_bytes + scans->unscanned_bytes);
     if (scans->file_length_bytes >= 0)
         figures.file_bytes = MAX(MIN(sums->file_bytes, scans->file_length_bytes), sums->largest_file_bytes);
-    figures.approximate = scans->approximate;
+    figures.approximate = scans->host_has_grown ? unscanned_reason : scans->approximate;
     figures.awaited = scans->wanted || scans->offload;
     if (!is_worth_keeping(scans, snapshot))
         shared_watch_done(watch);

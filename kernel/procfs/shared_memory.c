@@ -176,8 +176,15 @@ struct listing {
     struct memory_objects *into;
 };
 
+/* Cleaners go by a folder's access time. Only its owner and root may leave that as it is. */
+static int open_folder(int parent_fd, const char *name) {
+    int flags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+    int fd = openat(parent_fd, name, flags | O_NOATIME);
+    return fd < 0 && errno == EPERM ? openat(parent_fd, name, flags) : fd;
+}
+
 static bool list_folder(int parent_fd, const char *name, int depth, struct listing *listing) {
-    int fd = openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    int fd = open_folder(parent_fd, name);
     CLEANUP(closedirp) DIR *folder = fd < 0 ? NULL : xcheck(fdopendir(fd));
     /* A mount is reached through a process, which may have ended. */
     bool complete = fd >= 0 || depth > 0 || errno != ENOENT;

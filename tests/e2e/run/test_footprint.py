@@ -51,6 +51,10 @@ def host_huge_bytes():
     return sum(int(counts.get(f"thp_{how}_alloc", 0)) for how in ("fault", "collapse", "file")) * 2 * MIB
 
 
+def host_shared_bytes():
+    return int(Path("/proc/meminfo").read_text().split("\nShmem:")[1].split()[0]) * 1024
+
+
 def script(text):
     return [PYTHON, "-IS", "-c", PRELUDE + text]
 
@@ -116,6 +120,21 @@ def test_a_peak_that_was_sampled_after_a_lower_spike_is_not_approximate(unprivil
     tell(agent.process)
     settled(agent, 100 + PYTHON_MIB)
     assert PEAK not in finish(agent).get("approximate", {})
+
+
+def test_a_spike_below_an_earlier_one_adds_to_what_is_held_by_then(unprivileged):
+    agent = unprivileged(*script("""
+filled(100).close(), hold()
+kept = os.memfd_create("kept")
+os.posix_fallocate(kept, 0, 80 << 20), os.write(kept, bytes(4 << 20)), hold()
+filled(90).close(), hold()"""))
+    settled(agent, PYTHON_MIB)
+    tell(agent.process)
+    settled(agent, 80 + PYTHON_MIB)
+    step_unseen(agent)
+    agent.fresh()
+    report = finish(agent)
+    assert 170 * MIB < report["peaks"][PEAK] < 190 * MIB and PEAK in report["approximate"]
 
 
 def test_a_child_that_no_sample_saw_adds_to_what_its_parent_held(unprivileged):
@@ -247,6 +266,55 @@ def test_what_a_short_lived_child_leaves_in_memory_counts_until_it_is_deleted(un
 def test_a_file_that_the_command_writes_in_its_last_moment_is_in_the_peak(unprivileged):
     agent = unprivileged("sh", "-c", "head -c 30M /dev/zero >/dev/shm/a", options=["--interval=1h"])
     assert finish(agent)["peaks"][PEAK] == near(30)
+
+
+def test_a_file_on_tmpfs_counts_while_a_large_listing_holds_the_next_scan_back(unprivileged):
+    """Listing the folders takes several times the 100 ms that the budget saves up."""
+    agent = unprivileged(*script("""
+for number in range(90_000):
+    os.mkdir(f"/dev/shm/{number}")
+hold()
+open("/dev/null", "wb").write(bytes(8 << 20)), hold()
+with open("/dev/shm/a", "wb") as data:
+    data.writelines(bytes(1 << 20) for _ in range(200)), data.flush(), hold()
+os.unlink("/dev/shm/a")"""))
+    heard(agent.process)
+    before, after = [], []
+    for totals in before, after:
+        tell(agent.process), heard(agent.process)
+        for _ in range(12):
+            totals.append(host_shared_bytes())
+            agent.fresh(2)
+    report = finish(agent)
+    if min(after) - max(before) < 50 * MIB:
+        pytest.skip("the figure rests on the host's total, which others have lowered")
+    assert report["peaks"][PEAK] == near(200 + PYTHON_MIB) or "had to wait" in report["approximate"][PEAK]
+
+
+def test_writes_through_a_mapped_file_do_not_hide_a_later_file_on_tmpfs(unprivileged):
+    agent = unprivileged(*script("""
+hold()
+data = open("data", "w+b")
+data.truncate(60 << 20), touch(mmap.mmap(data.fileno(), 0), 60), hold()
+with open("/dev/shm/a", "wb") as data:
+    data.writelines(bytes(1 << 20) for _ in range(50))
+hold()"""))
+    settled(agent, PYTHON_MIB)
+    for _ in range(2):
+        step_unseen(agent)
+        agent.fresh()
+    assert part(reaches(agent, 50 + PYTHON_MIB), "shared") == near(50)
+    finish(agent)
+
+
+def test_a_listing_leaves_the_access_time_of_the_workers_folders(unprivileged):
+    make = "mkdir /dev/shm/a; touch -ad @1000 /dev/shm/a; head -c 30M /dev/zero >/dev/shm/a/b"
+    agent = unprivileged("sh", "-c", f"echo ready; read x; {make}; echo ready; read x; true")
+    settled(agent, 0)
+    step_unseen(agent)
+    reaches(agent, 30)
+    assert os.stat(f"/proc/{agent.process.pid}/root/dev/shm/a").st_atime == 1000
+    finish(agent)
 
 
 def test_another_jobs_files_on_tmpfs_are_not_counted(unprivileged):
