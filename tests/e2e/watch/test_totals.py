@@ -97,7 +97,8 @@ def work():
     os.write(os.open("/dev/null", os.O_WRONLY), b"x" * (100 << 20))
 threading.Thread(target=work).start()
 """
-    worker = spawn(PYTHON, "-c", script, **PIPES)
+    # A process that pytest starts itself has pytest's high-water mark, which can be above the spike.
+    worker = spawn("sh", "-c", '"$@"; exit', "sh", PYTHON, "-c", script, **PIPES)
     agent = attach(worker, "--interval=1h")
     tell(worker)
     worker.wait()
