@@ -1,7 +1,6 @@
 #include "agent/engine/engine.h"
 
 #include <assert.h>
-#include <sys/resource.h>
 #include <utlist.h>
 
 #include "agent/engine/attempt_cgroup.h"
@@ -82,12 +81,12 @@ void engine_add(struct engine *engine, struct attempt *attempt) {
     engine->attempt_count++;
 }
 
-static void update_cost(struct engine *engine) {
+static void update_cost(struct engine *engine, bool reporting) {
     int64_t attempts = (int64_t)engine->attempt_count, cpu_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
-    struct rusage own;
-    getrusage(RUSAGE_SELF, &own);
     engine->cost.cpu_share_ns += attempts > 0 ? (cpu_ns - engine->cpu_ns) / attempts : 0;
-    engine->cost.rss_peak_bytes = own.ru_maxrss * INT64_C(1024);
+    /* getrusage would give the peak of the program that started the agent, if that is higher. */
+    if (reporting)
+        proc_read_field(getpid(), "status", "VmHWM:", &engine->cost.rss_peak_bytes);
     engine->cpu_ns = cpu_ns;
     count_outputs(engine);
 }
@@ -266,7 +265,7 @@ void engine_sample(struct engine *engine) {
     tracker_find_hidden(&engine->tracker, listing);
     tracker_finish(&engine->tracker, clock_monotonic_ns(), round.reporting);
 
-    update_cost(engine);
+    update_cost(engine, round.reporting);
     share_failures(engine);
     read_host(engine);
     DL_FOREACH (engine->attempts, attempt)

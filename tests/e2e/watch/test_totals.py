@@ -106,6 +106,16 @@ threading.Thread(target=work).start()
     assert report["counters"]["io_write_bytes"] == 100 * MIB < report["peaks"]["rss_peak_bytes"]
 
 
+def test_the_agents_own_peak_leaves_out_the_program_that_started_it(spawn, attach):
+    held = b"x" * (100 * MIB)
+    worker = spawn(*load("say ready hear"), **PIPES)
+    agent = attach(worker, "--no-bpf")
+    tell(worker)
+    worker.wait()
+    (report,) = agent.finish()
+    assert MIB < report["peaks"]["agent_rss_peak_bytes"] < len(held) / 2
+
+
 def test_a_worker_that_starts_later_counts_from_its_own_start(tmp_path, spawn, watch, source):
     agent = watch(*source, "--pidfile", tmp_path / "pid")
     first = spawn(*load("hear"), **PIPES)
