@@ -172,11 +172,12 @@ hold()"""))
 
 
 def test_faults_that_copy_nothing_leave_forks_counted_once(unprivileged):
+    """The script skips Python's shutdown, whose faults do copy pages."""
     agent = unprivileged(*script("""
 kept = filled(100)
 fork_and_stay(lambda: [filled(1).close() for _ in range(100)])
 hold()
-touch(kept, 40), hold()"""))
+touch(kept, 40), hold(), os._exit(0)"""))
     assert settled(agent, 100 + PYTHON_MIB)["peaks"][PEAK] == near(100 + PYTHON_MIB)
     tell(agent.process)
     settled(agent, 140 + PYTHON_MIB)
