@@ -168,8 +168,10 @@ void attempt_shrink(struct attempt *attempt) {
         return;
     struct measures *measures = &attempt->report->measures;
     struct summary_map summaries = TAKE_VALUE(measures->summaries, (struct summary_map){0});
+    struct program_map programs = TAKE_VALUE(measures->programs, (struct program_map){0});
     measures_done(measures);
     measures->summaries = summaries;
+    measures->programs = programs;
     attempt->shrunk = true;
 }
 

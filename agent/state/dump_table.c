@@ -64,6 +64,8 @@ static void add_to_earlier(struct dump_table_worker *worker, const struct packed
     CLEANUP(report_unrefp) struct report *sum = report_unpack(report);
     xreplace(&sum->attempt, EARLIER_ATTEMPT);
     sum->exit = (struct report_exit){0};
+    step_list_done(&sum->steps);
+    intern_replace(&sum->memory_peak.program, NULL);
     if (worker->earlier) {
         CLEANUP(report_unrefp) struct report *earlier = report_unpack(worker->earlier);
         sum->seq = saturating_add(sum->seq, earlier->seq);
@@ -72,6 +74,8 @@ static void add_to_earlier(struct dump_table_worker *worker, const struct packed
         series_map_merge(&sum->measures.counters, &earlier->measures.counters, series_map_add);
         series_map_merge(&sum->measures.peaks, &earlier->measures.peaks, series_map_raise);
         summary_map_merge(&sum->measures.summaries, &earlier->measures.summaries);
+        program_map_merge(&sum->measures.programs, &earlier->measures.programs);
+        program_map_trim(&sum->measures.programs, PROGRAMS_KEPT);
         text_map_update(&sum->measures.unavailable, &earlier->measures.unavailable);
         text_map_update(&sum->measures.approximate, &earlier->measures.approximate);
         text_map_update(&sum->measures.help, &earlier->measures.help);

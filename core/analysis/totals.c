@@ -17,6 +17,7 @@ enum table {
     UNAVAILABLE,
     APPROXIMATE,
     HELP,
+    PROGRAMS,
     TABLES,
 };
 
@@ -31,6 +32,7 @@ struct tally {
     __int128 integers;  /* wide, so that the order of reports cannot decide whether a sum saturates */
     struct value value; /* the sum of the fractions, or the peak */
     struct sketch sketch;
+    struct program program;
     char *text;
     char key[];
 };
@@ -139,6 +141,19 @@ static void add_texts(struct totals *totals, enum table table, enum report_state
     }
 }
 
+static void add_programs(struct totals *totals, enum report_state state, const struct program_map *map) {
+    struct tally *tally = NULL;
+    FOREACH (program, map->items, map->count) {
+        tally = tally_note(&totals->tables[PROGRAMS], tally, program->key, state);
+        if (tally->attempts++ == 0)
+            tally->program = program_named(tally->key);
+        struct program row = *program;
+        if (state != REPORT_RUNNING)
+            row.of[PROGRAM_RUNNING] = row.of[PROGRAM_RSS_BYTES] = FIGURE_ABSENT;
+        program_add(&tally->program, &row);
+    }
+}
+
 void totals_add(struct totals *totals, enum report_state state, const struct measures *measures) {
     assert(totals && measures);
     totals->attempts++;
@@ -147,6 +162,7 @@ void totals_add(struct totals *totals, enum report_state state, const struct mea
     add_series(totals, GAUGES, state, &measures->gauges);
     add_series(totals, PEAKS, state, &measures->peaks);
     add_summaries(totals, state, &measures->summaries);
+    add_programs(totals, state, &measures->programs);
     add_texts(totals, UNAVAILABLE, state, &measures->unavailable);
     add_texts(totals, APPROXIMATE, state, &measures->approximate);
     add_texts(totals, HELP, state, &measures->help);
@@ -250,6 +266,27 @@ static void table_free(struct tally *table) {
     }
 }
 
+/* An attempt from an older agent has totals and no programs. What the rows then lack gets a row of its own.
+ */
+static void finish_programs(const struct totals *totals, struct measures *ret) {
+    static const enum program_field sums[] = {PROGRAM_CPU_NS, PROGRAM_READ_BYTES, PROGRAM_WRITE_BYTES};
+    struct program all = program_named(""), rest = program_named("(not recorded)");
+    for (const struct tally *row = totals->tables[PROGRAMS]; row; row = row->hh.next) {
+        program_map_add(&ret->programs, &row->program);
+        program_add(&all, &row->program);
+    }
+    bool lacking = false;
+    FOREACH (field, sums, ret->programs.count > 0 ? ELEMENTSOF(sums) : 0) {
+        const struct value *total = series_map_get(&ret->counters, program_field_names[*field]);
+        if (total)
+            rest.of[*field] = MAX(value_to_integer(*total) - MAX(all.of[*field], 0), 0);
+        lacking |= rest.of[*field] > 0;
+    }
+    if (lacking)
+        program_map_add(&ret->programs, &rest);
+    program_map_trim(&ret->programs, PROGRAMS_KEPT);
+}
+
 void totals_finish(struct totals *totals, struct measures *ret) {
     assert(totals && ret);
     FOREACH (table, totals->tables, TABLES)
@@ -257,6 +294,7 @@ void totals_finish(struct totals *totals, struct measures *ret) {
     for (enum table table = COUNTERS; table <= SUMMARIES; table++)
         finish_series(totals, table, ret);
     sort_reasons(&ret->approximate);
+    finish_programs(totals, ret);
     for (struct tally *note = totals->tables[UNAVAILABLE]; note; note = note->hh.next)
         text_map_set(&ret->unavailable, note->key, note->text);
     for (struct tally *note = totals->tables[HELP]; note; note = note->hh.next)

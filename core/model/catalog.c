@@ -31,6 +31,8 @@ const struct series_desc series_catalog[] = {
     {"gc_pauses", SERIES_COUNTER, UNIT_COUNT, "runtime", "Stop-the-world garbage collection pauses."},
     {"stall_ns", SERIES_COUNTER, UNIT_NANOSECONDS, "cause",
      "Time held up: waiting for a CPU (summed over threads), stopped, or throttled."},
+    {"wall_ns", SERIES_COUNTER, UNIT_NANOSECONDS, "state",
+     "Elapsed time, each moment under what the worker did or waited for."},
     {"heap_used_bytes", SERIES_GAUGE, UNIT_BYTES, "runtime",
      "Heap in use; for native, resident anonymous memory."},
     {"heap_committed_bytes", SERIES_GAUGE, UNIT_BYTES, "runtime",

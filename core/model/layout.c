@@ -45,6 +45,7 @@ struct layout *layout_get(const struct measures *measures) {
     if (!entry) {
         struct measures shape = *measures;
         shape.summaries = (struct summary_map){0};
+        shape.programs = (struct program_map){0};
         entry = NEW(struct entry);
         measures_copy(&entry->layout.shape, &shape);
         entry->layout.value_count = shape.counters.count + shape.gauges.count + shape.peaks.count;

@@ -5,7 +5,7 @@
 #include "core/model/report.h"
 
 struct layout {
-    struct measures shape; /* without summaries; of its values, only `fractional` counts */
+    struct measures shape; /* without summaries or programs; of its values, only `fractional` counts */
     size_t value_count;    /* of the counters, the gauges and the peaks, in that order */
 
     /* The shape as JSON, with a NUL where each value goes. Its first writer makes it. */

@@ -21,6 +21,7 @@ struct packed_report *report_pack(const struct report *report) {
     packed->layout = layout;
     report_copy_details(&packed->head, report);
     summary_map_merge(&packed->head.measures.summaries, &report->measures.summaries);
+    program_map_merge(&packed->head.measures.programs, &report->measures.programs);
 
     int64_t *value = packed->values;
     for (enum series_kind kind = SERIES_COUNTER; kind <= SERIES_PEAK; kind++) {
@@ -66,7 +67,7 @@ void packed_report_unref(struct packed_report *packed) {
     if (!packed || --packed->references > 0)
         return;
     report_details_done(&packed->head);
-    summary_map_done(&packed->head.measures.summaries);
+    measures_done(&packed->head.measures);
     layout_release(packed->layout);
     free(packed);
 }

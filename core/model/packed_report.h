@@ -10,7 +10,7 @@
 #include "core/model/layout.h"
 
 struct packed_report {
-    struct report head; /* of the measures, it has only the summaries */
+    struct report head; /* of the measures, it has only the summaries and the programs */
     struct layout *layout;
     _Atomic unsigned references;
     bool heartbeat;   /* it says only that an idle worker is still there */

@@ -20,6 +20,7 @@ void measures_done(struct measures *measures) {
     text_map_done(&measures->unavailable);
     text_map_done(&measures->approximate);
     text_map_done(&measures->help);
+    program_map_done(&measures->programs);
 }
 
 void measures_copy(struct measures *ret, const struct measures *from) {
@@ -31,6 +32,7 @@ void measures_copy(struct measures *ret, const struct measures *from) {
     text_map_update(&ret->unavailable, &from->unavailable);
     text_map_update(&ret->approximate, &from->approximate);
     text_map_update(&ret->help, &from->help);
+    program_map_merge(&ret->programs, &from->programs);
 }
 
 const struct series_map *measures_map(const struct measures *measures, enum series_kind kind) {
@@ -56,7 +58,11 @@ void report_copy_details(struct report *ret, const struct report *report) {
     ret->time_ms = report->time_ms;
     ret->elapsed_ms = report->elapsed_ms;
     ret->report_interval_ms = report->report_interval_ms;
+    ret->command = intern(report->command);
+    ret->memory_peak = (struct memory_peak){intern(report->memory_peak.program), report->memory_peak.at_ms};
+    step_list_merge(&ret->steps, &report->steps);
     text_map_update(&ret->labels, &report->labels);
+    text_map_update(&ret->scheduler, &report->scheduler);
     text_map_update(&ret->exceeded, &report->exceeded);
     series_map_merge(&ret->request, &report->request, series_map_set);
 }
@@ -83,7 +89,11 @@ struct report *report_ref(struct report *report) {
 
 void report_details_done(struct report *report) {
     assert(report);
+    intern_replace(&report->command, NULL);
+    intern_replace(&report->memory_peak.program, NULL);
+    step_list_done(&report->steps);
     text_map_done(&report->labels);
+    text_map_done(&report->scheduler);
     text_map_done(&report->exceeded);
     series_map_done(&report->request);
 }

@@ -5,6 +5,7 @@
 #include "core/model/catalog.h"
 #include "core/model/series.h"
 #include "core/model/sketch.h"
+#include "core/model/steps.h"
 
 /* Limits that agents keep to and sinks enforce. */
 #define REPORT_NAME_MAX 255     /* bytes in a job, run id, worker, attempt or host */
@@ -19,13 +20,10 @@ enum report_state {
     REPORT_LOST,     /* how readers show a running attempt that has gone quiet; agents never send it */
 };
 
-struct report_exit {
-    enum {
-        EXIT_UNKNOWN,
-        EXIT_CODE,
-        EXIT_SIGNAL,
-    } kind;
-    int number;
+/* When the footprint was at its highest. */
+struct memory_peak {
+    char *program; /* that held most of it then; interned. NULL if nothing is known. */
+    int64_t at_ms; /* from the attempt's start */
 };
 
 /* The four maps and what qualifies them: the part that a report and a job's totals have in common. */
@@ -35,6 +33,7 @@ struct measures {
     struct text_map unavailable; /* a subject or a series' name -> why it is absent, and the remedy */
     struct text_map approximate; /* a key or a series' name -> why it is only a lower bound */
     struct text_map help;        /* a series' name -> its help, for names outside the catalog */
+    struct program_map programs;
 };
 
 /* All text is valid UTF-8. A report that has been shared is not changed again. */
@@ -42,7 +41,9 @@ struct report {
     _Atomic unsigned references;           /* 0 unless it came from report_new */
     char *job, *run_id, *worker, *attempt; /* never NULL in a whole report; run_id may be "" */
     char *host, *within;                   /* NULL when absent */
+    char *command;                         /* interned: the program of its first process, or NULL */
     struct text_map labels;
+    struct text_map scheduler; /* "name", "job_name", "user", "account", "queue", "array_id", "step" */
     int64_t seq;
     enum report_state state;
     struct report_exit exit;
@@ -50,6 +51,8 @@ struct report {
     int64_t elapsed_ms, report_interval_ms; /* -1 when absent */
     struct series_map request;              /* "host:cpu" -> millicores, "host:memory" -> bytes, ... */
     struct text_map exceeded;               /* an entry of the request -> how the worker went over it */
+    struct step_list steps;
+    struct memory_peak memory_peak;
     struct measures measures;
 };
 

@@ -27,6 +27,8 @@ void key_filter_apply(const struct text_list *filter, struct measures *measures)
         for (size_t i = (*map)->count; i-- > 0;)
             if (!key_filter_passes(filter, (*map)->items[i].key))
                 MAP_ERASE(*map, &(*map)->items[i]);
+    if (!key_filter_passes(filter, "programs"))
+        program_map_done(&measures->programs);
     for (size_t i = measures->summaries.count; i-- > 0;) {
         struct summary *summary = &measures->summaries.items[i];
         if (!key_filter_passes(filter, summary->key)) {

@@ -9,7 +9,8 @@ bool key_filter_passes(const struct text_list *filter, const char *key);
 /* A help text or a reason can be filed under a bare name. It passes if any series of that name could. */
 bool key_filter_passes_note(const struct text_list *filter, const char *subject);
 
-/* Removes the counters, gauges, peaks and summaries that do not pass. */
+/* Removes the counters, gauges, peaks and summaries that do not pass, and the programs unless the name
+ * "programs" does. */
 void key_filter_apply(const struct text_list *filter, struct measures *measures);
 
 /* Removes the notes that do not pass. */

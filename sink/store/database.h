@@ -12,7 +12,7 @@
 #include "core/base/error.h"
 
 #define DATABASE_FILE "sink.db"
-#define DATABASE_VERSION 3
+#define DATABASE_VERSION 4
 
 struct database;
 

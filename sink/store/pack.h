@@ -13,6 +13,7 @@
 void pack_layout(const struct measures *measures, struct buffer *out);
 void pack_numbers(const struct measures *measures, struct buffer *out);
 void pack_details(const struct report *report, struct buffer *out);
+void pack_text(const char *text, struct buffer *out);
 void pack_sketch(const struct sketch *sketch, struct buffer *out);
 
 /* What is unpacked lives in an arena and borrows its keys from its layout, so a report costs a few
@@ -34,6 +35,7 @@ struct stored_layout {
         size_t count; /* wanted or not */
         bool *wanted;
     } counters, gauges, peaks, summaries;
+    bool programs, steps; /* they are wanted: the keys have these names, or are none */
 };
 
 /* Each returns false if the bytes are damaged. `keys` are names or whole keys; none means all. */
@@ -46,6 +48,9 @@ bool unpack_details(struct packed packed, const struct stored_layout *layout, st
 
 /* Reads only the start of the details: the state, the exit and the times. */
 bool unpack_head(struct packed *packed, struct report *report);
+
+/* The text stays in the packed bytes. */
+const char *unpack_text(struct packed *packed);
 
 /* Without an arena, the sketch is an ordinary one, for the caller to release. */
 struct sketch unpack_sketch(struct packed *packed, struct obstack *arena);

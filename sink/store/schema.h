@@ -87,5 +87,8 @@ static const char schema_3_sql[] =
     "CREATE INDEX attempts_by_outer ON attempts (run, within) WHERE within NOT NULL;"
     "INSERT INTO run_summaries SELECT id, 0, x'', 0 FROM runs WHERE attempts >= 32 AND job NOT NULL;";
 
+/* A report's details and a run's sums may now go on, with programs and steps (pack.h). */
+static const char schema_4_sql[] = "";
+
 /* Step N takes a store from version N to the next. An empty file has version 0. */
-static const char *const schema_steps[] = {schema_1_sql, schema_2_sql, schema_3_sql};
+static const char *const schema_steps[] = {schema_1_sql, schema_2_sql, schema_3_sql, schema_4_sql};

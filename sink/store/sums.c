@@ -10,6 +10,7 @@ void sums_done(struct sums *sums) {
         sketch_done(&summary->sketch);
         free(summary->sum.items);
     }
+    program_sums_done(&sums->programs);
     free(sums->series);
     free(sums->peaks);
     free(sums->summaries);
@@ -92,7 +93,7 @@ bool sums_add(struct sums *sums, const struct measures *measures, int sign) {
             sums->peaks[i] = measures->peaks.items[i].value;
     for (size_t i = 0; i < sums->summary_count; i++)
         fits &= add_sketch(&sums->summaries[i], &measures->summaries.items[i].sketch, sign);
-    return fits;
+    return fits && program_sums_add(&sums->programs, &measures->programs, sign);
 }
 
 static void put_exact_sum(const struct exact_sum *sum, struct buffer *out) {
@@ -122,6 +123,7 @@ void sums_pack(const struct sums *sums, struct buffer *out) {
         pack_sketch(&summary->sketch, out);
         put_exact_sum(&summary->sum, out);
     }
+    program_sums_pack(&sums->programs, out);
 }
 
 bool sums_unpack(struct packed packed, struct sums *ret) {
@@ -140,6 +142,9 @@ bool sums_unpack(struct packed packed, struct sums *ret) {
         summary->sketch = unpack_sketch(&packed, NULL);
         get_exact_sum(&packed, &summary->sum);
     }
+    /* Sums from before version 4 end here. */
+    if (packed.at < packed.end)
+        program_sums_unpack(&packed, &ret->programs);
     return !packed.damaged && attempts > 0;
 }
 
@@ -186,6 +191,8 @@ bool sums_merge_into(const struct sums *sums, const struct stored_layout *layout
         return false;
     struct measures measures;
     to_measures(sums, layout, false, arena, &measures);
+    if (layout->programs)
+        measures.programs = program_sums_rows(&sums->programs, arena);
     totals_add(totals, state, &measures);
     to_measures(sums, layout, true, arena, &measures);
     totals_add(totals, state, &measures);

@@ -4,7 +4,7 @@
 
 #include "core/analysis/totals.h"
 #include "sink/store/exact_sum.h"
-#include "sink/store/pack.h"
+#include "sink/store/program_sums.h"
 
 /* Starts as {0}, and is so again once its last attempt has been taken out. */
 struct sums {
@@ -19,6 +19,7 @@ struct sums {
         struct sketch sketch;
         struct exact_sum sum;
     } * summaries;
+    struct program_sums programs;
 };
 
 void sums_done(struct sums *sums);

@@ -48,14 +48,25 @@ char *arena_text(struct obstack *arena, const char *text) {
 
 #define ALLOCATE_ITEMS(arena, map, count) ((map)->items = allocate((arena), (count), sizeof(*(map)->items)))
 
-static char *get_text(struct packed *packed, struct obstack *arena) {
+const char *unpack_text(struct packed *packed) {
+    assert(packed);
     const uint8_t *text = packed->at;
     const uint8_t *end = text < packed->end ? memchr(text, '\0', (size_t)(packed->end - text)) : NULL;
     packed->damaged |= !end;
     if (!end)
         return "";
     packed->at = end + 1;
-    return arena_text(arena, (const char *)text);
+    return (const char *)text;
+}
+
+static char *get_text(struct packed *packed, struct obstack *arena) {
+    return arena_text(arena, unpack_text(packed));
+}
+
+/* NULL for an empty one. */
+static char *get_optional_text(struct packed *packed, struct obstack *arena) {
+    const char *text = unpack_text(packed);
+    return text_is_empty(text) ? NULL : arena_text(arena, text);
 }
 
 /* With `keys`, keeps only the entries about them. */
@@ -88,7 +99,8 @@ static struct series_map get_keys(struct packed *packed, const struct text_list 
 bool unpack_layout(struct packed packed, const struct text_list *keys, struct obstack *arena,
                    struct stored_layout *ret) {
     assert(keys && arena && ret);
-    *ret = (struct stored_layout){0};
+    *ret = (struct stored_layout){.programs = key_filter_passes(keys, "programs"),
+                                  .steps = key_filter_passes(keys, "steps")};
     struct measures *measures = &ret->measures;
     measures->counters = get_keys(&packed, keys, arena, &ret->counters);
     measures->gauges = get_keys(&packed, keys, arena, &ret->gauges);
@@ -155,12 +167,52 @@ bool unpack_head(struct packed *packed, struct report *report) {
     return !packed->damaged;
 }
 
+static void get_figures(struct packed *packed, int64_t *figures, size_t count) {
+    size_t stored = get_at_most(packed, count);
+    for (size_t i = 0; i < count; i++)
+        figures[i] = i < stored ? get_signed(packed) : FIGURE_ABSENT;
+}
+
+static void get_programs(struct packed *packed, bool wanted, struct obstack *arena, struct program_map *ret) {
+    size_t count = get_count(packed);
+    ALLOCATE_ITEMS(arena, ret, wanted ? count : 0);
+    for (size_t i = 0; i < count; i++) {
+        struct program program = {wanted ? get_text(packed, arena) : (char *)unpack_text(packed)};
+        get_figures(packed, program.of, PROGRAM_FIELDS);
+        if (wanted)
+            ret->items[ret->count++] = program;
+    }
+}
+
+static void get_steps(struct packed *packed, bool wanted, struct obstack *arena, struct step_list *ret) {
+    size_t count = get_count(packed);
+    ALLOCATE_ITEMS(arena, ret, wanted ? count : 0);
+    for (size_t i = 0; i < count; i++) {
+        struct step step = {wanted ? get_text(packed, arena) : (char *)unpack_text(packed)};
+        get_figures(packed, step.of, STEP_FIELDS);
+        step.exit.kind = (unsigned)get_at_most(packed, EXIT_SIGNAL);
+        step.exit.number = (int)get_signed(packed);
+        step.running = get_at_most(packed, 1);
+        if (wanted)
+            ret->items[ret->count++] = step;
+    }
+}
+
+static void get_programs_and_steps(struct packed *packed, const struct stored_layout *layout,
+                                   struct obstack *arena, struct report *report) {
+    report->command = get_optional_text(packed, arena);
+    get_texts(packed, NULL, arena, &report->scheduler);
+    report->memory_peak.program = get_optional_text(packed, arena);
+    report->memory_peak.at_ms = get_signed(packed);
+    get_programs(packed, layout->programs, arena, &report->measures.programs);
+    get_steps(packed, layout->steps, arena, &report->steps);
+}
+
 bool unpack_details(struct packed packed, const struct stored_layout *layout, struct obstack *arena,
                     struct report *report) {
     assert(layout && arena && report);
     unpack_head(&packed, report);
-    char *host = get_text(&packed, arena);
-    report->host = text_is_empty(host) ? NULL : host;
+    report->host = get_optional_text(&packed, arena);
     get_texts(&packed, NULL, arena, &report->labels);
     get_texts(&packed, NULL, arena, &report->exceeded);
     report->request.count = get_count(&packed);
@@ -173,11 +225,12 @@ bool unpack_details(struct packed packed, const struct stored_layout *layout, st
     const struct summary *named = layout->measures.summaries.items;
     struct summary *summary =
         ALLOCATE_ITEMS(arena, &report->measures.summaries, layout->measures.summaries.count);
-    for (size_t i = 0, left = layout->measures.summaries.count; left > 0;
-         left -= layout->summaries.wanted[i++]) {
+    for (size_t i = 0; i < layout->summaries.count; i++) {
         struct sketch sketch = unpack_sketch(&packed, arena);
         if (layout->summaries.wanted[i])
             *summary++ = (struct summary){named++->key, sketch};
     }
+    if (packed.at < packed.end)
+        get_programs_and_steps(&packed, layout, arena, report);
     return !packed.damaged;
 }

@@ -1,10 +1,10 @@
 /* Checks a parsed report, and turns it into the model's. */
 #include <assert.h>
-#include <limits.h>
 #include <stdatomic.h>
 
 #include "core/base/text.h"
 #include "core/format/json/parts.h"
+#include "core/format/json/programs.h"
 #include "core/model/key.h"
 
 #define CHECKED_KEYS_BITS 11
@@ -183,6 +183,7 @@ static int read_measures(const struct json_token *object, struct measures *ret, 
     r = r ?: READ_MAP(object, "summaries", read_summary, &ret->summaries, error);
     r = r ?: READ_MAP(object, "unavailable", read_text, &ret->unavailable, error);
     r = r ?: READ_MAP(object, "approximate", read_text, &ret->approximate, error);
+    r = r ?: json_get_programs(object, &ret->programs, error);
     return r ?: READ_MAP(object, "help", read_text, &ret->help, error);
 }
 
@@ -199,6 +200,7 @@ static int check_sizes(const struct json_token *object, struct error *error) {
         {"labels", REPORT_LABELS_MAX},      {"request", REPORT_SERIES_MAX},
         {"exceeded", REPORT_SERIES_MAX},    {"unavailable", REPORT_SERIES_MAX},
         {"approximate", REPORT_SERIES_MAX}, {"help", REPORT_SERIES_MAX},
+        {"scheduler", REPORT_LABELS_MAX},
     };
     FOREACH (map, limits, ELEMENTSOF(limits))
         if (size_of(object, map->name) > map->limit)
@@ -224,23 +226,6 @@ static int read_state(const struct json_token *object, struct report *report, st
     return 0;
 }
 
-static int read_exit(const struct json_token *object, struct report_exit *ret, struct error *error) {
-    const struct json_token *exit;
-    int64_t code = -1, signal = -1;
-    int r = get_member(object, "exit", JSON_OBJECT, JSON_OPTIONAL, &exit, error);
-    r = r ?: get_count(exit, "code", JSON_OPTIONAL, &code, error);
-    r = r ?: get_count(exit, "signal", JSON_OPTIONAL, &signal, error);
-    if (r < 0)
-        return r;
-    if (MAX(code, signal) > INT_MAX)
-        return error_set(error, -EINVAL, "\"exit\" holds a number above %d", INT_MAX);
-    if (signal > 0)
-        *ret = (struct report_exit){EXIT_SIGNAL, (int)signal};
-    else if (code >= 0)
-        *ret = (struct report_exit){EXIT_CODE, (int)code};
-    return 0;
-}
-
 static int read_report(const struct json_token *object, struct report **ret, struct error *error) {
     if (object->type != JSON_OBJECT)
         return error_set(error, -EINVAL, "a report must be an object");
@@ -254,13 +239,17 @@ static int read_report(const struct json_token *object, struct report **ret, str
     r = r ?: get_text(object, "within", JSON_OPTIONAL, &report->within, error);
     r = r ?: get_count(object, "seq", JSON_REQUIRED, &report->seq, error);
     r = r ?: read_state(object, report, error);
-    r = r ?: read_exit(object, &report->exit, error);
+    r = r ?: json_get_exit(object, &report->exit, error);
     r = r ?: get_count(object, "started_ms", JSON_REQUIRED, &report->started_ms, error);
     r = r ?: get_count(object, "time_ms", JSON_REQUIRED, &report->time_ms, error);
     r = r ?: get_count(object, "elapsed_ms", JSON_OPTIONAL, &report->elapsed_ms, error);
     r = r ?: get_count(object, "report_interval_ms", JSON_OPTIONAL, &report->report_interval_ms, error);
     r = r ?: check_sizes(object, error);
     r = r ?: READ_MAP(object, "labels", read_label, &report->labels, error);
+    r = r ?: READ_MAP(object, "scheduler", read_text, &report->scheduler, error);
+    r = r ?: json_get_command(object, "command", JSON_OPTIONAL, &report->command, error);
+    r = r ?: json_get_steps(object, &report->steps, error);
+    r = r ?: json_get_memory_peak(object, &report->memory_peak, error);
     r = r ?: READ_MAP(object, "request", read_request, &report->request, error);
     r = r ?: READ_MAP(object, "exceeded", read_text, &report->exceeded, error);
     r = r ?: read_measures(object, &report->measures, error);

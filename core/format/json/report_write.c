@@ -2,6 +2,7 @@
 #include <stdatomic.h>
 
 #include "core/format/json/parts.h"
+#include "core/format/json/programs.h"
 
 static void put_texts(const char *name, const struct text_map *map, struct buffer *out) {
     if (map->count == 0)
@@ -64,6 +65,7 @@ static void put_measures(const struct measures *measures, struct buffer *out) {
     for (enum series_kind kind = SERIES_COUNTER; kind <= SERIES_PEAK; kind++)
         json_put_series_member(map_names[kind], measures_map(measures, kind), out);
     put_summaries(&measures->summaries, out);
+    json_put_programs(&measures->programs, out);
     put_notes(measures, out);
 }
 
@@ -76,11 +78,11 @@ static void put_head(const struct report *report, struct buffer *out) {
     json_put_integer_member("seq", report->seq, out);
     json_put_text_member("host", report->host, out);
     json_put_text_member("within", report->within, out);
+    json_put_text_member("command", report->command, out);
     put_texts("labels", &report->labels, out);
+    put_texts("scheduler", &report->scheduler, out);
     json_put_text_member("state", report_state_name(report->state), out);
-    if (report->exit.kind != EXIT_UNKNOWN)
-        buffer_printf(out, ",\"exit\":{\"%s\":%d}", report->exit.kind == EXIT_CODE ? "code" : "signal",
-                      report->exit.number);
+    json_put_exit(report->exit, out);
     json_put_integer_member("started_ms", report->started_ms, out);
     json_put_integer_member("time_ms", report->time_ms, out);
     if (report->elapsed_ms >= 0)
@@ -90,6 +92,8 @@ static void put_head(const struct report *report, struct buffer *out) {
     if (report->request.count > 0)
         json_put_series_member("request", &report->request, out);
     put_texts("exceeded", &report->exceeded, out);
+    json_put_steps(&report->steps, out);
+    json_put_memory_peak(&report->memory_peak, out);
 }
 
 void json_write_report(const struct report *report, struct buffer *out) {
@@ -99,7 +103,7 @@ void json_write_report(const struct report *report, struct buffer *out) {
     buffer_putc(out, '}');
 }
 
-/* The text that follows the head, with a NUL for each value and one for the summaries. */
+/* The text that follows the head, with a NUL for each value and one for the summaries and programs. */
 static char *encode_layout(const struct measures *shape) {
     struct buffer text = {0};
     for (enum series_kind kind = SERIES_COUNTER; kind <= SERIES_PEAK; kind++) {
@@ -147,6 +151,7 @@ void json_write_packed(const struct packed_report *packed, struct buffer *out) {
     }
     piece = put_piece(piece, out);
     put_summaries(&packed->head.measures.summaries, out);
+    json_put_programs(&packed->head.measures.programs, out);
     put_piece(piece, out);
 }
 

@@ -205,7 +205,7 @@ def refusal(data):
 @pytest.mark.parametrize(
     "change, cause",
     [
-        ("PRAGMA user_version = 4; PRAGMA journal_mode = WAL", "version 4, newer"),
+        ("PRAGMA user_version = 5; PRAGMA journal_mode = WAL", "version 5, newer"),
         ("PRAGMA application_id = 0", "not a sink's store"),
     ],
 )
