@@ -45,6 +45,7 @@ static char *series_names[] = {
     "rss_growth_bytes_per_second",
     "rss_peak_bytes",
     "stall_ns",
+    "wall_ns",
 };
 const struct text_list findings_series = {series_names, ELEMENTSOF(series_names)};
 
