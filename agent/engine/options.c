@@ -40,7 +40,7 @@ static const struct config_field run_fields[] = {
      "Count from the start the children of a parent that ignores SIGCHLD"},
     {"linger", CONFIG_DURATION, OPTION(linger_ns), "DURATION",
      "How long to wait for descendants after the command", "5s"},
-    {"quiet", CONFIG_BOOL, OPTION(quiet), NULL, "Print no summary"},
+    {"quiet", CONFIG_BOOL, OPTION(quiet), NULL, "Print no summary", .letter = 'q'},
     {0},
 };
 

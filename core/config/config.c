@@ -47,6 +47,12 @@ static int refuse_flag(const struct slot_list *slots, const char *word, struct e
 static int read_flag(const struct slot_list *slots, const char *word, const char *next, struct setting *ret,
                      struct error *error) {
     const char *start = text_after(word, "--"), *equals = strchr(word, '=');
+    FOREACH (slot, slots->items, slots->count) {
+        if (slot->flag && slot->field->letter == word[1] && !word[2]) {
+            *ret = (struct setting){slot, "true"};
+            return 0;
+        }
+    }
     if (!start)
         return refuse_flag(slots, word, error);
     CLEANUP_FREE char *name = xstrndup(start, strcspn(start, "="));

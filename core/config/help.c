@@ -106,6 +106,8 @@ static void add_option(const struct config_option *option, void *context) {
         return;
     CLEANUP(buffer_done) struct buffer term = {0}, text = {0};
     bool on = field->type == CONFIG_BOOL && text_equal(field->fallback, "true");
+    if (field->letter)
+        buffer_printf(&term, "-%c, ", field->letter);
     if (option->flag)
         buffer_printf(&term, "--%s%s%s%s", on ? "[no-]" : "", option->flag + 2, option->value ? " " : "",
                       option->value ?: "");

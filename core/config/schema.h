@@ -50,4 +50,6 @@ struct config_field {
     /* Optional. Judges the member once it is set, or each record once it is read. The message gets the
      * place (file, line and column; flag; or variable) put before it. */
     int (*check)(const void *member, struct error *error);
+
+    char letter; /* for a switch that has a short form too: 'q' for -q */
 };

@@ -61,7 +61,8 @@ static void put_flag(const struct config_option *option, UNUSED void *context) {
         return;
     CLEANUP_FREE char *flag = describe_flag(option);
     CLEANUP_FREE char *both = xasprintf("%s, %s", option->flag, flag);
-    put_entry(text_equal(flag, option->flag) ? flag : both, option);
+    CLEANUP_FREE char *with_letter = xasprintf("-%c, %s", option->field->letter, flag);
+    put_entry(option->field->letter ? with_letter : text_equal(flag, option->flag) ? flag : both, option);
     if (option->variable)
         put_between(".br\nVariable: ", option->variable, "\n");
 }
