@@ -29,9 +29,21 @@ static inline size_t decode(const char *text, uint32_t *ret) {
     return length;
 }
 
+/* The joiners U+200C and U+200D are not among these, since some scripts cannot be written without them. */
 static bool is_control(uint32_t code) {
-    return code < 0x20 || (code >= 0x7f && code <= 0x9f) || (code >= 0x2028 && code <= 0x202e) ||
-           (code >= 0x2066 && code <= 0x2069);
+    static const uint32_t ranges[][2] = {
+        {0x7f, 0x9f},     /* delete, and the second set of controls */
+        {0x61c, 0x61c},   /* the Arabic letter mark */
+        {0x200b, 0x200b}, /* a space of no width */
+        {0x200e, 0x200f}, /* left-to-right and right-to-left marks */
+        {0x2028, 0x202e}, /* line breaks, embeddings and overrides */
+        {0x2060, 0x206f}, /* invisible operators, and isolates */
+        {0xfeff, 0xfeff}, /* the byte order mark */
+    };
+    FOREACH (range, ranges, code >= 0x7f ? ELEMENTSOF(ranges) : 0)
+        if (code >= (*range)[0] && code <= (*range)[1])
+            return true;
+    return code < 0x20;
 }
 
 bool text_is_utf8(const char *text) {

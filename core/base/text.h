@@ -25,7 +25,8 @@ bool text_is_utf8(const char *text);
 /* In place, turns each byte that is not valid UTF-8 into '?'. Returns `text`. */
 char *text_make_utf8(char *text);
 
-/* Likewise, and also the bytes of control characters and of marks that reorder text. For terminals. */
+/* Likewise, and also the bytes of control characters and of marks that are invisible or reorder text. For
+ * terminals. */
 char *text_make_printable(char *text);
 
 /* FNV-1a, stable across releases. Start with TEXT_HASH_SEED, or chain on an earlier result. */
