@@ -9,7 +9,8 @@
 /* A spreadsheet runs a cell that starts with one of these, even in quotes. A leading ' makes it text. */
 #define FORMULA_STARTS "=+-@"
 
-static void put_text(const char *raw, char end, struct buffer *out) {
+void csv_put_text(const char *raw, char end, struct buffer *out) {
+    assert(out);
     CLEANUP_FREE char *text = text_make_printable(xstrdup(raw ?: ""));
     bool quoted = strpbrk(text, "\",;");
     buffer_puts(out, quoted ? "\"" : "");
@@ -23,11 +24,11 @@ static void put_text(const char *raw, char end, struct buffer *out) {
 static void put_row(const char *lead, const char *kind, const char *key, const struct value *value,
                     const char *note, struct buffer *out) {
     buffer_printf(out, "%s%s,", lead, kind);
-    put_text(key, ',', out);
+    csv_put_text(key, ',', out);
     if (value)
         value_format(*value, out);
     buffer_putc(out, ',');
-    put_text(note, '\n', out);
+    csv_put_text(note, '\n', out);
 }
 
 static void put_rows(const char *lead, const char *kind, const struct series_map *map,
@@ -42,7 +43,7 @@ static void put_report(const struct report *report, struct buffer *out) {
     const char *const names[] = {report->job,     report->run_id, report->worker,
                                  report->attempt, report->host,   report_state_name(report->state)};
     FOREACH (name, names, ELEMENTSOF(names))
-        put_text(*name, ',', &lead);
+        csv_put_text(*name, ',', &lead);
     buffer_printf(&lead, "%" PRId64 ",", report->time_ms);
 
     CLEANUP(series_map_done) struct series_map facts = {0};
