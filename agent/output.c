@@ -3,6 +3,8 @@
 #include <assert.h>
 #include <uthash.h>
 
+#include "core/model/extremes.h"
+
 void update_list_add(struct update_list *list, const struct update *update) {
     assert(list);
     assert(update);
@@ -23,8 +25,8 @@ void update_list_merge(struct update_list *list) {
         HASH_FIND_STR(table, update->name.text, found);
         if (found) {
             struct update *first = &list->items[found - positions];
-            packed_report_unref(first->report);
-            first->report = update->report;
+            extremes_supersede(&first->report, update->report);
+            packed_report_unref(update->report);
             first->journaled = update->journaled;
         } else {
             list->items[kept] = *update;

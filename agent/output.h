@@ -6,7 +6,8 @@
 #include "core/model/packed_report.h"
 
 /* The latest report of one attempt. Reports are cumulative, so an output that falls behind is given only the
- * latest: if reports 4, 5 and 6 wait in its queue, it gets report 6, with a `first_seq` of 4. */
+ * latest: if reports 4, 5 and 6 wait in its queue, it gets report 6, with a `first_seq` of 4 and the
+ * extremes of all three (extremes.h). */
 struct update {
     struct journal_name name;
     bool journaled; /* the report can be read back from the state directory */

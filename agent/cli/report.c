@@ -91,6 +91,7 @@ static int make_html(const struct options *options, const char *location, struct
     struct fetched_history fetched = {{location && url_is_http(location) ? fetch_worker : fetch_all},
                                       source,
                                       reports.items[0],
+                                      {.wants_samples = true},
                                       .error = error};
     CLEANUP(buffer_done) struct buffer data = {0};
     struct view_scope scope = {.overview = true, .details = true, .charted_max = (size_t)options->charts};

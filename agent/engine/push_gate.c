@@ -4,6 +4,7 @@
 #include <uthash.h>
 
 #include "core/base/log.h"
+#include "core/model/extremes.h"
 
 struct held_update {
     struct update update; /* its `first_seq` is the first report that has not been passed on */
@@ -61,8 +62,7 @@ static void hold(struct push_gate *gate, const struct update *update) {
         held->update = (struct update){update->name, .first_seq = update->first_seq};
         HASH_ADD_STR(gate->held, update.name.text, held);
     }
-    packed_report_unref(held->update.report);
-    held->update.report = packed_report_ref(update->report);
+    extremes_supersede(&held->update.report, update->report);
 }
 
 void push_gate_hold(struct push_gate *gate, const struct update_list *updates) {

@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "agent/pacing.h"
+#include "core/model/extremes.h"
 
 /* Past this many attempts, a new one leaves the oldest to the spool, which the state limit bounds. */
 #define BACKLOG_MAX 20000
@@ -80,8 +81,10 @@ void backlog_add_update(struct backlog *backlog, const struct update *update) {
         if (has_spool(backlog))
             spool_add_cursor(backlog->spool, &entry->name, entry->done_seq);
     }
-    packed_report_unref(entry->latest);
-    entry->latest = packed_report_ref(update->report);
+    /* A report that is in the journal will be read back from there. */
+    if (entry->journaled && has_spool(backlog))
+        packed_report_unref(TAKE_POINTER(entry->latest));
+    extremes_supersede(&entry->latest, update->report);
     entry->done_seq = MIN(entry->done_seq, update->first_seq - 1);
     entry->journaled = update->journaled;
     backlog->pending_count += !entry->pending;
@@ -175,9 +178,13 @@ int backlog_collect(struct backlog *backlog, struct backlog_entry *entry, struct
     if (has_spool(backlog) && (!entry->latest || entry->latest->head.seq - 1 > entry->done_seq))
         r = read_journal(backlog, entry, entry->done_seq, backlog->receiver->backlog_max, reports);
     if (entry->latest) {
-        while (reports->count > 0 && reports->items[reports->count - 1]->head.seq >= entry->latest->head.seq)
+        int64_t seq = entry->latest->head.seq;
+        while (reports->count > 0 && reports->items[reports->count - 1]->head.seq > seq)
             packed_report_unref(reports->items[--reports->count]);
-        APPEND(reports, packed_report_ref(entry->latest));
+        /* The journal's copy of it may have the extremes of reports that were thinned out. */
+        if (reports->count == 0 || reports->items[reports->count - 1]->head.seq < seq)
+            APPEND(reports, NULL);
+        extremes_supersede(&reports->items[reports->count - 1], entry->latest);
     }
     /* A cursor that cannot be checked may save the repeat of history, but never that of the last report. */
     if (reports->count == 0 && r == 0 && entry->unchecked) {

@@ -1,6 +1,7 @@
 /* Pushes to a proctally sink. */
 #include "agent/push/receiver.h"
 #include "core/format/json/parts.h"
+#include "core/format/json/samples.h"
 #include "core/http/url.h"
 
 /* Does each entry give a reason, and name a different one of the reports? */
@@ -52,6 +53,7 @@ static enum push_outcome sink_send(struct push *push) {
     FOREACH (item, push->items, push->count) {
         json_put_comma(&body);
         json_write_packed(item->report, &body);
+        json_add_samples(&item->report->head.samples, &body);
         /* Reports are much alike in size. Room for them all saves copying the body each time that it doubles.
          */
         if (item == push->items)

@@ -191,8 +191,10 @@ static void add_lines(const struct report *attempt, const struct report_list *re
     CLEANUP(history_lines_done) struct history_lines lines = {history, attempt->worker, attempt->attempt};
     FOREACH (report, reports->items, reports->count) {
         key_filter_apply(keys, &(*report)->measures);
-        history_lines_add(&lines, (struct history_point){(*report)->time_ms, thinning_position_ms(*report)},
-                          &(*report)->measures);
+        FOREACH (line, (*report)->samples.items, (*report)->samples.count)
+            if (!key_filter_passes(keys, line->key))
+                line->count = 0;
+        history_lines_add(&lines, (*report)->time_ms, moment_of(*report));
     }
 }
 

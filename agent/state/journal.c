@@ -12,6 +12,7 @@
 #include "core/base/file.h"
 #include "core/base/log.h"
 #include "core/base/text.h"
+#include "core/model/extremes.h"
 #include "core/model/thinning.h"
 
 #define TAIL_BYTES 16384
@@ -24,6 +25,7 @@ struct lines {
     const struct journal_name *name;
     off_t offset; /* of the text in the file */
     struct buffer text;
+    bool only_extremes; /* thinning has no room for every recent sample */
     struct journal_line *items;
     size_t count, capacity;
 };
@@ -117,9 +119,59 @@ static struct report *lines_find_latest(struct lines *lines) {
     return NULL;
 }
 
-static void lines_thin(struct lines *lines, size_t count_max) {
-    static_assert(offsetof(struct journal_line, seq) == 0, "thinning reads the seq from an item's start");
-    lines->count = thinning_to_count(lines->items, lines->count, sizeof(*lines->items), count_max);
+/* Returns a flag for each line, for the caller to free: does it stay? */
+static bool *lines_choose(const struct lines *lines, size_t count_max) {
+    CLEANUP_FREE int64_t *positions_ms = xcalloc(lines->count, sizeof(*positions_ms));
+    for (size_t i = 0; i < lines->count; i++)
+        positions_ms[i] = journal_line_position_ms(&lines->items[i]);
+    return thinning_choose(positions_ms, lines->count, count_max);
+}
+
+/* Returns the first of the lines before `heir` that it has to take the extremes of, or `heir` if there is no
+ * such line. That is so for an idle worker, whose journal is thus thinned without being parsed. */
+static size_t lines_find_dropped(const struct lines *lines, const bool *kept, size_t heir) {
+    size_t first = heir;
+    bool repeats = true;
+    for (; first > 0 && !kept[first - 1]; first--)
+        repeats = repeats && journal_line_repeats(&lines->items[first - 1], &lines->items[heir]);
+    return repeats ? heir : first;
+}
+
+/* Gives `report`, which is that of the line `heir`, the extremes of the lines from `first` up to that one. */
+static void lines_inherit(const struct lines *lines, size_t first, size_t heir, struct report *report) {
+    int64_t newest_ms =
+        lines->only_extremes ? INT64_MAX : journal_line_position_ms(&lines->items[lines->count - 1]);
+    struct sample_map carried = {0};
+    FOREACH (line, lines->items + first, heir - first) {
+        CLEANUP(report_unrefp) struct report *dropped = lines_parse(lines, line);
+        if (dropped)
+            extremes_carry(&carried, moment_of(dropped), newest_ms);
+    }
+    CLEANUP(report_unrefp)
+    struct report *before = first > 0 ? lines_parse(lines, &lines->items[first - 1]) : NULL;
+    extremes_reduce(&carried, before ? moment_of(before) : (struct moment){0}, moment_of(report), newest_ms);
+    sample_map_done(&report->samples);
+    report->samples = carried;
+}
+
+static void lines_put(const struct lines *lines, const bool *kept, size_t index, struct buffer *out) {
+    const struct journal_line *line = &lines->items[index];
+    size_t first = lines_find_dropped(lines, kept, index);
+    CLEANUP(report_unrefp) struct report *report = first < index ? lines_parse(lines, line) : NULL;
+    if (!report) {
+        buffer_append(out, line->start, (size_t)(line->end - line->start));
+        return;
+    }
+    bool had_samples = report->samples.count > 0;
+    lines_inherit(lines, first, index, report);
+    journal_line_rewrite(line, had_samples, &report->samples, out);
+}
+
+static void lines_put_kept(const struct lines *lines, const bool *kept, struct buffer *ret) {
+    buffer_truncate(ret, 0);
+    for (size_t i = 0; i < lines->count; i++)
+        if (kept[i])
+            lines_put(lines, kept, i, ret);
 }
 
 int journal_thin(const char *folder, const struct journal_name *name, int64_t bytes) {
@@ -130,10 +182,12 @@ int journal_thin(const char *folder, const struct journal_name *name, int64_t by
     CLEANUP(report_unrefp) struct report *latest = lines_find_latest(&lines);
     if (r < 0 || !latest)
         return r;
-    lines_thin(&lines, (size_t)bytes / (lines.text.length / lines.count));
+    CLEANUP_FREE bool *kept = lines_choose(&lines, (size_t)bytes / (lines.text.length / lines.count));
     CLEANUP(buffer_done) struct buffer text = {0};
-    FOREACH (line, lines.items, lines.count)
-        buffer_append(&text, line->start, (size_t)(line->end - line->start));
+    lines_put_kept(&lines, kept, &text);
+    lines.only_extremes = (int64_t)text.length > bytes + bytes / 2;
+    if (lines.only_extremes)
+        lines_put_kept(&lines, kept, &text);
     CLEANUP_FREE char *path = journal_path(folder, name);
     /* Pruning thins to nothing but a last report, which may have been synced and must stay so. */
     return file_replace(path, text.data, text.length, 0600, bytes == 0 ? FILE_DURABLE : FILE_CACHED);
@@ -213,12 +267,17 @@ int journal_read(const char *folder, const struct journal_name *name, int64_t af
     struct report *latest = lines_find_latest(&lines);
     if (!latest)
         return r;
-    lines_thin(&lines, count_max);
-    FOREACH (line, lines.items, lines.count - 1) {
-        struct report *report = lines_parse(&lines, line);
-        if (report)
-            APPEND(reports, report);
+    CLEANUP_FREE bool *kept = lines_choose(&lines, count_max);
+    for (size_t i = 0; i < lines.count; i++) {
+        struct report *report = i == lines.count - 1 ? latest
+                                : kept[i]            ? lines_parse(&lines, &lines.items[i])
+                                                     : NULL;
+        if (!report)
+            continue;
+        size_t first = lines_find_dropped(&lines, kept, i);
+        if (first < i)
+            lines_inherit(&lines, first, i, report);
+        APPEND(reports, report);
     }
-    APPEND(reports, latest);
     return 0;
 }

@@ -39,12 +39,14 @@ struct journal_growth {
 int journal_append(struct journal_appender *appender, const struct journal_name *name,
                    const struct packed_report *report, int64_t known_bytes, struct journal_growth *ret);
 
-/* Drops superseded reports until about `bytes` are left. The latest always stays. */
+/* Drops superseded reports until about `bytes` are left. The latest always stays, and those that stay
+ * take over the extremes of the others (extremes.h). */
 int journal_thin(const char *folder, const struct journal_name *name, int64_t bytes);
 
 /* Returns -ENOENT when there is no journal, or no whole report in it. */
 int journal_read_latest(const char *folder, const struct journal_name *name, struct report **ret);
 
-/* Adds the reports whose seq is above `after_seq`; if there are over `count_max`, a spread of them. */
+/* Adds the reports whose seq is above `after_seq`; if there are over `count_max`, as many as thinning
+ * would leave, with the extremes of the others. */
 int journal_read(const char *folder, const struct journal_name *name, int64_t after_seq, size_t count_max,
                  struct report_list *reports);

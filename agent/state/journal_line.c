@@ -6,10 +6,12 @@
 #include "agent/state/write_time.h"
 #include "core/base/text.h"
 #include "core/format/json/json.h"
+#include "core/format/json/samples.h"
 
 #define CHECKSUM_OPENING ",\"checksum\":\""
 #define ENDING_BYTES (sizeof(CHECKSUM_OPENING "01234567\"}\n") - 1)
 #define LINE_BYTES_USUAL 4000
+#define ELAPSED_NAME "\"elapsed_ms\":"
 #define SEQ_NAME "\"seq\":"
 
 struct ending {
@@ -34,6 +36,7 @@ void journal_line_write(const struct packed_report *report, struct buffer *out) 
     buffer_putc(out, ' ');
     write_time_put_report(report, out);
     buffer_truncate(out, out->length - 1); /* the closing brace */
+    json_put_samples(&report->head.samples, out);
     buffer_puts(out, make_ending(out->data + start, out->length - start).text);
 }
 
@@ -44,9 +47,14 @@ static const char *find_ending(const char *start, const char *end) {
                : NULL;
 }
 
+/* A quote within a text is escaped, so a member's name cannot be found there. */
+static const char *find(const struct journal_line *line, const char *from, const char *text) {
+    return memmem(from, (size_t)(line->end - from), text, strlen(text));
+}
+
 /* A line without a checksum at least holds its seq twice. */
 static bool seqs_agree(const struct journal_line *line) {
-    const char *name = memmem(line->json, (size_t)(line->end - line->json), SEQ_NAME, strlen(SEQ_NAME));
+    const char *name = find(line, line->json, SEQ_NAME);
     return name && strtoll(name + strlen(SEQ_NAME), NULL, 10) == line->seq;
 }
 
@@ -77,7 +85,53 @@ int journal_line_check(const char *start, const char *end, struct journal_line *
 
 struct report *journal_line_parse(const struct journal_line *line) {
     assert(line);
-    json_auto_t *object = json_loadb(line->json, (size_t)(line->end - line->json), 0, NULL);
     struct report *report = NULL;
-    return object && json_read_report(object, &report, NULL) == 0 ? report : NULL;
+    return json_parse_report(line->json, (size_t)(line->end - line->json), 1, &report, NULL) == 0 ? report
+                                                                                                  : NULL;
+}
+
+void journal_line_rewrite(const struct journal_line *line, bool had_samples, const struct sample_map *samples,
+                          struct buffer *out) {
+    assert(line);
+    assert(samples);
+    assert(out);
+    const char *cut = find_ending(line->start, line->end) ?: line->end - strlen("}\n");
+    for (const char *found = line->json;
+         had_samples && (found = find(line, found + 1, JSON_SAMPLES_OPENING));)
+        cut = found;
+    size_t start = out->length;
+    buffer_append(out, line->start, (size_t)(cut - line->start));
+    json_put_samples(samples, out);
+    buffer_puts(out, make_ending(out->data + start, out->length - start).text);
+}
+
+int64_t journal_line_position_ms(const struct journal_line *line) {
+    assert(line);
+    /* A label may have that name too, but its value is text. */
+    for (const char *found = line->json; (found = find(line, found, ELAPSED_NAME));) {
+        char *after;
+        found += strlen(ELAPSED_NAME);
+        int64_t elapsed_ms = strtoll(found, &after, 10);
+        if (after > found)
+            return MAX(elapsed_ms, 0);
+    }
+    return line->seq;
+}
+
+/* Do both lines have the same text from `opening` to `closing`? */
+static bool agree_on(const struct journal_line *a, const struct journal_line *b, const char *opening,
+                     const char *closing) {
+    const char *start = find(a, a->json, opening), *end = start ? find(a, start, closing) : NULL;
+    const char *other = find(b, b->json, opening);
+    if (!end || !other)
+        return !start && !other;
+    size_t length = (size_t)(end - start) + strlen(closing);
+    return length <= (size_t)(b->end - other) && memcmp(start, other, length) == 0;
+}
+
+bool journal_line_repeats(const struct journal_line *line, const struct journal_line *other) {
+    assert(line);
+    assert(other);
+    return agree_on(line, other, "\"gauges\":{", "\"peaks\":{") &&
+           agree_on(line, other, "\"cpu_ns\":", ",") && !find(line, line->json, JSON_SAMPLES_OPENING);
 }

@@ -3,8 +3,8 @@
  *
  *   2 {"written":["6f1c09be",8411200],"job":"etl",...,"seq":2,...,"checksum":"8c1f0a6e"}
  *
- * Release 0.1.0 ignores the checksum and "written" (write_time.h). It writes neither, so a line may lack
- * them. */
+ * Any samples stand just before the checksum. Release 0.1.0 ignores both, and "written" (write_time.h). It
+ * writes none of the three, so a line may lack them. */
 #pragma once
 
 #include "core/base/buffer.h"
@@ -28,3 +28,13 @@ int journal_line_check(const char *start, const char *end, struct journal_line *
 
 /* Returns NULL if the JSON is not a report. */
 struct report *journal_line_parse(const struct journal_line *line);
+
+/* Appends the line with other samples. `had_samples` says whether its report has any. */
+void journal_line_rewrite(const struct journal_line *line, bool had_samples, const struct sample_map *samples,
+                          struct buffer *out);
+
+/* These look at a line's text, at a small part of the cost of parsing it. The position is as in thinning.h. A
+ * line repeats another if it has no samples, the same gauges and the same CPU time, as an idle worker's do.
+ */
+int64_t journal_line_position_ms(const struct journal_line *line);
+bool journal_line_repeats(const struct journal_line *line, const struct journal_line *other);

@@ -61,6 +61,7 @@ void report_copy_details(struct report *ret, const struct report *report) {
     ret->command = intern(report->command);
     ret->memory_peak = (struct memory_peak){intern(report->memory_peak.program), report->memory_peak.at_ms};
     step_list_merge(&ret->steps, &report->steps);
+    sample_map_merge(&ret->samples, &report->samples);
     text_map_update(&ret->labels, &report->labels);
     text_map_update(&ret->scheduler, &report->scheduler);
     text_map_update(&ret->exceeded, &report->exceeded);
@@ -92,6 +93,7 @@ void report_details_done(struct report *report) {
     intern_replace(&report->command, NULL);
     intern_replace(&report->memory_peak.program, NULL);
     step_list_done(&report->steps);
+    sample_map_done(&report->samples);
     text_map_done(&report->labels);
     text_map_done(&report->scheduler);
     text_map_done(&report->exceeded);

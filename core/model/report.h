@@ -3,6 +3,7 @@
 
 #include "core/base/cleanup.h"
 #include "core/model/catalog.h"
+#include "core/model/samples.h"
 #include "core/model/series.h"
 #include "core/model/sketch.h"
 #include "core/model/steps.h"
@@ -53,6 +54,7 @@ struct report {
     struct text_map exceeded;               /* an entry of the request -> how the worker went over it */
     struct step_list steps;
     struct memory_peak memory_peak;
+    struct sample_map samples; /* since the report before; see extremes.h */
     struct measures measures;
 };
 

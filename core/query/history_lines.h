@@ -4,14 +4,15 @@
  *   at 2 s: cpu_ns=25                     rss_bytes  (1 s, 7) */
 #pragma once
 
-#include "core/model/report.h"
+#include "core/model/extremes.h"
 #include "core/query/history.h"
 
-/* Starts with its first three members set. */
+/* Starts with its first three or four members set. */
 struct history_lines {
     struct history *history;
     const char *worker, *attempt;
-    size_t reports; /* added so far */
+    int64_t since_ms; /* earlier samples are left out */
+    size_t reports;   /* added so far */
     struct line_index {
         char *key;
         size_t line;        /* in the history */
@@ -22,6 +23,5 @@ struct history_lines {
 
 void history_lines_done(struct history_lines *lines);
 
-/* Adds a point at the times of `point` for each counter, gauge and peak, and returns how many. */
-size_t history_lines_add(struct history_lines *lines, struct history_point point,
-                         const struct measures *measures);
+/* Adds a point for each counter, gauge, peak and sample of a report, and returns how many. */
+size_t history_lines_add(struct history_lines *lines, int64_t time_ms, struct moment report);

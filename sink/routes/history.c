@@ -10,7 +10,7 @@
 int route_history(struct route_call *call) {
     const struct query *query = &call->request->query;
     CLEANUP(scan_freep) struct scan *scan = scan_new(call->database, &query->keys, SCAN_STREAM);
-    CLEANUP(history_done) struct history history = {0};
+    CLEANUP(history_done) struct history history = {.wants_samples = true};
     int64_t left = query->limit < 0 ? DEFAULT_LIMIT : query->limit;
     struct cursor cursor = {call->run->id};
     const struct scanned *item = NULL;

@@ -57,7 +57,7 @@ int route_view(struct route_call *call) {
         return error_set(&call->error, -ENOENT, "job \"%.200s\" has no worker \"%.200s\" here", query->job,
                          query->worker ?: "");
 
-    struct stored_history stored = {{load_history}, call->database, call->run};
+    struct stored_history stored = {{load_history}, call->database, call->run, {.wants_samples = true}};
     struct view_scope scope = {!query->worker, query->worker, query->worker, SIZE_MAX};
     html_write_view(&reports, &scope, &stored.source, &call->request->reply);
     history_done(&stored.history);

@@ -1,6 +1,6 @@
 /* A report as the store keeps it, in three parts:
  *   layout   its keys and notes, kept once for all the reports of a run that share them
- *   numbers  the values of its counters, gauges and peaks, in the layout's order; history keeps only these
+ *   numbers  the values of its counters, gauges and peaks, in the layout's order; history adds samples.h
  *   details  everything else that has no column
  * These bytes are part of the store's version. Numbers are as in varint.h, and text ends in a NUL. */
 #pragma once
@@ -34,6 +34,7 @@ struct stored_layout {
     struct layout_part {
         size_t count; /* wanted or not */
         bool *wanted;
+        char **keys;
     } counters, gauges, peaks, summaries;
     bool programs, steps; /* they are wanted: the keys have these names, or are none */
 };
@@ -45,6 +46,10 @@ bool unpack_numbers(struct packed packed, const struct stored_layout *layout, st
                     struct measures *ret);
 bool unpack_details(struct packed packed, const struct stored_layout *layout, struct obstack *arena,
                     struct report *report);
+
+/* As unpack_numbers, and leaves `packed` at what follows them. */
+void unpack_leading_numbers(struct packed *packed, const struct stored_layout *layout, struct obstack *arena,
+                            struct measures *ret);
 
 /* Reads only the start of the details: the state, the exit and the times. */
 bool unpack_head(struct packed *packed, struct report *report);

@@ -9,6 +9,7 @@
 #include "core/query/lost.h"
 #include "sink/store/clocks.h"
 #include "sink/store/layouts.h"
+#include "sink/store/samples.h"
 
 /* A stream forgets its layouts past this, in case no two workers share one. */
 #define LAYOUTS_BYTES_MAX (4 << 20)
@@ -265,7 +266,8 @@ size_t scan_history(struct scan *scan, const struct scanned *item, int64_t since
             "SELECT " HISTORY_COLUMNS " FROM history"
             " WHERE run = ? AND number = ? AND time_ms >= ? ORDER BY seq",
             SQL_INTEGER(scan->run.id), SQL_INTEGER(item->number), SQL_INTEGER(since_ms));
-    CLEANUP(history_lines_done) struct history_lines lines = {history, report->worker, report->attempt};
+    CLEANUP(history_lines_done)
+    struct history_lines lines = {history, report->worker, report->attempt, since_ms};
     size_t points = 0;
     bool damaged = false;
     while (database_step(scan->database, statement)) {
@@ -274,9 +276,10 @@ size_t scan_history(struct scan *scan, const struct scanned *item, int64_t since
         const struct stored_layout *layout =
             history_row_read(statement, seed, &row) ? find_layout(scan, row.layout) : NULL;
         struct measures measures;
-        if (layout && unpack_numbers(row.numbers, layout, &scan->reports, &measures))
+        CLEANUP(sample_map_done) struct sample_map samples = {0};
+        if (layout && unpack_point(&row, layout, scan->keys, &scan->reports, &measures, &samples))
             points +=
-                history_lines_add(&lines, (struct history_point){row.time_ms, row.position_ms}, &measures);
+                history_lines_add(&lines, row.time_ms, (struct moment){row.position_ms, &measures, &samples});
         else
             damaged = true;
         obstack_free(&scan->reports, start);

@@ -86,9 +86,10 @@ static struct series_map get_keys(struct packed *packed, const struct text_list 
     struct series_map map = {0};
     part->count = get_count(packed);
     part->wanted = allocate(arena, part->count, sizeof(bool));
+    part->keys = allocate(arena, part->count, sizeof(char *));
     ALLOCATE_ITEMS(arena, &map, part->count);
     for (size_t i = 0; i < part->count; i++) {
-        char *key = get_text(packed, arena);
+        char *key = part->keys[i] = get_text(packed, arena);
         part->wanted[i] = key_filter_passes(keys, key);
         if (part->wanted[i])
             map.items[map.count++] = (struct series){key};
@@ -127,13 +128,18 @@ static void get_values(struct packed *packed, const struct layout_part *part, st
     }
 }
 
-bool unpack_numbers(struct packed packed, const struct stored_layout *layout, struct obstack *arena,
-                    struct measures *ret) {
+void unpack_leading_numbers(struct packed *packed, const struct stored_layout *layout, struct obstack *arena,
+                            struct measures *ret) {
     assert(layout && arena && ret);
     *ret = layout->measures;
-    get_values(&packed, &layout->counters, arena, &ret->counters);
-    get_values(&packed, &layout->gauges, arena, &ret->gauges);
-    get_values(&packed, &layout->peaks, arena, &ret->peaks);
+    get_values(packed, &layout->counters, arena, &ret->counters);
+    get_values(packed, &layout->gauges, arena, &ret->gauges);
+    get_values(packed, &layout->peaks, arena, &ret->peaks);
+}
+
+bool unpack_numbers(struct packed packed, const struct stored_layout *layout, struct obstack *arena,
+                    struct measures *ret) {
+    unpack_leading_numbers(&packed, layout, arena, ret);
     return !packed.damaged;
 }
 

@@ -4,6 +4,8 @@
 
 #include "core/base/text.h"
 #include "core/model/thinning.h"
+#include "sink/store/samples.h"
+#include "sink/store/sweep.h"
 #include "sink/store/totals_writer.h"
 
 /* An attempt's history is swept when its position enters a new step of this length. Attempts are out of step
@@ -29,7 +31,7 @@ struct store_writer {
     } run;
 
     /* These are used again for each report. */
-    struct buffer layout, numbers, details, old_numbers, old_details, old_within;
+    struct buffer layout, numbers, details, point, old_numbers, old_details, old_within;
 };
 
 struct store_writer *store_writer_new(struct database *database, const struct store_clocks *clocks,
@@ -47,8 +49,9 @@ bool store_writer_finish(struct store_writer *writer) {
     totals_writer_finish(&writer->totals);
     bool withdrew = writer->totals.withdrew;
     layout_cache_clear(&writer->layouts);
-    struct buffer *buffers[] = {&writer->layout,      &writer->numbers,     &writer->details,
-                                &writer->old_numbers, &writer->old_details, &writer->old_within};
+    struct buffer *buffers[] = {&writer->layout,    &writer->numbers,     &writer->details,
+                                &writer->point,     &writer->old_numbers, &writer->old_details,
+                                &writer->old_within};
     FOREACH (buffer, buffers, ELEMENTSOF(buffers))
         buffer_done(*buffer);
     free(writer->run.job);
@@ -207,18 +210,6 @@ static bool sweep_is_due(const struct known *known, int64_t position_ms) {
            saturating_add(position_ms, offset_ms) / SWEEP_STEP_MS;
 }
 
-/* Returns whether a layout may have been deleted. */
-static bool sweep(struct database *database, int64_t run, int64_t number, int64_t position_ms) {
-    return database_change(database,
-                           SQL(database, "DELETE FROM history WHERE run = ? AND number = ? AND expiry_ms < ?",
-                               SQL_INTEGER(run), SQL_INTEGER(number), SQL_INTEGER(position_ms))) > 0 &&
-           database_change(database,
-                           SQL(database,
-                               "DELETE FROM layout_uses WHERE run = ?1 AND number = ?2 AND layout NOT IN"
-                               " (SELECT layout FROM history WHERE run = ?1 AND number = ?2)",
-                               SQL_INTEGER(run), SQL_INTEGER(number))) > 0;
-}
-
 static struct attempt_row make_row(struct store_writer *writer, const struct report *report, int64_t number,
                                    int64_t deadline_ms) {
     buffer_truncate(&writer->layout, 0);
@@ -241,6 +232,13 @@ static struct attempt_row make_row(struct store_writer *writer, const struct rep
     };
 }
 
+/* The numbers of the row that was made last, and the samples. */
+static struct packed make_point(struct store_writer *writer, const struct report *report) {
+    copy_packed(packed_of(&writer->numbers), &writer->point);
+    pack_samples(moment_of(report), &writer->point);
+    return packed_of(&writer->point);
+}
+
 bool store_put(struct store_writer *writer, const struct report *report, int64_t deadline_ms) {
     assert(writer && report);
     struct database *database = writer->database;
@@ -255,13 +253,16 @@ bool store_put(struct store_writer *writer, const struct report *report, int64_t
     struct attempt_row row = make_row(writer, report, known.number, deadline_ms);
     date_run(writer, row.deadline_ms);
     put_attempt(database, run->id, run->seed, &row, known.present);
-    put_point(database, run->id, row_seed(run->seed, row.worker, row.attempt), &known,
-              &(struct history_row){row.seq, report->time_ms, row.position_ms, row.layout, row.numbers});
+    uint64_t seed = row_seed(run->seed, row.worker, row.attempt);
+    struct packed point = make_point(writer, report);
+    put_point(database, run->id, seed, &known,
+              &(struct history_row){row.seq, report->time_ms, row.position_ms, row.layout, point});
     totals_writer_note(&writer->totals,
                        &(struct attempt_change){run->id, run->attempts, run->seed, report, &row,
                                                 known.present ? &known.row : NULL, known.damaged});
     bool due = known.present && (report->state != REPORT_RUNNING || sweep_is_due(&known, row.position_ms));
-    if (due && sweep(database, run->id, known.number, row.position_ms))
-        layout_cache_clear(&writer->layouts);
+    if (due)
+        sweep_history(&writer->layouts,
+                      &(struct swept_attempt){run->id, known.number, seed, row.position_ms});
     return true;
 }

@@ -75,7 +75,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     REQUIRE(error.text[0] && reports.count == 0);
 
     CLEANUP(run_summary_list_done) struct run_summary_list jobs = {0};
-    CLEANUP(history_done) struct history history = {0};
+    CLEANUP(history_done) struct history history = {.wants_samples = true};
     CLEANUP_FREE char *next_jobs = NULL, *next_lines = NULL;
     json_read_jobs(text, size, &jobs, &next_jobs, &error);
     json_read_history(text, size, &history, &next_lines, &error);

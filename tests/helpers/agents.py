@@ -13,7 +13,7 @@ from support import AGENT, proctally
 WORK = ("sh", "-c", "head -c $((100000 + $$)) /dev/zero | cksum >/dev/null")
 EVERY_50MS = ("--interval", "50ms", "--report-interval", "50ms")
 PATIENTLY = ("--flush-timeout", "60s")
-JOURNAL_MEMBERS = ("written", "checksum")  # what a journal adds to a report
+JOURNAL_MEMBERS = ("written", "samples", "checksum")  # what a journal adds to a report
 
 
 def run(*options, command=WORK, **settings):

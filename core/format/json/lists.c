@@ -43,6 +43,30 @@ void json_write_jobs(const struct run_summary_list *jobs, const char *next, stru
     close_list(next, out);
 }
 
+void json_put_point(const struct history_point *point, struct buffer *out) {
+    assert(point && out);
+    json_put_comma(out);
+    buffer_printf(out, "[%" PRId64 ",%" PRId64 ",", point->time_ms, point->elapsed_ms);
+    value_format(point->value, out);
+    buffer_putc(out, ']');
+}
+
+static void put_points(const char *name, const struct history_line *line, bool sampled, struct buffer *out) {
+    json_put_name(name, out);
+    buffer_putc(out, '[');
+    FOREACH (point, line->items, line->count)
+        if (point->sampled == sampled)
+            json_put_point(point, out);
+    buffer_putc(out, ']');
+}
+
+static bool has_samples(const struct history_line *line) {
+    FOREACH (point, line->items, line->count)
+        if (point->sampled)
+            return true;
+    return false;
+}
+
 void json_write_history(const struct history *history, const char *next, struct buffer *out) {
     assert(history && out);
     open_list("lines", out);
@@ -51,14 +75,10 @@ void json_write_history(const struct history *history, const char *next, struct 
         json_put_text_member("worker", line->worker, out);
         json_put_text_member("attempt", line->attempt, out);
         json_put_text_member("key", line->key, out);
-        buffer_puts(out, ",\"points\":[");
-        FOREACH (point, line->items, line->count) {
-            json_put_comma(out);
-            buffer_printf(out, "[%" PRId64 ",%" PRId64 ",", point->time_ms, point->elapsed_ms);
-            value_format(point->value, out);
-            buffer_putc(out, ']');
-        }
-        buffer_puts(out, "]}");
+        put_points("points", line, false, out);
+        if (has_samples(line))
+            put_points("samples", line, true, out);
+        buffer_putc(out, '}');
     }
     close_list(next, out);
 }
@@ -99,24 +119,34 @@ static int read_job(const json_t *object, void *list, struct error *error) {
     return r;
 }
 
-static int read_line(const json_t *object, void *history, struct error *error) {
+static int read_points(const json_t *points, bool sampled, struct history_line *line, struct error *error) {
+    for (size_t index = 0; index < json_array_size(points); index++) {
+        json_int_t time_ms, elapsed_ms;
+        json_t *number;
+        struct value value;
+        if (json_unpack(json_array_get(points, index), "[IIo]", &time_ms, &elapsed_ms, &number) < 0 ||
+            time_ms < 0 || elapsed_ms < 0 || !json_to_value(number, &value))
+            return error_set(error, -EINVAL, "a point must be [time_ms, elapsed_ms, value]");
+        APPEND(line, (struct history_point){time_ms, elapsed_ms, value, sampled});
+    }
+    return 0;
+}
+
+static int read_line(const json_t *object, void *into, struct error *error) {
+    struct history *history = into;
     const char *worker, *attempt, *key;
     json_t *points;
     json_error_t problem;
     if (json_unpack_ex((json_t *)object, &problem, 0, "{s:s,s:s,s:s,s:o}", "worker", &worker, "attempt",
                        &attempt, "key", &key, "points", &points) < 0)
         return error_set(error, -EINVAL, "%s", problem.text);
-    struct history_line *line = history_add_line(history, worker, attempt, key);
-    for (size_t index = 0; index < json_array_size(points); index++) {
-        json_int_t time_ms, elapsed_ms;
-        json_t *number;
-        struct value value;
-        if (json_unpack(json_array_get(points, index), "[IIo]", &time_ms, &elapsed_ms, &number) < 0 ||
-            !json_to_value(number, &value))
-            return error_set(error, -EINVAL, "a point must be [time_ms, elapsed_ms, value]");
-        APPEND(line, (struct history_point){time_ms, elapsed_ms, value});
-    }
-    return 0;
+    struct history_line *line = history_add_line(history, worker, attempt, key), samples = {0};
+    int r = read_points(points, false, line, error);
+    if (r == 0 && history->wants_samples)
+        r = read_points(json_object_get(object, "samples"), true, &samples, error);
+    history_merge_samples(line, samples.items, samples.count);
+    free(samples.items);
+    return r;
 }
 
 int json_read_jobs(const char *text, size_t length, struct run_summary_list *jobs, char **ret_next,

@@ -12,6 +12,9 @@ void json_write_jobs(const struct run_summary_list *jobs, const char *next, stru
 int json_read_jobs(const char *text, size_t length, struct run_summary_list *jobs, char **ret_next,
                    struct error *error);
 
+/* Appends [time_ms, elapsed_ms, value], after a comma where one is due. */
+void json_put_point(const struct history_point *point, struct buffer *out);
+
 void json_write_history(const struct history *history, const char *next, struct buffer *out);
 int json_read_history(const char *text, size_t length, struct history *history, char **ret_next,
                       struct error *error);

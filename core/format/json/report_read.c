@@ -5,7 +5,9 @@
 #include "core/base/text.h"
 #include "core/format/json/parts.h"
 #include "core/format/json/programs.h"
+#include "core/format/json/samples.h"
 #include "core/model/key.h"
+#include "core/model/thinning.h"
 
 #define CHECKED_KEYS_BITS 11
 
@@ -187,6 +189,24 @@ static int read_measures(const struct json_token *object, struct measures *ret, 
     return r ?: READ_MAP(object, "help", read_text, &ret->help, error);
 }
 
+static int read_sample_line(const char *key, const struct json_token *pairs, void *into,
+                            struct error *error) {
+    struct report *report = into;
+    struct sample_line line = {0};
+    int r = read_key(key, &line.key, error);
+    if (r < 0)
+        return r;
+    r = json_get_sample_line(pairs, thinning_position_ms(report), &line, error);
+    APPEND(&report->samples, line);
+    return r;
+}
+
+static int read_samples(const struct json_token *object, struct report *report, struct error *error) {
+    struct sample_map *map = &report->samples;
+    return read_entries(object, "samples", read_sample_line, report, error)
+               ?: sort_entries("samples", map->items, map->count, sizeof(*map->items), error);
+}
+
 static size_t size_of(const struct json_token *object, const char *name) {
     const struct json_token *map = json_token_member(object, name);
     return map->type == JSON_OBJECT ? map->count : 0;
@@ -200,7 +220,7 @@ static int check_sizes(const struct json_token *object, struct error *error) {
         {"labels", REPORT_LABELS_MAX},      {"request", REPORT_SERIES_MAX},
         {"exceeded", REPORT_SERIES_MAX},    {"unavailable", REPORT_SERIES_MAX},
         {"approximate", REPORT_SERIES_MAX}, {"help", REPORT_SERIES_MAX},
-        {"scheduler", REPORT_LABELS_MAX},
+        {"scheduler", REPORT_LABELS_MAX},   {"samples", REPORT_SERIES_MAX},
     };
     FOREACH (map, limits, ELEMENTSOF(limits))
         if (size_of(object, map->name) > map->limit)
@@ -253,6 +273,7 @@ static int read_report(const struct json_token *object, struct report **ret, str
     r = r ?: READ_MAP(object, "request", read_request, &report->request, error);
     r = r ?: READ_MAP(object, "exceeded", read_text, &report->exceeded, error);
     r = r ?: read_measures(object, &report->measures, error);
+    r = r ?: read_samples(object, report, error);
     if (r == 0)
         *ret = TAKE_POINTER(report);
     return r;
