@@ -36,6 +36,9 @@ struct collector_context {
  * changes or the worker has news, so an idle worker costs nothing. */
 #define COLLECTOR_IDLE 1
 
+/* A sample that comes this much later than its interval shows that the agent was stopped, frozen or down. */
+#define COLLECTOR_LATE_NS INT64_C(1500000000)
+
 struct collector {
     const char *name; /* its switch under `collectors:` in the config */
     const char *help;
@@ -70,6 +73,10 @@ struct collector {
      * through core/base/offload.h. When the snapshot is final it may wait for last values, until shortly
      * after `now_ns`: the workers that end together then share one wait. */
     int (*sample)(void *state, const struct snapshot *snapshot, struct emitter *out, struct error *error);
+
+    /* Optional. Called between samples, unless the agent has many workers. Takes a quick look of its own if
+     * one is due, and returns when the next is, or INT64_MAX. */
+    int64_t (*glance)(void *state, int64_t now_ns);
 
     /* Optional. Under `watch`, the tree was found ended at `ended_ns`. Starts or collects slow last reads
      * without waiting, and returns true to put off the final sample until the next interval. */

@@ -1,8 +1,8 @@
 #include "collectors/collector.h"
 
-/* Three orders matter. `trend` comes after `footprint`, whose figure it follows. `heap` comes after the
+/* Four orders matter. `trend` comes after `footprint`, whose figure it follows. `heap` comes after the
  * sources that outrank it (series_source.h). `pages` comes before `jvm`, so that it can still offer the probe
- * of a JVM that `jvm` is about to forget. */
+ * of a JVM that `jvm` is about to forget. `waits` comes after those that count pauses and throttling. */
 #define COLLECTORS(X) \
     X(cpu) \
     X(memory) \
@@ -17,6 +17,7 @@
     X(jvm) \
     X(plugin) \
     X(heap) \
+    X(waits) \
     X(trend)
 
 #define DECLARE(name) extern const struct collector collector_##name;

@@ -76,6 +76,10 @@ struct snapshot {
     struct traffic before_tracer;   /* the part of `usage` that came before the kernel tracer could see it */
     const char *tracer_unavailable; /* why no kernel tracer follows this tree, with the remedy */
 
+    /* The attempt's age, and its totals as the collectors before this one have left them. */
+    int64_t elapsed_ns;
+    const struct measures *totals;
+
     int64_t footprint_bytes; /* the footprint collector writes this, for those that follow it; or 0 */
 };
 

@@ -100,6 +100,13 @@ static void mark_late_start(struct attempt *attempt, const struct launch *launch
     attempt->began_ns = MIN(attempt->began_ns, launch->forked_ns + LAUNCH_HOLD_MAX_NS);
 }
 
+static void wait_for_next_sample(struct launch *launch, struct engine *engine) {
+    int64_t until_ns;
+    do
+        until_ns = engine_glance(engine);
+    while (launch_wait(launch, until_ns) && until_ns < engine->next_sample_ns);
+}
+
 static void sample(struct launch *launch, void *context) {
     struct run *run = context;
     struct engine engine;
@@ -115,7 +122,7 @@ static void sample(struct launch *launch, void *context) {
     for (launch_read(launch, &status); !status.over; launch_read(launch, &status)) {
         attempt->tree->subreaper->reaped = status.reaped;
         engine_sample(&engine);
-        launch_wait(launch, engine.next_sample_ns);
+        wait_for_next_sample(launch, &engine);
     }
     attempt->tree->subreaper->reaped = status.reaped;
     while (attempt->tree->tracer && status.reaped.none_left &&

@@ -74,16 +74,20 @@ static int open_last_process(const struct engine *engine, int64_t *deadline_ns) 
 }
 
 /* Returns a signal, or 0 when it is time to sample. */
-static int sleep_until_needed(const struct engine *engine, bool following, int signal_fd) {
+static int sleep_until_needed(struct engine *engine, bool following, int signal_fd) {
     int64_t deadline_ns = engine->next_sample_ns;
     CLEANUP_CLOSE int process_fd = following ? open_last_process(engine, &deadline_ns) : -1;
     if (following && process_fd < 0 && errno == ESRCH)
         deadline_ns = MIN(deadline_ns, clock_monotonic_ns() + FREEING_POLL_NS);
     struct pollfd waits[] = {{signal_fd, POLLIN}, {process_fd, POLLIN}};
-    struct timespec left = clock_until(deadline_ns);
+    int ready = 0;
+    for (int64_t glance_ns = 0; ready == 0 && glance_ns < deadline_ns;) {
+        glance_ns = engine_glance(engine);
+        struct timespec left = clock_until(MIN(glance_ns, deadline_ns));
+        ready = ppoll(waits, ELEMENTSOF(waits), &left, NULL);
+    }
     struct signalfd_siginfo info;
-    if (ppoll(waits, ELEMENTSOF(waits), &left, NULL) > 0 && waits[0].revents &&
-        read(signal_fd, &info, sizeof(info)) > 0)
+    if (ready > 0 && waits[0].revents && read(signal_fd, &info, sizeof(info)) > 0)
         return (int)info.ssi_signo;
     return 0;
 }

@@ -8,6 +8,8 @@
 #include "core/base/clock.h"
 #include "core/base/log.h"
 #include "core/base/text.h"
+#include "core/model/key.h"
+#include "core/model/wall_state.h"
 #include "core/resource/spec.h"
 
 #define REST_MAX 64
@@ -181,8 +183,42 @@ void attempt_expand(struct attempt *attempt) {
         packed_report_unpack_series(attempt->sent, &attempt->report->measures);
 }
 
+int64_t attempt_elapsed_ns(const struct attempt *attempt) {
+    assert(attempt);
+    return MAX((attempt->ended_ns ?: attempt->tree->snapshot.now_ns) - attempt->began_ns, 0);
+}
+
+/* The states of wall_ns add up to the elapsed time. Raising each to its floor later would break that. */
+static void take_wall_from_floor(struct attempt *attempt) {
+    const struct series_map *floor = &attempt->floor->measures.counters;
+    FOREACH (counter, floor->items, floor->count)
+        if (key_has_name(counter->key, WALL_SERIES))
+            series_map_raise(&attempt->report->measures.counters, counter->key, counter->value);
+}
+
+static void complete_snapshot(struct attempt *attempt) {
+    struct snapshot *snapshot = &attempt->tree->snapshot;
+    if (attempt->floor && !snapshot->totals)
+        take_wall_from_floor(attempt);
+    snapshot->elapsed_ns = attempt_elapsed_ns(attempt);
+    snapshot->totals = &attempt->report->measures;
+}
+
+int64_t attempt_glance(struct attempt *attempt, int64_t now_ns) {
+    assert(attempt);
+    int64_t next_ns = INT64_MAX;
+    for (size_t i = 0; !attempt->idle && collector_registry[i]; i++) {
+        if (attempt->collectors[i].open && collector_registry[i]->glance) {
+            int64_t wanted_ns = collector_registry[i]->glance(attempt->collectors[i].state, now_ns);
+            next_ns = MIN(next_ns, wanted_ns);
+        }
+    }
+    return next_ns;
+}
+
 void attempt_sample(struct attempt *attempt) {
     assert(attempt);
+    complete_snapshot(attempt);
     const struct snapshot *snapshot = &attempt->tree->snapshot;
     struct emitter *out = &attempt->tally.emitter;
     bool idle = !snapshot->changed && !snapshot->reporting;
@@ -218,6 +254,7 @@ bool attempt_has_news(const struct attempt *attempt) {
 
 void attempt_sample_time(struct attempt *attempt) {
     assert(attempt);
+    complete_snapshot(attempt);
     tally_begin(&attempt->tally, false);
     for (size_t i = 0; collector_registry[i]; i++) {
         attempt->tally.collector = i;

@@ -66,6 +66,12 @@ void attempt_wake(struct attempt *attempt, size_t collector);
 /* Runs the collectors over the tree's snapshot. */
 void attempt_sample(struct attempt *attempt);
 
+/* Lets the collectors that look between samples do so. Returns when they next want to, or INT64_MAX. */
+int64_t attempt_glance(struct attempt *attempt, int64_t now_ns);
+
+/* Up to the latest sample, or to the one that found its tree ended. */
+int64_t attempt_elapsed_ns(const struct attempt *attempt);
+
 /* Runs only the collectors that follow time. */
 void attempt_sample_time(struct attempt *attempt);
 

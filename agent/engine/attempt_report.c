@@ -113,8 +113,7 @@ static void advance(struct attempt *attempt, const struct agent_cost *cost) {
     struct report *working = attempt->report;
     working->seq++;
     working->time_ms = clock_wall_ms();
-    int64_t until_ns = attempt->ended_ns ?: attempt->tree->snapshot.now_ns;
-    working->elapsed_ms = MAX((until_ns - attempt->began_ns) / NS_PER_MS, 0);
+    working->elapsed_ms = attempt_elapsed_ns(attempt) / NS_PER_MS;
     attempt->reports++;
     add_cost(attempt, cost);
 }

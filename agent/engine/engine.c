@@ -247,6 +247,17 @@ void engine_leave(struct engine *engine, struct attempt *attempt) {
     attempt->leaving = engine->any_leaving = true;
 }
 
+int64_t engine_glance(struct engine *engine) {
+    assert(engine);
+    int64_t next_ns = engine->next_sample_ns;
+    struct attempt *attempt;
+    DL_FOREACH (engine->attempt_count <= PACING_FEW_WORKERS ? engine->attempts : NULL, attempt) {
+        int64_t wanted_ns = attempt_glance(attempt, clock_monotonic_ns());
+        next_ns = MIN(next_ns, wanted_ns);
+    }
+    return next_ns;
+}
+
 void engine_sample(struct engine *engine) {
     assert(engine);
     struct attempt *attempt, *next;

@@ -52,3 +52,6 @@ void engine_leave(struct engine *engine, struct attempt *attempt);
 /* Samples every attempt and sends the reports that are due. An attempt ends, with a last report, when it is
  * `leaving` or, under `watch`, when its tree has ended. The caller may have set its state and exit. */
 void engine_sample(struct engine *engine);
+
+/* For the time between samples. Returns when to call it again, which is `next_sample_ns` at the latest. */
+int64_t engine_glance(struct engine *engine);

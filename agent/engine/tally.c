@@ -17,7 +17,7 @@ static struct tally *tally_of(struct emitter *emitter) {
     return CONTAINER_OF(emitter, struct tally, emitter);
 }
 
-/* That such a collector's series exist, and that its summaries grow, is no news. */
+/* That such a collector's series exist, and that its counters and summaries grow, is no news. */
 static bool is_about_time(const struct tally *tally) {
     return collector_registry[tally->collector]->follows_time;
 }
@@ -121,7 +121,7 @@ static void on_counter(struct emitter *out, struct origin from, const char *key,
     struct value growth =
         value_compare(reading, last->value) >= 0 ? value_subtract(reading, last->value) : reading;
     last->value = reading;
-    tally->moved |= !total || value_to_double(growth) > 0;
+    tally->moved |= (!total || value_to_double(growth) > 0) && !is_about_time(tally);
     if (!total)
         total = MAP_ENSURE(&tally->measures->counters, key);
     total->value = value_add(total->value, growth);

@@ -2,6 +2,7 @@
 #include "agent/run/launch_shared.h"
 
 #include <assert.h>
+#include <errno.h>
 #include <sched.h>
 
 #include "core/base/clock.h"
@@ -13,10 +14,10 @@ bool launch_release(struct launch *launch) {
     return launch_shared_release(launch->shared);
 }
 
-void launch_wait(struct launch *launch, int64_t deadline_ns) {
+bool launch_wait(struct launch *launch, int64_t deadline_ns) {
     assert(launch);
     struct timespec until = clock_timespec(deadline_ns);
-    sem_clockwait(&launch->shared->over, CLOCK_MONOTONIC, &until);
+    return sem_clockwait(&launch->shared->over, CLOCK_MONOTONIC, &until) < 0 && errno == ETIMEDOUT;
 }
 
 void launch_read(struct launch *launch, struct launch_status *status) {

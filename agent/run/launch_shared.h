@@ -52,8 +52,8 @@ struct launch {
 /* Lets a held command start. Returns false if that took too long, and the command has started already. */
 bool launch_release(struct launch *launch);
 
-/* Sleeps until the deadline, or until the launch is over. */
-void launch_wait(struct launch *launch, int64_t deadline_ns);
+/* Sleeps until the deadline, or until the launch is over. Returns whether it slept until the deadline. */
+bool launch_wait(struct launch *launch, int64_t deadline_ns);
 
 /* Leaves `status` as it was, but for `reaped.busy`, if a child is being reaped just now. */
 void launch_read(struct launch *launch, struct launch_status *status);
