@@ -13,5 +13,5 @@ struct command {
     int (*run)(int argc, char **argv);
 };
 
-extern const struct command command_run, command_watch, command_dump, command_top, command_report,
-    command_diff, command_size, command_fit, command_flush, command_check;
+extern const struct command command_run, command_watch, command_dump, command_top, command_history,
+    command_report, command_diff, command_size, command_fit, command_flush, command_check;

@@ -7,13 +7,11 @@
 #include "core/base/text.h"
 #include "core/format/json/parts.h"
 #include "core/model/key.h"
+#include "core/query/history_figures.h"
 #include "core/resource/spec.h"
 
 #define ATTEMPTS_MAX 100
 #define OWN_CHARTS_MAX 12
-
-/* The kernel counts CPU by the tick, so a rate over less time than this is mostly noise. */
-#define RATE_SPAN_MIN_MS 200
 
 struct chart {
     const char *title, *unit;
@@ -89,7 +87,7 @@ static void put_rates(const struct history_line *line, int64_t zero_ms, double s
     FOREACH (point, line->items, line->count) {
         double span_ms = (double)point->elapsed_ms - (double)from.elapsed_ms;
         double left_ms = (double)last->elapsed_ms - (double)point->elapsed_ms;
-        if (span_ms <= 0 || (point != last && fmin(span_ms, left_ms) < RATE_SPAN_MIN_MS))
+        if (span_ms <= 0 || (point != last && fmin(span_ms, left_ms) < HISTORY_RATE_SPAN_MIN_MS))
             continue;
         double growth = value_to_double(value_subtract(point->value, from.value));
         double rate = fmax(growth, 0) * (scale * 1000 / span_ms);
@@ -99,6 +97,26 @@ static void put_rates(const struct history_line *line, int64_t zero_ms, double s
         begun = true;
         from = *point;
     }
+}
+
+static void put_levels(const struct history *history, const struct history_line *line, double scale,
+                       struct buffer *out) {
+    struct history_point spike;
+    bool missed = history_find_missed_peak(history, line, &spike);
+    FOREACH (point, line->items, line->count) {
+        if (missed && (spike.elapsed_ms <= point->elapsed_ms || point == point_end - 1)) {
+            put_point(line, MIN(spike.elapsed_ms, point->elapsed_ms), value_to_double(spike.value) * scale,
+                      out);
+            missed = false;
+        }
+        put_point(line, point->elapsed_ms, value_to_double(point->value) * scale, out);
+    }
+}
+
+static void add_key(struct text_list *keys, const char *key) {
+    text_list_add(keys, key);
+    if (history_peak_key(key))
+        text_list_add(keys, history_peak_key(key));
 }
 
 static bool is_drawn(const struct history_line *line, const struct report_list *attempts) {
@@ -125,8 +143,7 @@ static void put_line(const struct chart *chart, const char *key, const char *lab
         if (chart->kind != LEVEL)
             put_rates(line, find_zero_ms(history, line), chart->scale, out);
         else
-            FOREACH (point, line->items, line->count)
-                put_point(line, point->elapsed_ms, value_to_double(point->value) * chart->scale, out);
+            put_levels(history, line, chart->scale, out);
         buffer_putc(out, ']');
     }
     buffer_puts(out, "]}");
@@ -195,7 +212,7 @@ static void put_chart(const struct chart *chart, struct subject *subject, struct
                 choose(&choice, series, part->label);
     if (!subject->history)
         FOREACH (item, choice.items, choice.count)
-            text_list_add(&subject->keys, item->series->key);
+            add_key(&subject->keys, item->series->key);
     if (!subject->history || choice.count == 0)
         return;
     open_chart(chart, out);
@@ -270,7 +287,7 @@ void html_put_run_charts(const struct report_list *const *workers, size_t count,
             const struct series_map *gauges = &group_latest(&attempts)->measures.gauges;
             bool lacks_first = chart->kind == LEVEL && !series_map_get(gauges, chart->parts[0].name);
             CLEANUP(text_list_done) struct text_list keys = {0};
-            text_list_add(&keys, chart->parts[lacks_first].name);
+            add_key(&keys, chart->parts[lacks_first].name);
             put_line(chart, keys.items[0], worker, &attempts, source->load(source, worker, &keys), out);
         }
         buffer_puts(out, "]}");

@@ -11,7 +11,8 @@ import pytest
 
 from support import AGENT, BUILD, ROOT, SINK, proctally, wait_for
 
-COMMANDS = ["run", "watch", "dump", "top", "report", "diff", "size", "fit", "flush", "check"]
+COMMANDS = ["run", "watch", "dump", "top", "history", "report",
+            "diff", "size", "fit", "flush", "check"]
 PAGES = {"proctally-sink": [SINK], **{f"proctally-{command}": [AGENT, command] for command in COMMANDS}}
 
 
