@@ -4,6 +4,7 @@
 
 #include "agent/engine/identity.h"
 #include "agent/engine/name_lock.h"
+#include "agent/engine/recorder.h"
 #include "core/analysis/request.h"
 #include "core/base/clock.h"
 #include "core/base/log.h"
@@ -232,6 +233,9 @@ void attempt_sample(struct attempt *attempt) {
             out->unavailable(out, collector_registry[i]->name, collecting->trouble);
     }
     tally_end(&attempt->tally);
+    if (attempt->tally.moved)
+        recorder_note(attempt->report, attempt->sent, (snapshot->previous_ns - attempt->began_ns) / NS_PER_MS,
+                      (snapshot->now_ns - attempt->began_ns) / NS_PER_MS);
     attempt_note_if_idle(attempt);
 }
 

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "agent/engine/recorder.h"
 #include "core/analysis/request.h"
 #include "core/base/clock.h"
 #include "core/base/text.h"
@@ -121,8 +122,10 @@ static void advance(struct attempt *attempt, const struct agent_cost *cost) {
 static void pack(struct attempt *attempt, const struct agent_cost *cost) {
     attempt->sent_is_plain = !attempt->floor && !attempt->tree->hidden && cost->gauges.count == 0;
     struct packed_report *before = attempt->sent;
+    recorder_finish(attempt->report, before);
     attempt->sent =
         attempt->sent_is_plain ? report_pack(attempt->report) : pack_with_additions(attempt, cost);
+    sample_map_done(&attempt->report->samples);
     packed_report_unref(before);
     attempt_note_if_idle(attempt);
 }
