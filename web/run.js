@@ -20,6 +20,8 @@ const FINDING_TITLES = {
 
 /** @type {Record<string, string>} The sections that have a card of their own. */
 const SECTION_CARDS = {
+  Programs: 'Programs',
+  Steps: 'Steps',
   Files: 'I/O by scheme',
   Cache: 'Caches',
   Pages: 'Kinds of memory',

@@ -5,9 +5,11 @@
 #include "core/base/clock.h"
 #include "core/base/log.h"
 #include "core/base/text.h"
+#include "core/format/breakdown.h"
 #include "core/format/json/findings.h"
 #include "core/format/json/parts.h"
 #include "core/format/prometheus/prometheus.h"
+#include "core/format/text/caveats.h"
 #include "core/format/text/csv.h"
 #include "core/format/text/hadoop.h"
 #include "core/format/text/report_table.h"
@@ -21,10 +23,15 @@ enum format {
     FORMAT_HADOOP
 };
 
+#define BY_NOTHING (-1)
+
+/* In the order of enum breakdown. */
+static const char *const breakdowns[] = {"worker", "program", "step", "scheme", NULL};
+
 struct options {
     char *job, *worker, *hsperfdata;
-    int format;
-    bool all;
+    int format, by;
+    bool all, verbose;
     struct source_options source;
 };
 
@@ -34,6 +41,12 @@ static const struct config_field fields[] = {
      .flags = CONFIG_FLAG_ONLY},
     {"worker", CONFIG_TEXT, offsetof(struct options, worker), "NAME", "Only this worker.",
      .flags = CONFIG_FLAG_ONLY},
+    {"by", CONFIG_CHOICE, offsetof(struct options, by), NULL,
+     "Split one run into a row for each of these, as a table, JSON or CSV.", .flags = CONFIG_FLAG_ONLY,
+     .choices = breakdowns},
+    {"verbose", CONFIG_BOOL, offsetof(struct options, verbose), NULL,
+     "In a table, leave nothing out, and say in full why each figure is approximate or absent.",
+     .flags = CONFIG_FLAG_ONLY, .letter = 'v'},
     {"all", CONFIG_BOOL, offsetof(struct options, all), NULL,
      "Show every job in the table, not only the 200 newest. The other formats always hold every job.",
      .flags = CONFIG_FLAG_ONLY},
@@ -109,7 +122,8 @@ static int write_result(const struct options *options, const struct report_list 
         if (options->hsperfdata)
             write_sections(reports->items[0], out);
         else
-            report_table_write(reports, findings, out);
+            report_table_write(reports, findings,
+                               options->verbose ? REPORT_TABLE_VERBOSE : REPORT_TABLE_USUAL, out);
         break;
     case FORMAT_JSON:
         write_json(reports, findings, out);
@@ -136,8 +150,37 @@ static size_t count_jobs_wanted(const struct options *options) {
     return options->format == FORMAT_TABLE && !options->all ? READING_SHOWN_MAX : 0;
 }
 
+static int dump_breakdown(const struct options *options, const char *location, struct error *error) {
+    CLEANUP(report_list_done) struct report_list run = {0};
+    CLEANUP(buffer_done) struct buffer result = {0};
+    enum breakdown by = (enum breakdown)options->by;
+    struct source_query query = {options->job, options->worker,
+                                 .jobs_max = options->worker ? 0 : READING_CHOICES_MAX};
+    int r = reading_fetch(location, &options->source, &query, &run, error);
+    if (r >= 0 && run.count > 0)
+        r = reading_need_one_run(&run, error);
+    if (r < 0)
+        return r;
+    bool empty = breakdown_is_empty(&run, by);
+    if (run.count == 0)
+        log_info(READING_NO_REPORTS, location ? "that source" : "the state directory");
+    else if (empty)
+        log_info("this run has no %ss: %s", breakdowns[by], breakdown_explain_empty(&run, by));
+
+    if (options->format != FORMAT_TABLE)
+        breakdown_write_records(&run, by, options->format == FORMAT_JSON ? RECORDS_JSON : RECORDS_CSV,
+                                &result);
+    else if (!empty)
+        breakdown_write_table(&run, by, &result);
+    if (options->format == FORMAT_TABLE && options->verbose)
+        caveats_write(&run, &result);
+    return reading_print(&result, error);
+}
+
 static int dump(const void *context, char *const *operands, struct error *error) {
     const struct options *options = context;
+    if (options->by != BY_NOTHING)
+        return dump_breakdown(options, operands[0], error);
     CLEANUP(report_list_done) struct report_list reports = {0};
     CLEANUP(finding_list_done) struct finding_list findings = {0};
     CLEANUP(buffer_done) struct buffer result = {0};
@@ -166,6 +209,11 @@ static int check(const void *context, char *const *operands, struct error *error
     const struct options *options = context;
     if (operands[0] && options->hsperfdata)
         return error_set(error, -EINVAL, "give SOURCE or --hsperfdata, not both");
+    if (options->by != BY_NOTHING && options->hsperfdata)
+        return error_set(error, -EINVAL, "a JVM's counter file cannot be split; leave out --by");
+    if (options->by != BY_NOTHING &&
+        (options->format == FORMAT_PROMETHEUS || options->format == FORMAT_HADOOP))
+        return error_set(error, -EINVAL, "with --by, the format is table, json or csv");
     return 0;
 }
 
@@ -173,6 +221,7 @@ static const struct reading reading = {
     .syntax.usage = "proctally dump [SOURCE] [OPTIONS]",
     .syntax.summary = "Print reports from the state directory, a dump file or a sink.",
     .syntax.examples = "proctally dump --job etl\n"
+                       "proctally dump --job etl --by program\n"
                        "proctally dump report.json --format hadoop\n"
                        "proctally dump http://127.0.0.1:9788 --job etl@2026-12-25 --format csv\n"
                        "proctally dump --hsperfdata /tmp/hsperfdata_spark/4211",
@@ -184,7 +233,7 @@ static const struct reading reading = {
 };
 
 static int run(int argc, char **argv) {
-    return reading_main(&reading, argc, argv, &(struct options){0});
+    return reading_main(&reading, argc, argv, &(struct options){.by = BY_NOTHING});
 }
 
 const struct command command_dump = {"dump", &reading.syntax, run};

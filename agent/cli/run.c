@@ -139,7 +139,7 @@ static void sample(struct launch *launch, void *context) {
     if (!run->options.quiet && !status.exec_failed) {
         CLEANUP(buffer_done) struct buffer summary = {0};
         CLEANUP(report_unrefp) struct report *last = report_unpack(engine.last_report);
-        exit_summary_write(last, &summary);
+        exit_summary_write(last, run->options.output.state_dir, &summary);
         log_write(summary.data, summary.length);
     }
     engine_done(&engine, deadline_ns);

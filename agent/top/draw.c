@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "agent/top/activity.h"
 #include "agent/top/screen.h"
 #include "core/base/clock.h"
 #include "core/base/text.h"
@@ -21,11 +22,11 @@
 
 static const char *const help[][2] = {
     {"Up Down", "Move; also k and j, PgUp and PgDn, Home and End"},
-    {"Enter", "Open the job or the worker; also Right"},
+    {"Enter", "Open the job, or the worker and its programs; also Right"},
     {"Esc", "Clear the filter, or go back; also Left"},
     {"s S", "Sort by the next or the previous column; also > and <"},
     {"r", "Reverse the order"},
-    {"/", "Filter by name, state or host"},
+    {"/", "Filter by name, state, wait or host"},
     {"m", "List more runs, if the source has older ones"},
     {"p", "Pause or resume"},
     {"?", "This help"},
@@ -35,6 +36,7 @@ static const char *const help[][2] = {
      "CPU in use. This, GC and the rates are since the report before; for a worker that has ended, over "
      "its whole life."},
     {"HISTORY", "Cores at each of the last reports, scaled to the row's highest"},
+    {"WAITS FOR", "The longest wait since the report before, and its share of that time"},
     {"GC", "Time in garbage collection pauses"},
     {"AGE", "Time since the last report"},
     {"-", "Not measured; a worker's detail says why"},
@@ -181,6 +183,28 @@ static int draw_trend(int y, const char *label, const float *values, size_t coun
     return y + (count > 0);
 }
 
+static int draw_time_now(int y, const struct recent_rates *rates, const struct report *report) {
+    CLEANUP(time_shares_done) struct time_shares shares = {0};
+    CLEANUP(buffer_done) struct buffer text = {0};
+    if (report->state == REPORT_RUNNING)
+        recent_rates_time(rates, report, &shares);
+    time_shares_describe(&shares, &text);
+    return text.length > 0 ? draw_entry(y, "Time now", A_NORMAL, text.data) : y;
+}
+
+static int draw_activity(int y, struct poller *poller) {
+    const struct report *report = group_latest(&poller->data.whole);
+    CLEANUP(buffer_done) struct buffer text = {0};
+    activity_write(report, recent_rates_of(&poller->focus_rates, report)->earlier, &text);
+    bool heading = true;
+    for (char *rest = text.data, *line; (line = strsep(&rest, "\n")) && rest; y++) {
+        if (in_body(y))
+            screen_put(y, 0, screen_columns(), heading ? A_BOLD : A_NORMAL, line);
+        heading = !*line;
+    }
+    return y;
+}
+
 static int draw_worker(struct poller *poller, const struct report_list *attempts, int y) {
     const struct report *report = group_latest(attempts);
     const struct recent_rates *rates = recent_rates_of(&poller->rates_map, report);
@@ -196,10 +220,13 @@ static int draw_worker(struct poller *poller, const struct report_list *attempts
     FOREACH (finding, poller->data.findings.items, poller->data.findings.count)
         if (text_equal(finding->report->worker, report->worker))
             y = draw_entry(y, "Finding", finding_style(finding), finding->text);
+    y = draw_time_now(y, rates, report);
     y = draw_trend(y, "CPU trend", rates->cores, rates->count, BARS_LEAST_CORES);
     y = draw_trend(y, "Mem trend", rates->memory_bytes, rates->count, 1) + 1;
 
     bool whole = poller->data.whole.count > 0;
+    if (whole)
+        y = draw_activity(y, poller);
     CLEANUP(section_list_done) struct section_list sections = {0};
     sections_of_report(whole ? group_latest(&poller->data.whole) : report, SECTIONS_FULL, &sections);
     FOREACH (line, sections.items, sections.count) {

@@ -104,6 +104,7 @@ static void take_result(struct poller *poller, struct read *read) {
     if (read->first)
         poller->rates_map = TAKE_VALUE(read->seeded, (struct rates_map){0});
     rates_map_update(&poller->rates_map, &poller->data.reports);
+    rates_map_update(&poller->focus_rates, &poller->data.whole);
 }
 
 static void read_again(struct poller *poller) {
@@ -117,6 +118,7 @@ void poller_choose(struct poller *poller, const char *job) {
     xreplace(&poller->job, job);
     data_done(&poller->data);
     rates_map_done(&poller->rates_map);
+    rates_map_done(&poller->focus_rates);
     xreplace(&poller->focus, NULL);
     poller->read_ns = 0;
     poller->read_error = (struct error){0};

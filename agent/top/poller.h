@@ -24,6 +24,7 @@ struct poller {
     size_t listed_max; /* runs to list, or jobs to read when none is chosen; 0 for all */
     struct poller_data data;
     struct rates_map rates_map;
+    struct rates_map focus_rates; /* of `data.whole`, for the report before its latest */
     int64_t read_ns;         /* when the read of `data` began, by the monotonic clock; 0 until it has been */
     struct error read_error; /* why the last read failed, or "" */
     struct read *reading;

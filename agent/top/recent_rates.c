@@ -5,8 +5,8 @@
 #include "core/base/text.h"
 #include "core/model/key.h"
 
-static char *key_names[] = {"footprint_bytes", "rss_bytes",     "cpu_ns",
-                            "gc_pause_ns",     "io_read_bytes", "io_write_bytes"};
+static char *key_names[] = {"footprint_bytes", "rss_bytes",      "cpu_ns", "gc_pause_ns",
+                            "io_read_bytes",   "io_write_bytes", "wall_ns"};
 const struct text_list recent_rates_keys = {key_names, ELEMENTSOF(key_names)};
 
 static void entry_done(struct rates_entry *entry) {
@@ -110,4 +110,11 @@ void rates_map_seed(struct rates_map *rates_map, const struct report *of_run, co
 struct worker_row recent_rates_row(const struct recent_rates *rates, const struct report *report) {
     assert(rates && report);
     return worker_row_compute(report, report->state == REPORT_RUNNING ? rates->earlier : NULL, 0);
+}
+
+void recent_rates_time(const struct recent_rates *rates, const struct report *report,
+                       struct time_shares *ret) {
+    assert(rates && report && ret);
+    bool recent = report->state == REPORT_RUNNING && rates->earlier;
+    time_shares_compute(&report->measures.counters, recent ? &rates->earlier->measures.counters : NULL, ret);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/analysis/figures.h"
+#include "core/analysis/time_shares.h"
 #include "core/query/history.h"
 
 #define RECENT_RATES_POINTS 64
@@ -39,3 +40,7 @@ void rates_map_seed(struct rates_map *rates_map, const struct report *of_run, co
 
 /* Rates are since the report before while the attempt runs, and over its whole life once it has ended. */
 struct worker_row recent_rates_row(const struct recent_rates *rates, const struct report *report);
+
+/* Where its time went, over the same span. `ret` starts as {0}. */
+void recent_rates_time(const struct recent_rates *rates, const struct report *report,
+                       struct time_shares *ret);

@@ -8,6 +8,9 @@
 #include "core/format/text/grid.h"
 #include "core/model/run_address.h"
 
+/* Shorter waits are part of any work. */
+#define WAIT_SHARE_MIN 0.05
+
 static struct units_text printed(const char *unit, int decimals, double figure) {
     struct units_text out;
     snprintf(out.text, sizeof(out.text), "%.*f%s", decimals, figure, unit);
@@ -50,16 +53,17 @@ static const struct column worker_columns[] = {
     {"WORKER", 0},
     {"STATE", 1},
     {"CORES", 2, COLUMN_FIGURE, show_cores},
-    {"HISTORY", 6, COLUMN_BARS},
+    {"HISTORY", 7, COLUMN_BARS},
     {"MEM", 3, COLUMN_FIGURE, units_bytes},
-    {"PEAK MEM", 10, COLUMN_FIGURE, units_bytes},
-    {"HEAP", 7, COLUMN_FIGURE, units_bytes},
-    {"GC", 4, COLUMN_FIGURE, show_share},
-    {"READ/S", 8, COLUMN_FIGURE, units_bytes},
-    {"WRITE/S", 9, COLUMN_FIGURE, units_bytes},
-    {"ELAPSED", 11, COLUMN_FIGURE, show_ms},
-    {"AGE", 5, COLUMN_FIGURE, show_ms},
-    {"HOST", 12},
+    {"PEAK MEM", 11, COLUMN_FIGURE, units_bytes},
+    {"HEAP", 8, COLUMN_FIGURE, units_bytes},
+    {"GC", 5, COLUMN_FIGURE, show_share},
+    {"WAITS FOR", 4},
+    {"READ/S", 9, COLUMN_FIGURE, units_bytes},
+    {"WRITE/S", 10, COLUMN_FIGURE, units_bytes},
+    {"ELAPSED", 12, COLUMN_FIGURE, show_ms},
+    {"AGE", 6, COLUMN_FIGURE, show_ms},
+    {"HOST", 13},
 };
 
 static const enum tone tones[] = {
@@ -155,6 +159,19 @@ enum tone table_tone(const struct report *report) {
     return tones[standing_of(report)];
 }
 
+static void add_wait(struct row_builder *builder, const struct recent_rates *rates,
+                     const struct report *report) {
+    CLEANUP(time_shares_done) struct time_shares shares = {0};
+    recent_rates_time(rates, report, &shares);
+    const struct time_share *wait = time_shares_longest_wait(&shares);
+    if (shares.count == 0)
+        add_text(builder, NULL, TONE_QUIET);
+    else if (!wait || wait->share < WAIT_SHARE_MIN)
+        add_cell(builder, xstrdup("nothing"), 0, TONE_QUIET);
+    else
+        add_cell(builder, xasprintf("%s %.0f%%", wait->state, wait->share * 100), wait->share, TONE_PLAIN);
+}
+
 void table_of_workers(struct poller *poller, struct table *ret) {
     assert(poller && ret);
     size_t skipped = poller->job ? 1 : 0;
@@ -174,6 +191,7 @@ void table_of_workers(struct poller *poller, struct table *ret) {
         add_figure(&builder, row.memory_peak_bytes, row.memory_peak_series);
         add_figure(&builder, row.heap_used_bytes, "heap_used_bytes");
         add_figure(&builder, row.gc_share, "gc_pause_ns");
+        add_wait(&builder, rates, report);
         add_figure(&builder, row.read_bytes_per_second, "io_read_bytes");
         add_figure(&builder, row.write_bytes_per_second, "io_write_bytes");
         add_figure(&builder, row.elapsed_ms, "");

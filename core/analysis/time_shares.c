@@ -6,6 +6,7 @@
 #include "core/base/cleanup.h"
 #include "core/base/text.h"
 #include "core/model/key.h"
+#include "core/model/wall_state.h"
 
 void time_shares_done(struct time_shares *shares) {
     assert(shares);
@@ -26,7 +27,7 @@ void time_shares_compute(const struct series_map *counters, const struct series_
     assert(counters && ret);
     double all_ns = 0;
     FOREACH (series, counters->items, counters->count) {
-        if (!key_has_name(series->key, "wall_ns"))
+        if (!key_has_name(series->key, WALL_SERIES))
             continue;
         const struct value *before = earlier ? series_map_get(earlier, series->key) : NULL;
         double ns = value_to_double(before ? value_subtract(series->value, *before) : series->value);

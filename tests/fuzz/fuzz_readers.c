@@ -1,14 +1,17 @@
 /* Whatever a valid document holds, every analysis and format copes with it: JSON parses, text for people has
  * no control characters, and no Prometheus series appears twice. */
+#include "agent/top/activity.h"
 #include "core/analysis/comparison.h"
 #include "core/analysis/group.h"
 #include "core/analysis/request.h"
 #include "core/base/text.h"
+#include "core/format/breakdown.h"
 #include "core/format/html/view.h"
 #include "core/format/json/findings.h"
 #include "core/format/json/json.h"
 #include "core/format/prometheus/prometheus.h"
 #include "core/format/text/advice.h"
+#include "core/format/text/causes.h"
 #include "core/format/text/csv.h"
 #include "core/format/text/exit_summary.h"
 #include "core/format/text/hadoop.h"
@@ -50,6 +53,25 @@ static const struct history *no_history(UNUSED struct chart_source *source, UNUS
     return &empty;
 }
 
+static void write_breakdowns(const struct report_list *reports) {
+    CLEANUP(buffer_done) struct buffer text = {0};
+    for (enum breakdown by = BY_WORKER; by <= BY_SCHEME; by++) {
+        breakdown_write_table(reports, by, &text);
+        breakdown_write_records(reports, by, RECORDS_CSV, &text);
+        require_printable(&text);
+        breakdown_write_records(reports, by, RECORDS_JSON, &text);
+        require_json(&text);
+    }
+    CLEANUP(run_profile_done) struct run_profile first = {0}, all = {0};
+    run_profile_of_reports(&(struct report_list){reports->items, 1}, &first);
+    run_profile_of_reports(reports, &all);
+    CLEANUP(grid_freep) struct grid *causes = causes_grid(&first, &all);
+    if (causes)
+        grid_write(causes, &text);
+    activity_write(reports->items[reports->count - 1], reports->items[0], &text);
+    require_printable(&text);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     CLEANUP(report_list_done) struct report_list reports = {0};
     if (json_read_document((const char *)data, size, &reports, NULL) < 0 || reports.count == 0)
@@ -63,12 +85,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     comparison_compute(&reports, &(struct report_list){reports.items, 1}, &comparison);
 
     CLEANUP(buffer_done) struct buffer text = {0};
-    report_table_write(&reports, &findings, &text);
-    exit_summary_write(reports.items[0], &text);
+    report_table_write(&reports, &findings, size % 2 ? REPORT_TABLE_VERBOSE : REPORT_TABLE_USUAL, &text);
+    exit_summary_write(reports.items[0], NULL, &text);
     csv_write(&reports, &text);
     hadoop_write(&reports, &text);
     advice_write_table(&sizing, &text);
     require_printable(&text);
+    write_breakdowns(&reports);
 
     json_write_findings(&findings, &text);
     require_json(&text);

@@ -203,13 +203,13 @@ TEST(a_short_summary_keeps_the_busiest_filesystems) {
     FOREACH (report, reports.items, reports.count) {
         for (int i = 0; i < 10; i++) {
             CLEANUP_FREE char *key = xasprintf("fs_read_bytes{scheme=\"fs%d\"}", i);
-            series_map_set(&(*report)->measures.counters, key, value_integer(i == 0 ? 100 : i));
+            series_map_set(&(*report)->measures.counters, key, value_integer(i == 0 ? 100 : 10 + i));
         }
-        exit_summary_write(*report, &text);
+        exit_summary_write(*report, NULL, &text);
     }
     const char *written = text.data ?: "";
-    assert_contains(written, "fs0: read 100 B\n           fs3: read 3 B");
-    assert_contains(written, "fs9: read 9 B\n           and 2 more");
+    assert_contains(written, "fs0: read 100 B\n           fs9: read 19 B");
+    assert_contains(written, "fs8: read 18 B\n           and 7 more");
 }
 
 int main(void) {

@@ -9,7 +9,7 @@
 #include "core/base/text.h"
 #include "core/format/json/findings.h"
 #include "core/format/json/parts.h"
-#include "core/format/text/sections.h"
+#include "core/format/text/sections_programs.h"
 #include "core/model/standing.h"
 #include "core/resource/spec.h"
 
@@ -100,7 +100,10 @@ static void put_totals(const struct report_list *run, struct buffer *out) {
     put_row(&row, run->count, out);
 
     CLEANUP(section_list_done) struct section_list sections = {0};
-    sections_of_totals(&whole.measures, run, &sections);
+    sections_of_totals(&whole.measures, run, SECTIONS_FULL, &sections);
+    sections_of_programs(&whole.measures.programs, &sections);
+    if (run->count == 1)
+        sections_of_steps(run->items[0], &sections);
     put_sections(&sections, out);
     measures_done(&whole.measures);
 }
@@ -161,6 +164,8 @@ static void put_detail(const struct report_list *attempts, struct chart_source *
 
     CLEANUP(section_list_done) struct section_list sections = {0};
     sections_of_report(latest, SECTIONS_FULL, &sections);
+    sections_of_programs(&latest->measures.programs, &sections);
+    sections_of_steps(latest, &sections);
     put_sections(&sections, out);
     if (source)
         html_put_worker_charts(attempts, source, out);

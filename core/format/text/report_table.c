@@ -8,11 +8,16 @@
 #include "core/base/clock.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
+#include "core/format/text/caveats.h"
 #include "core/format/text/grid.h"
+#include "core/format/text/local_time.h"
+#include "core/format/text/program_table.h"
 #include "core/format/text/sections_text.h"
+#include "core/format/text/step_table.h"
 #include "core/model/standing.h"
 
 #define FINDINGS_OF_A_KIND_MAX 10
+#define PROGRAM_ROWS_MAX 8
 
 static void write_heading(const struct report_list *run, struct buffer *out) {
     CLEANUP(group_list_done) struct group_list workers = {0};
@@ -30,12 +35,7 @@ static void write_heading(const struct report_list *run, struct buffer *out) {
     for (enum standing standing = 0; standing < STANDINGS; standing++)
         if (counts[standing] > 0 && standing != STANDING_EXITED)
             buffer_printf(out, ", %zu %s", counts[standing], standing_name(standing));
-
-    char date[64];
-    struct tm local;
-    if (localtime_r(&(time_t){started_ms / 1000}, &local) && strftime(date, sizeof(date), "%F %T %Z", &local))
-        buffer_printf(out, "; started %s", date);
-    buffer_puts(out, "\n\n");
+    buffer_printf(out, "; started %s\n\n", local_time_show(started_ms, LOCAL_TIME_SECONDS).text);
 }
 
 static void add_cell(struct grid *grid, const char *mark, double figure, struct units_text (*show)(double)) {
@@ -65,22 +65,39 @@ static void write_workers(const struct report_list *run, struct buffer *out) {
     grid_write(grid, out);
 }
 
-static void write_totals(const struct report_list *run, struct buffer *out) {
-    CLEANUP(section_list_done) struct section_list sections = {0};
-    buffer_puts(out, "\nTotals\n");
-    if (run->count == 1) {
-        sections_of_report(run->items[0], SECTIONS_FULL, &sections);
-    } else {
-        CLEANUP(measures_done) struct measures totals = {0};
-        totals_compute(run, &totals);
-        sections_of_totals(&totals, run, &sections);
+static void write_steps(const struct report_list *run, bool verbose, struct buffer *out) {
+    size_t count = 0;
+    FOREACH (report, run->items, run->count)
+        count += (*report)->steps.count;
+    if (count > 0 && (verbose || (run->count == 1 && count > 1))) {
+        buffer_putc(out, '\n');
+        step_table_write(run, out);
     }
+}
+
+static void write_totals(const struct report_list *run, bool verbose, struct buffer *out) {
+    CLEANUP(section_list_done) struct section_list sections = {0};
+    CLEANUP(measures_done) struct measures totals = {0};
+    enum section_detail detail = verbose ? SECTIONS_FIGURES : SECTIONS_FULL;
+    totals_compute(run, &totals);
+    if (run->count == 1)
+        sections_of_report(run->items[0], detail, &sections);
+    else
+        sections_of_totals(&totals, run, detail, &sections);
+    buffer_puts(out, "\nTotals\n");
     sections_write(&sections, out);
+    if (verbose)
+        caveats_write(run, out);
+    if (totals.programs.count > 0) {
+        buffer_putc(out, '\n');
+        program_table_write(&totals, verbose ? SIZE_MAX : PROGRAM_ROWS_MAX, out);
+    }
+    write_steps(run, verbose, out);
 }
 
 /* Writes the findings from *next on that belong to this run. */
 static void write_findings(const struct report *of_run, const struct finding_list *findings, size_t *next,
-                           struct buffer *out) {
+                           bool verbose, struct buffer *out) {
     size_t first = *next, of_kind = 0, left_out = 0;
     for (; *next < findings->count; ++*next) {
         const struct finding *finding = &findings->items[*next];
@@ -92,18 +109,19 @@ static void write_findings(const struct report *of_run, const struct finding_lis
         of_kind = *next > first && finding[-1].kind == finding->kind ? of_kind + 1 : 0;
         CLEANUP_FREE char *line = xasprintf("%s%s %s", figure_worker_prefix(finding->report),
                                             finding->report->worker, finding->text);
-        if (of_kind < FINDINGS_OF_A_KIND_MAX)
+        if (verbose || of_kind < FINDINGS_OF_A_KIND_MAX)
             buffer_printf(out, "  %s\n", text_make_printable(line));
         else
             left_out++;
     }
     if (left_out > 0)
-        buffer_printf(out, "  and %zu more of these kinds, which --format json lists\n", left_out);
+        buffer_printf(out, "  and %zu more of these kinds, which --verbose lists\n", left_out);
 }
 
 void report_table_write(const struct report_list *reports, const struct finding_list *findings,
-                        struct buffer *out) {
+                        enum report_table_detail detail, struct buffer *out) {
     assert(reports && findings && out);
+    bool verbose = detail == REPORT_TABLE_VERBOSE;
     CLEANUP(group_list_done) struct group_list runs = {0};
     group_reports(reports, GROUP_BY_RUN, &runs);
     size_t next_finding = 0;
@@ -111,10 +129,10 @@ void report_table_write(const struct report_list *reports, const struct finding_
         buffer_puts(out, run == runs.items ? "" : "\n");
         write_heading(run, out);
         write_workers(run, out);
-        if (runs.count == 1)
-            write_totals(run, out);
-        write_findings(run->items[0], findings, &next_finding, out);
+        if (runs.count == 1 || verbose)
+            write_totals(run, verbose, out);
+        write_findings(run->items[0], findings, &next_finding, verbose, out);
     }
-    if (runs.count > 1)
+    if (runs.count > 1 && !verbose)
         buffer_puts(out, "\nAdd --job NAME for a job's totals.\n");
 }

@@ -7,11 +7,9 @@
 enum part_flags {
     NEVER_ZERO = 1 << 0,
 
-    /* These keep a part out of the brief form. */
-    FULL_ONLY = 1 << 1,
-    UNLESS_ZERO = 1 << 2,
-    UNLESS_SHORT = 1 << 3,     /* a time that is a small share of the attempt's */
-    UNLESS_FOOTPRINT = 1 << 4, /* it only stands in for the footprint */
+    /* `run`'s summary has its own words for the main figures, and takes only these from the sections. */
+    BRIEF = 1 << 1,
+    BRIEF_UNLESS_ZERO = 1 << 2,
 };
 
 /* The section of gauges is titled by whether they are live. */
@@ -25,7 +23,7 @@ struct subject {
         enum series_kind kind;
         unsigned flags;
         const char *before, *after;
-    } parts[10];
+    } parts[12];
 };
 
 /* Ends with {0}. */

@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "core/analysis/figures.h"
+#include "core/analysis/time_shares.h"
 #include "core/base/clock.h"
 #include "core/base/text.h"
 #include "core/format/text/quantity.h"
@@ -10,18 +11,15 @@
 #include "core/model/key.h"
 #include "core/resource/spec.h"
 
-#define BRIEF_ROWS_MAX 8
-#define SHORT_SHARE 0.1
-#define SHORT_NS 1e8
+#define BRIEF_ROWS_MAX 3
 #define NAMES_MAX 3 /* before one reason */
 
 struct writer {
     const struct measures *measures;
     enum section_detail detail;
-    double elapsed_ns;
-    struct text_map cited; /* the entries of `approximate` whose figures have been written */
     struct section_list *sections;
-    const struct report_list *run; /* for totals: the attempts behind them */
+    const struct report_list *run;  /* for totals: the attempts behind them */
+    const struct memory_peak *peak; /* for one attempt */
 };
 
 static void add_to_row(struct text_map *rows, const char *row, const char *text) {
@@ -32,22 +30,17 @@ static void add_to_row(struct text_map *rows, const char *row, const char *text)
 
 /* The native heap repeats the RSS, near enough. */
 static bool is_dull(const struct writer *writer, const struct part *part, const char *key, double amount) {
-    if (writer->detail == SECTIONS_FULL)
+    if (writer->detail != SECTIONS_BRIEF)
         return part->flags & NEVER_ZERO && amount == 0;
-    return part->flags & FULL_ONLY || (part->flags & UNLESS_ZERO && amount == 0) ||
-           (part->flags & UNLESS_SHORT && amount < fmax(writer->elapsed_ns * SHORT_SHARE, SHORT_NS)) ||
-           (part->flags & UNLESS_FOOTPRINT &&
-            series_map_get(&writer->measures->peaks, "footprint_peak_bytes")) ||
+    return !(part->flags & BRIEF || (part->flags & BRIEF_UNLESS_ZERO && amount != 0)) ||
            text_ends_with(key, "{runtime=\"native\"}");
 }
 
-static void add_part(struct writer *writer, struct text_map *rows, const char *row, const struct part *part,
-                     const char *key, struct value value) {
+static void add_part(const struct writer *writer, struct text_map *rows, const char *row,
+                     const struct part *part, const char *key, struct value value) {
     if (is_dull(writer, part, key, value_to_double(value)))
         return;
     const char *reason = figure_note(&writer->measures->approximate, key);
-    if (reason)
-        text_map_set(&writer->cited, part->name, reason);
     CLEANUP_FREE char *text = xasprintf("%s%s%s%s", part->before, reason ? "~" : "",
                                         quantity_show(part->name, value).text, part->after);
     add_to_row(rows, row, text);
@@ -57,39 +50,19 @@ static void add_line(const struct writer *writer, const char *title, const char 
     APPEND(writer->sections, (struct section_line){title, xstrdup(name), xstrdup(text)});
 }
 
-/* `all` counts the rows that the caller has left out too. */
-static void put_some_rows(const struct writer *writer, const char *title, const struct text_map *rows,
-                          size_t all) {
+static void put_rows(const struct writer *writer, const char *title, const struct text_map *rows) {
     size_t shown = writer->detail == SECTIONS_BRIEF ? MIN(rows->count, BRIEF_ROWS_MAX) : rows->count;
     FOREACH (row, rows->items, shown)
         add_line(writer, row == rows->items ? title : "", row->key, row->value);
-    if (shown < all) {
-        CLEANUP_FREE char *rest = xasprintf("and %zu more, which `proctally dump` lists", all - shown);
+    if (shown < rows->count) {
+        CLEANUP_FREE char *rest =
+            xasprintf("and %zu more, which `proctally dump` lists", rows->count - shown);
         add_line(writer, "", "", rest);
     }
 }
 
-static void put_rows(const struct writer *writer, const char *title, const struct text_map *rows) {
-    put_some_rows(writer, title, rows, rows->count);
-}
-
-/* Keeps as many rows as the brief form shows. */
-static void keep_heaviest(struct text_map *rows, const struct series_map *weights) {
-    CLEANUP(text_map_done) struct text_map all = TAKE_VALUE(*rows, (struct text_map){0});
-    while (rows->count < MIN(all.count, BRIEF_ROWS_MAX)) {
-        const struct text_entry *heaviest = all.items;
-        FOREACH (row, all.items, all.count)
-            if (text_map_get(rows, heaviest->key) ||
-                (!text_map_get(rows, row->key) &&
-                 figure_of(weights, row->key) > figure_of(weights, heaviest->key)))
-                heaviest = row;
-        text_map_set(rows, heaviest->key, heaviest->value);
-    }
-}
-
-static void put_subject(struct writer *writer, const struct subject *subject, const char *title) {
+static void put_subject(const struct writer *writer, const struct subject *subject, const char *title) {
     CLEANUP(text_map_done) struct text_map rows = {0};
-    CLEANUP(series_map_done) struct series_map weights = {0};
     for (const struct part *part = subject->parts; part->name; part++) {
         const struct series_map *map = measures_map(writer->measures, part->kind);
         FOREACH (series, map->items, map->count) {
@@ -97,13 +70,27 @@ static void put_subject(struct writer *writer, const struct subject *subject, co
                 continue;
             CLEANUP_FREE char *row = key_caption(series->key);
             add_part(writer, &rows, row, part, series->key, series->value);
-            series_map_add(&weights, row, series->value);
         }
     }
-    size_t all = rows.count;
-    if (writer->detail == SECTIONS_BRIEF)
-        keep_heaviest(&rows, &weights);
-    put_some_rows(writer, title, &rows, all);
+    put_rows(writer, title, &rows);
+}
+
+static void put_time(const struct writer *writer) {
+    CLEANUP(time_shares_done) struct time_shares shares = {0};
+    CLEANUP(buffer_done) struct buffer text = {0};
+    time_shares_compute(&writer->measures->counters, NULL, &shares);
+    time_shares_describe(&shares, &text);
+    if (text.length > 0)
+        add_line(writer, "Time", "", text.data);
+}
+
+static void put_memory_peak(const struct writer *writer) {
+    if (!writer->peak || !writer->peak->program)
+        return;
+    CLEANUP_FREE char *text =
+        xasprintf("the peak was at %s, when %s held the most",
+                  units_duration((double)writer->peak->at_ms * NS_PER_MS).text, writer->peak->program);
+    add_line(writer, "", "", text);
 }
 
 static void put_cores(const struct writer *writer, double mean) {
@@ -128,7 +115,7 @@ static void sum_by_cache(const struct series_map *map, const char *name, struct 
     }
 }
 
-static void put_caches(struct writer *writer) {
+static void put_caches(const struct writer *writer) {
     const struct measures *measures = writer->measures;
     CLEANUP(text_map_done) struct text_map rows = {0};
     CLEANUP(series_map_done) struct series_map hits = {0}, lookups = {0};
@@ -158,7 +145,8 @@ static bool is_shown(const char *key, enum series_kind kind) {
     if (part)
         return part->kind == kind;
     return key_has_name(key, "cache_hits") || key_has_name(key, "cache_misses") ||
-           text_equal(key, "cpu_cores");
+           text_equal(key, "cpu_cores") || key_has_name(key, "wall_ns") ||
+           text_equal(key, "footprint_byte_seconds");
 }
 
 static char *describe_summary(const struct summary *summary) {
@@ -247,50 +235,49 @@ static void put_request(const struct writer *writer, const struct series_map *re
     put_rows(writer, "Request", &rows);
 }
 
-/* The brief form would not have shown some of these had they been measured. */
 static void put_absent(const struct writer *writer) {
     CLEANUP(text_map_done) struct text_map absent = {0};
-    FOREACH (entry, writer->measures->unavailable.items, writer->measures->unavailable.count) {
-        const struct part *part = section_find_part(entry->key);
-        if (writer->detail == SECTIONS_FULL || !part || !(part->flags & (UNLESS_ZERO | UNLESS_SHORT)))
-            text_map_set(&absent, entry->key, entry->value);
-    }
+    text_map_update(&absent, &writer->measures->unavailable);
     if (writer->run)
         count_absences(writer->run, &absent);
     put_reasons(writer, "Absent", "", &absent);
 }
 
-static void put_sections(struct writer *writer, const char *gauges_title, double mean_cores,
+static void put_sections(const struct writer *writer, const char *gauges_title, double mean_cores,
                          const struct series_map *request) {
-    bool full = writer->detail == SECTIONS_FULL;
+    bool brief = writer->detail == SECTIONS_BRIEF;
+    if (!brief)
+        put_time(writer);
     for (const struct subject *subject = section_subjects; subject->title; subject++) {
         put_subject(writer, subject, *subject->title ? subject->title : gauges_title);
-        if (subject == section_subjects)
+        if (subject == section_subjects && !brief)
             put_cores(writer, mean_cores);
+        if (text_equal(subject->title, "Memory") && !brief)
+            put_memory_peak(writer);
     }
     put_caches(writer);
-    if (full)
-        put_others(writer);
+    if (brief)
+        return;
+    put_others(writer);
     put_request(writer, request);
-    put_reasons(writer, "Approx.", "~", full ? &writer->measures->approximate : &writer->cited);
-    put_absent(writer);
-    text_map_done(&writer->cited);
+    if (writer->detail == SECTIONS_FULL) {
+        put_reasons(writer, "Approx.", "~", &writer->measures->approximate);
+        put_absent(writer);
+    }
 }
 
 void sections_of_report(const struct report *report, enum section_detail detail,
                         struct section_list *sections) {
     assert(report && sections);
-    struct writer writer = {&report->measures, detail, figure_elapsed_ms(report) * NS_PER_MS,
-                            .sections = sections};
-    put_sections(&writer, report->state == REPORT_RUNNING ? "Now" : "Last", figure_mean_cores(report),
+    put_sections(&(struct writer){&report->measures, detail, sections, .peak = &report->memory_peak},
+                 report->state == REPORT_RUNNING ? "Now" : "Last", figure_mean_cores(report),
                  &report->request);
 }
 
 void sections_of_totals(const struct measures *totals, const struct report_list *run,
-                        struct section_list *sections) {
+                        enum section_detail detail, struct section_list *sections) {
     assert(totals && run && sections);
-    put_sections(&(struct writer){totals, SECTIONS_FULL, .sections = sections, .run = run}, "Now", NAN,
-                 &(struct series_map){0});
+    put_sections(&(struct writer){totals, detail, sections, run}, "Now", NAN, &(struct series_map){0});
 }
 
 void section_list_done(struct section_list *sections) {

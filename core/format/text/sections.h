@@ -5,8 +5,10 @@
 #include "core/model/report.h"
 
 enum section_detail {
-    SECTIONS_BRIEF, /* the main figures */
-    SECTIONS_FULL,  /* every series */
+    SECTIONS_BRIEF, /* heaps, pauses, caches and rare events: what `run`'s summary has no words of its own for
+                     */
+    SECTIONS_FIGURES, /* every series */
+    SECTIONS_FULL,    /* and the reasons for what is approximate or absent */
 };
 
 /* Starts as {0}. Its text is as the reports gave it, so it is not yet safe for a terminal. */
@@ -26,4 +28,4 @@ void sections_of_report(const struct report *report, enum section_detail detail,
 
 /* `run` is the reports that were totalled. */
 void sections_of_totals(const struct measures *totals, const struct report_list *run,
-                        struct section_list *sections);
+                        enum section_detail detail, struct section_list *sections);

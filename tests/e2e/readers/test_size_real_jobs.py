@@ -48,7 +48,7 @@ def test_memory_is_advised_by_the_footprint(measure, shape, mib, footprint_mib, 
     assert footprint_mib * MIB < advice["request"]["host:memory"] <= most_mib * MIB
     assert advice["memory_bytes"]["used"] / MIB == pytest.approx(footprint_mib, rel=0.05, abs=8)
     assert not advice["thin"]
-    assert "peak footprint" in summary and "Note" not in summary
+    assert "peak footprint" in summary and "Finding" not in summary
     assert read("dump")["findings"] == []
 
 

@@ -115,6 +115,36 @@ def test_a_live_worker_is_followed_from_the_state_directory_to_its_end(terminal,
     terminal.quit()
 
 
+def building(seconds):
+    """Runs `gone` for 100 s. From then on it waits for the network, but for half a core in cc1."""
+    late = seconds - 100
+    nfs = '{scheme="nfs4",source="libc"}'
+    counters = {
+        "cpu_ns": 100 * SECOND + late * SECOND // 2, 'wall_ns{state="running"}': 100 * SECOND + late * SECOND // 4,
+        'wall_ns{state="network"}': late * SECOND * 3 // 4, "fs_read_bytes" + nfs: GIB + late * 2 * MIB,
+        "fs_metadata_ops" + nfs: late * 300, "fs_metadata_ns" + nfs: late * SECOND // 5}
+    programs = [{"program": "gone", "cpu_ns": 100 * SECOND},
+                {"program": "cc1", "cpu_ns": late * SECOND // 2, "running": 2, "rss_bytes": 64 * MIB},
+                {"program": "make", "cpu_ns": 0, "running": 1, "rss_bytes": MIB}]
+    return report("w0", seconds, attempt="a", seq=seconds, state="running", counters=counters, programs=programs)
+
+
+def test_a_worker_shows_what_it_waits_for_now_and_opens_to_its_live_programs(terminal, tmp_path):
+    with SinkServer(tmp_path) as sink:
+        sink.push(building(100))
+        terminal.start(sink.url, "--job", "etl")
+        terminal.expect(r"^w0 [^\n]* nothing ")
+        terminal.press("Enter")
+        terminal.expect(r"^PROGRAM[^\n]*\ncc1 +2 +- +64.0 MiB")
+        sink.push(building(110))
+        terminal.expect(r"^Time now +25% running, 75% network$"
+                        r".*^cc1 +2 +0.50 +64.0 MiB[^\n]*\nmake +1 +0.00 +1.00 MiB[^\n]*\n\n"
+                        r"SCHEME[^\n]*\nnfs4 +libc +2.00 MiB +- +300 +20.0%")
+        terminal.press("Escape")
+        terminal.expect(r"^w0 [^\n]* network 75% ")
+        terminal.quit()
+
+
 def test_keys_sort_reverse_filter_and_open(terminal, dump):
     terminal.start(dump, "--job", "etl")
     terminal.expect_rows("w1", "w2", "w10", "w11")
