@@ -25,7 +25,7 @@ enum format {
 
 #define BY_NOTHING (-1)
 
-/* In the order of enum breakdown. */
+/* In the order of enum breakdown_kind. */
 static const char *const breakdowns[] = {"worker", "program", "step", "scheme", NULL};
 
 struct options {
@@ -153,7 +153,7 @@ static size_t count_jobs_wanted(const struct options *options) {
 static int dump_breakdown(const struct options *options, const char *location, struct error *error) {
     CLEANUP(report_list_done) struct report_list run = {0};
     CLEANUP(buffer_done) struct buffer result = {0};
-    enum breakdown by = (enum breakdown)options->by;
+    enum breakdown_kind by = (enum breakdown_kind)options->by;
     struct source_query query = {options->job, options->worker,
                                  .jobs_max = options->worker ? 0 : READING_CHOICES_MAX};
     int r = reading_fetch(location, &options->source, &query, &run, error);

@@ -180,7 +180,7 @@ static const struct {
     [BY_SCHEME] = {scheme_columns, add_schemes, "fs", "its reports have no I/O by scheme"},
 };
 
-static bool has_rows(const struct report *report, enum breakdown by) {
+static bool has_rows(const struct report *report, enum breakdown_kind by) {
     if (by != BY_SCHEME)
         return by == BY_WORKER ||
                (by == BY_PROGRAM ? report->measures.programs.count : report->steps.count) > 0;
@@ -189,7 +189,7 @@ static bool has_rows(const struct report *report, enum breakdown by) {
     return schemes.count > 0;
 }
 
-bool breakdown_is_empty(const struct report_list *run, enum breakdown by) {
+bool breakdown_is_empty(const struct report_list *run, enum breakdown_kind by) {
     assert(run);
     FOREACH (report, run->items, run->count)
         if (has_rows(*report, by))
@@ -197,7 +197,7 @@ bool breakdown_is_empty(const struct report_list *run, enum breakdown by) {
     return true;
 }
 
-const char *breakdown_explain_empty(const struct report_list *run, enum breakdown by) {
+const char *breakdown_explain_empty(const struct report_list *run, enum breakdown_kind by) {
     assert(run);
     FOREACH (report, run->items, run->count) {
         const char *reason = text_map_get(&(*report)->measures.unavailable, kinds[by].subject);
@@ -207,7 +207,7 @@ const char *breakdown_explain_empty(const struct report_list *run, enum breakdow
     return kinds[by].usual_reason;
 }
 
-void breakdown_write_table(const struct report_list *run, enum breakdown by, struct buffer *out) {
+void breakdown_write_table(const struct report_list *run, enum breakdown_kind by, struct buffer *out) {
     assert(run && out);
     CLEANUP(measures_done) struct measures totals = {0};
     switch (by) {
@@ -228,8 +228,8 @@ void breakdown_write_table(const struct report_list *run, enum breakdown by, str
     }
 }
 
-void breakdown_write_records(const struct report_list *run, enum breakdown by, enum records_format format,
-                             struct buffer *out) {
+void breakdown_write_records(const struct report_list *run, enum breakdown_kind by,
+                             enum records_format format, struct buffer *out) {
     assert(run && out);
     struct records records = {format, kinds[by].columns, out};
     buffer_puts(out, format == RECORDS_JSON ? "{\"rows\":" : "");

@@ -55,7 +55,7 @@ static const struct history *no_history(UNUSED struct chart_source *source, UNUS
 
 static void write_breakdowns(const struct report_list *reports) {
     CLEANUP(buffer_done) struct buffer text = {0};
-    for (enum breakdown by = BY_WORKER; by <= BY_SCHEME; by++) {
+    for (enum breakdown_kind by = BY_WORKER; by <= BY_SCHEME; by++) {
         breakdown_write_table(reports, by, &text);
         breakdown_write_records(reports, by, RECORDS_CSV, &text);
         require_printable(&text);
