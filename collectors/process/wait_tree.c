@@ -182,8 +182,8 @@ static void survey(struct wait_tree *tree, const struct snapshot *snapshot) {
 
 static unsigned earn_reads(struct wait_tree *tree, const struct snapshot *snapshot) {
     int64_t cpu_ns = snapshot->usage.of[USAGE_CPU_NS], most_ns = SAVED_READS_MAX * READ_COST_NS;
-    int64_t earned_ns = snapshot->now_ns - snapshot->previous_ns +
-                        CPU_WEIGHT * MIN(cpu_ns - TAKE_VALUE(tree->cpu_ns, cpu_ns), most_ns);
+    int64_t used_ns = cpu_ns - TAKE_VALUE(tree->cpu_ns, cpu_ns);
+    int64_t earned_ns = snapshot->now_ns - snapshot->previous_ns + CPU_WEIGHT * MIN(used_ns, most_ns);
     if (tree->looks == 0)
         tree->budget_ns = most_ns;
     else if (snapshot->changed)

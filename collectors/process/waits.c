@@ -39,7 +39,8 @@ struct waits {
     int64_t
         counted_ns; /* how much of the attempt is in the totals or the window, an earlier agent's included */
     int64_t cpu_ns, gc_ns, throttled_ns; /* the worker's totals when the window began */
-    int64_t hidden_ns;
+    int64_t hidden_ns, late_ns;          /* of the time under `other` */
+    bool marked;
     int64_t moved_ns, next_glance_ns; /* the latter is 0 while it gets none */
 };
 
@@ -94,17 +95,17 @@ static struct split_look look_of(const struct sighting *sighting) {
                                sighting->runnable_processes};
 }
 
-/* Returns false if the two looks are too far apart to say what came between. */
-static bool add_span(struct waits *waits, const struct sighting *now, int64_t span_ns, bool ran) {
+static void add_span(struct waits *waits, const struct sighting *now, int64_t span_ns, bool ran) {
     /* Before the first process and after the last, there is only one look to go by. */
     const struct sighting *from = waits->last.kind == WAIT_NONE ? now : &waits->last;
     const struct sighting *to = now->kind == WAIT_NONE ? from : now;
+    /* Two looks that are far apart do not say what came between, unless nothing has run. */
     bool known = !ran || span_ns - COLLECTOR_LATE_NS <= waits->interval_ns;
     struct split_look unknown = {MAX(from->kind, to->kind) == WAIT_STOPPED ? WALL_STOPPED : WALL_OTHER};
     wait_split_add(&waits->split, known ? look_of(from) : unknown, known ? look_of(to) : unknown, span_ns);
     waits->hidden_ns += to->kind == WAIT_HIDDEN ? span_ns : 0;
+    waits->late_ns += known ? 0 : span_ns;
     waits->last = *now;
-    return known;
 }
 
 static int64_t waits_glance(void *state, int64_t now_ns) {
@@ -120,7 +121,8 @@ static int64_t waits_glance(void *state, int64_t now_ns) {
 }
 
 static int64_t take_growth(int64_t *last, int64_t now) {
-    return MAX(now - TAKE_VALUE(*last, now), 0);
+    int64_t growth = now - TAKE_VALUE(*last, now);
+    return MAX(growth, 0);
 }
 
 static void close_window(struct waits *waits, const struct snapshot *snapshot) {
@@ -137,13 +139,15 @@ static void close_window(struct waits *waits, const struct snapshot *snapshot) {
     wait_split_close(&waits->split, &counts);
 }
 
-static void emit_totals(const struct waits *waits, struct emitter *out) {
+static void emit_totals(struct waits *waits, struct emitter *out) {
     for (enum wall_state state = 0; state < WALL_STATES; state++)
         if (waits->split.total_ns[state] > 0 || state == WALL_RUNNING)
             emit_total(out, wall_state_key(state), waits->split.total_ns[state]);
-    /* A process is hidden for a moment as it starts a setuid program, or ends. */
-    if (waits->hidden_ns > waits->counted_ns / 20)
-        out->approximate(out, WALL_SERIES, hidden_reason);
+    /* A moment of either, as when a process starts a setuid program, changes no share by much. */
+    bool matters = waits->hidden_ns + waits->late_ns > waits->counted_ns / 20;
+    const char *reason = waits->hidden_ns > waits->late_ns ? hidden_reason : late_reason;
+    if (TAKE_VALUE(waits->marked, matters) || matters)
+        out->approximate(out, WALL_SERIES, matters ? reason : NULL);
 }
 
 /* The samples that were skipped found that nothing had run, so the tree was in the same wait. */
@@ -165,8 +169,7 @@ static int waits_sample(void *state, const struct snapshot *snapshot, struct emi
 
     struct sighting sighting = wait_tree_sample(&waits->tree, snapshot);
     bool ran = sighting.moved || snapshot->usage.of[USAGE_CPU_NS] != waits->cpu_ns || snapshot->count == 0;
-    if (!add_span(waits, &sighting, take_span_ns(waits, snapshot->elapsed_ns), ran))
-        out->approximate(out, WALL_SERIES, late_reason);
+    add_span(waits, &sighting, take_span_ns(waits, snapshot->elapsed_ns), ran);
     plan_glance(waits, snapshot->now_ns);
 
     bool reporting = snapshot->reporting || snapshot->final;

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from phase_peer import FILES, Peer
+from phase_peer import FILES, Peer, wall_seconds
 from workers import AS_NOBODY, PIPES, Agent, open_folder
 
 LANGUAGES = ["c", "shell", "python", "java"]
@@ -29,6 +29,9 @@ def check(peer, report):
     errors = peer.errors(report)
     print(errors)
     assert max(map(abs, errors.values())) <= POINTS, errors
+    # These workloads have one thread that works, but for a JVM's start.
+    states, cpu_seconds = wall_seconds(report), report["counters"]["cpu_ns"] / 1e9
+    assert states["running"] + states["gc"] == pytest.approx(cpu_seconds, abs=0.3)
 
 
 @pytest.mark.parametrize("shape", SHAPES)
