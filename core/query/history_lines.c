@@ -28,8 +28,8 @@ static void add_point(struct history_lines *lines, const char *key, struct histo
 }
 
 /* A sample is dated back from its report. */
-static size_t add_samples(struct history_lines *lines, const struct sample_line *samples,
-                          struct history_point report) {
+static void add_samples(struct history_lines *lines, const struct sample_line *samples,
+                        struct history_point report) {
     CLEANUP_FREE struct history_point *points = xcalloc(samples->count, sizeof(*points));
     size_t count = 0;
     FOREACH (sample, samples->items, samples->count) {
@@ -41,24 +41,20 @@ static size_t add_samples(struct history_lines *lines, const struct sample_line 
         size_t line = ensure_line(lines, samples->key)->line;
         history_merge_samples(&lines->history->items[line], points, count);
     }
-    return count;
 }
 
-size_t history_lines_add(struct history_lines *lines, int64_t time_ms, struct moment report) {
+void history_lines_add(struct history_lines *lines, int64_t time_ms, struct moment report) {
     assert(lines && report.measures && report.samples);
     const struct measures *measures = report.measures;
     const struct series_map maps[] = {measures->counters, measures->gauges, measures->peaks};
     struct history_point point = {time_ms, report.elapsed_ms};
-    size_t points = 0;
     lines->reports++;
     FOREACH (map, maps, ELEMENTSOF(maps)) {
         FOREACH (series, map->items, map->count) {
             point.value = series->value;
             add_point(lines, series->key, point);
         }
-        points += map->count;
     }
     FOREACH (samples, report.samples->items, lines->history->wants_samples ? report.samples->count : 0)
-        points += add_samples(lines, samples, point);
-    return points;
+        add_samples(lines, samples, point);
 }

@@ -23,5 +23,5 @@ struct history_lines {
 
 void history_lines_done(struct history_lines *lines);
 
-/* Adds a point for each counter, gauge, peak and sample of a report, and returns how many. */
-size_t history_lines_add(struct history_lines *lines, int64_t time_ms, struct moment report);
+/* Adds a point for each counter, gauge, peak and sample of a report. */
+void history_lines_add(struct history_lines *lines, int64_t time_ms, struct moment report);

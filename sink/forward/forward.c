@@ -24,6 +24,9 @@
  * wall clock, those that were sent with a wrong time must be sent again. */
 #define OVERLAP_MS 600000
 
+/* How long a report is taken to need from its agent to the store. */
+#define DELAY_MS 30000
+
 /* A step of the wall clock is followed once it has lasted this many intervals. */
 #define LASTING_INTERVALS 4
 
@@ -39,7 +42,9 @@ struct forward {
     struct forward_snapshot sent;
     struct run_position position; /* the runs up to here have been forwarded */
     struct forward_clock clock;
-    bool resending; /* workers that have ended are sent even if they were before */
+    int64_t tried_ms; /* the time of the round before this one, which the receiver may have taken */
+    int64_t taken_ms; /* of the last round that it did take */
+    bool resending;   /* workers that have ended are sent even if they were before */
     struct backoff backoff;
     bool failing, refusing;
 };
@@ -74,7 +79,7 @@ static enum push_outcome send_request(void *context, struct batch_request *reque
     for (round->samples = 0; workers < request->count && round->samples < REQUEST_SAMPLES; workers++) {
         const struct changed_worker *worker = &round->items[request->first + workers];
         struct remote_write_step step = {worker->attempts, worker->before, forward->name,
-                                         forward->clock.time_ms};
+                                         forward->clock.time_ms, forward->tried_ms};
         round->samples += remote_write_add(&step, &message);
     }
     request->count = workers;
@@ -144,11 +149,14 @@ static bool await_stop(const struct forward *forward, int64_t deadline_ns) {
 /* Returns when the next round is due. */
 static int64_t forward_round(struct forward *forward) {
     int64_t due_ns = clock_monotonic_ns() + forward->options->interval_ns;
+    forward->tried_ms = forward->clock.time_ms;
     advance_clock(forward);
+    forward->taken_ms = forward->taken_ms ?: forward->clock.time_ms;
+    int64_t since_ms = forward->taken_ms - DELAY_MS;
     CLEANUP(forward_snapshot_done) struct forward_snapshot snapshot = {0};
     struct error error;
     int r = forward_snapshot_take(forward->database, forward->position, forward->sink->settled_uptime_ms,
-                                  &forward->sent, &snapshot, &error);
+                                  since_ms, &forward->sent, &snapshot, &error);
     if (r < 0)
         backoff_fail(&forward->backoff, 0, clock_monotonic_ns());
     enum push_outcome outcome = r < 0 ? PUSH_FAILED : send_snapshot(forward, &snapshot, &error);
@@ -167,6 +175,7 @@ static int64_t forward_round(struct forward *forward) {
     if (snapshot.workers.count > 0)
         forward_progress_save(forward->progress_path, snapshot.next.received_ms);
     forward->position = snapshot.next;
+    forward->taken_ms = forward->clock.time_ms;
     forward->resending = false;
     forward_snapshot_done(&forward->sent);
     forward->sent = TAKE_VALUE(snapshot, (struct forward_snapshot){0});

@@ -4,6 +4,7 @@
 
 #include "core/base/text.h"
 #include "core/model/worker_key.h"
+#include "sink/forward/peaks.h"
 
 /* A batch ends with the run that takes it past this, so a long backlog is never in memory at once. */
 #define BATCH_ATTEMPTS 5000
@@ -12,6 +13,9 @@
 void forward_snapshot_done(struct forward_snapshot *snapshot) {
     assert(snapshot);
     series_map_done(&snapshot->positions);
+    FOREACH (attempts, snapshot->workers.items, snapshot->workers.count)
+        FOREACH (report, attempts->items, attempts->count)
+            sample_map_done(&(*report)->samples);
     group_list_done(&snapshot->workers);
     scan_freep(&snapshot->scan);
 }
@@ -37,8 +41,44 @@ static void list_running(struct database *database, const struct forward_snapsho
         qsort(runs->items, runs->count, sizeof(*runs->items), compare_runs);
 }
 
+struct collection {
+    const struct forward_snapshot *earlier;
+    int64_t since_ms;
+    struct report_list reports;
+};
+
+static const struct report *find_sent(const struct forward_snapshot *earlier, struct report *report) {
+    const struct report_list *attempts = forward_snapshot_find(earlier, &(struct report_list){&report, 1});
+    /* The attempt that goes on is nearly always the last. */
+    for (size_t i = attempts ? attempts->count : 0; i-- > 0;)
+        if (text_equal(attempts->items[i]->attempt, report->attempt))
+            return attempts->items[i];
+    return NULL;
+}
+
+static void collect_run(struct scan *scan, const struct run *run, struct collection *collection) {
+    struct report_list *reports = &collection->reports;
+    size_t first = reports->count;
+    scan_start(scan, run, NULL, 0);
+    scan_collect(scan, reports);
+    CLEANUP(group_list_done) struct group_list workers = {0};
+    if (reports->count > first)
+        group_reports(&(struct report_list){reports->items + first, reports->count - first}, GROUP_BY_WORKER,
+                      &workers);
+    FOREACH (attempts, workers.items, workers.count) {
+        struct report *latest = (struct report *)group_latest(attempts);
+        /* The gauges of attempts that run at once are summed, and the sum's extremes are not known. */
+        bool alone = true;
+        FOREACH (other, attempts->items, attempts->count)
+            alone &= *other == latest || (*other)->state != REPORT_RUNNING;
+        if (alone)
+            forward_find_peaks(scan, latest, find_sent(collection->earlier, latest), collection->since_ms);
+    }
+}
+
 static void collect_changed(struct database *database, int64_t settled_ms, const struct run_list *running,
-                            struct forward_snapshot *snapshot, struct report_list *reports) {
+                            struct forward_snapshot *snapshot, struct collection *collection) {
+    const struct report_list *reports = &collection->reports;
     size_t full = reports->count + BATCH_ATTEMPTS;
     for (bool more = true; more;) {
         CLEANUP(run_list_done) struct run_list runs = {0};
@@ -53,34 +93,31 @@ static void collect_changed(struct database *database, int64_t settled_ms, const
             if (running->count > 0 &&
                 bsearch(run, running->items, running->count, sizeof(*run), compare_runs))
                 continue;
-            scan_start(snapshot->scan, run, NULL, 0);
-            scan_collect(snapshot->scan, reports);
+            collect_run(snapshot->scan, run, collection);
         }
     }
     snapshot->next = (struct run_position){settled_ms};
 }
 
 int forward_snapshot_take(struct database *database, struct run_position after, int64_t settled_ms,
-                          const struct forward_snapshot *earlier, struct forward_snapshot *ret,
-                          struct error *error) {
+                          int64_t since_ms, const struct forward_snapshot *earlier,
+                          struct forward_snapshot *ret, struct error *error) {
     assert(database);
     assert(earlier);
     assert(ret);
     static const struct text_list all_keys;
     CLEANUP(run_list_done) struct run_list running = {0};
-    struct report_list reports = {0};
+    struct collection collection = {earlier, since_ms};
     database_begin(database);
     list_running(database, earlier, &running);
     ret->scan = scan_new(database, &all_keys, SCAN_KEEP);
-    FOREACH (run, running.items, running.count) {
-        scan_start(ret->scan, run, NULL, 0);
-        scan_collect(ret->scan, &reports);
-    }
+    FOREACH (run, running.items, running.count)
+        collect_run(ret->scan, run, &collection);
     ret->next = after;
-    collect_changed(database, settled_ms, &running, ret, &reports);
+    collect_changed(database, settled_ms, &running, ret, &collection);
     int r = database_end(database, error);
-    group_reports(&reports, GROUP_BY_WORKER, &ret->workers);
-    free(reports.items);
+    group_reports(&collection.reports, GROUP_BY_WORKER, &ret->workers);
+    free(collection.reports.items);
     for (size_t i = 0; i < ret->workers.count; i++) {
         CLEANUP_FREE char *identity = worker_key_of(ret->workers.items[i].items[0]);
         series_map_set(&ret->positions, identity, value_integer((int64_t)i));

@@ -256,20 +256,18 @@ void scan_collect(struct scan *scan, struct report_list *reports) {
     }
 }
 
-size_t scan_history(struct scan *scan, const struct scanned *item, int64_t since_ms,
-                    struct history *history) {
-    assert(scan && item && history);
-    const struct report *report = &item->report;
-    uint64_t seed = row_seed(scan->run_seed, report->worker, report->attempt);
-    sqlite3_stmt *statement =
-        SQL(scan->database,
-            "SELECT " HISTORY_COLUMNS " FROM history"
-            " WHERE run = ? AND number = ? AND time_ms >= ? ORDER BY seq",
-            SQL_INTEGER(scan->run.id), SQL_INTEGER(item->number), SQL_INTEGER(since_ms));
-    CLEANUP(history_lines_done)
-    struct history_lines lines = {history, report->worker, report->attempt, since_ms};
-    size_t points = 0;
-    bool damaged = false;
+typedef void point_visitor(void *context, int64_t time_ms, struct moment point);
+
+/* Returns false if any point was damaged. */
+static bool visit_points(struct scan *scan, const struct scanned *item, int64_t after_seq, int64_t since_ms,
+                         point_visitor *visit, void *context) {
+    uint64_t seed = row_seed(scan->run_seed, item->report.worker, item->report.attempt);
+    sqlite3_stmt *statement = SQL(scan->database,
+                                  "SELECT " HISTORY_COLUMNS " FROM history"
+                                  " WHERE run = ? AND number = ? AND seq > ? AND time_ms >= ? ORDER BY seq",
+                                  SQL_INTEGER(scan->run.id), SQL_INTEGER(item->number),
+                                  SQL_INTEGER(after_seq), SQL_INTEGER(since_ms));
+    bool sound = true;
     while (database_step(scan->database, statement)) {
         void *start = arena_allocate(&scan->reports, 0);
         struct history_row row;
@@ -278,13 +276,38 @@ size_t scan_history(struct scan *scan, const struct scanned *item, int64_t since
         struct measures measures;
         CLEANUP(sample_map_done) struct sample_map samples = {0};
         if (layout && unpack_point(&row, layout, scan->keys, &scan->reports, &measures, &samples))
-            points +=
-                history_lines_add(&lines, row.time_ms, (struct moment){row.position_ms, &measures, &samples});
+            visit(context, row.time_ms, (struct moment){row.position_ms, &measures, &samples});
         else
-            damaged = true;
+            sound = false;
         obstack_free(&scan->reports, start);
     }
-    if ((database_forgive_corruption(scan->database) || damaged) && !item->damaged)
+    return !database_forgive_corruption(scan->database) && sound;
+}
+
+static void add_to_lines(void *lines, int64_t time_ms, struct moment point) {
+    history_lines_add(lines, time_ms, point);
+}
+
+size_t scan_history(struct scan *scan, const struct scanned *item, int64_t since_ms,
+                    struct history *history) {
+    assert(scan && item && history);
+    const struct report *report = &item->report;
+    CLEANUP(history_lines_done)
+    struct history_lines lines = {history, report->worker, report->attempt, since_ms};
+    size_t first = history->count, points = 0;
+    if (!visit_points(scan, item, INT64_MIN, since_ms, add_to_lines, &lines) && !item->damaged)
         damage_list_add(&scan->damage, report->worker, report->attempt);
+    for (size_t i = first; i < history->count; i++)
+        points += history->items[i].count;
     return points;
+}
+
+static void add_to_values(void *values, UNUSED int64_t time_ms, struct moment point) {
+    extremes_carry(values, point, INT64_MAX);
+}
+
+void scan_gauges(struct scan *scan, const struct scanned *item, int64_t after_seq, int64_t since_ms,
+                 struct sample_map *values) {
+    assert(scan && item && values);
+    visit_points(scan, item, after_seq, since_ms, add_to_values, values);
 }

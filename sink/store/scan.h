@@ -47,4 +47,9 @@ const struct damage_list *scan_damage(const struct scan *scan);
  * In a stream, the measures of that report are not valid afterwards. */
 size_t scan_history(struct scan *scan, const struct scanned *item, int64_t since_ms, struct history *history);
 
+/* Adds every value that the attempt's gauges have in the points after that seq, from that time on. Some
+ * recent samples of counters come along. Damaged points are passed over. */
+void scan_gauges(struct scan *scan, const struct scanned *item, int64_t after_seq, int64_t since_ms,
+                 struct sample_map *values);
+
 size_t scan_memory_bytes(struct scan *scan);

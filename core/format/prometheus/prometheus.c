@@ -153,6 +153,8 @@ static bool read_sample(struct prometheus_walk *walk, const struct metric *metri
     }
     sample->name = metric->name;
     sample->gauge = metric->kind == SERIES_GAUGE;
+    sample->key = NULL;
+    sample->from_ns = metric->from_ns && walk->part != PART_COUNT;
     sample->labels.count = 0;
     add_label(&sample->labels, "job", sample->report->job);
     add_label(&sample->labels, "run_id", sample->report->run_id);
@@ -163,7 +165,7 @@ static bool read_sample(struct prometheus_walk *walk, const struct metric *metri
         return metric->fact(attempts, &sample->value);
 
     const struct measures *measures = measures_of(walk, member->worker);
-    const char *key = metric_key_at(measures, metric->kind, member->index, &sample->value);
+    const char *key = sample->key = metric_key_at(measures, metric->kind, member->index, &sample->value);
     key_done(&walk->key);
     if (key[metric->source_length] && key_parse(key, &walk->key, NULL) < 0)
         return false;
@@ -172,7 +174,7 @@ static bool read_sample(struct prometheus_walk *walk, const struct metric *metri
     if (metric->kind == SERIES_SUMMARY &&
         !read_summary_part(walk, &measures->summaries.items[member->index].sketch))
         return false;
-    if (metric->from_ns && walk->part != PART_COUNT)
+    if (sample->from_ns)
         sample->value = value_real(value_to_double(sample->value) / NS_PER_S);
     return true;
 }

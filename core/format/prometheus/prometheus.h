@@ -30,6 +30,8 @@ struct prometheus_sample {
     struct text_map labels; /* sorted, none empty, and without __name__; a view, not to be changed */
     struct value value;
     bool gauge;                  /* it may fall: a gauge or a quantile */
+    const char *key;             /* of the series that it comes from, or NULL */
+    bool from_ns;                /* that series' values are divided to give seconds */
     const struct report *report; /* the attempt that speaks for its worker */
 };
 

@@ -13,6 +13,10 @@ struct remote_write_step {
     const struct report_list *before;   /* the attempts that were last written */
     const char *sink;                   /* the value of a `sink` label, or NULL for none */
     int64_t time_ms;
+
+    /* If this is not 0, the samples of the latest attempt's gauges are written too, dated after it. No sample
+     * of the worker that the receiver may have can be later. */
+    int64_t after_ms;
 };
 
 /* Appends a sample of each series to a message, which starts empty. A gauge that the worker had before and
