@@ -21,7 +21,9 @@ struct report;
 struct collector_context {
     const char *job, *run_id, *worker, *attempt; /* `worker` is NULL in `prepare` */
     bool launched;                               /* under `run`, not `watch` */
+    bool exact;                  /* and the command waits for the first sample, with --exact */
     const struct report *report; /* in `open`; after a restart, it has what the agent before had measured */
+    char *const *argv;           /* in `prepare`: the command */
     int64_t interval_ns, report_interval_ns;
     struct tracer *tracer; /* in `open`: the kernel tracer that will follow the tree, or NULL */
     uint32_t tracer_slot;

@@ -22,6 +22,14 @@ static inline struct origin origin_of(const struct process *process) {
     return (struct origin){process->start_ticks << 22 | (uint64_t)process->pid, process->predates};
 }
 
+/* Who used a worker's totals. */
+struct breakdown {
+    const char *command;
+    const struct program_map *programs;
+    const struct step_list *steps;
+    const struct memory_peak *memory_peak;
+};
+
 struct emitter {
     /* A reading below the one before means that the origin has started again from 0. */
     void (*counter)(struct emitter *out, struct origin origin, const char *key, struct value reading);
@@ -33,6 +41,9 @@ struct emitter {
     /* Gauges of one key add up within a sample, and last until the next one. */
     void (*gauge)(struct emitter *out, const char *key, struct value value);
     void (*peak)(struct emitter *out, const char *key, struct value value);
+
+    /* Replaces the one before. The engine bounds the programs, and makes them add up to the totals. */
+    void (*breakdown)(struct emitter *out, const struct breakdown *breakdown);
 
     /* Gives the cause and the remedy. A NULL reason takes it back. Otherwise `approximate` lasts for
      * good, and `unavailable` until the next sample of a live tree. */

@@ -1,8 +1,9 @@
 #include "collectors/collector.h"
 
-/* Four orders matter. `trend` comes after `footprint`, whose figure it follows. `heap` comes after the
- * sources that outrank it (series_source.h). `pages` comes before `jvm`, so that it can still offer the probe
- * of a JVM that `jvm` is about to forget. `waits` comes after those that count pauses and throttling. */
+/* Four orders matter. `trend` and `programs` come after `footprint`, whose figures they follow. `heap` comes
+ * after the sources that outrank it (series_source.h). `pages` comes before `jvm`, so that it can still offer
+ * the probe of a JVM that `jvm` is about to forget. `waits` comes after those that count pauses and
+ * throttling. */
 #define COLLECTORS(X) \
     X(cpu) \
     X(memory) \
@@ -18,6 +19,7 @@
     X(plugin) \
     X(heap) \
     X(waits) \
+    X(programs) \
     X(trend)
 
 #define DECLARE(name) extern const struct collector collector_##name;

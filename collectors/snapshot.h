@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "collectors/series_source.h"
+#include "kernel/process_event.h"
 #include "kernel/usage.h"
 
 /* What the footprint needs of a process. It stands apart, so that a sample of an idle process never loads it.
@@ -25,6 +26,26 @@ struct process_memory {
     int64_t common_bytes;  /* the most of its private memory that a fork may have in common with it */
 };
 
+/* What the programs collector needs of a process, apart for the same reason. */
+struct process_program {
+    pid_t parent_pid;
+    bool io_known;
+    int64_t stack_address;         /* chosen at exec, and kept by a fork; 0 unless we may trace the process */
+    const struct usage *gathered;  /* by its reaped children; the I/O is with its own */
+    struct program_record *record; /* the collector writes this */
+};
+
+/* The command of `run`, as it was when it was reaped. */
+struct command_end {
+    int64_t time_ns; /* monotonic; 0 until then */
+    int status;      /* as wait gives it */
+    char name[16];
+    int64_t cpu_ns;           /* its own */
+    int64_t high_water_bytes; /* of it, and of all that it reaped */
+    struct usage gathered;    /* as for a process */
+    bool io_known;
+};
+
 struct process {
     pid_t pid;            /* in the agent's PID namespace */
     pid_t thread;         /* where /proc shows its memory and files: `pid`, until the first thread ends */
@@ -35,6 +56,7 @@ struct process {
     int64_t cpu_ns; /* its own CPU clock */
     int64_t rss_bytes, virtual_bytes, anonymous_bytes, data_bytes;
     struct process_memory *memory;
+    struct process_program *program;
 
     bool fresh;    /* this is its first sample */
     bool ran;      /* it is fresh, or has been on a CPU since the sample before */
@@ -61,6 +83,15 @@ struct snapshot {
     struct process *const *processes;
     size_t count;
 
+    /* From the kernel tracer: what has happened since the sample before, in order. */
+    const struct process_event *events;
+    size_t event_count;
+    bool events_lost;
+
+    bool fenced;                           /* a `proctally run` that starts in the tree is left out */
+    pid_t root;                            /* its first process; 0 for a worker that is a cgroup */
+    const struct command_end *command_end; /* under `run`, once the command has been reaped; else NULL */
+
     /* Totals since the attempt began, exited processes included. A reason means "only a lower bound". */
     struct usage usage;
     const char *cpu_approximate, *io_approximate;
@@ -77,13 +108,16 @@ struct snapshot {
     const char *tracer_unavailable; /* why no kernel tracer follows this tree, with the remedy */
 
     /* The attempt's age, and its totals as the collectors before this one have left them. */
-    int64_t elapsed_ns;
+    int64_t began_ns, elapsed_ns;
     const struct measures *totals;
 
-    int64_t footprint_bytes; /* the footprint collector writes this, for those that follow it; or 0 */
+    /* The footprint collector writes these, for those that follow it; or 0. */
+    int64_t footprint_bytes, footprint_peak_bytes;
 };
 
-/* The one figure of a snapshot that a collector writes. */
-static inline void snapshot_set_footprint(const struct snapshot *snapshot, int64_t bytes) {
+/* The only figures of a snapshot that a collector writes. */
+static inline void snapshot_set_footprint(const struct snapshot *snapshot, int64_t bytes,
+                                          int64_t peak_bytes) {
     ((struct snapshot *)snapshot)->footprint_bytes = bytes;
+    ((struct snapshot *)snapshot)->footprint_peak_bytes = peak_bytes;
 }

@@ -83,6 +83,7 @@ static struct attempt *begin(struct engine *engine, struct launch *launch, struc
     int64_t name_lock = name_lock_take(run->report, !run->named);
     struct attempt *attempt = attempt_new(options, NULL, run->report, tree);
     attempt->name_lock = name_lock;
+    attempt->root = launch->command;
     if (!run->held)
         attempt->began_ns = launch->forked_ns; /* the command has not waited for the sampler */
     engine_add(engine, attempt);
@@ -180,7 +181,7 @@ static int run_main(int argc, char **argv) {
         run.exact = run.options.exact || agent_options_want_tracer(&run.options);
         run.report = identity_new(
             &(struct identity_sources){&run.options.settings, .command = command.items[0]}, &run.named);
-        attempt_prepare(&run.options, run.report);
+        attempt_prepare(&run.options, run.report, command.items);
         config_visit_texts(syntax.fields, &run.options, note_need, &run.needs);
         start(&run, command.items, &error);
     }

@@ -29,11 +29,12 @@ static struct collector_context context_of(const struct agent_options *options, 
     };
 }
 
-void attempt_prepare(const struct agent_options *options, const struct report *report) {
+void attempt_prepare(const struct agent_options *options, const struct report *report, char *const *argv) {
     assert(options && report);
     for (size_t i = 0; collector_registry[i]; i++) {
         struct collector_context context = context_of(options, report, i);
         struct error error;
+        context.argv = argv;
         if (options->collectors[i] && collector_registry[i]->prepare &&
             collector_registry[i]->prepare(&context, &error) < 0)
             log_warning("%s: %s", collector_registry[i]->name, error.text);
@@ -88,7 +89,7 @@ struct attempt *attempt_new(const struct agent_options *options, const struct wo
     attempt->report = report;
     attempt->tree = tree;
     attempt->began_ns = clock_monotonic_ns();
-    tally_init(&attempt->tally, &report->measures, report->worker);
+    tally_init(&attempt->tally, report);
 
     attempt_apply_settings(attempt, options, entry);
 
@@ -97,6 +98,7 @@ struct attempt *attempt_new(const struct agent_options *options, const struct wo
         struct collector_context context = context_of(options, report, i);
         context.worker = report->worker;
         context.launched = tree->subreaper != NULL;
+        context.exact = tree->perf_from_start;
         context.tracer = tree->tracer;
         context.tracer_slot = tree->slot;
         context.worker_options = own ? own->collector_options[i] : NULL;
@@ -201,6 +203,8 @@ static void complete_snapshot(struct attempt *attempt) {
     struct snapshot *snapshot = &attempt->tree->snapshot;
     if (attempt->floor && !snapshot->totals)
         take_wall_from_floor(attempt);
+    snapshot->root = attempt->root;
+    snapshot->began_ns = attempt->began_ns;
     snapshot->elapsed_ns = attempt_elapsed_ns(attempt);
     snapshot->totals = &attempt->report->measures;
 }

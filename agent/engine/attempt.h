@@ -46,7 +46,7 @@ struct attempt {
 };
 
 /* Lets the collectors set the environment of the command that `report` names. */
-void attempt_prepare(const struct agent_options *options, const struct report *report);
+void attempt_prepare(const struct agent_options *options, const struct report *report, char *const *argv);
 
 /* Takes `report`, which holds the names, and the totals so far if the attempt is resumed. `entry` may be
  * NULL. */

@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "agent/engine/recorder.h"
+#include "core/analysis/program_totals.h"
 #include "core/analysis/request.h"
 #include "core/base/clock.h"
 #include "core/base/text.h"
@@ -92,8 +93,10 @@ static void mark_gap(struct attempt *attempt) {
 static struct packed_report *pack_with_additions(const struct attempt *attempt,
                                                  const struct agent_cost *cost) {
     CLEANUP(report_unrefp) struct report *report = report_copy(attempt->report);
-    if (attempt->floor)
+    if (attempt->floor) {
         raise_measures(&report->measures, &attempt->floor->measures);
+        programs_match_totals(&report->measures);
+    }
     if (attempt->tree->hidden)
         mark_hidden(attempt, &report->measures);
     series_map_merge(&report->measures.gauges, &cost->gauges, series_map_set);
@@ -115,6 +118,9 @@ static void advance(struct attempt *attempt, const struct agent_cost *cost) {
     working->seq++;
     working->time_ms = clock_wall_ms();
     working->elapsed_ms = attempt_elapsed_ns(attempt) / NS_PER_MS;
+    FOREACH (step, working->steps.items, working->steps.count)
+        if (step->running)
+            step->of[STEP_ELAPSED_MS] = MAX(working->elapsed_ms - step->of[STEP_START_MS], 0);
     attempt->reports++;
     add_cost(attempt, cost);
 }
@@ -135,6 +141,7 @@ void attempt_report(struct attempt *attempt, const struct agent_cost *cost) {
     struct report *working = attempt->report;
     advance(attempt, cost);
     add_help(&working->measures);
+    programs_match_totals(&working->measures);
     request_check(working);
     if (attempt->tree->resumed)
         mark_gap(attempt);

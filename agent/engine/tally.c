@@ -58,7 +58,7 @@ static void on_warn(struct emitter *out, const char *text) {
     if (tally->warned.count >= WARNINGS_MAX || text_list_contains(&tally->warned, text))
         return;
     text_list_add(&tally->warned, text);
-    log_warning("%s: %s", tally->worker, text);
+    log_warning("%s: %s", tally->report->worker, text);
 }
 
 /* `present` is the series, if it exists already. */
@@ -180,19 +180,33 @@ static void on_peak(struct emitter *out, const char *key, struct value value) {
     tally->moved = true;
 }
 
-void tally_init(struct tally *tally, struct measures *measures, const char *worker) {
+static void on_breakdown(struct emitter *out, const struct breakdown *breakdown) {
+    struct tally *tally = tally_of(out);
+    struct report *report = tally->report;
+    intern_replace(&report->command, breakdown->command);
+    intern_replace(&report->memory_peak.program, breakdown->memory_peak->program);
+    report->memory_peak.at_ms = breakdown->memory_peak->at_ms;
+    step_list_done(&report->steps);
+    step_list_merge(&report->steps, breakdown->steps);
+    program_map_done(&report->measures.programs);
+    program_map_merge(&report->measures.programs, breakdown->programs);
+    tally->moved = true;
+}
+
+void tally_init(struct tally *tally, struct report *report) {
     *tally = (struct tally){
         .emitter = {.counter = on_counter,
                     .summary = on_summary,
                     .retire = on_retire,
                     .gauge = on_gauge,
                     .peak = on_peak,
+                    .breakdown = on_breakdown,
                     .unavailable = on_unavailable,
                     .approximate = on_approximate,
                     .help = on_help,
                     .warn = on_warn},
-        .measures = measures,
-        .worker = worker,
+        .report = report,
+        .measures = &report->measures,
     };
 }
 

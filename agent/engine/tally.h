@@ -15,8 +15,8 @@ struct tally_origin {
 
 struct tally {
     struct emitter emitter;
-    struct measures *measures; /* not owned */
-    const char *worker;        /* for warnings */
+    struct report *report;     /* not owned */
+    struct measures *measures; /* the report's */
     size_t collector;          /* the one that is emitting */
 
     struct {
@@ -30,7 +30,7 @@ struct tally {
     struct text_list warned;
 };
 
-void tally_init(struct tally *tally, struct measures *measures, const char *worker);
+void tally_init(struct tally *tally, struct report *report);
 void tally_done(struct tally *tally);
 
 /* Starts a sample. Unless it is to `renew` them, the gauges and reasons of the last one are kept, and only

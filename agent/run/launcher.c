@@ -111,7 +111,7 @@ static void reap(struct launcher *launcher, pid_t pid) {
     }
 
     launch_shared_mark_change(launch->shared);
-    status = reaper_collect(pid, &launch->shared->status.reaped);
+    status = reaper_collect(pid, pid == launch->command && !launcher->ended, &launch->shared->status.reaped);
     launch_shared_mark_change(launch->shared);
     if (pid == launch->command && !launcher->ended) {
         launcher->ended = true;
@@ -217,9 +217,7 @@ static void dismiss_sampler(struct launcher *launcher) {
     launch_shared_mark_change(shared);
     shared->status.over = true;
     shared->status.reaped.none_left = none_left;
-    shared->status.exit = WIFSIGNALED(launcher->status)
-                              ? (struct report_exit){EXIT_SIGNAL, WTERMSIG(launcher->status)}
-                              : (struct report_exit){EXIT_CODE, WEXITSTATUS(launcher->status)};
+    shared->status.exit = report_exit_of(launcher->status);
     launch_shared_mark_change(shared);
     sem_post(&shared->over);
 

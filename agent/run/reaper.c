@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
@@ -23,9 +24,24 @@ static int read_own_io(struct usage *ret) {
     return length > 0 && proc_io_parse(text, ret) == 0 ? (int)length : -EIO;
 }
 
-int reaper_collect(pid_t pid, struct reaped *total) {
+/* `stat` and `clock_ns` are the zombie's, and `used` is of it together with the children that it reaped. */
+static struct command_end describe_end(const struct proc_stat *stat, int64_t clock_ns,
+                                       const struct usage *used) {
+    int64_t own_ns =
+        stat->has_reaped && clock_ns >= 0 ? MIN(clock_ns, used->of[USAGE_CPU_NS]) : used->of[USAGE_CPU_NS];
+    struct command_end end = {.time_ns = clock_monotonic_ns(), .cpu_ns = own_ns, .gathered = *used};
+    memcpy(end.name, stat->name, sizeof(end.name));
+    end.gathered.of[USAGE_CPU_NS] -= own_ns;
+    end.gathered.of[USAGE_MINOR_FAULTS] = stat->children_minor_faults;
+    end.gathered.of[USAGE_MAJOR_FAULTS] = stat->children_major_faults;
+    return end;
+}
+
+int reaper_collect(pid_t pid, bool is_command, struct reaped *total) {
     assert(total);
-    struct proc_stat stat;
+    struct proc_stat stat = {0};
+    int64_t clock_ns = is_command ? proc_cpu_ns(pid) : 0;
+    struct usage earlier = total->usage;
     bool seen = proc_read_stat(pid, NULL, &stat) == 0;
     total->saw_ignorer |= seen && stat.ignores_children;
     total->endings.parents += !seen || stat.has_reaped || stat.ignores_children;
@@ -52,6 +68,15 @@ int reaper_collect(pid_t pid, struct reaped *total) {
     total->endings.failed += status != 0;
     total->endings.killed +=
         WIFSIGNALED(status) ? WTERMSIG(status) == SIGKILL : WEXITSTATUS(status) == 128 + SIGKILL;
+    if (is_command) {
+        for (int field = 0; field < USAGE_FIELDS; field++)
+            earlier.of[field] = total->usage.of[field] - earlier.of[field];
+        stat.has_reaped |= !seen;
+        total->command = describe_end(&stat, clock_ns, &earlier);
+        total->command.status = status;
+        total->command.high_water_bytes = used.ru_maxrss * INT64_C(1024);
+        total->command.io_known = total->io_known;
+    }
     return status;
 }
 

@@ -4,7 +4,7 @@
 #include "agent/tree/tree.h"
 
 /* Reaps a child that has ended, adds its usage and its own children's to `total`, and returns its status. */
-int reaper_collect(pid_t pid, struct reaped *total);
+int reaper_collect(pid_t pid, bool is_command, struct reaped *total);
 
 /* Adds this process's children, zombies included. */
 void reaper_list_children(struct pid_list *into);

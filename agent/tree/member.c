@@ -15,10 +15,10 @@ static void take_stat(struct member *member, const struct proc_stat *stat) {
     member->process.threads = stat->threads;
     bool first_thread_ended = stat->state == 'Z' && stat->threads > 1;
     member->process.thread = first_thread_ended ? proc_last_thread(member->process.pid) : member->process.pid;
-    member->parent_pid = stat->parent;
+    member->parent_pid = member->program.parent_pid = stat->parent;
     member->faults = member->memory.faults = saturating_add(stat->minor_faults, stat->major_faults);
     member->memory.forked = stat->forked;
-    member->stack_address = stat->stack_address;
+    member->program.stack_address = stat->stack_address;
     member->stat_resident_pages = stat->resident_pages;
     member->ignores_children = stat->ignores_children;
     member->had_children |= stat->has_reaped;
@@ -27,8 +27,12 @@ static void take_stat(struct member *member, const struct proc_stat *stat) {
 struct member *member_from_stat(pid_t pid, const struct proc_stat *stat) {
     assert(stat);
     struct member *member = NEW(struct member);
-    member->process = (struct process){
-        .pid = pid, .start_ticks = stat->start_ticks, .memory = &member->memory, .fresh = true};
+    member->process = (struct process){.pid = pid,
+                                       .start_ticks = stat->start_ticks,
+                                       .memory = &member->memory,
+                                       .program = &member->program,
+                                       .fresh = true};
+    member->program.gathered = &member->account.gathered;
     member->stat_fd = member->statm_fd = member->io_fd = -1;
     member->faults_at_high_water = STATUS_DUE;
     take_stat(member, stat);
@@ -66,7 +70,7 @@ static void note_origin_of_memory(struct member *member) {
     bool first = member->process.virtual_bytes == 0;
     bool copy = first && memory->forked && parent && parent->tree == member->tree && !parent->muted;
     memory->borrowed = copy && proc_share_memory(parent->process.thread, member->process.thread);
-    if (copy && !memory->borrowed && parent->stack_address == member->stack_address)
+    if (copy && !memory->borrowed && parent->program.stack_address == member->program.stack_address)
         memory->forked_from = &parent->process;
 }
 
@@ -117,6 +121,7 @@ static void read_io(struct member *member) {
     char text[PROC_LINE_MAX];
     int r = read_file(member, "io", &member->io_fd, text);
     member->io_error = r < 0 ? r : proc_io_parse(text, &member->account.gathered);
+    member->program.io_known = member->io_error == 0;
 }
 
 int member_read(struct member *member, int64_t cpu_ns, unsigned needs) {

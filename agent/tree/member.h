@@ -27,7 +27,8 @@ struct member {
     int stat_fd, statm_fd, io_fd;
     struct account account;
     struct process_memory memory;
-    int64_t stack_address, stat_resident_pages;
+    struct process_program program;
+    int64_t stat_resident_pages;
     int64_t high_water_bytes, old_high_water_bytes;
     int io_error; /* from the last attempt to read its I/O */
 

@@ -60,12 +60,35 @@ static enum sweep sweep(struct tracker *tracker, bool reporting) {
     return tracer_sweep(tracker->tracer) == 0 ? SWEEP_ALL : SWEEP_NONE;
 }
 
+/* The trees are in the order of their slots, as the sorted events are. */
+static void share_events(struct tracker *tracker) {
+    struct process_events *events = &tracker->events;
+    tracer_take_events(tracker->tracer, events);
+    process_events_sort(events);
+    size_t next = 0;
+    for (struct tree *tree = tracker->trees; tree && next < events->count; tree = tree->next) {
+        while (next < events->count && events->items[next].slot < tree->slot)
+            next++;
+        size_t first = next;
+        while (next < events->count && events->items[next].slot == tree->slot)
+            next++;
+        if (next > first) {
+            tree->snapshot.events = events->items + first;
+            tree->snapshot.event_count = next - first;
+            tree->snapshot.changed = true;
+            tree_raise_state(tree, TREE_ACTIVE);
+        }
+    }
+}
+
 void tracker_finish(struct tracker *tracker, int64_t now_ns, bool reporting) {
     assert(tracker);
     if (TAKE_VALUE(tracker->new_root, false))
         ancestry_link_trees(&tracker->members);
     relist(tracker);
     enum sweep extent = sweep(tracker, reporting);
+    if (tracker->tracer)
+        share_events(tracker);
     const struct new_pids *pids = &tracker->new_pids;
     pid_t births = (pids->newer - pids->older + pids->pid_max) % pids->pid_max;
     for (struct tree *tree = tracker->trees; tree; tree = tree->next) {

@@ -280,8 +280,8 @@ void tracker_release(struct tracker *tracker) {
     assert(tracker);
     struct tree *tree, *next, *finished = NULL;
     DL_FOREACH_SAFE (tracker->trees, tree, next) {
-        if (tree->state != TREE_IDLE)
-            tree->departed.count = 0;
+        if (tree->state != TREE_IDLE || tracker->events.count > 0)
+            tree->departed.count = tree->snapshot.event_count = 0;
         if (tree->state == TREE_FINISHED) {
             // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the analyzer cannot follow utlist's links
             DL_DELETE(tracker->trees, tree);
@@ -293,6 +293,8 @@ void tracker_release(struct tracker *tracker) {
             release_member(tracker, *each);
     if (tracker->any_gone)
         free_gone_members(tracker);
+    free(tracker->events.items);
+    tracker->events = (struct process_events){0};
     DL_FOREACH_SAFE (finished, tree, next)
         tree_free(tree);
 }

@@ -16,8 +16,9 @@ struct tracker {
     struct pid_list excluded; /* never adopted: the agent, and the children that `run` was started with */
     struct tracer *tracer;    /* NULL without one */
     char *tracer_unavailable;
-    bool blind;   /* /proc shows other PIDs than ours, so nothing is adopted */
-    bool hidepid; /* /proc may hide processes */
+    struct process_events events; /* from the tracer, during a sample */
+    bool blind;                   /* /proc shows other PIDs than ours, so nothing is adopted */
+    bool hidepid;                 /* /proc may hide processes */
     unsigned samples;
     bool new_pid_hidden; /* in this sample, /proc has hidden a new process of the agent's own user */
     enum sweep {

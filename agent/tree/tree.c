@@ -207,6 +207,7 @@ static void take_reaped(struct tree *tree, struct subreaper *subreaper) {
     struct account account = {.gathered = reaped->usage};
     ledger_credit(&tree->ledger, &subreaper->account, &account);
     subreaper->account = account;
+    tree->snapshot.command_end = reaped->command.time_ns ? &reaped->command : NULL;
     tree->saw_ignorer |= reaped->saw_ignorer;
     tree->unsettled = !reaped->none_left && (tree->unsettled || reaped->busy);
     tree->snapshot.high_water_bytes = MAX(tree->snapshot.high_water_bytes, reaped->high_water_bytes);
@@ -251,6 +252,8 @@ void tree_summarize(struct tree *tree) {
     snapshot->high_water_bytes = MAX(snapshot->high_water_bytes, tree->traced.high_water_bytes);
     snapshot->cpu_wait_ns = tree->tracer ? tree->traced.cpu_wait_ns : -1;
     snapshot->tracer_gap = tree->traced.gap;
+    snapshot->events_lost = tree->traced.events_lost;
+    snapshot->fenced = tree->fenced;
     snapshot->cgroup = NULL;
     FOREACH (folder, tree->cgroup.folders, CGROUP_CONTROLLERS)
         if (folder->path)

@@ -14,6 +14,7 @@ struct reaped {
     struct usage usage;
     int64_t high_water_bytes;
     struct reaped_endings endings;
+    struct command_end command;
     bool io_known;
     bool saw_ignorer; /* one of those processes ignored SIGCHLD */
     bool busy;        /* a child is being reaped, and is not in the figures yet */

@@ -308,7 +308,7 @@ static void measure(struct footprint *footprint, const struct snapshot *snapshot
     footprint->file_is_loose = shared.file_bytes - sums.largest_file_bytes > FILE_TOLERANCE_BYTES;
     footprint->awaiting = shared.awaited || duplicates.awaited;
     footprint->seen_alive |= snapshot->count > 0;
-    snapshot_set_footprint(snapshot, snapshot->count > 0 ? parts_sum(&parts) : 0);
+    snapshot_set_footprint(snapshot, snapshot->count > 0 ? parts_sum(&parts) : 0, footprint->peak_bytes);
 }
 
 static int footprint_sample(void *state, const struct snapshot *snapshot, struct emitter *out,

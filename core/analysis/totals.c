@@ -6,6 +6,7 @@
 #include <uthash.h>
 
 #include "core/analysis/group.h"
+#include "core/analysis/program_totals.h"
 #include "core/base/text.h"
 #include "core/model/key.h"
 
@@ -266,24 +267,11 @@ static void table_free(struct tally *table) {
     }
 }
 
-/* An attempt from an older agent has totals and no programs. What the rows then lack gets a row of its own.
- */
+/* An attempt from an older agent has totals and no programs, so the sum of the rows can fall short. */
 static void finish_programs(const struct totals *totals, struct measures *ret) {
-    static const enum program_field sums[] = {PROGRAM_CPU_NS, PROGRAM_READ_BYTES, PROGRAM_WRITE_BYTES};
-    struct program all = program_named(""), rest = program_named("(not recorded)");
-    for (const struct tally *row = totals->tables[PROGRAMS]; row; row = row->hh.next) {
+    for (const struct tally *row = totals->tables[PROGRAMS]; row; row = row->hh.next)
         program_map_add(&ret->programs, &row->program);
-        program_add(&all, &row->program);
-    }
-    bool lacking = false;
-    FOREACH (field, sums, ret->programs.count > 0 ? ELEMENTSOF(sums) : 0) {
-        const struct value *total = series_map_get(&ret->counters, program_field_names[*field]);
-        if (total)
-            rest.of[*field] = MAX(value_to_integer(*total) - MAX(all.of[*field], 0), 0);
-        lacking |= rest.of[*field] > 0;
-    }
-    if (lacking)
-        program_map_add(&ret->programs, &rest);
+    programs_add_unattributed(ret);
     program_map_trim(&ret->programs, PROGRAMS_KEPT);
 }
 

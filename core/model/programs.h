@@ -6,7 +6,9 @@
 
 #define PROGRAMS_KEPT 16 /* rows that an agent or a total keeps, besides PROGRAM_OTHERS */
 #define PROGRAMS_MAX 256 /* rows that a reader accepts */
-#define PROGRAM_OTHERS "(others)"
+
+#define PROGRAM_OTHERS "(others)"             /* named programs that used too little to be kept */
+#define PROGRAM_UNATTRIBUTED "(unattributed)" /* in the totals, and in no other row */
 
 /* A figure that was not measured. */
 #define FIGURE_ABSENT (-1)

@@ -17,7 +17,18 @@ struct task_io_accounting {
     __u64 rchar, wchar, syscr, syscw, read_bytes, write_bytes, cancelled_write_bytes;
 };
 
+struct upid {
+    int nr;
+};
+
+struct pid {
+    unsigned level;
+    struct upid numbers[1];
+};
+
 struct signal_struct {
+    unsigned flags;
+    int group_exit_code;
     __u64 utime, stime, cutime, cstime;
     unsigned long long sum_sched_runtime;
     unsigned long maxrss, cmaxrss, min_flt, maj_flt, cmin_flt, cmaj_flt;
@@ -33,7 +44,8 @@ struct sched_info {
 };
 
 struct task_struct {
-    int exit_state;
+    int exit_state, exit_code;
+    struct pid *thread_pid;
     char comm[16];
     __u64 utime, stime;
     unsigned long min_flt, maj_flt;

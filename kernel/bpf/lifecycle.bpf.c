@@ -1,8 +1,9 @@
 /* Follows the tasks of marked workers from birth to their last instruction, and adds what each one itself
  * used to its worker's slot. Nothing depends on who waits for whom. Other tasks are not recorded. */
-#include "kernel/bpf/kernel.bpf.h"
+#include "kernel/bpf/events.bpf.h"
 
 #define CLONE_VM 0x100
+#define CLONE_THREAD 0x10000
 #define EXITED_MAX 32768
 #define RAISE_TRIES 8
 
@@ -145,12 +146,16 @@ int BPF_PROG(on_birth, struct task_struct *task, unsigned long clone_flags) {
     mark->fenced = maker->fenced;
     /* A thread, or a child of posix_spawn, shares its maker's memory and so its high-water mark. */
     mark->old_high_water_pages = clone_flags & CLONE_VM ? maker->old_high_water_pages : 0;
+    mark->pid_level = maker->pid_level;
+    mark->pid = clone_flags & CLONE_THREAD ? maker->pid : pid_at_level(task, maker->pid_level);
     /* Until its maker has been swept, the task waits for that sweep too. If it is reaped before then, the
      * sweep finds its usage in its parent's past, and must not find it in the slot as well. */
     if (maker->ready)
         open_task(mark, totals);
     else
         mark->from_start = 1;
+    if (!(clone_flags & CLONE_THREAD))
+        tell_of_fork(mark, maker, totals);
     return 0;
 }
 
@@ -160,13 +165,17 @@ int BPF_PROG(on_exec, struct task_struct *task) {
     const char agent[] = AGENT_PROCESS_NAME;
     struct mark *mark = mark_of(task);
     struct traced_totals *totals = totals_of(mark);
-    if (!totals || !mark->fenced)
+    if (!totals)
+        return 0;
+    tell_of_exec(task, mark, totals);
+    if (!mark->fenced)
         return 0;
 #pragma unroll
     for (unsigned i = 0; i < sizeof(agent); i++)
         if (task->comm[i] != agent[i])
             return 0;
     credit(task, mark, totals);
+    tell_of_leaving(task, mark, totals);
     mark->muted = 1;
     totals->fenced_off = 1;
     return 0;
@@ -180,6 +189,7 @@ int BPF_PROG(on_exit, struct task_struct *task) {
         return 0;
     credit(task, mark, totals);
     end_task(mark, totals);
+    note_exit(task, task->group_leader == task ? mark : mark_of(task->group_leader));
     if (!LOOKUPS_ARE_RELIABLE && bpf_map_update_elem(&exited, &(__u64){(__u64)task}, mark, BPF_ANY) < 0)
         __sync_fetch_and_add(&totals->lost_tasks, 1);
     return 0;
@@ -196,6 +206,8 @@ int BPF_PROG(on_free, struct task_struct *task) {
     struct traced_totals *totals = totals_of(mark);
     if (totals) {
         credit(task, mark, totals);
+        if (task->group_leader == task)
+            tell_of_end(task, mark, totals);
         close_task(task, mark, totals);
     }
     if (copy)
@@ -228,6 +240,8 @@ int sweep(struct bpf_iter__task *context) {
 #pragma unroll
         for (int i = 0; i < TRACED_FIELDS; i++)
             mark->credited[i] = leader->from_start ? 0 : counts[i];
+        mark->pid_level = bpf_get_current_task_btf()->thread_pid->level;
+        mark->pid = pid_at_level(task->group_leader, mark->pid_level);
         mark->slot = leader->slot;
         mark->fenced = leader->fenced;
         mark->old_high_water_pages = leader->old_high_water_pages;

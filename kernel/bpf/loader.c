@@ -158,7 +158,6 @@ static int bpf_call(int command, union bpf_attr *attributes) {
 }
 
 int loader_map_call(int command, int map_fd, const void *key, void *value) {
-    assert(key);
     union bpf_attr attributes;
     memset(&attributes, 0, sizeof(attributes));
     attributes.map_fd = (__u32)map_fd;

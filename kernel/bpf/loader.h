@@ -42,7 +42,7 @@ uint64_t loader_skipped_events(const struct loader_handle *handles, size_t count
     __asm__(".pushsection .rodata\n.balign 8\n" #name "_object:\n" LOADER_CONTENT(name) #name \
             "_object_end:\n.popsection")
 
-/* The bpf system call on one element of a map: BPF_MAP_LOOKUP_ELEM and the like. */
+/* The bpf system call on one element of a map: BPF_MAP_LOOKUP_ELEM and the like. A queue has no key. */
 int loader_map_call(int command, int map_fd, const void *key, void *value);
 
 /* Runs an iterator program over all its objects. */

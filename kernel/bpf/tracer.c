@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <linux/bpf.h>
+#include <string.h>
 #include <sys/syscall.h>
 
 #include "core/base/alloc.h"
@@ -10,12 +11,16 @@
 
 _Static_assert(TRACED_USAGE_FIELDS == USAGE_FIELDS, "the kernel programs fill in struct usage");
 
+/* A high-water mark up to this is reported even if it may be that of the program before an exec. */
+#define SMALL_PROGRAM_BYTES (8 << 20)
+
 LOADER_EMBED(lifecycle);
 
 enum {
     MARKS,
     MISSED,
     SLOTS,
+    EVENTS,
     SWEEP,
     ON_FREE,
     ON_EXIT,
@@ -37,6 +42,7 @@ int tracer_open(struct tracer **ret, struct error *error) {
         [MARKS] = {"marks", -1},
         [MISSED] = {"missed", -1},
         [SLOTS] = {"slots", -1},
+        [EVENTS] = {"events", -1},
         [SWEEP] = {"sweep", -1},
         [ON_FREE] = {"on_free", -1},
         [ON_EXIT] = {"on_exit", -1},
@@ -139,6 +145,38 @@ int tracer_sweep_process(struct tracer *tracer, pid_t pid) {
     return loader_iterate_process(tracer->handles[SWEEP].program_fd, pid);
 }
 
+static struct process_event convert_event(const struct traced_event *traced) {
+    static const enum process_event_kind kinds[] = {
+        [TRACED_FORK] = PROCESS_FORKED, [TRACED_EXEC] = PROCESS_EXECUTED, [TRACED_END] = PROCESS_ENDED};
+    struct process_event event = {kinds[traced->kind], (pid_t)traced->pid, .slot = traced->slot,
+                                  .time_ns = (int64_t)traced->time_ns};
+    if (event.kind == PROCESS_FORKED) {
+        event.parent = traced->parent_or_status;
+    } else if (event.kind == PROCESS_EXECUTED) {
+        memcpy(event.name, traced->name, sizeof(event.name) - 1);
+    } else {
+        int64_t peak_bytes = (int64_t)traced->high_water_pages * getpagesize();
+        bool own =
+            traced->high_water_pages > traced->exec_high_water_pages || peak_bytes <= SMALL_PROGRAM_BYTES;
+        event.status = traced->parent_or_status;
+        event.cpu_ns = (int64_t)traced->cpu_ns;
+        event.read_bytes = (int64_t)traced->read_bytes;
+        event.write_bytes = (int64_t)traced->write_bytes;
+        event.rss_peak_bytes = own ? peak_bytes : 0;
+    }
+    return event;
+}
+
+void tracer_take_events(struct tracer *tracer, struct process_events *into) {
+    assert(tracer && into);
+    struct traced_event traced;
+    for (int left = TRACER_EVENTS_MAX;
+         left > 0 &&
+         loader_map_call(BPF_MAP_LOOKUP_AND_DELETE_ELEM, tracer->handles[EVENTS].fd, NULL, &traced) == 0;
+         left--)
+        APPEND(into, convert_event(&traced));
+}
+
 static const char *gap_of(const struct tracer *tracer, uint32_t slot, const struct traced_totals *totals) {
     if (totals->lost_tasks > 0)
         return "the kernel refused to mark a task for the tracer, so this is a lower bound; the agent or the "
@@ -167,6 +205,7 @@ int tracer_read(struct tracer *tracer, uint32_t slot, struct traced *ret) {
         .cpu_wait_ns = (int64_t)totals.of[TRACED_WAIT_NS],
         .high_water_bytes = (int64_t)totals.high_water_pages * getpagesize(),
         .fenced_off = totals.fenced_off,
+        .events_lost = totals.lost_events > 0,
         .running_tasks = totals.running_tasks,
         .open_tasks = totals.open_tasks,
     };

@@ -6,6 +6,7 @@
 
 #include "core/base/error.h"
 #include "kernel/bpf/shared.h"
+#include "kernel/process_event.h"
 #include "kernel/usage.h"
 
 struct tracer;
@@ -44,11 +45,15 @@ int tracer_sweep(struct tracer *tracer);
 /* Likewise for one process, at a cost that does not grow with the host's tasks. Fails before Linux 6.1. */
 int tracer_sweep_process(struct tracer *tracer, pid_t pid);
 
+/* Adds the starts, execs and ends of all slots' processes since the last call. */
+void tracer_take_events(struct tracer *tracer, struct process_events *into);
+
 struct traced {
     struct usage usage;
     struct traffic unmarked; /* the part of that which tasks used before they were marked */
     int64_t cpu_wait_ns, high_water_bytes;
     bool fenced_off; /* a process has been muted for executing the agent */
+    bool events_lost;
     int64_t running_tasks;
     int64_t open_tasks; /* running, or not yet counted to their very end */
     const char *gap;    /* why the figures may be short, or NULL */

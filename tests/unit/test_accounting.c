@@ -49,9 +49,10 @@ TEST(a_child_that_never_arrives_is_kept_and_hides_nothing_later) {
 }
 
 TEST(origins_add_their_growth_from_a_baseline_and_across_a_reset) {
-    CLEANUP(measures_done) struct measures measures = {0};
+    CLEANUP(report_unrefp) struct report *report = report_new();
+    report->worker = xstrdup("w");
     CLEANUP(tally_done) struct tally tally;
-    tally_init(&tally, &measures, "w");
+    tally_init(&tally, report);
     struct emitter *out = &tally.emitter;
     const struct origin old = {1, true}, young = {2, false};
 
@@ -63,23 +64,24 @@ TEST(origins_add_their_growth_from_a_baseline_and_across_a_reset) {
     out->counter(out, old, "late", value_integer(4));
     out->counter(out, young, "n", value_integer(2));
     out->retire(out, young);
-    assert_int_equal(series_map_get(&measures.counters, "n")->integer, 5 + 20 + 2);
-    assert_int_equal(series_map_get(&measures.counters, "late")->integer, 4);
+    assert_int_equal(series_map_get(&report->measures.counters, "n")->integer, 5 + 20 + 2);
+    assert_int_equal(series_map_get(&report->measures.counters, "late")->integer, 4);
 }
 
 TEST(a_flood_of_series_stops_below_the_limit_and_spares_the_agents_own) {
-    CLEANUP(measures_done) struct measures measures = {0};
+    CLEANUP(report_unrefp) struct report *report = report_new();
+    report->worker = xstrdup("w");
     CLEANUP(tally_done) struct tally tally;
-    tally_init(&tally, &measures, "w");
+    tally_init(&tally, report);
     tally_begin(&tally, true);
     for (int i = 0; i < REPORT_SERIES_MAX + 10; i++) {
         CLEANUP_FREE char *key = xasprintf("app:n%06d", i);
         emit_total(&tally.emitter, key, 1);
     }
     emit_total(&tally.emitter, "cpu_ns", 9);
-    assert_in_range(measures.counters.count, REPORT_SERIES_MAX * 9 / 10, REPORT_SERIES_MAX);
-    assert_non_null(series_map_get(&measures.counters, "cpu_ns"));
-    assert_non_null(text_map_get(&measures.unavailable, "series"));
+    assert_in_range(report->measures.counters.count, REPORT_SERIES_MAX * 9 / 10, REPORT_SERIES_MAX);
+    assert_non_null(series_map_get(&report->measures.counters, "cpu_ns"));
+    assert_non_null(text_map_get(&report->measures.unavailable, "series"));
 }
 
 TEST(a_new_process_is_found_across_the_wrap_of_pids) {
