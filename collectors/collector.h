@@ -64,6 +64,11 @@ struct collector {
      * has one thread. A failure costs a warning. `open` is later called in a fork of this process. */
     int (*prepare)(const struct collector_context *context, struct error *error);
 
+    /* Optional. Under `run`, in the command's own process, just before it executes `program`: may set
+     * variables that the sampler and its plug-ins must not have. If `wants_tracer` said yes, `open` has
+     * returned. */
+    void (*before_exec)(const char *program);
+
     /* Optional. Makes the state for one attempt. A failure is listed under `unavailable`. */
     int (*open)(const struct collector_context *context, void **ret_state, struct error *error);
 
@@ -96,3 +101,6 @@ struct collector {
 /* In the order that they sample. Ends with NULL. */
 extern const struct collector *const collector_registry[];
 extern const size_t collector_count;
+
+/* Calls each collector's `before_exec`. */
+void collectors_before_exec(const char *program);

@@ -31,3 +31,9 @@ const struct collector *const collector_registry[] = {COLLECTORS(LIST) NULL};
 const size_t collector_count = ELEMENTSOF(collector_registry) - 1;
 
 _Static_assert(ELEMENTSOF(collector_registry) <= COLLECTORS_MAX, "raise COLLECTORS_MAX");
+
+void collectors_before_exec(const char *program) {
+    FOREACH (collector, collector_registry, collector_count)
+        if ((*collector)->before_exec)
+            (*collector)->before_exec(program);
+}

@@ -10,6 +10,7 @@
 #include "agent/run/reaper.h"
 #include "agent/run/signal_relay.h"
 #include "agent/run/signals.h"
+#include "collectors/collector.h"
 #include "core/base/clock.h"
 #include "core/base/log.h"
 #include "core/base/units.h"
@@ -55,6 +56,7 @@ static _Noreturn void become_command(const struct launch_plan *plan, struct laun
     sigprocmask(SIG_SETMASK, &signals->mask, NULL);
     if (plan->hold)
         wait_at(&shared->gate);
+    collectors_before_exec(plan->argv[0]);
     execvp(plan->argv[0], plan->argv);
     shared->exec_failed = true;
     log_error("cannot run %s: %m", plan->argv[0]);

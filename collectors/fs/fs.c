@@ -1,79 +1,98 @@
-/* Bytes and calls for each filesystem, from the kernel. */
+/* I/O for each filesystem. This file chooses between the two sources: the kernel's tracer, and a library that
+ * `run` preloads into the worker. */
 #include "collectors/collector.h"
+#include "collectors/fs/kernel_source.h"
+#include "collectors/fs/libc_source.h"
 #include "collectors/fs/schemes.h"
 #include "core/base/cleanup.h"
 #include "core/base/text.h"
-#include "core/model/key.h"
-#include "core/model/series.h"
 #include "kernel/bpf/fs_tracer.h"
 
 #define SUBJECT "fs"
 
+enum source_choice {
+    CHOICE_AUTO,
+    CHOICE_KERNEL,
+    CHOICE_LIBC,
+};
+
 struct fs_options {
     bool enabled;
+    int source;
     struct text_map schemes;
 };
 
 struct fs {
     struct text_map names;
-    struct tracer *tracer;
-    uint64_t skipped_before;
-    uint32_t slot; /* 0 unless it is being counted */
-    char *refusal; /* why not */
+    struct kernel_source kernel;
+    struct libc_source *libc;
+    char *kernel_refusal; /* why the tracer's programs did not load */
+    enum source_choice choice;
     bool enabled, launched, sampled;
 };
 
-/* In the order of enum usage_field. */
-static const char *const fs_series[] = {"fs_read_bytes", "fs_write_bytes", "fs_read_ops", "fs_write_ops",
-                                        NULL};
-
-static const struct {
-    const char *cause, *reason;
-} blind_spots[FS_BLIND_SPOTS] = {
-    [FS_BLIND_AIO] = {"aio", "the worker uses Linux AIO (io_submit), whose bytes are not seen"},
-    [FS_BLIND_32_BIT] = {"32-bit", "the worker runs a 32-bit program, whose bytes are not seen"},
-    [FS_BLIND_OLD_URING] = {"io_uring", "the worker uses io_uring, whose bytes are seen from Linux 6.0 on"},
-    [FS_BLIND_MESSAGES] =
-        {"mmsg",
-         "the length of a message from sendmmsg or recvmmsg was paged out, so its bytes were not seen"},
-    [FS_BLIND_URING_SKIPPED] = {"io_uring_skipped",
-                                "the worker asks io_uring to skip completions, whose bytes are not seen"},
-    [FS_BLIND_URING_OVERFLOW] = {"io_uring_overflow",
-                                 "completions overflowed the worker's io_uring, and their bytes were not "
-                                 "seen; give it a larger completion queue"},
-    [FS_BLIND_URING_MULTISHOT] = {"io_uring_multishot", "a multishot io_uring request began before tracing "
-                                                        "or shares its user_data, so its file was not seen"},
-    [FS_BLIND_URING_ZERO_COPY] = {"io_uring_zero_copy",
-                                  "the worker uses io_uring's zero-copy receive, whose bytes are not seen"},
-};
+/* `run` has one worker. The error says why there is no segment, if one was wanted. */
+static struct preload preload;
+static struct error preload_error;
 
 static int check_schemes(const void *member, struct error *error) {
     CLEANUP(text_map_done) struct text_map names = {0};
     return schemes_parse(member, &names, error);
 }
 
-static bool fs_wants_tracer(const void *options) {
-    return ((const struct fs_options *)options)->enabled;
+static bool fs_wants_tracer(const void *member) {
+    const struct fs_options *options = member;
+    return options->enabled && options->source != CHOICE_LIBC;
 }
 
-/* The rows are ready before the tracer marks the worker's first task, so none of its calls falls between. */
+/* Under `auto` the choice is left to fs_open, for which the command waits. */
+static int fs_prepare(const struct collector_context *context, UNUSED struct error *error) {
+    const struct fs_options *options = context->options;
+    CLEANUP(text_map_done) struct text_map names = {0};
+    if (!options->enabled || options->source == CHOICE_KERNEL)
+        return 0;
+    schemes_parse(&options->schemes, &names, NULL);
+    if (preload_open(&preload, &names, &preload_error) == 0 && options->source == CHOICE_LIBC)
+        preload_choose(&preload);
+    return 0;
+}
+
+static void fs_before_exec(const char *program) {
+    preload_enter(&preload, program);
+}
+
 static int fs_open(const struct collector_context *context, void **ret_state, struct error *error) {
     const struct fs_options *options = context->options;
     struct fs *fs = *ret_state = NEW(struct fs);
-    fs->enabled = options->enabled;
-    fs->launched = context->launched;
-    if (!fs->enabled) {
-        fs->refusal = xstrdup("kernel tracing is off; add --trace-fs");
+    *fs = (struct fs){.choice = options->source, .enabled = options->enabled, .launched = context->launched};
+    schemes_parse(&options->schemes, &fs->names, NULL);
+    if (!fs_wants_tracer(options))
         fs_tracer_unload_if_idle();
-    } else if (context->tracer && fs_tracer_start(context->tracer, context->tracer_slot, error) < 0) {
-        fs->refusal = xstrdup(error->text);
-    } else {
-        fs->tracer = context->tracer;
-        fs->slot = context->tracer_slot;
-        fs->skipped_before = fs->slot ? fs_tracer_skipped_events() : 0;
-        schemes_parse(&options->schemes, &fs->names, NULL);
+    else if (context->tracer &&
+             kernel_source_start(&fs->kernel, context->tracer, context->tracer_slot, &fs->names, error) < 0)
+        fs->kernel_refusal = xstrdup(error->text);
+
+    if (!fs->kernel.slot && preload.segment) {
+        preload_choose(&preload);
+        fs->libc = libc_source_new(&preload);
     }
     return 0;
+}
+
+/* Why nothing is split by filesystem, for the caller to free; or NULL. */
+static char *explain_refusal(const struct fs *fs, const struct snapshot *snapshot) {
+    const char *kernel = fs->kernel_refusal ?: snapshot->tracer_unavailable;
+    const char *libc = fs->launched ? preload_error.text : "only `run` can preload the library";
+    if (!fs->enabled)
+        return xstrdup("tracing is off; add --trace-fs");
+    if (fs->libc)
+        return NULL;
+    if (fs->choice == CHOICE_LIBC)
+        return text_make_utf8(xstrdup(libc));
+    if (fs->choice == CHOICE_KERNEL || !kernel)
+        return xstrdup(kernel);
+    return text_make_utf8(
+        xasprintf("%s; %s", kernel, fs->launched ? libc : "or start the worker with `run`"));
 }
 
 static void warn_at_start(const struct fs *fs, const char *refusal, struct emitter *out) {
@@ -89,100 +108,35 @@ static void warn_at_start(const struct fs *fs, const char *refusal, struct emitt
         out->warn(out, warning);
 }
 
-static void add_traffic(struct series_map *totals, const char *scheme, const int64_t *counts) {
-    bool any = false;
-    for (size_t i = 0; fs_series[i]; i++)
-        any |= counts[i] > 0;
-    for (size_t i = 0; any && fs_series[i]; i++) {
-        CLEANUP_FREE char *key = key_build(fs_series[i], "scheme", scheme, "source", "kernel", NULL);
-        series_map_add(totals, key, value_integer(counts[i]));
-    }
-}
-
-static void add_row(struct series_map *totals, const char *scheme, const struct fs_row *row) {
-    int64_t counts[2 * FS_DIRECTIONS] = {0};
-    FOREACH (stripe, row->stripes, FS_STRIPES) {
-        for (int direction = 0; direction < FS_DIRECTIONS; direction++) {
-            counts[direction] += (int64_t)stripe->bytes[direction];
-            counts[FS_DIRECTIONS + direction] += (int64_t)stripe->ops[direction];
-        }
-    }
-    add_traffic(totals, scheme, counts);
-}
-
-/* Returns why the figures are not exact, or NULL. */
-static const char *emit_gaps(const struct fs *fs, const struct fs_row *first, struct emitter *out) {
-    struct traced traced = {0};
-    tracer_read(fs->tracer, fs->slot, &traced);
-    const char *reason = traced.gap;
-    if (fs_tracer_skipped_events() > fs->skipped_before)
-        reason = "the kernel withheld calls from the tracer while it was busy, so this may be short";
-    if (fs->names.count > 0 && first->rows > FS_WORKER_MOUNTS_MAX)
-        reason = "the worker used more than 256 mounts, and the later ones are named by their type alone";
-    if (first->incomplete)
-        reason =
-            "the kernel had no room to count one more filesystem, so some bytes are not under their scheme";
-    for (int spot = 0; spot < FS_BLIND_SPOTS; spot++) {
-        if (first->blind[spot] == 0)
-            continue;
-        CLEANUP_FREE char *key = key_build("fs_untraced_calls", "cause", blind_spots[spot].cause, NULL);
-        emit_total(out, key, (int64_t)first->blind[spot]);
-        reason = blind_spots[spot].reason;
-    }
-    return reason;
-}
-
-static int emit_traffic(const struct fs *fs, const struct snapshot *snapshot, struct emitter *out,
-                        struct error *error) {
-    CLEANUP(series_map_done) struct series_map totals = {0};
-    add_traffic(&totals, SCHEME_UNATTRIBUTED, snapshot->before_tracer.of);
-
-    const char *gap = NULL;
-    struct fs_row row = {.next = FS_UNATTRIBUTED};
-    do {
-        uint64_t row_id = row.next;
-        int r = fs_tracer_read(fs->slot, row_id, &row);
-        if (r < 0)
-            return error_set(error, r, "cannot read the kernel's counts for each filesystem: %m");
-        if (row_id == FS_UNATTRIBUTED)
-            gap = emit_gaps(fs, &row, out);
-        CLEANUP_FREE char *scheme = schemes_name(&fs->names, row_id, &row);
-        add_row(&totals, scheme, &row);
-    } while (row.next != FS_UNATTRIBUTED);
-
-    FOREACH (total, totals.items, totals.count) {
-        out->counter(out, ORIGIN_SELF, total->key, total->value);
-        if (gap)
-            out->approximate(out, total->key, gap);
-    }
-    return 0;
-}
-
 static int fs_sample(void *state, const struct snapshot *snapshot, struct emitter *out, struct error *error) {
     struct fs *fs = state;
-    const char *refusal = fs->refusal ?: snapshot->tracer_unavailable;
+    CLEANUP_FREE char *refusal = explain_refusal(fs, snapshot);
     if (fs->enabled && !TAKE_VALUE(fs->sampled, true))
         warn_at_start(fs, refusal, out);
     if (refusal)
         out->unavailable(out, SUBJECT, refusal);
-    if (!fs->slot)
+    if (fs->libc)
+        return libc_source_sample(fs->libc, snapshot, out, error);
+    if (!fs->kernel.slot)
         return COLLECTOR_IDLE;
-    return snapshot->reporting ? emit_traffic(fs, snapshot, out, error) : 0;
+    return snapshot->reporting ? kernel_source_emit(&fs->kernel, snapshot, out, error) : 0;
 }
 
 static void fs_close(void *state) {
     struct fs *fs = state;
-    if (fs->slot)
-        fs_tracer_stop(fs->slot);
+    kernel_source_stop(&fs->kernel);
     text_map_done(&fs->names);
-    free(fs->refusal);
+    free(fs->libc);
+    free(fs->kernel_refusal);
     free(fs);
 }
 
 const struct collector collector_fs = {
     .name = SUBJECT,
-    .help = "bytes and calls for each filesystem, with --trace-fs",
-    .series = fs_series,
+    .help = "bytes, calls and time for each filesystem, with --trace-fs",
+    .series =
+        (const char *const[]){"fs_read_bytes", "fs_write_bytes", "fs_read_ops", "fs_write_ops", "fs_read_ns",
+                              "fs_write_ns", "fs_metadata_ops", "fs_metadata_ns", "fs_mapped_bytes", NULL},
     .own_series =
         (const struct series_desc[]){
             {"fs_untraced_calls", SERIES_COUNTER, UNIT_COUNT, "cause",
@@ -192,7 +146,12 @@ const struct collector collector_fs = {
     .options =
         (const struct config_field[]){
             {"trace_fs", CONFIG_BOOL, offsetof(struct fs_options, enabled),
-             .help = "Split I/O by filesystem, in the kernel. Needs CAP_BPF and CAP_PERFMON"},
+             .help = "Split I/O by filesystem. Under watch, needs CAP_BPF and CAP_PERFMON"},
+            {"fs_source", CONFIG_CHOICE, offsetof(struct fs_options, source),
+             .help = "How --trace-fs counts: in the kernel, or with a library preloaded by run. auto tries "
+                     "them in "
+                     "that order",
+             .fallback = "auto", .choices = (const char *const[]){"auto", "kernel", "libc", NULL}},
             {"schemes", CONFIG_MAP, offsetof(struct fs_options, schemes), "MOUNT=NAME",
              "With --trace-fs, report a mount under this name, not its type", .flag = "scheme",
              .check = check_schemes},
@@ -200,6 +159,8 @@ const struct collector collector_fs = {
         },
     .options_size = sizeof(struct fs_options),
     .wants_tracer = fs_wants_tracer,
+    .prepare = fs_prepare,
+    .before_exec = fs_before_exec,
     .open = fs_open,
     .sample = fs_sample,
     .close = fs_close,

@@ -7,6 +7,7 @@
 #include "core/base/buffer.h"
 #include "core/base/cleanup.h"
 #include "core/base/text.h"
+#include "core/model/key.h"
 
 #define NAME_MAX_BYTES 64
 
@@ -88,4 +89,23 @@ char *schemes_name(const struct text_map *names, uint64_t row_id, const struct f
     CLEANUP_FREE char *path = row->path_known ? mount_point_of(row) : NULL;
     const char *name = path ? text_map_get(names, path) : NULL;
     return name ? xstrdup(name) : xasprintf("%s%s%s", row->type, *row->subtype ? "." : "", row->subtype);
+}
+
+void schemes_add(struct series_map *totals, const char *name, const char *scheme, const char *source,
+                 int64_t amount) {
+    CLEANUP_FREE char *key = key_build(name, "scheme", scheme, "source", source, NULL);
+    series_map_add(totals, key, value_integer(amount));
+}
+
+const char *const schemes_traffic_series[TRAFFIC_FIELDS] = {"fs_read_bytes", "fs_write_bytes", "fs_read_ops",
+                                                            "fs_write_ops"};
+
+bool schemes_add_traffic(struct series_map *totals, const char *scheme, const char *source,
+                         const int64_t *counts) {
+    bool any = false;
+    for (size_t i = 0; i < TRAFFIC_FIELDS; i++)
+        any |= counts[i] > 0;
+    for (size_t i = 0; any && i < TRAFFIC_FIELDS; i++)
+        schemes_add(totals, schemes_traffic_series[i], scheme, source, counts[i]);
+    return any;
 }

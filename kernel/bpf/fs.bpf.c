@@ -20,6 +20,9 @@
 #define SECOND(registers) ARGUMENT(registers, si, regs[1])
 #define THIRD(registers) ARGUMENT(registers, dx, regs[2])
 #define FOURTH(registers) ARGUMENT(registers, r10, regs[3])
+#define FIFTH(registers) ARGUMENT(registers, r8, regs[4])
+
+#define MAP_ANONYMOUS 0x20
 
 static __always_inline enum fs_call_role role_of(struct task_struct___fs *task, void *registers) {
     // NOLINTBEGIN(bugprone-branch-clone): the cases come from a table
@@ -57,6 +60,11 @@ int BPF_PROG(on_call, void *registers, long result) {
     __u32 slot = role == CALL_OTHER ? 0 : slot_of(task);
     if (!slot)
         return 0;
+
+    if (role == CALL_MMAP)
+        return FOURTH(registers) & MAP_ANONYMOUS
+                   ? 0
+                   : count_mapped(slot, file_at(task, FIFTH(registers)), SECOND(registers));
 
     __u64 file = file_at(task, FIRST(registers));
     switch (role) {

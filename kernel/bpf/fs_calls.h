@@ -1,4 +1,4 @@
-/* The system calls that move bytes: name, number on x86-64, number on arm64, and role. */
+/* The system calls that move or map bytes: name, number on x86-64, number on arm64, and role. */
 #pragma once
 
 #define FS_CALLS(X) \
@@ -23,6 +23,7 @@
     X(splice, 275, 76, CALL_SPLICE) \
     X(tee, 276, 77, CALL_TEE) \
     X(vmsplice, 278, 75, CALL_VMSPLICE) \
+    X(mmap, 9, 222, CALL_MMAP) \
     X(io_submit, 209, 2, CALL_AIO)
 
 enum fs_call_role {
@@ -37,6 +38,7 @@ enum fs_call_role {
     CALL_SPLICE,
     CALL_TEE,
     CALL_VMSPLICE,
+    CALL_MMAP,
     CALL_AIO,
     CALL_32_BIT,
 };

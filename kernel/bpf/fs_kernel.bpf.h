@@ -71,7 +71,7 @@ typedef void (*btf_trace_io_uring_complete___fields)(void *, void *, void *, __u
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct pt_regs___x86 {
-    unsigned long orig_ax, di, si, dx, r10;
+    unsigned long orig_ax, di, si, dx, r10, r8;
 };
 
 struct pt_regs___arm64 {

@@ -144,18 +144,29 @@ static __always_inline struct target target_of(struct file *file) {
     }
 }
 
-/* Counts one operation on a file, whose address is 0 if it is not known. The verifier checks a function that
- * is not static only once, but lets it take only numbers. */
-__noinline int count(__u64 slot, __u64 file_address, __u64 direction, __u64 bytes) {
+static __always_inline struct fs_stripe *stripe_of(__u64 slot, __u64 file_address) {
     struct target target = target_of((void *)file_address);
     __u64 row_id = target.mount ? row_id_of_mount(target.mount) : target.row_id;
     struct fs_row *row = row_find(slot, row_id) ?: row_add(slot, row_id, target.mount);
-    if (!row)
+    return row ? &row->stripes[bpf_get_smp_processor_id() % FS_STRIPES] : 0;
+}
+
+/* Counts one operation on a file, whose address is 0 if it is not known. The verifier checks a function that
+ * is not static only once, but lets it take only numbers. */
+__noinline int count(__u64 slot, __u64 file_address, __u64 direction, __u64 bytes) {
+    struct fs_stripe *stripe = stripe_of(slot, file_address);
+    if (!stripe)
         return 0;
     direction %= FS_DIRECTIONS; /* older verifiers forget a bound that comes from a comparison */
-    struct fs_stripe *stripe = &row->stripes[bpf_get_smp_processor_id() % FS_STRIPES];
     __sync_fetch_and_add(&stripe->bytes[direction], bytes);
     __sync_fetch_and_add(&stripe->ops[direction], 1);
+    return 0;
+}
+
+__noinline int count_mapped(__u64 slot, __u64 file_address, __u64 bytes) {
+    struct fs_stripe *stripe = stripe_of(slot, file_address);
+    if (stripe)
+        __sync_fetch_and_add(&stripe->mapped_bytes, bytes);
     return 0;
 }
 

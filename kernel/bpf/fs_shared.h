@@ -61,6 +61,6 @@ struct fs_row {
 
     /* By CPU, and a cache line apart, so that a worker's threads do not wait for each other. */
     struct fs_stripe {
-        __u64 bytes[FS_DIRECTIONS], ops[FS_DIRECTIONS], padding[4];
+        __u64 bytes[FS_DIRECTIONS], ops[FS_DIRECTIONS], mapped_bytes, padding[3];
     } stripes[FS_STRIPES];
 };

@@ -12,24 +12,24 @@ from support import AGENT, ROOT, needs_root, proctally, read_reports
 from workers import require_tracer
 
 
-def trace_with(tmp_path, capabilities):
+def trace_with(tmp_path, capabilities, *options):
     """Returns the report and the warnings of a root that has only these capabilities."""
     dump = tmp_path / "dump.json"
     agent = ("setpriv", f"--bounding-set={capabilities}", AGENT, "run", "--trace-fs", "--dump", dump)
-    command = [*agent, "--quiet", "--", *ZERO_TO_NULL]
+    command = [*agent, *options, "--quiet", "--", *ZERO_TO_NULL]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     return read_reports(dump)[0], result.stderr
 
 
 def test_without_the_flag_the_report_says_to_add_it(tmp_path):
     report, result = run(tmp_path, "true")
-    assert report["unavailable"]["fs"] == "kernel tracing is off; add --trace-fs"
+    assert report["unavailable"]["fs"] == "tracing is off; add --trace-fs"
     assert result.stderr == ""
 
 
 @needs_root
 def test_without_the_privilege_the_worker_runs_with_total_io(tmp_path):
-    report, warnings = trace_with(tmp_path, "-bpf,-perfmon,-sys_admin")
+    report, warnings = trace_with(tmp_path, "-bpf,-perfmon,-sys_admin", "--fs-source=kernel")
     assert re.search("grant CAP_BPF and CAP_PERFMON|install clang", report["unavailable"]["fs"])
     assert report["counters"]["io_write_bytes"] == SIZE
     assert traffic_of(report) == {}
