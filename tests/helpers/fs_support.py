@@ -11,13 +11,13 @@ BOTH_WAYS = (SIZE, SIZE, BLOCKS, BLOCKS)
 ZERO_TO_NULL = (str(TRAFFIC), "positional", "/dev/zero", "/dev/null", str(BLOCKS))
 
 
-def traffic_of(report):
+def traffic_of(report, source="kernel"):
     """{scheme: (bytes read, bytes written, reads, writes)}"""
     counters = report["counters"]
-    schemes = re.findall(r'fs_read_bytes\{scheme="([^"]*)",source="kernel"\}', " ".join(counters))
+    schemes = re.findall(rf'fs_read_bytes{{scheme="([^"]*)",source="{source}"}}', " ".join(counters))
     return {
         scheme: tuple(
-            counters[f'fs_{name}{{scheme="{scheme}",source="kernel"}}']
+            counters[f'fs_{name}{{scheme="{scheme}",source="{source}"}}']
             for name in ("read_bytes", "write_bytes", "read_ops", "write_ops")
         )
         for scheme in schemes

@@ -13,39 +13,11 @@ from workers import require_tracer
 
 TYPES = {"disk": "ext4", "memory": "tmpfs", "layers": "overlay", "remote": "fuse.s3fs"}
 
-MOUNT = """
-set -e
-mkdir disk memory layers remote odd backing
-truncate -s 160M image
-mkfs.ext4 -q -O ^has_journal image
-mount -o loop image disk
-mount -t tmpfs none memory
-mount -t tmpfs none backing
-mkdir backing/lower backing/upper backing/work backing/bucket
-mount -t overlay -o lowerdir=backing/lower,upperdir=backing/upper,workdir=backing/work none layers
-bindfs -o subtype=s3fs backing/bucket remote
-for folder in disk memory layers remote; do head -c $0 /dev/urandom >$folder/source; done
-echo ready
-read -r _
-"""
-
-
-@pytest.fixture(scope="module")
-def mounts(tmp_path_factory):
-    """A folder, and the words that run a command there in a namespace that has the four filesystems."""
-    require_tracer()
-    folder = tmp_path_factory.mktemp("mounts")
-    command = ["unshare", "--mount", "--pid", "--fork", "--kill-child", "sh", "-c", MOUNT, str(SIZE)]
-    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen(command, cwd=folder, text=True, **pipes) as holder:
-        if holder.stdout.readline() != "ready\n":
-            pytest.skip(f"cannot mount the test filesystems: {holder.stderr.read()}")
-        yield folder, ["nsenter", f"--target={holder.pid}", "--mount", "--wd"]
-
 
 @pytest.fixture
 def trace(mounts, tmp_path):
     """Runs a shell script among the mounts. The host's own, which hold the programs, are named apart."""
+    require_tracer()
     points = {line.split()[1] for line in Path("/proc/self/mounts").read_text().splitlines()}
     system = [f"--scheme={point}=system" for point in points if len(point) < 100]
 
