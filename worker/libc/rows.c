@@ -91,15 +91,24 @@ static unsigned row_of_mount(struct io_segment *segment, const struct mount_desc
     return row_of_type(segment, mount->type);
 }
 
+/* A mount that this process's table lacks may be in that of a process with another root, so the guess at its
+ * type is remembered only for this root. */
 static int learn_mount(struct io_segment *segment, uint64_t key, int fd) {
+    struct identity root = {0};
+    identify(AT_FDCWD, "/", &root);
+    uint64_t unlisted_key = identity_of(0, key, root.key).key;
+    int row = recall_mount(segment, unlisted_key);
+    if (row >= 0)
+        return row;
+
     struct mount_description mount;
     errno = 0;
-    bool found = mount_table_describe(fd, &mount);
-    bool lasting = found || errno == 0; /* another process may have a /proc, or a descriptor to spare */
-    unsigned row = found || mount_table_guess(fd, &mount) ? row_of_mount(segment, &mount) : IO_ROW_UNKNOWN;
-    if (lasting)
-        remember_mount(segment, key, row);
-    return (int)row;
+    bool listed = mount_table_describe(fd, &mount);
+    bool unlisted = !listed && errno == 0; /* otherwise there is no /proc, or no descriptor to spare */
+    row = listed || mount_table_guess(fd, &mount) ? (int)row_of_mount(segment, &mount) : IO_ROW_UNKNOWN;
+    if (listed || unlisted)
+        remember_mount(segment, listed ? key : unlisted_key, (unsigned)row);
+    return row;
 }
 
 int rows_find_descriptor(int fd) {

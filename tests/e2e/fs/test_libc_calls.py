@@ -122,7 +122,7 @@ def test_schemes_have_the_names_that_the_kernel_gives_them(mounts, tmp_path):
     script = "for d in disk memory layers remote; do dd if=$d/source of=/dev/null status=none bs=1M; done"
     extra = "import os; os.write(os.memfd_create('m'), b'12345'); os.eventfd_write(os.eventfd(0), 1)"
     command = (*mounts[1], "sh", "-ec", f'{script}; {PYTHON} -I -c "{extra}"')
-    report, _ = run(tmp_path, *command, options=(*LIBC, "--scheme=/=system", "--scheme=/usr=system"))
+    report, _ = run(tmp_path, *command, options=(*LIBC, "--scheme=/=system"))
     assert bytes_of(report, "ext4", "tmpfs", "overlay", "fuse.s3fs", "device", "anon_inodefs") == {
         "ext4": (SIZE, 0),
         "tmpfs": (SIZE, 5),
