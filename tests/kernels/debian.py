@@ -56,4 +56,6 @@ class Kernel:
         """The files of these modules and of those that they need, in the order to load them."""
         options = ("--config=/dev/null", "--dirname", self.folder, "--set-version", self.release)
         listing = output_of("modprobe", "--show-depends", *options, "--all", *names) if names else ""
-        return [Path(file) for file in dict.fromkeys(re.findall(r"^insmod (.+\.ko\S*)", listing, re.M))]
+        files = dict.fromkeys(re.findall(r"^insmod (.+\.ko\S*)", listing, re.M))
+        # The emulated CPU lacks the instructions of the accelerated checksums, which are optional.
+        return [Path(file) for file in files if "/arch/x86/crypto/" not in file]
