@@ -1,5 +1,6 @@
 """The worker behaves with the preloaded library as it does without it."""
 
+import json
 import os
 import platform
 import re
@@ -68,11 +69,11 @@ def test_the_library_is_used_only_when_asked_for_and_needed(tmp_path, options):
 
 
 def test_a_plug_in_is_not_counted_with_the_worker(tmp_path):
-    plugin = tmp_path / "plugin"
-    plugin.write_text(f"#!/bin/sh\nhead -c 1000 /dev/zero >/dev/null; touch {tmp_path}/ran\n")
-    plugin.chmod(0o755)
+    config = tmp_path / "agent.yaml"
+    command = f"head -c 1000 /dev/zero >/dev/null; touch {tmp_path}/ran"
+    config.write_text(json.dumps({"plugins": [{"command": command}]}))
     script = f"until [ -e {tmp_path}/ran ]; do sleep 0.02; done"
-    report, _ = run(tmp_path, "sh", "-c", script, options=(*LIBC, *FAST, "--exec", plugin))
+    report, _ = run(tmp_path, "sh", "-c", script, options=(*LIBC, *FAST, "--config", config))
     assert bytes_of(report, "device") == {}
 
 
