@@ -2,7 +2,6 @@
 
 LIBC_WORKLOADS := $(addprefix $(BUILD)/workloads/,traffic-dynamic copy-c++ copy-fortran other_streams.so)
 TEST_GOALS += libc-workloads
-BENCH_NEEDS += $(BUILD)/workloads/io_costs
 
 .PHONY: libc-workloads test-libc
 libc-workloads: $(LIBC_WORKLOADS)
