@@ -4,7 +4,9 @@ from pathlib import Path
 
 import pytest
 
-INHERITED = ("PROCTALLY_", "SLURM_", "RANK", "CONTAINER_ID", "JVM_PID", "JAVA_TOOL_OPTIONS")
+from support import SCHEDULER_VARIABLES
+
+INHERITED = ("PROCTALLY_", "JVM_PID", "JAVA_TOOL_OPTIONS", *SCHEDULER_VARIABLES)
 
 
 @pytest.fixture(autouse=True)

@@ -1,8 +1,11 @@
 #include "agent/cli/commands.h"
+#include "agent/engine/attempt_request.h"
 #include "agent/engine/engine.h"
 #include "agent/engine/identity.h"
 #include "agent/engine/name_lock.h"
+#include "agent/engine/step_names.h"
 #include "agent/run/launcher.h"
+#include "agent/scheduler/slurm.h"
 #include "core/base/clock.h"
 #include "core/base/log.h"
 #include "core/base/text.h"
@@ -34,13 +37,15 @@ struct run {
     struct report *report;
     struct inherited_needs needs;
     struct cgroup cgroup; /* the one that the command starts in, with its figures from before that */
-    bool named, exact;
+    struct identity identity;
+    bool exact;
     bool held; /* the command waits for the first sample */
 };
 
 static void run_done(struct run *run) {
     agent_options_done(&run->options);
     report_unref(run->report);
+    identity_done(&run->identity);
     inherited_needs_done(&run->needs);
     cgroup_done(&run->cgroup);
 }
@@ -80,10 +85,13 @@ static struct attempt *begin(struct engine *engine, struct launch *launch, struc
         tree->perf_from_start = true;
     }
 
-    int64_t name_lock = name_lock_take(run->report, !run->named);
+    if (!run->identity.named)
+        step_names_settle(options->output.state_dir, run->report);
+    int64_t name_lock = name_lock_take(run->report, !run->identity.named);
     struct attempt *attempt = attempt_new(options, NULL, run->report, tree);
     attempt->name_lock = name_lock;
     attempt->root = launch->command;
+    attempt_take_request(attempt, options, &run->identity);
     if (!run->held)
         attempt->began_ns = launch->forked_ns; /* the command has not waited for the sampler */
     engine_add(engine, attempt);
@@ -180,7 +188,10 @@ static int run_main(int argc, char **argv) {
         APPEND(&command, NULL);
         run.exact = run.options.exact || agent_options_want_tracer(&run.options);
         run.report = identity_new(
-            &(struct identity_sources){&run.options.settings, .command = command.items[0]}, &run.named);
+            &(struct identity_sources){&run.options.settings, .command = command.items[0]}, &run.identity);
+        if (slurm_hands_over(command.items))
+            log_warning("Slurm starts the tasks elsewhere, so only srun itself is counted; "
+                        "write `srun proctally run -- COMMAND`");
         attempt_prepare(&run.options, run.report, command.items);
         config_visit_texts(syntax.fields, &run.options, note_need, &run.needs);
         start(&run, command.items, &error);

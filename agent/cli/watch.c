@@ -14,11 +14,13 @@
 #define FREEING_POLL_NS (10 * NS_PER_MS)
 
 static struct config_command syntax = {
-    .usage = "proctally watch [OPTIONS] [--pid N | --pidfile FILE | --match REGEX | --cgroup PATH]",
+    .usage = "proctally watch [OPTIONS] [--pid N | --pidfile FILE | --match REGEX | --cgroup PATH | --preset "
+             "NAME]",
     .summary = "Count workers that something else starts",
     .examples =
         "proctally watch --pid 4211 --job etl\n"
         "proctally watch --match 'trainer.py --rank (?<rank>\\d+)' --job train --worker 'rank-${rank}'\n"
+        "proctally watch --preset slurm --sink http://127.0.0.1:9788\n"
         "proctally watch --config /etc/proctally/agent.yaml\n",
     .environment_prefix = "PROCTALLY_",
 };
@@ -37,9 +39,10 @@ static int load_options(int argc, char **argv, struct agent_options *ret, struct
 
     const char *text = getenv("JVM_PID");
     if (text_is_empty(text))
-        return error_set(error, -EINVAL,
-                         "nothing to watch; give --pid, --pidfile, --match or --cgroup, list workers: in the "
-                         "config, or set JVM_PID");
+        return error_set(
+            error, -EINVAL,
+            "nothing to watch; give --pid, --pidfile, --match, --cgroup or --preset, list workers: in the "
+            "config, or set JVM_PID");
     char *end;
     ret->selector.pid = strtoll(text, &end, 10);
     if (end[strspn(end, " \t\r\n")] || ret->selector.pid <= 0 || ret->selector.pid > INT32_MAX)

@@ -77,6 +77,7 @@ void attempt_apply_settings(struct attempt *attempt, const struct agent_options 
         request_parse(options->settings.request, &report->request, NULL);
     apply_entry(report, entry);
     apply_entry(report, named);
+    request_fill(attempt->scheduler_request, &report->request);
     FOREACH (label, named ? named->labels.items : NULL, named->labels.count)
         if (report->labels.count < REPORT_LABELS_MAX)
             text_map_set(&report->labels, label->key, label->value);
@@ -118,6 +119,8 @@ void attempt_free(struct attempt *attempt) {
         intern_release(attempt->collectors[i].trouble);
     }
     name_lock_release(attempt->name_lock);
+    host_lock_release(attempt->request_lock);
+    intern_release(attempt->scheduler_request);
     host_locks_done(&attempt->root_locks);
     tally_done(&attempt->tally);
     report_unref(attempt->report);

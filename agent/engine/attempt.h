@@ -29,6 +29,10 @@ struct attempt {
     struct host_locks root_locks;
     int64_t ended_ns; /* when a sample first found its tree ended; else 0 */
 
+    char
+        *scheduler_request; /* interned: the spec that fills the gaps in its request; see attempt_request.h */
+    int64_t request_lock;
+
     unsigned reports;
     uint8_t cgroup_looks;
     uint8_t cgroup_requests;    /* a bit for each controller whose limit stands in for a request */

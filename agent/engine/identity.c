@@ -4,10 +4,14 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "agent/scheduler/schedulers.h"
+#include "agent/scheduler/spark.h"
 #include "core/base/buffer.h"
 #include "core/base/clock.h"
 #include "core/base/random.h"
 #include "core/base/text.h"
+#include "core/model/scheduler_steps.h"
+#include "kernel/bpf/shared.h"
 #include "kernel/procfs/host.h"
 
 /* Takes `text`, and returns it fit for a report; NULL if it is empty. */
@@ -33,16 +37,48 @@ static const char *variable(const struct identity_sources *sources, const char *
     return text_is_empty(value) ? NULL : value;
 }
 
-/* YARN's container_e17_1410901177871_0001_01_000005 belongs to application_1410901177871_0001. */
-static char *scheduler_run_id(const struct identity_sources *sources) {
-    const char *slurm = variable(sources, "SLURM_JOB_ID"), *yarn = variable(sources, "CONTAINER_ID");
-    char cluster[24], application[24];
-    if (slurm)
-        return tidy(xstrdup(slurm), REPORT_NAME_MAX);
-    if (yarn && (sscanf(yarn, "container_e%*[0-9]_%23[0-9]_%23[0-9]", cluster, application) == 2 ||
-                 sscanf(yarn, "container_%23[0-9]_%23[0-9]", cluster, application) == 2))
-        return xasprintf("application_%s_%s", cluster, application);
-    return NULL;
+static enum preset preset_of(const struct identity_sources *sources) {
+    return sources->entry ? sources->entry->preset : PRESET_NONE;
+}
+
+static struct environment environment_of(const struct identity_sources *sources) {
+    return (struct environment){sources->info, sources->rule ? sources->pid : getpid(),
+                                sources->rule != NULL};
+}
+
+static void place(const struct identity_sources *sources, struct placement *ret) {
+    struct environment environment = environment_of(sources);
+    schedulers_place(&environment, ret);
+    if (preset_of(sources) == PRESET_SPARK && sources->info)
+        spark_place(sources->info, sources->application_id, ret);
+    /* The preset counts the script and its steps at once, so the script leaves the name "0" to a task. */
+    if (preset_of(sources) == PRESET_SLURM &&
+        text_equal(text_map_get(&ret->details, "step"), SCHEDULER_STEP_BATCH))
+        xreplace(&ret->worker, SCHEDULER_STEP_BATCH);
+}
+
+static void take_request(struct placement *placement, struct identity *ret) {
+    struct buffer spec = {0};
+    if (placement->millicores > 0)
+        buffer_printf(&spec, "cpu=%" PRId64 "m", placement->millicores);
+    if (placement->memory_bytes > 0)
+        buffer_printf(&spec, "%smemory=%" PRId64, spec.length > 0 ? "," : "", placement->memory_bytes);
+    ret->request = spec.data;
+    ret->share = TAKE_POINTER(placement->share);
+}
+
+void identity_read_request(const struct identity_sources *sources, struct identity *ret) {
+    assert(sources && ret);
+    CLEANUP(placement_done) struct placement placement = {0};
+    place(sources, &placement);
+    take_request(&placement, ret);
+}
+
+void identity_done(struct identity *identity) {
+    assert(identity);
+    free(identity->request);
+    free(identity->share);
+    *identity = (struct identity){0};
 }
 
 /* One for all the workers of this agent. It sorts by time. */
@@ -56,10 +92,34 @@ static char *fresh_run_id(void) {
     return xstrdup(id);
 }
 
-static char *default_worker(const struct identity_sources *sources) {
-    const char *rank = variable(sources, "RANK") ?: variable(sources, "SLURM_PROCID");
-    const char *name = rank ?: variable(sources, "CONTAINER_ID");
-    return name ? tidy(xstrdup(name), REPORT_NAME_MAX) : host_name();
+/* The tasks of a Slurm array have the same ranks, which matters once they are given one run id. */
+static char *default_worker(const struct report *report, bool run_id_given, struct placement *placement) {
+    const char *task = text_map_get(&placement->details, "array_task");
+    if (task && placement->worker && run_id_given &&
+        text_equal(text_map_get(&placement->details, "name"), "slurm") &&
+        text_equal(report->run_id, text_map_get(&placement->details, "array_id")))
+        placement_prefix_worker(placement, task);
+    return tidy(xstrdup(placement->worker), REPORT_NAME_MAX) ?: host_name();
+}
+
+/* Under a preset, a worker may name its own job. Without one, nobody has asked for that. */
+static char *given_job(const struct identity_sources *sources, const char *template) {
+    if (preset_of(sources) == PRESET_NONE)
+        return fill(sources, template, REPORT_NAME_MAX);
+    return fill(sources, sources->defaults->job, REPORT_NAME_MAX)
+               ?: fill(sources, "${env:PROCTALLY_JOB}", REPORT_NAME_MAX)
+                      ?: fill(sources, template, REPORT_NAME_MAX);
+}
+
+/* srun and mpirun pass the variable on to tasks that a daemon starts, and the outer `run` cannot count those.
+ */
+static char *enclosing_attempt(const struct identity_sources *sources, const struct placement *placement) {
+    const char *within = variable(sources, WITHIN_VARIABLE);
+    struct environment environment = environment_of(sources);
+    if (within && !sources->rule && placement->details.count > 0 &&
+        environment_was_started_outside(&environment, AGENT_PROCESS_NAME))
+        return NULL;
+    return tidy(xstrdup(within), REPORT_NAME_MAX);
 }
 
 /* `earlier` stands in for the templates that cannot be filled in without info. */
@@ -87,22 +147,34 @@ char *identity_describe_task(void) {
     struct buffer text = {0};
     FOREACH (name, variables, ELEMENTSOF(variables))
         buffer_printf(&text, "%s\n", getenv(*name) ?: "");
+
+    /* Release 0.1.0 knew only those variables. Where they name the task as they did, the text stays the same,
+     * so that what it saved is resumed. */
+    CLEANUP(placement_done) struct placement own = {0};
+    schedulers_place(&(struct environment){.pid = getpid(), .watched = true}, &own);
+    bool same_run = !own.run_id || getenv("SLURM_JOB_ID") || getenv("CONTAINER_ID");
+    bool same_worker = text_equal(own.worker, getenv("RANK") ?: getenv("SLURM_PROCID") ?: getenv("CONTAINER_ID"));
+    if (!same_run || !same_worker)
+        buffer_printf(&text, "%s\n%s\n", own.run_id ?: "", own.worker ?: "");
     return buffer_take(&text);
 }
 
-struct report *identity_new(const struct identity_sources *sources, bool *ret_named) {
-    assert(sources);
+struct report *identity_new(const struct identity_sources *sources, struct identity *ret) {
+    assert(sources && ret);
     const struct worker_settings *defaults = sources->defaults,
                                  *entry = sources->entry ?: &(struct worker_settings){0};
+    CLEANUP(placement_done) struct placement placement = {0};
+    place(sources, &placement);
     struct report *report = report_new();
     report->attempt = xasprintf("%016" PRIx64, random_u64());
     report->host = host_name();
-    report->within = tidy(xstrdup(variable(sources, WITHIN_VARIABLE)), REPORT_NAME_MAX);
+    report->within = enclosing_attempt(sources, &placement);
     report->started_ms = clock_wall_ms();
 
-    report->job = fill(sources, entry->job ?: defaults->job, REPORT_NAME_MAX);
+    report->job = given_job(sources, entry->job ?: defaults->job);
     const char *run_id = entry->run_id ?: defaults->run_id;
-    report->run_id = run_id ? fill(sources, run_id, REPORT_NAME_MAX) : scheduler_run_id(sources);
+    report->run_id =
+        run_id ? fill(sources, run_id, REPORT_NAME_MAX) : tidy(xstrdup(placement.run_id), REPORT_NAME_MAX);
     if (!report->run_id)
         report->run_id = run_id || report->job ? xstrdup("") : fresh_run_id();
     if (!report->job)
@@ -111,9 +183,15 @@ struct report *identity_new(const struct identity_sources *sources, bool *ret_na
         *at = '_';
 
     report->worker = fill(sources, entry->name ?: defaults->name, REPORT_NAME_MAX);
-    *ret_named = report->worker;
+    ret->named = report->worker;
     if (!report->worker)
-        report->worker = default_worker(sources);
+        report->worker = default_worker(report, run_id, &placement);
+    FOREACH (detail, placement.details.items, placement.details.count) {
+        CLEANUP_FREE char *value = tidy(xstrdup(detail->value), REPORT_NAME_MAX);
+        if (value)
+            text_map_set(&report->scheduler, detail->key, value);
+    }
+    take_request(&placement, ret);
     identity_set_labels(sources, report);
     return report;
 }

@@ -12,11 +12,24 @@ struct identity_sources {
     const struct rule *rule;                /* fills in templates; NULL under `run` */
     const struct process_info *info;        /* the worker's environment; NULL under `run` */
     const char *command;                    /* its name or path */
+    pid_t pid;                              /* the process that `info` is of; 0 under `run` */
+    const char *application_id;             /* of a Spark driver, if it had to be looked for */
 };
 
-/* Returns a report that holds the names and labels of a new attempt, and nothing else yet. Sets
- * *ret_named unless the worker's name is a default. */
-struct report *identity_new(const struct identity_sources *sources, bool *ret_named);
+/* What comes with an attempt's names, but is no part of its report. Starts as {0}. */
+struct identity {
+    bool named;    /* the worker's name is no default */
+    char *request; /* the spec of what the scheduler gave it; NULL if that is not known */
+    char *share;   /* see struct placement */
+};
+
+void identity_done(struct identity *identity);
+
+/* Returns a report that holds the names and labels of a new attempt, and nothing else yet. */
+struct report *identity_new(const struct identity_sources *sources, struct identity *ret);
+
+/* Sets only the request and the share, for an attempt that has its names already. */
+void identity_read_request(const struct identity_sources *sources, struct identity *ret);
 
 /* Replaces the report's labels. Without info, a label that is filled in from it keeps its value. */
 void identity_set_labels(const struct identity_sources *sources, struct report *report);

@@ -5,11 +5,19 @@
 #include "agent/engine/rule.h"
 #include "collectors/collector.h"
 
+enum preset {
+    PRESET_NONE,
+    PRESET_SPARK,
+    PRESET_SLURM,
+    PRESET_YARN,
+};
+
 /* What a worker is called and what it asked for. In an entry of `workers:`, the names are templates. */
 struct worker_settings {
     char *job, *run_id, *name;
     struct text_map labels;
     char *request;
+    enum preset preset;                      /* the one that made this entry */
     void *collector_options[COLLECTORS_MAX]; /* by position in the registry */
 };
 
@@ -30,6 +38,7 @@ struct agent_options {
     bool exact, quiet; /* for `run` */
     int64_t linger_ns;
     struct selector selector; /* for `watch` */
+    struct text_list presets;
 
     const struct config_field *fields;
 };

@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "agent/engine/option_checks.h"
+#include "agent/engine/presets.h"
 #include "core/base/clock.h"
 #include "core/base/text.h"
 
@@ -16,7 +17,7 @@ static const struct config_field naming_fields[] = {
     {"job", CONFIG_TEXT, SETTING(job), "NAME", "The job's name; by default, the command's",
      .check = option_check_job},
     {"run_id", CONFIG_TEXT, SETTING(run_id), "ID",
-     "Shared by the workers of one run; by default Slurm's or YARN's id, else fresh, or empty with --job",
+     "Shared by the workers of one run; by default the scheduler's id, else fresh, or empty with --job",
      .check = option_check_length},
     {"labels", CONFIG_MAP, SETTING(labels), "NAME=VALUE", "An extra label; repeatable", .flag = "label",
      .check = option_check_labels},
@@ -35,6 +36,12 @@ static const struct config_field selector_fields[] = {
     {0},
 };
 
+static const struct config_field watch_fields[] = {
+    {"preset", CONFIG_LIST, OPTION(presets), "NAME", "All the workers of spark, slurm or yarn; repeatable",
+     .check = presets_check},
+    {0},
+};
+
 static const struct config_field run_fields[] = {
     {"exact", CONFIG_BOOL, OPTION(exact), NULL,
      "Count from the start the children of a parent that ignores SIGCHLD"},
@@ -48,8 +55,7 @@ static const struct config_field common_fields[] = {
     {"config", CONFIG_TEXT, OPTION(config), "FILE", "A YAML file, in which every option is a key",
      .flags = CONFIG_IS_FILE},
     {"worker", CONFIG_TEXT, OPTION(settings.name), "NAME",
-     "The worker's name; by default from RANK, SLURM_PROCID or CONTAINER_ID, else the host's",
-     .check = option_check_name},
+     "The worker's name; by default its rank or its task, else the host's name", .check = option_check_name},
     {"naming", CONFIG_INCLUDE, OPTION(settings), .fields = naming_fields},
     {"interval", CONFIG_DURATION, OPTION(interval_ns), "DURATION", "Between samples", "1s",
      .minimum = NS_PER_MS, .maximum = 86400 * NS_PER_S},
@@ -113,6 +119,7 @@ const struct config_field *agent_fields(enum agent_mode mode) {
     struct field_table *table = &tables[mode];
     if (!table->items) {
         add_fields(table, selector_fields, OPTION(selector), mode == AGENT_WATCH ? 0 : CONFIG_FILE_ONLY);
+        add_fields(table, watch_fields, 0, mode == AGENT_WATCH ? 0 : CONFIG_FILE_ONLY);
         add_fields(table, run_fields, 0, mode == AGENT_RUN ? 0 : CONFIG_FILE_ONLY);
         add_fields(table, common_fields, 0, 0);
         add_collector_options(table, OPTION(settings), false);
@@ -132,6 +139,8 @@ int agent_options_load(const struct config_command *syntax, int argc, char *cons
     assert(syntax && ret);
     ret->fields = syntax->fields;
     int r = config_load(syntax, argc, argv, ret, operands, error);
+    if (r == 0)
+        presets_add_entries(ret);
     return r ?: option_check_whole(ret, error);
 }
 

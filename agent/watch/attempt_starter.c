@@ -2,10 +2,13 @@
 
 #include <assert.h>
 
+#include "agent/engine/attempt_request.h"
 #include "agent/engine/identity.h"
 #include "agent/engine/name_lock.h"
+#include "agent/engine/step_names.h"
 #include "core/base/log.h"
 #include "core/base/text.h"
+#include "core/model/scheduler_steps.h"
 #include "kernel/procfs/host.h"
 
 /* A restarted worker takes its name over, even while the orphans of its last start run on. */
@@ -24,8 +27,10 @@ static void release_names(struct starter *starter, const struct report *successo
         if (alive && (root->process.ran || attempt->name_lock == wanted))
             alive = proc_cpu_ns(attempt->root) >= 0;
         const struct worker_cgroup *group = attempt->tree->worker_cgroup;
-        if (group ? group->state == WORKER_CGROUP_LOST : !alive)
+        if (group ? group->state == WORKER_CGROUP_LOST : !alive) {
             name_lock_release(TAKE_VALUE(attempt->name_lock, 0));
+            host_lock_release(TAKE_VALUE(attempt->request_lock, 0));
+        }
     }
 }
 
@@ -60,15 +65,16 @@ static bool is_under_run(const struct proc_stat *stat) {
 /* Names an attempt after a process, if `stat` is not NULL. May move *since_ticks up to now. */
 static struct report *name_attempt(const struct starter *starter, const struct watch *watch, pid_t pid,
                                    const struct proc_stat *stat, const struct process_info *info,
-                                   uint64_t *since_ticks, bool *ret_named) {
+                                   uint64_t *since_ticks, struct identity *ret) {
     struct process_info_request *request =
         info || !stat ? NULL : process_info_start(pid, PROCESS_INFO_ENVIRONMENT);
     if (request)
         info = process_info_wait(request, clock_monotonic_ns() + NAMING_WAIT_NS);
     const char *command = watch->group.folder ?: stat ? stat->name : "";
-    struct report *report = identity_new(
-        &(struct identity_sources){&starter->options->settings, watch->entry, watch->rule, info, command},
-        ret_named);
+    struct report *report =
+        identity_new(&(struct identity_sources){&starter->options->settings, watch->entry, watch->rule, info,
+                                                command, pid, starter->application_id},
+                     ret);
     if (report->within && (!stat || !is_under_run(stat))) {
         /* A daemon that outlived its `run` is no longer inside it, and has been counted until now. */
         if (info && process_info_variable(info, WITHIN_VARIABLE))
@@ -96,24 +102,52 @@ static bool lock_root(struct starter *starter, struct watch *watch, const struct
     return false;
 }
 
+static bool is_batch_script(const struct report *report) {
+    return text_equal(text_map_get(&report->scheduler, "step"), SCHEDULER_STEP_BATCH);
+}
+
+/* A batch script and its steps draw on one allocation, which must be counted once. */
+static void pass_request_to_steps(const struct starter *starter, const struct report *report) {
+    struct attempt *script = NULL;
+    bool any_step = false;
+    for (struct attempt *attempt = starter->engine->attempts; attempt; attempt = attempt->next) {
+        if (!attempt->scheduler_request || !text_equal(attempt->report->run_id, report->run_id))
+            continue;
+        if (is_batch_script(attempt->report))
+            script = attempt;
+        else
+            any_step = true;
+    }
+    if (script && any_step) {
+        attempt_drop_request(script);
+        const struct watch *watch = watch_list_find(starter->watches, script->rule_key);
+        attempt_apply_settings(script, starter->options, watch ? watch->entry : NULL);
+    }
+}
+
 struct attempt *starter_begin(struct starter *starter, struct watch *watch, pid_t pid,
                               const struct proc_stat *stat, const struct process_info *info) {
     assert(starter && watch);
-    bool named;
+    CLEANUP(identity_done) struct identity identity = {0};
     /* The other agent has counted its past. */
     uint64_t since_ticks =
         pid_list_contains(&starter->left_to_others, pid) ? host_now_ticks() + 1 : watch->since_ticks;
-    struct report *report = name_attempt(starter, watch, pid, stat, info, &since_ticks, &named);
+    struct report *report = name_attempt(starter, watch, pid, stat, info, &since_ticks, &identity);
     struct host_locks locks = {0};
     if (stat && !watch->group.folder && !lock_root(starter, watch, report, pid, stat->start_ticks, &locks)) {
         report_unref(report);
         return NULL;
     }
+    if (!identity.named && !(watch->entry && watch->entry->preset))
+        step_names_settle(starter->options->output.state_dir, report);
     release_names(starter, report);
 
-    struct attempt *attempt =
-        start_attempt(starter, watch, report, since_ticks, !named || selector_scans(watch->selector));
+    struct attempt *attempt = start_attempt(starter, watch, report, since_ticks,
+                                            !identity.named || selector_scans(watch->selector));
     attempt->root_locks = locks;
+    attempt_take_request(attempt, starter->options, &identity);
+    if (attempt->scheduler_request)
+        pass_request_to_steps(starter, report);
     if (stat && stat->start_ticks >= since_ticks) {
         /* It counts from its own start, so its time does too. */
         int64_t age_ns = proc_ticks_to_ns((int64_t)(host_now_ticks() - stat->start_ticks));

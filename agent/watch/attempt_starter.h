@@ -9,11 +9,14 @@
 /* How long the environment of a process is waited for, to name its worker. */
 #define NAMING_WAIT_NS (100 * NS_PER_MS)
 
-/* The owner sets the first three. */
+/* The owner sets the first four. */
 struct starter {
     struct engine *engine;
     const struct agent_options *options;
+    const struct watch_list *watches;
     struct overlap overlap;
+
+    const char *application_id; /* set while a Spark driver is being started */
 
     struct pid_list left_to_others; /* processes that a rule found while another agent counted them */
     unsigned endings_at_release;    /* the tracker's count, when names were last released */

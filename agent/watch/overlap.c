@@ -58,7 +58,7 @@ static pid_t take(int64_t key, struct host_locks *into) {
 
 static pid_t lock_rule(struct overlap *overlap, const struct agent_options *options,
                        const struct selector *selector, const struct worker_settings *settings) {
-    const char *job = settings->job ?: options->settings.job;
+    const char *job = settings->preset ? options->settings.job ?: settings->job : settings->job ?: options->settings.job;
     const char *run_id = settings->run_id ?: options->settings.run_id;
     /* Without names, each agent that is started by hand makes a run of its own. */
     if (selector_is_empty(selector) || selector->pid || (!job && !run_id && !options->config))

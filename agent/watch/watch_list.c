@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "agent/engine/presets.h"
 #include "core/base/log.h"
 #include "core/base/text.h"
 
@@ -48,7 +49,7 @@ struct watch *watch_list_find(const struct watch_list *list, const char *key) {
 struct watch *watch_list_match(const struct watch_list *list, const struct process_info *info) {
     assert(list);
     FOREACH (watch, list->items, list->count)
-        if (rule_matches(watch->rule, info))
+        if (rule_matches(watch->rule, info) && (!watch->entry || presets_accept(watch->entry->preset, info)))
             return watch;
     return NULL;
 }
@@ -68,6 +69,9 @@ void watch_list_note_overdue(const struct watch_list *list, int64_t patience_ns,
     assert(list);
     text_list_done(ret_keys);
     FOREACH (watch, list->items, list->count) {
+        /* A node that has no job is nothing to warn of. */
+        if (watch->entry && watch->entry->preset)
+            continue;
         if (watch->progress == WATCH_FOUND || clock_monotonic_ns() - watch->loaded_ns < patience_ns)
             continue;
         CLEANUP_FREE char *key = text_make_utf8(xstrndup(rule_key(watch->rule), KEY_SHOWN_MAX));

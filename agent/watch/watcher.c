@@ -2,10 +2,12 @@
 
 #include <assert.h>
 
+#include "agent/engine/attempt_request.h"
 #include "agent/engine/identity.h"
 #include "agent/watch/attempt_starter.h"
 #include "agent/watch/checkpoint.h"
 #include "agent/watch/handover.h"
+#include "agent/watch/spark_drivers.h"
 #include "core/base/clock.h"
 #include "core/base/log.h"
 #include "core/base/text.h"
@@ -24,6 +26,7 @@ struct watcher {
     struct scanner *scanner; /* NULL unless a rule needs it */
     struct checkpoint *checkpoint;
     struct starter starter;
+    struct spark_drivers drivers;
 };
 
 static void *on_examined(void *context, const struct process_info *info) {
@@ -34,7 +37,8 @@ static void *on_examined(void *context, const struct process_info *info) {
 static void on_match(void *context, void *watch, pid_t pid, uint64_t start_ticks,
                      const struct process_info *info) {
     struct watcher *watcher = context;
-    starter_begin_process(&watcher->starter, watch, pid, start_ticks, info);
+    if (!spark_drivers_hold(&watcher->drivers, &watcher->starter, watch, pid, start_ticks, info))
+        starter_begin_process(&watcher->starter, watch, pid, start_ticks, info);
 }
 
 static struct attempt *on_restore(void *context, const char *key, struct report *report, uint64_t since_ticks,
@@ -81,7 +85,7 @@ static void follow_cgroup(struct watcher *watcher, struct watch *watch) {
 static void on_select(void *context, const struct pid_list *candidates) {
     struct watcher *watcher = context;
     struct engine *engine = watcher->engine;
-    bool new_root = false;
+    bool new_root = spark_drivers_poll(&watcher->drivers, &watcher->starter);
     FOREACH (watch, watcher->watches.items, watcher->watches.count) {
         pid_t pid = 0;
         if (watch->group.folder)
@@ -115,6 +119,7 @@ static void on_save(void *context, struct report_counts reports) {
 static void load_watches(struct watcher *watcher, const struct agent_options *options) {
     watcher->options = watcher->starter.options = options;
     watcher->starter.engine = watcher->engine;
+    watcher->starter.watches = &watcher->watches;
     watch_list_init(&watcher->watches, options, watcher->engine->configured_ticks);
     watcher->scanner =
         watch_list_new_scanner(&watcher->watches, (struct scanner_client){on_examined, on_match, watcher});
@@ -134,9 +139,15 @@ static void update_settings(const struct watcher *watcher, struct attempt *attem
     /* The match also sets the pattern's groups. It fails if the process has changed its command line. */
     if (info && selector_scans(watch->selector) && !rule_matches(watch->rule, info))
         info = NULL;
-    identity_set_labels(
-        &(struct identity_sources){&watcher->options->settings, watch->entry, watch->rule, info},
-        attempt->report);
+    const struct identity_sources sources = {&watcher->options->settings, watch->entry, watch->rule, info,
+                                             .pid = attempt->root};
+    identity_set_labels(&sources, attempt->report);
+    /* A checkpoint has the request, but not where it came from. */
+    if (info && attempt->reports == 0 && attempt->report->request.count > 0 && !attempt->scheduler_request) {
+        CLEANUP(identity_done) struct identity identity = {0};
+        identity_read_request(&sources, &identity);
+        attempt_take_request(attempt, watcher->options, &identity);
+    }
     attempt_apply_settings(attempt, watcher->options, watch->entry);
     process_info_free(request);
 }
@@ -155,8 +166,12 @@ static char *describe_agent(const struct watcher *watcher) {
     CLEANUP_FREE char *task = identity_describe_task();
     const char *selector =
         watches->count == 0 || watches->items[0].entry ? NULL : rule_key(watches->items[0].rule);
-    return xasprintf("%s\n%s\n%s\n%s\n%s\n%s", config ?: "", options->settings.job ?: "",
-                     options->settings.run_id ?: "", options->settings.name ?: "", selector ?: "", task);
+    struct buffer text = {0};
+    buffer_printf(&text, "%s\n%s\n%s\n%s\n%s\n%s", config ?: "", options->settings.job ?: "",
+                  options->settings.run_id ?: "", options->settings.name ?: "", selector ?: "", task);
+    FOREACH (preset, options->presets.items, config ? 0 : options->presets.count)
+        buffer_printf(&text, "%s\n", *preset);
+    return buffer_take(&text);
 }
 
 /* An agent that holds the checkpoint but none of the rules' locks is on its way out, or is of release 0.1.0.
@@ -203,6 +218,7 @@ void watcher_free(struct watcher *watcher) {
     scanner_free(watcher->scanner);
     checkpoint_close(watcher->checkpoint);
     starter_done(&watcher->starter);
+    spark_drivers_done(&watcher->drivers);
     free(watcher);
 }
 
@@ -232,6 +248,7 @@ int watcher_reconfigure(struct watcher *watcher, const struct agent_options *opt
 
     CLEANUP(watch_list_done) struct watch_list old = watcher->watches;
     scanner_free(watcher->scanner);
+    spark_drivers_done(&watcher->drivers); /* the new scanner finds them again */
     watcher->engine->configured_ticks = host_now_ticks();
     load_watches(watcher, options);
     FOREACH (watch, watcher->watches.items, watcher->watches.count) {

@@ -30,6 +30,16 @@ int request_override(const char *spec, struct series_map *request, struct error 
     return apply(spec, request, true, error);
 }
 
+void request_fill(const char *spec, struct series_map *request) {
+    assert(request);
+    CLEANUP(series_map_done) struct series_map entries = {0};
+    if (spec)
+        request_parse(spec, &entries, NULL);
+    FOREACH (entry, entries.items, entries.count)
+        if (!series_map_get(request, entry->key))
+            series_map_set(request, entry->key, entry->value);
+}
+
 static void check_memory(struct report *report) {
     double limit = figure_of(&report->request, RESOURCE_MEMORY);
     struct memory_figure peak = figure_memory_peak(&report->measures);

@@ -11,5 +11,8 @@ int request_parse(const char *spec, struct series_map *request, struct error *er
  * `request` does not name. */
 int request_override(const char *spec, struct series_map *request, struct error *error);
 
+/* Sets only the entries of the spec that `request` lacks. Accepts a NULL spec. */
+void request_fill(const char *spec, struct series_map *request);
+
 /* Sets `exceeded` to the entries of the report's request that its measures are over. */
 void request_check(struct report *report);

@@ -16,6 +16,16 @@ WORKLOADS = BUILD / "workloads"
 PYTHON = "/usr/bin/python3"
 MIB = 1 << 20
 
+# The beginnings of the variables that show a scheduler or a launcher. The tests may themselves run under one,
+# which must not name their runs and workers. SLURM_CONF only says where a cluster is.
+SCHEDULER_VARIABLES = (
+    "SLURM_JOB", "SLURM_PROCID", "SLURM_STEP", "SLURM_ARRAY", "SLURM_MEM", "SLURM_CPUS", "SLURM_TASKS",
+    "SLURM_NODEID", "CONTAINER_ID", "PBS_", "LSB_", "SGE_", "JOB_COMPLETION_INDEX", "GITHUB_", "CI_",
+    "RANK", "TORCHELASTIC_", "OMPI_COMM_", "PMIX_", "PMI_", "MPI_LOCAL",
+)
+for inherited in [name for name in os.environ if name.startswith(SCHEDULER_VARIABLES)]:
+    del os.environ[inherited]
+
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 
 
