@@ -7,7 +7,10 @@
 #include "core/analysis/findings.h"
 #include "core/analysis/group.h"
 #include "core/analysis/sizing_cores.h"
+#include "core/analysis/sizing_count.h"
 #include "core/analysis/sizing_memory.h"
+#include "core/base/text.h"
+#include "core/model/scheduler_steps.h"
 #include "core/resource/spec.h"
 
 #define ROOMY_SHARE 0.5
@@ -106,15 +109,43 @@ static void count_waste(const struct report_list *attempts, struct sizing *sizin
     }
 }
 
+static bool is_of_step(const struct report *report, const char *step) {
+    return text_equal(text_map_get(&report->scheduler, "step"), step);
+}
+
+/* Spark has one setting for its executors and another for its driver. Returns whether there was a driver. */
+static bool leave_out_driver(struct report_list *attempts) {
+    bool any_executor = false;
+    FOREACH (report, attempts->items, attempts->count)
+        any_executor |= is_of_step(*report, SCHEDULER_STEP_EXECUTOR);
+    size_t kept = 0;
+    FOREACH (report, attempts->items, attempts->count)
+        if (!any_executor || !is_of_step(*report, SCHEDULER_STEP_DRIVER))
+            attempts->items[kept++] = *report;
+    return TAKE_VALUE(attempts->count, kept) > kept;
+}
+
+static void note_count(struct sizing *sizing) {
+    if (sizing->at_once == sizing->workers)
+        return;
+    if (text_map_get(&sizing->of_run->scheduler, "array_task"))
+        sizing_add_note(sizing, "the request is for each task of the array, and fits the hungriest");
+    else
+        sizing_add_note(sizing, "the job needs room for %zu of its %zu workers at a time", sizing->at_once,
+                        sizing->workers);
+}
+
 void sizing_compute(const struct report_list *reports, double headroom, struct sizing *ret) {
     assert(reports && ret);
     CLEANUP(report_view_done) struct report_list attempts = {0};
     CLEANUP(group_list_done) struct group_list workers = {0};
     group_outermost(reports, &attempts);
+    bool had_driver = leave_out_driver(&attempts);
     group_reports(&attempts, GROUP_BY_WORKER, &workers);
     *ret = (struct sizing){reports->items[0], workers.count, attempts.count, headroom};
     ret->requested_core_seconds = ret->unused_core_seconds = ret->requested_bytes = ret->unused_bytes = NAN;
     ret->retry_cpu_ns = NAN;
+    ret->at_once = sizing_count_at_once(&workers);
 
     sizing_compute_cores(&attempts, ret);
     sizing_compute_memory(&attempts, weigh_findings(&attempts, ret), ret);
@@ -122,6 +153,9 @@ void sizing_compute(const struct report_list *reports, double headroom, struct s
     ret->memory.requested = highest_request(&attempts, RESOURCE_MEMORY);
     FOREACH (worker, workers.items, workers.count)
         count_waste(worker, ret);
+    note_count(ret);
+    if (had_driver)
+        sizing_add_note(ret, "this is for the executors; --worker driver sizes the driver");
 }
 
 void sizing_done(struct sizing *sizing) {

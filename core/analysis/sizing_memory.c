@@ -54,6 +54,13 @@ static void note_basis(const struct report *report, struct memory_figure peak, s
                         units_bytes(largest).text);
 }
 
+/* For the caller to free. The tasks of an array have the same workers, so there it names the task. */
+static char *name_worker(const struct report *report) {
+    const char *task = text_map_get(&report->scheduler, "array_task");
+    return task ? xasprintf("task %s", task)
+                : xasprintf("%s%s", figure_worker_prefix(report), report->worker);
+}
+
 static void size_footprint(const struct report_list *attempts, struct sizing *sizing) {
     CLEANUP_FREE double *peaks = xcalloc(attempts->count, sizeof(*peaks));
     const struct report *hungriest = NULL;
@@ -79,9 +86,10 @@ static void size_footprint(const struct report_list *attempts, struct sizing *si
         return;
     }
     const char *basis = memory_basis_name(highest.basis), *prefix = figure_worker_prefix(hungriest);
+    CLEANUP_FREE char *name = name_worker(hungriest);
     sizing->memory.basis = attempts->count == 1 && !*prefix
                                ? xasprintf("the peak %s", basis)
-                               : xasprintf("the highest peak %s, of %s%s", basis, prefix, hungriest->worker);
+                               : xasprintf("the highest peak %s, of %s", basis, name);
     if (without_footprint > 0)
         sizing_add_note(
             sizing,
@@ -91,9 +99,10 @@ static void size_footprint(const struct report_list *attempts, struct sizing *si
     note_basis(hungriest, highest, sizing);
     double median = figure_median(peaks, attempts->count);
     if (sizing->workers > 1 && highest.bytes > median * UNEVEN_RATIO)
-        sizing_add_note(sizing,
-                        "%s%s needs over twice the median of %s; --worker PATTERN sizes one kind of worker",
-                        prefix, hungriest->worker, units_bytes(median).text);
+        sizing_add_note(sizing, "%s needs over twice the median of %s; %s", name, units_bytes(median).text,
+                        text_map_get(&hungriest->scheduler, "array_task")
+                            ? "the others could ask for less in an array of their own"
+                            : "--worker PATTERN sizes one kind of worker");
 }
 
 /* Unless told otherwise, a JVM allows as much in direct buffers as in its heap. So a smaller heap can end it

@@ -105,10 +105,10 @@ void advice_write_table(const struct sizing *sizing, struct buffer *out) {
     CLEANUP(grid_freep)
     struct grid *grid = grid_new(
         (const char *const[]){"A WORKER'S", ">USED", ">REQUEST", ">JOB TOTAL", ">HAD", "BASIS", NULL});
-    add_row(grid, "cores", &sizing->cores, sizing->workers, show_cores);
-    add_row(grid, "memory", &sizing->memory, sizing->workers, units_bytes);
+    add_row(grid, "cores", &sizing->cores, sizing->at_once, show_cores);
+    add_row(grid, "memory", &sizing->memory, sizing->at_once, units_bytes);
     if (sizing->jvm_heap.basis)
-        add_row(grid, "JVM heap", &sizing->jvm_heap, sizing->workers, units_bytes);
+        add_row(grid, "JVM heap", &sizing->jvm_heap, sizing->at_once, units_bytes);
     grid_write(grid, out);
 
     buffer_putc(out, '\n');
@@ -147,6 +147,7 @@ void advice_write_json(const struct sizing *sizing, struct buffer *out) {
     json_put_text_member("job", sizing->of_run->job, out);
     json_put_text_member("run_id", sizing->of_run->run_id, out);
     json_put_integer_member("workers", (int64_t)sizing->workers, out);
+    json_put_integer_member("workers_at_once", (int64_t)sizing->at_once, out);
     json_put_integer_member("attempts", (int64_t)sizing->attempts, out);
     json_put_figure_member("headroom", sizing->headroom, out);
     json_put_text_member("spec", spec, out);
@@ -154,9 +155,9 @@ void advice_write_json(const struct sizing *sizing, struct buffer *out) {
     json_put_figure_member(RESOURCE_CPU, sizing->cores.request, out);
     json_put_figure_member(RESOURCE_MEMORY, sizing->memory.request, out);
     buffer_putc(out, '}');
-    put_sized("cores", &sizing->cores, sizing->workers, 1000, out);
-    put_sized("memory_bytes", &sizing->memory, sizing->workers, 1, out);
-    put_sized("jvm_heap_bytes", &sizing->jvm_heap, sizing->workers, 1, out);
+    put_sized("cores", &sizing->cores, sizing->at_once, 1000, out);
+    put_sized("memory_bytes", &sizing->memory, sizing->at_once, 1, out);
+    put_sized("jvm_heap_bytes", &sizing->jvm_heap, sizing->at_once, 1, out);
     open_member("unused", out);
     json_put_figure_member("core_seconds", sizing->unused_core_seconds, out);
     json_put_figure_member("memory_bytes", sizing->unused_bytes, out);
@@ -189,7 +190,7 @@ void advice_write_spark(const struct sizing *sizing, struct buffer *out) {
         buffer_printf(
             out, "--conf spark.executor.memory=%.0fm \\\n--conf spark.executor.memoryOverhead=%.0fm \\\n",
             fmax(heap_mib, SPARK_HEAP_MIN_MIB), fmax(overhead_mib, SPARK_OVERHEAD_MIN_MIB));
-    buffer_printf(out, "--conf spark.executor.instances=%zu\n", sizing->workers);
+    buffer_printf(out, "--conf spark.executor.instances=%zu\n", sizing->at_once);
 }
 
 /* No CPU limit: throttling slows a worker and protects nobody whom the request does not. */
@@ -208,9 +209,9 @@ void advice_write_kubernetes(const struct sizing *sizing, struct buffer *out) {
 /* --mem is for a node, which several tasks may share. */
 void advice_write_slurm(const struct sizing *sizing, struct buffer *out) {
     assert(sizing && out);
-    buffer_printf(out, "#SBATCH --ntasks=%zu\n", sizing->workers);
+    buffer_printf(out, "#SBATCH --ntasks=%zu\n", sizing->at_once);
     put_known(out, "#SBATCH --cpus-per-task=%.0f\n", sizing->whole_cores);
-    if (sizing->workers == 1)
+    if (sizing->at_once == 1)
         put_known(out, "#SBATCH --mem=%.0fM\n", in_mib(sizing->memory.request));
     else
         put_known(out, "#SBATCH --mem-per-cpu=%.0fM\n",
