@@ -338,6 +338,6 @@ def test_every_query_of_the_dashboard_returns_data(tmp_path):
     with Prometheus(tmp_path / "peer") as prometheus:
         prometheus.start()
         with Running("--remote-write", prometheus.url + "/api/v1/write", "--probe", "python", *EVERY_50MS,
-                     "--request", "memory=1GiB", command=worker):
+                     "--request", "memory=1GiB", "--trace-fs", "--fs-source=libc", command=worker):
             for query in queries:
                 wait_for(lambda: prometheus.query(query), query)
