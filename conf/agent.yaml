@@ -31,8 +31,9 @@ state_limit: 256MiB
 # Proportional memory counts shared pages once. It costs more, so it is off unless asked for.
 pss: false
 
-# I/O by filesystem, from the kernel. It needs CAP_BPF and CAP_PERFMON. A mount can be given a scheme's name.
+# I/O by filesystem. Under watch it needs CAP_BPF and CAP_PERFMON. A mount can be given a scheme's name.
 trace_fs: false
+fs_source: auto
 # schemes:
 #   /mnt/lake: s3
 

@@ -6,6 +6,7 @@
 #include "agent/engine/options.h"
 #include "agent/state/state_dir.h"
 #include "agent/tree/tracker.h"
+#include "collectors/fs/preload.h"
 #include "collectors/runtime/hsperf_locate.h"
 #include "core/base/log.h"
 #include "core/base/text.h"
@@ -59,18 +60,29 @@ static void describe_setup(const struct agent_options *options) {
 }
 
 /* Its programs read kernel memory, which a kernel can forbid while it accepts the tracer's own. */
-static void describe_fs_tracer(struct tracer *tracer) {
-    struct error error;
+static int try_fs_tracer(struct tracer *tracer, struct error *error) {
     uint32_t slot = tracer ? tracer_add_slot(tracer) : 0;
-    if (!slot) {
-        say("--trace-fs", "needs the kernel tracer");
-    } else if (fs_tracer_start(tracer, slot, &error) < 0) {
-        say("--trace-fs", "%s", error.text);
-    } else {
-        say("--trace-fs", "available");
+    int r =
+        slot ? fs_tracer_start(tracer, slot, error) : error_set(error, -ENOTSUP, "needs the kernel tracer");
+    if (r >= 0) {
         fs_tracer_stop(slot);
         fs_tracer_unload_if_idle();
     }
+    return r;
+}
+
+static void describe_fs_sources(struct tracer *tracer) {
+    static struct preload preload;
+    struct error kernel, library;
+    bool traces = try_fs_tracer(tracer, &kernel) >= 0;
+    bool preloads = preload_open(&preload, &(struct text_map){0}, &library) >= 0;
+    if (traces)
+        say("--trace-fs", "available");
+    else if (preloads)
+        say("--trace-fs", "available under run, by the preloaded library; under watch: %s", kernel.text);
+    else
+        say("--trace-fs", "%s", kernel.text);
+    say("--fs-source", "libc: %s", preloads ? "available under run" : library.text);
 }
 
 static void describe_sources(const struct agent_options *options) {
@@ -95,7 +107,7 @@ static void describe_sources(const struct agent_options *options) {
         !cgroups                         ? "no cgroup hierarchy with CPU accounting is mounted"
         : own.folders[CGROUP_CPUACCT].v1 ? "cgroup v1: exact CPU; I/O as for watch"
                                          : "cgroup v2: exact CPU; I/O as for watch");
-    describe_fs_tracer(tracker.tracer);
+    describe_fs_sources(tracker.tracer);
     if (!tracker.tracer)
         say("kernel tracer", "%s", tracker.tracer_unavailable);
     tracker_done(&tracker);

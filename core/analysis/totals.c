@@ -190,8 +190,9 @@ static const struct tally *why_unmeasured(struct tally *notes, enum table table,
         {"processes", "memory"}, {"threads", "memory"}, {"oom_", "cgroup"},
     };
     const struct tally *note = note_about(notes, table, key);
-    /* The subject "fs" is the kernel's tracing, on which the other sources do not depend. */
-    if (note || !notes || (text_after(key, "fs_") && !strstr(key, "source=\"kernel\"")))
+    /* The subject "fs" is --trace-fs, on which the other sources do not depend. */
+    bool traced = strstr(key, "source=\"kernel\"") || strstr(key, "source=\"libc\"");
+    if (note || !notes || (text_after(key, "fs_") && !traced))
         return note;
     note = note_find(notes, table, key, strcspn(key, "_:{"));
     FOREACH (row, subjects, ELEMENTSOF(subjects))

@@ -70,3 +70,8 @@ def test_the_call_numbers_are_those_of_the_kernel_headers(header, column):
         #define CHECK(name, column1, column2, role) _Static_assert(__NR_##name == column{column}, #name);
         FS_CALLS(CHECK)"""
     subprocess.run(["cc", "-fsyntax-only", "-I", ROOT, "-xc", "-"], input=source, text=True, check=True)
+
+
+def test_check_says_that_run_can_split_io_without_the_tracer():
+    lines = dict(line.strip().partition("  ")[::2] for line in proctally("check", "--no-bpf").stdout.splitlines())
+    assert lines["--trace-fs"].strip().startswith("available under run, by the preloaded library")

@@ -46,6 +46,15 @@ def test_a_moved_prefix_works_with_its_probes(prefix):
                    env={"PATH": f"{moved}/bin:{os.environ['PATH']}"})
 
 
+@pytest.mark.parametrize("name, complaint", [("moved", ""), ("moved away", "a folder without a space")])
+def test_a_moved_prefix_preloads_its_library_unless_the_loader_cannot_name_it(prefix, name, complaint):
+    agent = prefix.rename(prefix.with_name(name)) / "bin/proctally"
+    command = [agent, "run", "--trace-fs", "--fs-source=libc", "--", "grep", "-c", "-e-io.so", "/proc/self/maps"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert (result.stdout == "0\n") == bool(complaint)
+    assert complaint in result.stderr and "ld.so" not in result.stderr
+
+
 def test_destdir_holds_everything_and_an_edited_config_is_kept(tmp_path):
     stage = tmp_path / "a stage"
     config = stage / "etc/proctally/agent.yaml"
