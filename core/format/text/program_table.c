@@ -86,10 +86,11 @@ void program_table_write_live(const struct report *report, const struct report *
     const struct measures *measures = &report->measures;
     double seconds = earlier ? (figure_elapsed_ms(report) - figure_elapsed_ms(earlier)) / 1000 : NAN;
     CLEANUP(program_map_done) struct program_map live = {0};
-    find_live(report, seconds > 0 && earlier->measures.programs.count > 0 ? earlier : NULL, &live);
+    bool has_rates = earlier && seconds > 0 && earlier->measures.programs.count > 0;
+    find_live(report, has_rates ? earlier : NULL, &live);
     if (live.count == 0)
         return;
-    CLEANUP_FREE const struct program **rows = program_map_rank(&live, PROGRAM_CPU_NS);
+    CLEANUP_FREE const struct program **rows = program_map_rank(&live, has_rates ? PROGRAM_CPU_NS : PROGRAM_RSS_BYTES);
     CLEANUP(grid_freep)
     struct grid *grid = grid_new((const char *const[]){"PROGRAM", ">LIVE", ">CORES", ">RSS", ">READ/S",
                                                        ">WRITE/S", ">CPU SO FAR", NULL});
@@ -100,8 +101,8 @@ void program_table_write_live(const struct report *report, const struct report *
         grid_add(grid, of[PROGRAM_CPU_NS] < 0 ? GRID_ABSENT : "%.2f",
                  (double)of[PROGRAM_CPU_NS] / NS_PER_S / seconds);
         add_field(grid, measures, *row, PROGRAM_RSS_BYTES);
-        cell_add_amount(grid, measures, "io_read_bytes", (double)of[PROGRAM_READ_BYTES] / fabs(seconds));
-        cell_add_amount(grid, measures, "io_write_bytes", (double)of[PROGRAM_WRITE_BYTES] / fabs(seconds));
+        cell_add_amount(grid, measures, "io_read_bytes", (double)of[PROGRAM_READ_BYTES] / seconds);
+        cell_add_amount(grid, measures, "io_write_bytes", (double)of[PROGRAM_WRITE_BYTES] / seconds);
         add_field(grid, measures, MAP_FIND(&measures->programs, (*row)->key), PROGRAM_CPU_NS);
     }
     grid_write(grid, out);

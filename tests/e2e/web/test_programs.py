@@ -1,0 +1,15 @@
+"""Programs and steps on the page."""
+
+from odd_names import assert_inert, run_odd_programs
+from support import proctally
+
+
+def test_programs_and_steps_are_listed_and_their_names_stay_text(browser, sink, tmp_path):
+    run_odd_programs(tmp_path, "--sink", sink.url, "--flush-timeout", "60s")
+    proctally("report", "--job", "odd", "--output", tmp_path / "odd.html")
+    for url in sink.url, (tmp_path / "odd.html").as_uri():
+        browser.visit(url, job="odd")
+        assert {"Programs", "Steps"} <= set(browser.texts("#blocks h2"))
+        names = browser.texts("#blocks dt")
+        assert names.count("<img src=x>") == 2 and browser.texts("img") == []
+        assert_inert("".join(names))
