@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "agent/engine/recorder.h"
+#include "collectors/runtime/probes.h"
 #include "core/analysis/program_totals.h"
 #include "core/analysis/request.h"
 #include "core/base/clock.h"
@@ -108,7 +109,9 @@ static void note_absent_runtime(struct measures *measures) {
     if (!series_map_sum(&measures->counters, "gc_pause_ns", &unused) &&
         !text_map_get(&measures->unavailable, "jvm"))
         text_map_set(&measures->unavailable, "runtime",
-                     "no JVM was seen, so no GC figures; for Python or Node, add --probe");
+                     probes_prepared()[0].runtime
+                         ? "no JVM was seen, and no probe gave GC figures"
+                         : "no JVM was seen, so no GC figures; for Python or Node, add --probe");
     else
         text_map_remove(&measures->unavailable, "runtime");
 }

@@ -24,8 +24,6 @@ static const char *const sampled_reason =
     "a process's last interval is missed unless its parent in the tree waits for it; " LOADER_REMEDY;
 static const char *const others_reason =
     "samples miss some last intervals, and may include those of another worker's processes; " LOADER_REMEDY;
-static const char *const unwaited_io_reason =
-    "a parent does not wait for its children, so their last I/O is missed; add --exact and " LOADER_REMEDY;
 
 void tree_free(struct tree *tree) {
     assert(tree);
@@ -102,12 +100,22 @@ static bool add_perf_counts(const struct tree *tree, struct usage *usage) {
 }
 
 static const char *unwaited_cpu_reason(const struct tree *tree) {
+    if (tree->perf_refused && tree->perf_from_start)
+        return "a parent ignores SIGCHLD and perf is not allowed, so this is a lower bound; "
+               "set kernel.perf_event_paranoid to 2 or less, or " LOADER_REMEDY;
     if (tree->perf_refused)
         return "a parent ignores SIGCHLD and perf is not allowed, so this is a lower bound; add --exact and "
                "set kernel.perf_event_paranoid to 2 or less, or " LOADER_REMEDY;
     if (tree->perf_from_start)
         return "a parent ignores SIGCHLD, and perf misses the last moments of each child; " LOADER_REMEDY;
     return "a parent ignores SIGCHLD, so its children count only from the sample that noticed; add --exact";
+}
+
+static const char *unwaited_io_reason(const struct tree *tree) {
+    if (tree->perf_from_start)
+        return "a parent does not wait for its children, so their last I/O is missed; " LOADER_REMEDY;
+    return "a parent does not wait for its children, so their last I/O is missed; add --exact "
+           "and " LOADER_REMEDY;
 }
 
 static const char *unread_io_reason(const struct tree *tree) {
@@ -133,7 +141,7 @@ static void explain(struct tree *tree, bool unwaited) {
         cpu = by_cgroup ? NULL : io;
     } else if (!traced && unwaited) {
         cpu = unwaited_cpu_reason(tree);
-        io = unwaited_io_reason;
+        io = unwaited_io_reason(tree);
     }
     snapshot->cpu_approximate = cpu;
     snapshot->io_approximate = io;
