@@ -172,8 +172,11 @@ static int dump_breakdown(const struct options *options, const char *location, s
                                 &result);
     else if (!empty)
         breakdown_write_table(&run, by, &result);
+    CLEANUP(buffer_done) struct buffer caveats = {0};
     if (options->format == FORMAT_TABLE && options->verbose)
-        caveats_write(&run, &result);
+        caveats_write(&run, &caveats);
+    if (caveats.length > 0)
+        buffer_printf(&result, "\n%s", caveats.data);
     return reading_print(&result, error);
 }
 

@@ -5,6 +5,7 @@
 #include "core/analysis/figures.h"
 #include "core/analysis/totals.h"
 #include "core/analysis/worker_sums.h"
+#include "core/format/text/cells.h"
 #include "core/format/text/program_table.h"
 #include "core/format/text/scheme_table.h"
 #include "core/format/text/step_table.h"
@@ -64,13 +65,11 @@ static void note_if(struct row *row, bool approximate, const char *name) {
         buffer_printf(&row->approximate, "%s%s", row->approximate.length > 0 ? " " : "", name);
 }
 
-/* `labels` are those of the series that the figure is part of, with their braces, or "". */
-static void add_figures(struct row *row, const char *const *names, const char *labels, const int64_t *figures,
+static void add_figures(struct row *row, const char *list, const char *const *names, const int64_t *figures,
                         size_t count) {
     for (size_t i = 0; i < count; i++) {
-        CLEANUP_FREE char *key = xasprintf("%s%s", names[i], labels);
         records_add_count(row->records, figures[i]);
-        note_if(row, figures[i] >= 0 && figure_note(&row->measures->approximate, key), names[i]);
+        note_if(row, figures[i] >= 0 && cell_of_row_is_approximate(row->measures, list, names[i]), names[i]);
     }
 }
 
@@ -132,7 +131,7 @@ static void add_programs(const struct report_list *run, struct records *records)
     FOREACH (program, programs, totals.programs.count) {
         struct row row = {records, &totals};
         records_add_text(records, (*program)->key);
-        add_figures(&row, program_field_names, "", (*program)->of, PROGRAM_FIELDS);
+        add_figures(&row, "programs", program_field_names, (*program)->of, PROGRAM_FIELDS);
         end_row(&row);
     }
 }
@@ -142,7 +141,7 @@ static void add_steps(const struct report_list *run, struct records *records) {
         FOREACH (step, (*report)->steps.items, (*report)->steps.count) {
             struct row row = {records, &(*report)->measures};
             records_add_text(records, step->command);
-            add_figures(&row, step_field_names, "", step->of, STEP_FIELDS);
+            add_figures(&row, "steps", step_field_names, step->of, STEP_FIELDS);
             add_exit(&row, step->exit);
             records_add_flag(records, step->running);
             records_add_text(records, (*report)->worker);
@@ -161,7 +160,12 @@ static void add_schemes(const struct report_list *run, struct records *records) 
         struct row row = {records, &totals};
         records_add_text(records, *scheme->scheme ? scheme->scheme : NULL);
         records_add_text(records, *scheme->source ? scheme->source : NULL);
-        add_figures(&row, scheme_field_names, scheme->key, scheme->of, SCHEME_FIELDS);
+        for (enum scheme_field field = 0; field < SCHEME_FIELDS; field++) {
+            CLEANUP_FREE char *key = xasprintf("%s%s", scheme_field_names[field], scheme->key);
+            records_add_count(records, scheme->of[field]);
+            note_if(&row, scheme->of[field] >= 0 && figure_note(&totals.approximate, key),
+                    scheme_field_names[field]);
+        }
         end_row(&row);
     }
 }

@@ -130,8 +130,7 @@ static void write_reasons(const char *title, const struct reason_map *reasons, s
             put_list(&reason->workers, WORKERS_SHOWN_MAX, &text);
             buffer_puts(&text, reason->worker_count > WORKERS_SHOWN_MAX ? ", ...)" : ")");
         }
-        sections_write_line(out, TAKE_VALUE(title, ""), "%s:", text.data);
-        sections_write_line(out, "", "  %s", reason->key);
+        sections_write_line(out, TAKE_VALUE(title, ""), "%s: %s", text.data, reason->key);
     }
 }
 

@@ -3,15 +3,33 @@
 #include <assert.h>
 
 #include "core/analysis/figures.h"
+#include "core/base/text.h"
 #include "core/format/text/quantity.h"
 
-void cell_add_amount(struct grid *grid, const struct measures *measures, const char *series, double amount) {
-    assert(grid && measures && series);
+static void add(struct grid *grid, bool approximate, const char *series, double amount) {
     if (amount >= 0)
-        grid_add(grid, "%s%s", figure_note(&measures->approximate, series) ? "~" : "",
+        grid_add(grid, "%s%s", approximate ? "~" : "",
                  quantity_show(series, value_integer(value_to_integer(value_real(amount)))).text);
     else
         grid_add(grid, GRID_ABSENT);
+}
+
+void cell_add_amount(struct grid *grid, const struct measures *measures, const char *series, double amount) {
+    assert(grid && measures && series);
+    add(grid, figure_note(&measures->approximate, series), series, amount);
+}
+
+bool cell_of_row_is_approximate(const struct measures *measures, const char *list, const char *field) {
+    assert(measures && list && field);
+    bool is_sum = text_equal(field, "cpu_ns") || text_after(field, "io_");
+    return text_map_get(&measures->approximate, field) ||
+           (is_sum && text_map_get(&measures->approximate, list));
+}
+
+void cell_add_of_row(struct grid *grid, const struct measures *measures, const char *list, const char *field,
+                     int64_t amount) {
+    assert(grid);
+    add(grid, cell_of_row_is_approximate(measures, list, field), field, (double)amount);
 }
 
 void cell_add_share(struct grid *grid, double part, double whole) {

@@ -57,6 +57,10 @@ static void describe_programs(const struct report *report, struct buffer *text) 
         buffer_printf(text, "by CPU: %s", shares.data);
 }
 
+static bool is_only_program(const struct report *report, const char *name) {
+    return report->measures.programs.count == 1 && MAP_FIND(&report->measures.programs, name);
+}
+
 static void describe_memory(const struct report *report, struct buffer *text) {
     struct memory_figure peak = figure_memory_peak(&report->measures);
     if (isnan(peak.bytes))
@@ -64,9 +68,9 @@ static void describe_memory(const struct report *report, struct buffer *text) {
     buffer_printf(text, "peak %s %s%s", memory_basis_name(peak.basis),
                   figure_mark(&report->measures, peak.series), units_bytes(peak.bytes).text);
     if (report->memory_peak.program)
-        buffer_printf(text, " at %s, when %s held the most",
-                      units_duration((double)report->memory_peak.at_ms * NS_PER_MS).text,
-                      name_shorten(report->memory_peak.program).text);
+        buffer_printf(text, " at %s", units_duration((double)report->memory_peak.at_ms * NS_PER_MS).text);
+    if (report->memory_peak.program && !is_only_program(report, report->memory_peak.program))
+        buffer_printf(text, ", when %s held the most", name_shorten(report->memory_peak.program).text);
     double requested = figure_of(&report->request, RESOURCE_MEMORY);
     if (requested > 0)
         buffer_printf(text, "; %.0f%% of the %s requested", 100 * peak.bytes / requested,
@@ -88,9 +92,10 @@ static void describe_io(const struct report *report, struct buffer *text) {
     put_bytes(measures, "io_write_bytes", 0, "wrote", text);
     put_bytes(measures, "disk_read_bytes", NOTABLE_DISK_BYTES, "read", &disk);
     put_bytes(measures, "disk_write_bytes", NOTABLE_DISK_BYTES, "wrote", &disk);
-    if (figure_of(&measures->counters, "disk_write_bytes") >= NOTABLE_DISK_BYTES)
-        put_bytes(measures, "disk_cancelled_write_bytes", NOTABLE_DISK_BYTES,
-                  "of which deleted before writeback", &disk);
+    double written = figure_of(&measures->counters, "disk_write_bytes");
+    double cancelled = figure_of(&measures->counters, "disk_cancelled_write_bytes");
+    if (written >= NOTABLE_DISK_BYTES && cancelled >= written * NOTABLE_SHARE)
+        buffer_printf(&disk, " (%s deleted before writeback)", units_bytes(cancelled).text);
     if (disk.length > 0)
         buffer_printf(text, "%son disk: %s", text->length > 0 ? "; " : "", disk.data);
     double waited_ns = figure_of(&measures->counters, wall_state_key(WALL_DISK));

@@ -21,7 +21,7 @@ static double total_cpu_ns(const struct program_map *programs) {
 
 static void add_field(struct grid *grid, const struct measures *measures, const struct program *program,
                       enum program_field field) {
-    cell_add_amount(grid, measures, program_field_names[field], (double)program->of[field]);
+    cell_add_of_row(grid, measures, "programs", program_field_names[field], program->of[field]);
 }
 
 static void add_row(struct grid *grid, const struct measures *measures, const struct program *program) {
@@ -90,7 +90,8 @@ void program_table_write_live(const struct report *report, const struct report *
     find_live(report, has_rates ? earlier : NULL, &live);
     if (live.count == 0)
         return;
-    CLEANUP_FREE const struct program **rows = program_map_rank(&live, has_rates ? PROGRAM_CPU_NS : PROGRAM_RSS_BYTES);
+    CLEANUP_FREE const struct program **rows =
+        program_map_rank(&live, has_rates ? PROGRAM_CPU_NS : PROGRAM_RSS_BYTES);
     CLEANUP(grid_freep)
     struct grid *grid = grid_new((const char *const[]){"PROGRAM", ">LIVE", ">CORES", ">RSS", ">READ/S",
                                                        ">WRITE/S", ">CPU SO FAR", NULL});

@@ -42,7 +42,7 @@ static void add_figures(struct grid *grid, const struct report *report, const st
         if (field <= STEP_ELAPSED_MS)
             grid_add(grid, "%s", units_duration((double)step->of[field] * NS_PER_MS).text);
         else
-            cell_add_amount(grid, &report->measures, step_field_names[field], (double)step->of[field]);
+            cell_add_of_row(grid, &report->measures, "steps", step_field_names[field], step->of[field]);
     }
 }
 

@@ -163,3 +163,11 @@ def test_a_table_that_leaves_programs_out_still_adds_up(tmp_path):
         "w", counters={"cpu_ns": 55 * SECOND}, programs=[program(f"p{n}", n) for n in range(1, 11)]))
     assert re.search(r"^p4 .*\n\(3 more rows\) +- +6.00 s", proctally("dump", path).stdout, re.MULTILINE)
     assert "\np1 " in proctally("dump", path, "-v").stdout
+
+
+def test_the_sums_of_an_approximate_list_are_marked(tmp_path):
+    path = write_document(tmp_path / "d.json", report(
+        "w", approximate={"steps": "their ends were missed"}, programs=[program("curl", 1)],
+        steps=[step("curl", 0, 5, io_write_bytes=0)]))
+    assert rows(path, "step")[0]["approximate"] == "io_write_bytes" and "~0 B" in table(path, "step")[1]
+    assert "approximate" not in rows(path, "program")[0]
