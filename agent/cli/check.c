@@ -8,11 +8,13 @@
 #include "agent/tree/tracker.h"
 #include "collectors/fs/preload.h"
 #include "collectors/runtime/hsperf_locate.h"
+#include "core/base/file.h"
 #include "core/base/log.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
 #include "kernel/bpf/fs_tracer.h"
 #include "kernel/cgroup/cgroup.h"
+#include "kernel/perf/perf_stream.h"
 #include "kernel/procfs/host.h"
 
 static struct config_command syntax = {
@@ -85,6 +87,34 @@ static void describe_fs_sources(struct tracer *tracer) {
     say("--fs-source", "libc: %s", preloads ? "available under run" : library.text);
 }
 
+/* Up to 2, the kernel lets anyone count their own processes, so something else has refused. */
+static const char *perf_remedy(void) {
+    CLEANUP(buffer_done) struct buffer paranoid = {0};
+    if (file_read("/proc/sys/kernel/perf_event_paranoid", PROC_LINE_MAX, &paranoid) < 0)
+        return "it needs a kernel with CONFIG_PERF_EVENTS";
+    if (strtol(paranoid.data, NULL, 10) > 2)
+        return "set kernel.perf_event_paranoid to 2 or less";
+    return "kernel.perf_event_paranoid allows it, so look at the container's seccomp profile, and at ulimit "
+           "-l";
+}
+
+static void describe_programs(const struct tracer *tracer) {
+    struct perf_stream *stream = NULL;
+    int perf = perf_stream_open(gettid(), &stream);
+    perf_stream_close(stream);
+    const char *sampled =
+        perf < 0 ? "those that a sample finds; the rest are in a row named after their parent"
+                 : "those that a sample finds, and by perf the short-lived ones once they matter";
+    puts("\nNames of programs and steps");
+    say("run", "%s", sampled);
+    say("run --exact", "%s", tracer ? "all, by the kernel tracer" : perf < 0 ? sampled : "all, by perf");
+    say("watch", "%s", tracer ? "all, by the kernel tracer" : sampled);
+    if (perf < 0) {
+        say("perf", "%s; %s", strerror(-perf), perf_remedy());
+        say("", "without perf, a shorter --interval finds more programs");
+    }
+}
+
 static void describe_sources(const struct agent_options *options) {
     struct tracker tracker;
     tracker_init(&tracker, 0);
@@ -110,6 +140,7 @@ static void describe_sources(const struct agent_options *options) {
     describe_fs_sources(tracker.tracer);
     if (!tracker.tracer)
         say("kernel tracer", "%s", tracker.tracer_unavailable);
+    describe_programs(tracker.tracer);
     tracker_done(&tracker);
 }
 
@@ -122,6 +153,17 @@ static void describe_file(pid_t pid, const char *subject, const char *name) {
         say(subject, "/proc/%d/%s: %s; run as the process's user, or as root", pid, name, strerror(-r));
 }
 
+static void describe_waits(pid_t pid) {
+    char text[PROC_LINE_MAX];
+    int r = proc_read(pid, "syscall", NULL, text, sizeof(text));
+    if (r >= 0)
+        say("waits", "readable");
+    else
+        say("waits",
+            "/proc/%d/syscall: %s, so some waits count as other; start it with `run`, or run as root", pid,
+            strerror(-r));
+}
+
 static int describe_process(pid_t pid) {
     struct proc_stat stat;
     if (proc_read_stat(pid, NULL, &stat) < 0) {
@@ -131,6 +173,7 @@ static int describe_process(pid_t pid) {
     printf("\nProcess %d (%s)\n", pid, text_make_printable(stat.name));
     describe_file(pid, "cpu, memory", "statm");
     describe_file(pid, "io", "io");
+    describe_waits(pid);
     describe_file(pid, "environment", "environ");
     say("children", stat.ignores_children
                         ? "it ignores SIGCHLD, so only the kernel tracer or a cgroup counts them whole"
