@@ -16,6 +16,7 @@ const FINDING_TITLES = {
   memory_growth: 'Growing',
   straggler: 'Straggler',
   gc_share: 'GC',
+  waiting: 'Waiting',
 };
 
 /** @type {Record<string, string>} The sections that have a card of their own. */

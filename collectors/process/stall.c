@@ -7,20 +7,22 @@
 #include "kernel/procfs/reader.h"
 
 #define CPU_WAIT "stall_ns{cause=\"cpu_wait\"}"
+#define STOPPED "stall_ns{cause=\"stopped\"}"
 
 /* Without the tracer, run-queue time costs a file a thread. Each file read puts off the next round by this
  * much, which holds the work near 0.05% of a core. */
 #define PAUSE_PER_FILE_NS (20 * NS_PER_MS)
 
 struct stall {
-    int64_t wait_ns, next_round_ns;
+    int64_t interval_ns, wait_ns, next_round_ns;
     bool measured;
     bool behind; /* the tree has run since the last round */
 };
 
-static int stall_open(UNUSED const struct collector_context *context, void **ret_state,
-                      UNUSED struct error *error) {
-    *ret_state = NEW(struct stall);
+static int stall_open(const struct collector_context *context, void **ret_state, UNUSED struct error *error) {
+    struct stall *stall = NEW(struct stall);
+    stall->interval_ns = context->interval_ns;
+    *ret_state = stall;
     return 0;
 }
 
@@ -69,7 +71,12 @@ static void read_round(struct stall *stall, const struct snapshot *snapshot) {
 static int stall_sample(void *state, const struct snapshot *snapshot, struct emitter *out,
                         UNUSED struct error *error) {
     struct stall *stall = state;
-    emit_total(out, "stall_ns{cause=\"stopped\"}", snapshot->stopped_ns);
+    emit_total(out, STOPPED, snapshot->stopped_ns);
+    /* A process runs for a moment when it is stopped or continued, so an unchanged tree was neither. */
+    int64_t delay_ns = snapshot->now_ns - snapshot->previous_ns - stall->interval_ns;
+    if (snapshot->previous_ns > 0 && snapshot->changed && delay_ns > COLLECTOR_LATE_NS)
+        out->approximate(out, STOPPED,
+                         "the agent took no sample for a while, and may have been stopped with the worker");
     if (snapshot->cpu_wait_ns >= 0) {
         emit_total(out, CPU_WAIT, snapshot->cpu_wait_ns);
         if (snapshot->tracer_gap)

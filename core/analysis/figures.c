@@ -76,6 +76,15 @@ double figure_starved_ns(const struct report *report) {
                 figure_of(&report->measures.counters, "stall_ns{cause=\"throttled\"}"));
 }
 
+double figure_wall_ns(const struct report *report, enum wall_state state) {
+    assert(report);
+    const struct series_map *counters = &report->measures.counters;
+    const struct value *ns = series_map_get(counters, wall_state_key(state));
+    if (ns)
+        return value_to_double(*ns);
+    return series_map_get(counters, wall_state_key(WALL_RUNNING)) ? 0 : NAN;
+}
+
 struct memory_figure figure_memory_peak(const struct measures *measures) {
     assert(measures);
     const struct series_map *peaks = &measures->peaks;

@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "core/model/report.h"
+#include "core/model/wall_state.h"
 
 #define KEY_JVM_HEAP_PEAK "heap_used_peak_bytes{runtime=\"jvm\"}"
 #define KEY_JVM_HEAP_MAX "heap_max_bytes{runtime=\"jvm\"}"
@@ -31,6 +32,9 @@ double figure_gc_share(const struct report *report);
 
 /* Time waiting for a CPU, or throttled, whichever is longer: they overlap. */
 double figure_starved_ns(const struct report *report);
+
+/* The elapsed time under one state. A report has `running`, and leaves out other states that took none. */
+double figure_wall_ns(const struct report *report, enum wall_state state);
 
 /* The footprint, or the next best figure in a report that has none, such as an older agent's. A cgroup's
  * peak is never used, because it includes the page cache. */

@@ -10,6 +10,7 @@ enum finding_kind {
     FINDING_MEMORY_GROWTH,
     FINDING_STRAGGLER,
     FINDING_GC_SHARE,
+    FINDING_WAITING,
 };
 
 enum finding_cause {
@@ -30,6 +31,14 @@ enum finding_cause {
     CAUSE_CPU_STARVED,
     CAUSE_STOPPED,
     CAUSE_MORE_CPU,
+
+    /* Of a straggler, or of a worker that mostly waits. */
+    CAUSE_DISK,
+    CAUSE_NETWORK,
+    CAUSE_PIPE,
+    CAUSE_LOCK,
+    CAUSE_SLEEP,
+    CAUSE_THROTTLED,
 
     /* Which resource is over its request, or growing. */
     CAUSE_MEMORY,

@@ -5,6 +5,7 @@
 #include "core/analysis/deaths.h"
 #include "core/analysis/figures.h"
 #include "core/analysis/stragglers.h"
+#include "core/analysis/waiting.h"
 #include "core/base/clock.h"
 #include "core/base/text.h"
 #include "core/model/growth.h"
@@ -169,7 +170,11 @@ void findings_compute(const struct report_list *reports, struct finding_list *fi
             find_growth(latest, findings);
             find_gc_share(latest, findings);
         }
+        size_t before_stragglers = findings->count;
         stragglers_find(&workers, findings);
+        /* A straggler's finding names its own wait, and the others are probably waiting for it. */
+        if (findings->count == before_stragglers)
+            waiting_find(&workers, findings);
         if (findings->count > first)
             qsort(findings->items + first, findings->count - first, sizeof(*findings->items),
                   compare_findings);
@@ -191,6 +196,7 @@ const char *finding_kind_name(enum finding_kind kind) {
         [FINDING_MEMORY_GROWTH] = "memory_growth",
         [FINDING_STRAGGLER] = "straggler",
         [FINDING_GC_SHARE] = "gc_share",
+        [FINDING_WAITING] = "waiting",
     };
     return names[kind];
 }
@@ -210,6 +216,12 @@ const char *finding_cause_name(enum finding_cause cause) {
         [CAUSE_CPU_STARVED] = "cpu_starved",
         [CAUSE_STOPPED] = "stopped",
         [CAUSE_MORE_CPU] = "more_cpu",
+        [CAUSE_DISK] = "disk",
+        [CAUSE_NETWORK] = "network",
+        [CAUSE_PIPE] = "pipe",
+        [CAUSE_LOCK] = "lock",
+        [CAUSE_SLEEP] = "sleep",
+        [CAUSE_THROTTLED] = "throttled",
         [CAUSE_MEMORY] = "memory",
         [CAUSE_CPU] = "cpu",
     };
