@@ -126,6 +126,7 @@ static enum wait_kind kind_of_blocked(const struct blocked_thread *blocked, unsi
     case BLOCKED_CHILD:
         return WAIT_TREE;
     case BLOCKED_SLEEP:
+    case BLOCKED_RESTARTED: /* the other two show in the channel */
         return WAIT_SLEEP;
     case BLOCKED_FUTEX:
         return blocked->call.timed ? WAIT_TIMEOUT : WAIT_TREE;
@@ -172,7 +173,7 @@ static bool needs_call(enum blocked_in channel) {
 /* The channel outranks the call, whose number means something else in a 32-bit program. */
 static struct proc_syscall combine(enum blocked_in channel, struct proc_syscall call) {
     bool agree = channel == BLOCKED_UNKNOWN || channel == call.blocked_in ||
-                 (channel == BLOCKED_POLL && call.blocked_in != BLOCKED_UNKNOWN && call.fd < 0) ||
+                 (channel == BLOCKED_POLL && call.blocked_in == BLOCKED_SLEEP) ||
                  (channel == BLOCKED_DESCRIPTOR && call.blocked_in == BLOCKED_ACCEPT);
     if (agree)
         return call;

@@ -13,7 +13,6 @@
 #define READ_COST_NS (250 * NS_PER_MS)
 #define CPU_WEIGHT 10
 #define SAVED_READS_MAX 256
-#define READS_PER_PROCESS 3
 
 void wait_tree_done(struct wait_tree *tree) {
     assert(tree);
@@ -56,32 +55,48 @@ static void follow_member(struct wait_tree *tree, const struct process *member) 
     process->thread_count = process->threads.count == 0 ? member->threads : process->thread_count;
 }
 
-/* Drops the process that says least, unless all have only just been added. */
-static bool make_room(struct wait_tree *tree) {
+/* The process that says least, of those that have been read; or NULL. */
+static struct followed_process *least_telling(const struct wait_tree *tree) {
     struct followed_process *least = NULL;
     FOREACH (process, tree->items, tree->count)
-        if (process->pid != tree->decider && process->cpu_ns >= 0 &&
+        if (process->pid != tree->decider && process->threads.count > 0 &&
             (!least || process->kind < least->kind ||
              (process->kind == least->kind && process->moved_look < least->moved_look)))
             least = process;
-    if (least)
-        drop(tree, least);
-    return least != NULL;
+    return least;
 }
 
-/* Children come first, since parents mostly wait for them. */
-static void follow_some(struct wait_tree *tree, const struct snapshot *snapshot, unsigned reads) {
-    unsigned left = MIN(reads / (2 * READS_PER_PROCESS), WAIT_TREE_PROCESSES_MAX);
-    for (size_t i = snapshot->count; i-- > 0 && left > 0;) {
-        const struct process *member = snapshot->processes[i];
-        bool room = tree->count < WAIT_TREE_PROCESSES_MAX;
-        if ((!room && !member->ran) || find(tree, member->pid))
-            continue;
-        if (!room && !make_room(tree))
-            return;
-        follow_member(tree, member);
-        left--;
+/* Follows a member of a large tree if there is room, or in place of one that says less. Returns false if no
+ * place can be had. */
+static bool consider(struct wait_tree *tree, const struct process *member, unsigned *reads) {
+    if (find(tree, member->pid))
+        return true;
+    if (tree->count == WAIT_TREE_PROCESSES_MAX) {
+        struct followed_process *least = least_telling(tree);
+        if (!least)
+            return false;
+        /* One read tells of a single thread. Several are worth the place if they have just run. */
+        if (member->threads > 1
+                ? !member->ran
+                : thread_wait_read(member->pid, member->pid, member->state, false, reads).kind <= least->kind)
+            return true;
+        drop(tree, least);
     }
+    follow_member(tree, member);
+    return true;
+}
+
+/* First those that have just run, and then all in turn. Children go first, since parents mostly wait for
+ * them. */
+static void consider_members(struct wait_tree *tree, const struct snapshot *snapshot, struct look *look) {
+    size_t count = snapshot->count;
+    bool room = true;
+    for (size_t i = 0; i < count && room && look->reads < look->reads_max / 3; i++) {
+        const struct process *member = snapshot->processes[count - 1 - (tree->next_member + i) % count];
+        room = !member->ran || consider(tree, member, &look->reads);
+    }
+    for (size_t i = 0; i < count && room && look->reads < look->reads_max / 3 * 2; i++)
+        room = consider(tree, snapshot->processes[count - 1 - tree->next_member++ % count], &look->reads);
 }
 
 static void drop_strangers(struct wait_tree *tree) {
@@ -90,17 +105,28 @@ static void drop_strangers(struct wait_tree *tree) {
             drop(tree, &tree->items[i]);
 }
 
+/* One process with many threads must not use up the budget. */
+static void read_with_share(struct followed_process *process, struct look *look, unsigned shares) {
+    unsigned reads_max = look->reads_max;
+    look->reads_max = look->reads + MAX((reads_max - look->reads) / shares, 1);
+    followed_process_read(process, look);
+    look->reads_max = reads_max;
+}
+
 /* Reads the process that decided last time, and then the others in turn. */
 static void read_processes(struct wait_tree *tree, struct look *look) {
+    unsigned waiting = 0;
+    FOREACH (process, tree->items, tree->count)
+        waiting += process->unread > 0;
     struct followed_process *decider = find(tree, tree->decider);
-    if (decider && look->reads < look->reads_max) {
-        /* The others get half of the budget, whatever the number of its threads. */
-        unsigned reads_max = TAKE_VALUE(look->reads_max, look->reads_max / 2);
-        followed_process_read(decider, look);
-        look->reads_max = reads_max;
+    if (decider && look->reads < look->reads_max)
+        read_with_share(decider, look, waiting > 1 ? 2 : 1);
+    for (size_t left = tree->count; left > 0 && look->reads < look->reads_max; left--) {
+        struct followed_process *process = &tree->items[tree->cursor++ % tree->count];
+        unsigned shares = MAX(waiting, 1);
+        waiting -= process->unread > 0 && waiting > 0;
+        read_with_share(process, look, shares);
     }
-    for (size_t left = tree->count; left > 0 && look->reads < look->reads_max; left--)
-        followed_process_read(&tree->items[tree->cursor++ % tree->count], look);
 }
 
 /* The list of children grows as they are read. */
@@ -144,7 +170,7 @@ static struct sighting decide(struct wait_tree *tree) {
             followed_process_decide(process);
         sighting.runnable_threads += process->runnable;
         sighting.runnable_processes += process->runnable > 0;
-        sighting.unsure |= process->unsure && !tree->large;
+        sighting.unsure |= process->unsure;
         if (process->kind > sighting.kind) {
             sighting.kind = process->kind;
             tree->decider = process->pid;
@@ -188,7 +214,11 @@ static unsigned earn_reads(struct wait_tree *tree, const struct snapshot *snapsh
         tree->budget_ns = most_ns;
     else if (snapshot->changed)
         tree->budget_ns = MIN(tree->budget_ns + earned_ns, most_ns);
-    return (unsigned)MAX(tree->budget_ns / READ_COST_NS, 0);
+    int64_t reads = tree->budget_ns / READ_COST_NS;
+    /* What a tree does as it falls quiet stands for a long time, so that look may borrow. */
+    if (TAKE_VALUE(tree->changed, snapshot->changed) && !snapshot->changed && reads > -SAVED_READS_MAX / 2)
+        return SAVED_READS_MAX;
+    return snapshot->changed || tree->looks == 0 ? (unsigned)MAX(reads, 0) : 0;
 }
 
 struct sighting wait_tree_sample(struct wait_tree *tree, const struct snapshot *snapshot) {
@@ -202,8 +232,8 @@ struct sighting wait_tree_sample(struct wait_tree *tree, const struct snapshot *
     FOREACH (member, snapshot->processes, changed && !tree->large ? snapshot->count : 0)
         follow_member(tree, *member);
     drop_strangers(tree);
-    if (changed && tree->large)
-        follow_some(tree, snapshot, budget);
+    if (tree->large)
+        consider_members(tree, snapshot, &look);
 
     bool moved = false;
     FOREACH (process, tree->items, tree->count) {
@@ -214,6 +244,7 @@ struct sighting wait_tree_sample(struct wait_tree *tree, const struct snapshot *
     if (tree->large) {
         tree->budget_ns -= sighting.reads * READ_COST_NS;
         sighting.kind = MAX(sighting.kind, tree->surveyed);
+        sighting.unsure = snapshot->changed;
     }
     return sighting;
 }

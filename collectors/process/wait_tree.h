@@ -15,9 +15,9 @@ struct wait_tree {
     size_t count, capacity;
     struct demand demand; /* only a small tree adds to it */
     unsigned looks;
-    unsigned cursor;
+    unsigned cursor, next_member; /* whose turn it is among these, and in the snapshot */
     pid_t decider;
-    bool large;
+    bool large, changed;     /* at the last sample */
     enum wait_kind surveyed; /* the highest that the tracker's states show */
     int64_t budget_ns,
         cpu_ns; /* what it may spend on reads while large, and its CPU time when that was set */

@@ -79,6 +79,7 @@ static const struct call {
 } calls[] = {
     {SYS_nanosleep, BLOCKED_SLEEP},
     {SYS_clock_nanosleep, BLOCKED_SLEEP},
+    {SYS_restart_syscall, BLOCKED_RESTARTED},
     {SYS_futex, BLOCKED_FUTEX, .timeout_pointer = 4},
     {SYS_wait4, BLOCKED_CHILD},
     {SYS_waitid, BLOCKED_CHILD},
@@ -127,7 +128,7 @@ static int int_of(uint64_t argument) {
 }
 
 static struct proc_syscall describe(const struct call *call, const uint64_t arguments[ARGUMENTS]) {
-    struct proc_syscall result = {call->blocked_in, .fd = -1};
+    struct proc_syscall result = {call->blocked_in, .fd = -1, .timed = call->blocked_in == BLOCKED_RESTARTED};
     if (call->timeout_pointer)
         result.timed = arguments[call->timeout_pointer - 1] != 0;
     if (call->timeout_ms)
@@ -159,8 +160,7 @@ int proc_syscall_parse(const char *text, struct proc_syscall *ret) {
         if (end == text)
             return -EBADMSG;
     }
-    /* A call with a timeout goes on under this number after its thread has been stopped. */
-    *ret = (struct proc_syscall){BLOCKED_UNKNOWN, .fd = -1, .timed = number == SYS_restart_syscall};
+    *ret = (struct proc_syscall){BLOCKED_UNKNOWN, .fd = -1};
     FOREACH (call, calls, ELEMENTSOF(calls))
         if (call->number == number)
             *ret = describe(call, arguments);

@@ -7,6 +7,7 @@ enum blocked_in {
     BLOCKED_UNKNOWN,
     BLOCKED_CHILD, /* for a child or a signal */
     BLOCKED_SLEEP,
+    BLOCKED_RESTARTED, /* a sleep, futex or poll with a timeout, which goes on after the thread was stopped */
     BLOCKED_FUTEX,
     BLOCKED_FILE_LOCK,
     BLOCKED_STORAGE,

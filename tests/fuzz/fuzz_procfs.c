@@ -1,6 +1,7 @@
 /* No text crashes the parsers of /proc and cgroup files. */
 #include "core/base/cleanup.h"
 #include "kernel/cgroup/cgroup.h"
+#include "kernel/procfs/wait_parse.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <string.h>
@@ -13,6 +14,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     int64_t number;
     if (proc_stat_parse(text, &stat) == 0)
         REQUIRE(memchr(stat.name, 0, sizeof(stat.name)) && stat.parent >= 0 && stat.threads >= 0);
+    struct proc_syscall call;
+    if (proc_syscall_parse(text, &call) == 0)
+        REQUIRE(call.fd >= -1);
+    proc_wchan_parse(text);
     proc_statm_parse(text, &statm);
     proc_memory_parse(text, &(struct proc_memory){0});
     proc_rollup_parse(text, &(struct proc_rollup){0});
