@@ -9,6 +9,10 @@
 #include "core/base/text.h"
 #include "kernel/procfs/host.h"
 
+/* Many jobs start at midnight, and few at 00:22:37, so hosts seldom disagree on a day that begins then. */
+#define DAY_MS INT64_C(86400000)
+#define DAY_BEGINS_MS 1357000
+
 struct launcher {
     const char *name;
     const char *marker, *rank, *ranks_on_host; /* variables */
@@ -35,34 +39,45 @@ static char *torchrun_id(const struct environment *environment) {
     return short_id("torchrun", file, (size_t)(end - file));
 }
 
-/* Open MPI 4's namespace has only 16 bits that vary, but each launch also gets a random key. */
-static char *pmix_id(const struct environment *environment) {
-    const char *namespace = environment_get(environment, "PMIX_NAMESPACE");
-    const char *key = environment_get(environment, "OMPI_MCA_orte_precondition_transports");
-    if (!namespace && !key)
-        return NULL;
-    CLEANUP_FREE char *both = xasprintf("%s %s", namespace ?: "", key ?: "");
+/* A launch's PID or port comes round again, so the start of its daemon goes with it. Daemons on several hosts
+ * agree only on the day. Returns 0 if there is no such daemon. */
+static int64_t daemon_start(const struct environment *environment, pid_t daemon, const char *ranks,
+                            const char *ranks_on_host) {
+    struct proc_stat stat;
+    if (daemon == 0 || proc_read_stat(daemon, NULL, &stat) < 0)
+        return 0;
+    if (environment_count(environment, ranks) == environment_count(environment, ranks_on_host))
+        return (int64_t)stat.start_ticks;
+    int64_t age_ms = proc_ticks_to_ns((int64_t)(host_now_ticks() - stat.start_ticks)) / NS_PER_MS;
+    return (clock_wall_ms() - age_ms - DAY_BEGINS_MS) / DAY_MS;
+}
+
+static char *mpi_id(const char *shared, int64_t start) {
+    CLEANUP_FREE char *both = xasprintf("%s %" PRId64, shared, start);
     return short_id("mpi", both, strlen(both));
 }
 
+/* Open MPI 4 gives each launch a random key. Version 5 has only a namespace such as prterun-head-4211@1. */
+static char *pmix_id(const struct environment *environment) {
+    const char *key = environment_get(environment, "OMPI_MCA_orte_precondition_transports");
+    const char *namespace = environment_get(environment, "PMIX_NAMESPACE");
+    if (key || !namespace)
+        return key ? mpi_id(key, 0) : NULL;
+    pid_t daemon =
+        environment_find_ancestor(environment, "prted") ?: environment_find_ancestor(environment, "prterun");
+    return mpi_id(namespace,
+                  daemon_start(environment, daemon, "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE"));
+}
+
 /* Hydra puts no id in the environment. Its proxy on each host has the address of mpiexec:
- *   hydra_pmi_proxy --control-port head:46087 ...
- * A port comes round again, so the day on which the proxy started goes with it. */
+ *   hydra_pmi_proxy --control-port head:46087 ... */
 static char *hydra_id(const struct environment *environment) {
     pid_t proxy = environment_find_ancestor(environment, "hydra_pmi_proxy");
-    struct proc_stat stat;
-    if (proxy == 0 || proc_read_stat(proxy, NULL, &stat) < 0)
+    if (proxy == 0)
         return NULL;
     CLEANUP_FREE char *line = environment_command_line(environment, proxy);
     CLEANUP_FREE char *address = command_line_option(line, "--control-port");
-    if (!address)
-        return NULL;
-    /* Many jobs start at midnight, and few at this odd time, when the hosts could disagree on the day. */
-    const int64_t day_ms = 86400000, day_begins_ms = 1357000;
-    int64_t age_ms = proc_ticks_to_ns((int64_t)(host_now_ticks() - stat.start_ticks)) / NS_PER_MS;
-    CLEANUP_FREE char *both =
-        xasprintf("%s %" PRId64, address, (clock_wall_ms() - age_ms - day_begins_ms) / day_ms);
-    return short_id("mpi", both, strlen(both));
+    return address ? mpi_id(address, daemon_start(environment, proxy, "PMI_SIZE", "MPI_LOCALNRANKS")) : NULL;
 }
 
 /* The first that is there wins. */
