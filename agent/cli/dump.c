@@ -150,6 +150,13 @@ static size_t count_jobs_wanted(const struct options *options) {
     return options->format == FORMAT_TABLE && !options->all ? READING_SHOWN_MAX : 0;
 }
 
+static bool may_lack_steps(const struct report_list *run) {
+    FOREACH (report, run->items, run->count)
+        if ((*report)->steps.count >= STEPS_KEPT)
+            return true;
+    return false;
+}
+
 static int dump_breakdown(const struct options *options, const char *location, struct error *error) {
     CLEANUP(report_list_done) struct report_list run = {0};
     CLEANUP(buffer_done) struct buffer result = {0};
@@ -177,7 +184,10 @@ static int dump_breakdown(const struct options *options, const char *location, s
         caveats_write(&run, &caveats);
     if (caveats.length > 0)
         buffer_printf(&result, "\n%s", caveats.data);
-    return reading_print(&result, error);
+    r = reading_print(&result, error);
+    if (r == 0 && by == BY_STEP && options->format == FORMAT_TABLE && may_lack_steps(&run))
+        log_info("an attempt keeps only %d steps: its longest, and its largest in memory", STEPS_KEPT);
+    return r;
 }
 
 static int dump(const void *context, char *const *operands, struct error *error) {

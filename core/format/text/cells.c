@@ -21,9 +21,12 @@ void cell_add_amount(struct grid *grid, const struct measures *measures, const c
 
 bool cell_of_row_is_approximate(const struct measures *measures, const char *list, const char *field) {
     assert(measures && list && field);
-    bool is_sum = text_equal(field, "cpu_ns") || text_after(field, "io_");
-    return text_map_get(&measures->approximate, field) ||
-           (is_sum && text_map_get(&measures->approximate, list));
+    const struct text_map *notes = &measures->approximate;
+    if (text_map_get(notes, field))
+        return true;
+    if (text_after(field, "io_"))
+        return text_map_get(notes, list) || text_map_get(notes, "programs_io");
+    return text_equal(field, "cpu_ns") && text_map_get(notes, list);
 }
 
 void cell_add_of_row(struct grid *grid, const struct measures *measures, const char *list, const char *field,

@@ -93,8 +93,8 @@ void program_table_write_live(const struct report *report, const struct report *
     CLEANUP_FREE const struct program **rows =
         program_map_rank(&live, has_rates ? PROGRAM_CPU_NS : PROGRAM_RSS_BYTES);
     CLEANUP(grid_freep)
-    struct grid *grid = grid_new((const char *const[]){"PROGRAM", ">LIVE", ">CORES", ">RSS", ">READ/S",
-                                                       ">WRITE/S", ">CPU SO FAR", NULL});
+    struct grid *grid = grid_new(
+        (const char *const[]){"PROGRAM", ">LIVE", ">CORES", ">RSS", ">READ/S", ">WRITE/S", ">CPU", NULL});
     FOREACH (row, rows, live.count) {
         const int64_t *of = (*row)->of;
         grid_add(grid, "%s", name_shorten((*row)->key).text);

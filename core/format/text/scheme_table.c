@@ -13,6 +13,9 @@
 #define DESCRIBED_OF_A_SOURCE_MAX 3
 #define DESCRIBED_SHARE_MIN 0.01
 
+/* The loader's reads are always unknown, and reach a few percent in a build. */
+#define UNKNOWN_SHARE_MIN 0.1
+
 /* Every program maps its libraries and looks for a few files, so less than this says nothing. */
 #define NOTABLE_MAPPED_BYTES (256 << 20)
 #define NOTABLE_METADATA_OPS 1000
@@ -113,6 +116,11 @@ void scheme_table_write_live(const struct report *report, const struct report *e
         grid_write(grid, out);
 }
 
+/* For `unknown`, this names the programs that the library could not see into. */
+static const char *why_unseen(const struct measures *measures, const struct scheme *row) {
+    return reason_of(measures, row, SCHEME_READ_BYTES) ?: reason_of(measures, row, SCHEME_WRITE_BYTES);
+}
+
 static char *describe_row(const struct measures *measures, const struct scheme *row, bool with_source) {
     static const struct {
         enum scheme_field amount, time; /* SCHEME_FIELDS for none */
@@ -145,15 +153,16 @@ static char *describe_row(const struct measures *measures, const struct scheme *
         buffer_done(&text);
         return NULL;
     }
-    /* This reason names the programs that the library could not see into. */
-    const char *unseen =
-        reason_of(measures, row, SCHEME_READ_BYTES) ?: reason_of(measures, row, SCHEME_WRITE_BYTES);
-    if (unseen && text_equal(row->scheme, SCHEME_UNKNOWN))
+    const char *unseen = text_equal(row->scheme, SCHEME_UNKNOWN) ? why_unseen(measures, row) : NULL;
+    if (unseen)
         buffer_printf(&text, "; %s", unseen);
     return text_make_printable(buffer_take(&text));
 }
 
-static bool matters(const struct scheme *row, const struct source_sum *source) {
+static bool matters(const struct measures *measures, const struct scheme *row,
+                    const struct source_sum *source) {
+    if (text_equal(row->scheme, SCHEME_UNKNOWN))
+        return why_unseen(measures, row) || scheme_bytes(row) > source->bytes * UNKNOWN_SHARE_MIN;
     return scheme_bytes(row) > source->bytes * DESCRIBED_SHARE_MIN ||
            scheme_ns(row) > fmax(source->ns * DESCRIBED_SHARE_MIN, NOTABLE_NS) ||
            row->of[SCHEME_METADATA_OPS] >= NOTABLE_METADATA_OPS ||
@@ -172,7 +181,7 @@ void scheme_table_describe(const struct measures *measures, struct text_list *li
             source = sum_source(&rows, row);
             shown = 0;
         }
-        if (!matters(row, &source))
+        if (!matters(measures, row, &source))
             continue;
         /* What was not seen has no time, so it would always be the first to go. */
         bool fits = shown++ < DESCRIBED_OF_A_SOURCE_MAX || text_equal(row->scheme, SCHEME_UNKNOWN);

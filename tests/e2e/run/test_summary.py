@@ -97,3 +97,10 @@ def test_q_is_quiet():
     assert proctally("run", "-q", "--", "true").stderr == ""
     assert proctally("run", "echo", "-q").stdout == "-q\n"
     assert "unknown option -q" in proctally("dump", "-q", status=2).stderr
+
+
+def test_what_the_library_cannot_see_is_shown_with_its_program(tmp_path):
+    (tmp_path / "data").write_bytes(b"x" * 200_000)
+    summary, _ = summarize(tmp_path, "--trace-fs", "--fs-source", "libc", *FAST, "--", "sh", "-c",
+                           "env -i /bin/sh -c 'read line <data; sleep 0.2'; :")
+    assert re.search(r"unknown: read ~2\d\d KiB.*; .*\bsh\b", summary), summary
