@@ -13,7 +13,8 @@ from pathlib import Path
 
 from peers import MARK, Collectd, Pidstat, ProcessExporter, Proctally
 from sink_server import SinkServer
-from support import AGENT, PYTHON, WORKLOADS, wait_for
+from support import AGENT, PYTHON, ROOT, WORKLOADS, read_reports, wait_for
+from workers import PIPES, tell
 
 SECONDS = int(os.environ.get("BENCH_SECONDS", 20))
 SETTLING_SECONDS = 4  # the agent's quick first samples
@@ -214,6 +215,30 @@ def case_churn():
     judge("RSS after over before", after / before, 1.05, False)
 
 
+def case_names():
+    """The first 10,000 fill what is bounded."""
+    for title, options in {"the kernel tracer": (), "perf": ("--no-bpf",)}.items():
+        print(f"\n100,000 programs with different names, followed by {title}")
+        folder = new_folder()
+        (folder / MARK).symlink_to(WORKLOADS / "many_names")
+        with subprocess.Popen([folder / MARK, folder, "10000", "100000"], **PIPES) as starter:
+            agent, figures = Proctally(folder, *options), []
+            wait_for(lambda: agent.counted() == 1, "the agent to find the worker")
+            for _ in range(2):
+                tell(starter)
+                starter.stdout.readline()
+                time.sleep(6)
+                (dump,) = folder.glob("*.json")
+                figures.append((agent.memory_mib("VmRSS"), dump.stat().st_size))
+            counted = sum(row.get("processes", 0) for row in read_reports(dump)[0]["programs"])
+            agent.stop()
+        (before_mib, before_bytes), (after_mib, after_bytes) = figures
+        print(f"  {counted} counted; RSS {before_mib:.2f} to {after_mib:.2f} MiB; "
+              f"report {before_bytes} to {after_bytes} bytes")
+        judge("RSS after over before", after_mib / before_mib, 1.05, False)
+        judge("report after over before", after_bytes / before_bytes, 1.2, False)
+
+
 def wall_seconds(command):
     start = time.perf_counter()
     subprocess.run(command, check=True, capture_output=True)
@@ -280,6 +305,14 @@ def case_fork_heavy():
     """Wake-ups across CPUs double its time and vary widely. On one CPU it also pays for the agent's work."""
     one_cpu = ["taskset", "-c", min(os.sched_getaffinity(0))]
     slowdown("A fork-heavy worker", [LOAD, "waited", 5000, 0], 3, 2 * SECONDS, prefix=one_cpu)
+
+
+def case_build():
+    """A part of this project's own build, so that there can be many rounds."""
+    output = new_folder()
+    objects = [f"{output}/obj/core/base/{path.stem}.o" for path in sorted((ROOT / "core/base").glob("*.c"))]
+    build = ["env", "-i", "PATH=/usr/bin:/bin", "make", "-s", "-B", "-j2", "-C", ROOT, f"BUILD={output}", *objects]
+    slowdown("A build", build, 2, SECONDS, ["time", "run"])
 
 
 def case_mmap():

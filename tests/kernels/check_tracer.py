@@ -54,3 +54,16 @@ def busy_neighbour(guest):
 def test_a_task_that_is_freed_while_task_storage_is_busy_counts_to_its_end(report_of, busy_neighbour):
     counters, cpu_ns = watch(report_of, "ignored 1000 0 sleep 1000")
     assert counters["cpu_ns"] == pytest.approx(cpu_ns, rel=0.002)
+
+
+@pytest.mark.parametrize("options", ["--exact", "--exact --no-bpf"])
+def test_short_programs_and_steps_are_named_by_the_tracer_and_by_perf(report_of, options):
+    report, _ = report_of(f"""
+        ln -s $(command -v load) compile
+        ln -s $(command -v load) link
+        proctally run --quiet {options} --dump dump.json -- \\
+            sh -c 'for i in 1 2 3 4; do ./compile burn 200 & ./link burn 50; wait; done'
+    """)
+    rows = {row["program"]: row for row in report["programs"]}
+    assert (rows["compile"]["processes"], rows["link"]["processes"], len(report["steps"])) == (4, 4, 8)
+    assert rows["compile"]["cpu_ns"] - rows["link"]["cpu_ns"] == pytest.approx(4 * 150 * MS, rel=0.2)
