@@ -20,3 +20,11 @@ const char *standing_name(enum standing standing) {
     };
     return names[standing];
 }
+
+int standing_parse(const char *name) {
+    assert(name);
+    for (enum standing standing = 0; standing < STANDINGS; standing++)
+        if (strcmp(name, standing_name(standing)) == 0)
+            return (int)standing;
+    return -EINVAL;
+}

@@ -14,3 +14,6 @@ enum standing {
 
 enum standing standing_of(const struct report *report);
 const char *standing_name(enum standing standing);
+
+/* Returns the standing, or -EINVAL. */
+int standing_parse(const char *name);

@@ -30,6 +30,7 @@ void run_summary_done(struct run_summary *summary) {
     assert(summary);
     free(summary->job);
     free(summary->run_id);
+    free(summary->ref);
     measures_done(&summary->totals);
     *summary = (struct run_summary){0};
 }

@@ -9,6 +9,7 @@ struct run_summary {
     int64_t attempts;
     int64_t started_ms, time_ms; /* the earliest start and the latest report */
     struct measures totals;      /* only the series in run_summary_keys */
+    char *ref;                   /* the address of a part of a run with no id (run_cut.h), or NULL */
 };
 
 /* Starts as {0}. Add with APPEND. */

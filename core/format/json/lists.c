@@ -29,6 +29,7 @@ void json_write_jobs(const struct run_summary_list *jobs, const char *next, stru
         open_item(out);
         json_put_text_member("job", entry->job, out);
         json_put_text_member("run_id", entry->run_id, out);
+        json_put_text_member("ref", entry->ref, out);
         buffer_puts(out, ",\"workers\":{");
         for (enum standing standing = 0; standing < STANDINGS; standing++)
             json_put_integer_member(standing_name(standing), entry->workers[standing], out);
@@ -104,6 +105,7 @@ static int read_job(const json_t *object, void *list, struct error *error) {
     json_t *workers = NULL, *totals = NULL;
     int r = json_get_text(object, "job", JSON_REQUIRED, REPORT_NAME_MAX, &entry.job, error);
     r = r ?: json_get_text(object, "run_id", JSON_OPTIONAL, REPORT_NAME_MAX, &entry.run_id, error);
+    r = r ?: json_get_text(object, "ref", JSON_OPTIONAL, REPORT_TEXT_MAX, &entry.ref, error);
     r = r ?: json_get(object, "workers", JSON_OBJECT, JSON_REQUIRED, &workers, error);
     for (enum standing standing = 0; r == 0 && standing < STANDINGS; standing++)
         r = json_get_count(workers, standing_name(standing), JSON_OPTIONAL, &entry.workers[standing], error);

@@ -39,6 +39,7 @@ bool json_to_value(const json_t *number, struct value *ret);
 
 /* Reads the four maps and what qualifies them. Call measures_done whatever it returned. */
 int json_get_measures(const json_t *object, struct measures *ret, struct error *error);
+int json_token_measures(const struct json_token *object, struct measures *ret, struct error *error);
 
 /* Parses an object, and refuses it if its "format" is newer than this program's. */
 int json_parse_versioned(const char *text, size_t length, json_t **ret, struct error *error);

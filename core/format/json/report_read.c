@@ -178,7 +178,7 @@ static int read_summary(const char *key, const struct json_token *object, void *
     return r;
 }
 
-static int read_measures(const struct json_token *object, struct measures *ret, struct error *error) {
+int json_token_measures(const struct json_token *object, struct measures *ret, struct error *error) {
     int r = READ_MAP(object, "counters", read_counter, &ret->counters, error);
     r = r ?: READ_MAP(object, "gauges", read_level, &ret->gauges, error);
     r = r ?: READ_MAP(object, "peaks", read_level, &ret->peaks, error);
@@ -272,7 +272,7 @@ static int read_report(const struct json_token *object, struct report **ret, str
     r = r ?: json_get_memory_peak(object, &report->memory_peak, error);
     r = r ?: READ_MAP(object, "request", read_request, &report->request, error);
     r = r ?: READ_MAP(object, "exceeded", read_text, &report->exceeded, error);
-    r = r ?: read_measures(object, &report->measures, error);
+    r = r ?: json_token_measures(object, &report->measures, error);
     r = r ?: read_samples(object, report, error);
     if (r == 0)
         *ret = TAKE_POINTER(report);
@@ -298,5 +298,5 @@ int json_get_measures(const json_t *object, struct measures *ret, struct error *
     assert(ret);
     CLEANUP(json_tokens_done) struct json_tokens tokens = {0};
     json_tokens_of_tree(object, &tokens);
-    return read_measures(tokens.items, ret, error);
+    return json_token_measures(tokens.items, ret, error);
 }

@@ -1,0 +1,26 @@
+/* A run against the runs before it: its elapsed time, CPU time and peak memory, and the time of each long
+ * step. A step is judged by itself, because one that is 30% slower may move the whole by less than its noise.
+ */
+#pragma once
+
+#include "core/query/run_record.h"
+
+/* `runs` looks at this many earlier runs that ended well, and marks nothing with fewer than the least. */
+#define BASELINE_RUNS_MAX 20
+#define BASELINE_RUNS_MIN 5
+
+/* Adds an entry for each figure that the run and at least `runs_min` of the earlier ones have, whether or not
+ * it lies outside their spread. With `only_outside`, it adds just those that do. */
+void run_baseline_compare(const struct run_record *run, const struct run_figures *earlier, size_t count,
+                          size_t runs_min, bool only_outside, struct run_changes *ret);
+
+/* Sets the cause of each of the whole run's figures that lies outside its spread. */
+void run_baseline_explain(const struct run_record *run, const struct run_record *earlier, size_t count,
+                          struct run_changes *changes);
+
+/* The key of a change's series, whose name tells its unit, and its values in that unit. */
+const char *run_change_key(const struct run_change *change);
+double run_change_scale(const struct run_change *change);
+
+/* "elapsed", "CPU", "peak memory" or "step train.py", for the caller to free. */
+char *run_change_subject(const struct run_change *change);
