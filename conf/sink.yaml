@@ -24,6 +24,9 @@ allow_anonymous: false
 retention: 30d
 retention_size: 10GiB
 
+# The summary of a dropped run, which `proctally runs` and `proctally usage` show, stays this long. 0 is for ever.
+summary_retention: 365d
+
 # A running worker is shown as lost after this much silence, or three of its report intervals if that is longer.
 lost_after: 30s
 

@@ -9,6 +9,7 @@
 #include "core/format/json/parts.h"
 #include "core/query/lost.h"
 #include "sink/sink.h"
+#include "sink/store/record_upkeep.h"
 #include "sink/store/runs.h"
 #include "sink/store/totals_upkeep.h"
 #include "sink/store/write.h"
@@ -36,11 +37,21 @@
  * Dropping a run costs less than storing it, so with half of the time retention always gains on pushes. */
 #define RETENTION_STEP_NS (20 * NS_PER_MS)
 
-/* Summing runs again gets this long at a time, and one part in so many of the writer's time. */
-#define TOTALS_STEP_NS (20 * NS_PER_MS)
+/* Each kind of upkeep gets this long at a time, and one part in so many of the writer's time. Records get
+ * more, since after an upgrade every run lacks one. */
+#define UPKEEP_STEP_NS (20 * NS_PER_MS)
 #define TOTALS_TIME_PARTS 20
+#define RECORDS_TIME_PARTS 3
 
 #define LARGE_BODY_BYTES (1 << 20)
+
+/* Work on the runs that are due, between pushes. */
+struct upkeep {
+    int64_t (*step)(struct database *database, int64_t until_ns);
+    void (*give_up)(struct database *database, int64_t run);
+    int64_t time_parts, allowed_ns;
+    bool wanted;
+};
 
 struct ingest {
     struct sink *sink;
@@ -48,10 +59,8 @@ struct ingest {
     struct store_clocks clocks; /* as last committed */
     int64_t last_deadline_ms;   /* the listening clock need not move past this */
     int64_t clock_moved_ns, failed_ns, upkeep_due_ns, last_commit_ns;
-    int64_t totals_allowed_ns;
-    bool totals_wanted;
+    struct upkeep totals, records;
     struct retention_progress retention;
-    bool retention_failed;
     bool failing, warned, corrupt, oversized;
 };
 
@@ -143,7 +152,7 @@ static int commit(struct ingest *ingest, struct request *first, const struct req
         if (!request_drop_abandoned(push))
             put_push(ingest, &group, push);
     }
-    ingest->totals_wanted |= store_writer_finish(group.writer);
+    ingest->totals.wanted |= store_writer_finish(group.writer);
 
     struct error error;
     int r = end_transaction(ingest, &error);
@@ -169,16 +178,17 @@ static int commit(struct ingest *ingest, struct request *first, const struct req
 /* After a failure it takes the smallest step, which is the likeliest to fit on a full disk. */
 static void apply_retention(struct ingest *ingest) {
     struct error error;
-    int64_t step_ns = ingest->retention_failed ? 0 : MAX(RETENTION_STEP_NS, ingest->last_commit_ns);
+    int64_t step_ns = ingest->retention.failed ? 0 : MAX(RETENTION_STEP_NS, ingest->last_commit_ns);
     ingest->last_commit_ns = 0;
     database_begin(ingest->database);
     enum retention_outcome outcome =
         retention_step(ingest->database, &ingest->sink->options->retention, sink_uptime_ms(ingest->sink),
                        clock_monotonic_ns() + step_ns, &ingest->retention);
     int64_t used_bytes = database_used_bytes(ingest->database);
+    ingest->last_deadline_ms = MAX(ingest->last_deadline_ms, record_upkeep_next_due_ms(ingest->database));
     int r = end_transaction(ingest, &error);
-    bool again = r < 0 && !ingest->retention_failed;
-    ingest->retention_failed = r < 0;
+    bool again = r < 0 && !ingest->retention.failed;
+    ingest->retention.failed = r < 0;
     if (r == -EBADMSG && ingest->retention.run != 0)
         APPEND(&ingest->retention.skipped, ingest->retention.run);
     if (again || (r == 0 && outcome == RETENTION_MORE))
@@ -192,21 +202,25 @@ static void apply_retention(struct ingest *ingest) {
         log_complain(&ingest->oversized, "the store is over --retention-size, and its runs are all in use");
 }
 
-static void keep_totals(struct ingest *ingest) {
+static void do_upkeep(struct ingest *ingest, struct upkeep *upkeep) {
     int64_t began_ns = clock_monotonic_ns();
-    if (!ingest->totals_wanted || began_ns < ingest->totals_allowed_ns)
+    if (!upkeep->wanted || began_ns < upkeep->allowed_ns)
         return;
     struct error error;
     database_begin(ingest->database);
-    int64_t run = totals_upkeep_step(ingest->database, began_ns + TOTALS_STEP_NS);
+    int64_t run = upkeep->step(ingest->database, began_ns + UPKEEP_STEP_NS);
     int r = end_transaction(ingest, &error);
     if (r == -EBADMSG && run != 0) {
         database_begin(ingest->database);
-        totals_upkeep_give_up(ingest->database, run);
+        upkeep->give_up(ingest->database, run);
         r = end_transaction(ingest, &error);
     }
-    ingest->totals_wanted = r == 0 && run != 0;
-    ingest->totals_allowed_ns = began_ns + (clock_monotonic_ns() - began_ns) * TOTALS_TIME_PARTS;
+    upkeep->wanted = r == 0 && run != 0;
+    upkeep->allowed_ns = began_ns + (clock_monotonic_ns() - began_ns) * upkeep->time_parts;
+}
+
+static int64_t upkeep_due_ns(const struct upkeep *upkeep) {
+    return upkeep->wanted ? upkeep->allowed_ns : INT64_MAX;
 }
 
 static void keep_up(struct ingest *ingest) {
@@ -219,7 +233,7 @@ static void keep_up(struct ingest *ingest) {
     if (wanted && now_ns - ingest->clock_moved_ns > TICK_NS / 2)
         commit(ingest, NULL, NULL);
     apply_retention(ingest);
-    ingest->totals_wanted = true;
+    ingest->totals.wanted = ingest->records.wanted = true;
 }
 
 /* Returns how many there were. */
@@ -241,8 +255,12 @@ static size_t take_pushes(struct ingest *ingest, struct queue *queue) {
 
 void *ingest_run(void *argument) {
     struct sink_thread *thread = argument;
-    struct ingest ingest = {thread->sink, thread->database, thread->sink->started,
-                            .clock_moved_ns = clock_monotonic_ns()};
+    struct ingest ingest = {thread->sink,
+                            thread->database,
+                            thread->sink->started,
+                            .clock_moved_ns = clock_monotonic_ns(),
+                            .totals = {totals_upkeep_step, totals_upkeep_give_up, TOTALS_TIME_PARTS},
+                            .records = {record_upkeep_step, record_upkeep_give_up, RECORDS_TIME_PARTS}};
     database_begin(ingest.database);
     ingest.last_deadline_ms = runs_last_deadline_ms(ingest.database);
     database_end(ingest.database, NULL);
@@ -250,10 +268,11 @@ void *ingest_run(void *argument) {
     while (!queue_is_finished(thread->queue)) {
         thread->sink->settled_uptime_ms = sink_uptime_ms(thread->sink);
         keep_up(&ingest);
-        keep_totals(&ingest);
+        do_upkeep(&ingest, &ingest.totals);
+        do_upkeep(&ingest, &ingest.records);
         database_checkpoint(ingest.database);
-        queue_wait(thread->queue,
-                   MIN(ingest.upkeep_due_ns, ingest.totals_wanted ? ingest.totals_allowed_ns : INT64_MAX));
+        queue_wait(thread->queue, MIN(ingest.upkeep_due_ns,
+                                      MIN(upkeep_due_ns(&ingest.totals), upkeep_due_ns(&ingest.records))));
         if (take_pushes(&ingest, thread->queue) > 1 || thread->queue->length > 0)
             nanosleep(&(struct timespec){.tv_nsec = GATHER_NS}, NULL);
     }

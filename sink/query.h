@@ -1,7 +1,8 @@
 /* The parameters of a read, which mean the same on every route. */
 #pragma once
 
-#include "sink/store/runs.h"
+#include "core/query/run_cut.h"
+#include "core/query/usage_table.h"
 
 /* Each parameter takes about 60 bytes of its connection's buffer, beside its text. */
 #define QUERY_KEYS_MAX 64
@@ -18,16 +19,22 @@ struct query {
     struct cursor {
         int64_t run, number; /* the page starts after these; 0 on the first page */
     } cursor;
+    struct part_choice part; /* of a run with no id */
+
+    /* For /v1/runs and /v1/usage. */
+    char *search, *array_id, *by;
+    char *run_cursor; /* in place of `cursor` */
+    struct text_map labels;
+    int64_t until_ms, offset;
+    int64_t changes; /* 0 leaves them out */
+    unsigned states; /* a bit for each standing */
+    enum usage_order sort;
 };
 
-#define QUERY_EMPTY ((struct query){.limit = -1, .totals = 1})
+#define QUERY_EMPTY ((struct query){.limit = -1, .totals = 1, .changes = 1})
 
 void query_done(struct query *query);
 int query_set(struct query *query, const char *name, const char *value, struct error *error);
-
-/* Adds the one run that the query means. A cursor keeps to the run of its first page. */
-int query_find_run(const struct query *query, struct database *database, struct run_list *runs,
-                   struct error *error);
 
 /* For the caller to free. */
 char *cursor_format(struct cursor cursor);

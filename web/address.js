@@ -1,5 +1,5 @@
-// The URL's fragment says what is shown, so a link shows another person the same thing. Its names job, run
-// and worker choose the view; sort, filter, page, from, to, more and findings adjust it.
+// The URL's fragment says what is shown, so a link shows another person the same thing. Its names job, run,
+// part and worker choose the view; sort, filter, page, from, to, more and findings adjust it.
 
 /** @typedef {Record<string, string | number | undefined>} Changes An undefined value removes the name. */
 
@@ -13,6 +13,9 @@ export function link(changes, from = new URLSearchParams()) {
   }
   return `#${from}`;
 }
+
+/** The start of the execution that is shown of a run with no id, or undefined for the latest. */
+export const chosenPart = () => address().get('part') || undefined;
 
 /** Asks for the page to be drawn again. */
 export const redraw = () => dispatchEvent(new Event('redraw'));

@@ -51,7 +51,8 @@ const JOB_COLUMNS = [
     title: 'Job',
     text: true,
     value: entry => entry.job,
-    show: entry => nameLink(entry.job, link({job: entry.job, run: entry.run_id})),
+    show: ({job, run_id, started_ms}) =>
+      nameLink(job, link({job, run: run_id, part: run_id ? undefined : started_ms})),
   },
   {
     id: 'run',

@@ -2,7 +2,7 @@
 import {html, morph, svg} from './dom.js';
 import {jobsView} from './jobs.js';
 import {nameLink, notice} from './parts.js';
-import {address, link, redraw, storage} from './address.js';
+import {address, chosenPart, link, redraw, storage} from './address.js';
 import {runOrWorkerView} from './run.js';
 import {connect, feed, isLocked, refresh, tokenForm, useToken} from './sink.js';
 import {clock, moment} from './units.js';
@@ -20,7 +20,7 @@ function trail() {
   const job = view ? view.job : here.get('job'),
     run = view ? view.run_id : here.get('run');
   const worker = here.get('worker'),
-    target = {job, run: run === null ? undefined : run};
+    target = {job, run: run === null ? undefined : run, part: chosenPart()};
   /** @type {[string, string][]} */
   const steps = saved ? [] : [['Jobs', '#']];
   if (job !== null) steps.push([run ? `${job}@${run}` : job, link(target)]);

@@ -2,7 +2,7 @@
 import {chartGrid} from './chart.js';
 import {html} from './dom.js';
 import {badge, figure, nameLink, notice, stateBadges} from './parts.js';
-import {address, adjust, link} from './address.js';
+import {address, adjust, chosenPart, link} from './address.js';
 import {table} from './table.js';
 import {ago, bytes, cores, count, counted, duration, moment, share, span} from './units.js';
 
@@ -87,7 +87,8 @@ const ATTEMPT_COLUMNS = [
 ];
 
 /** @type {(view: View, worker: string) => Element} */
-const workerLink = (view, worker) => nameLink(worker, link({job: view.job, run: view.run_id, worker}));
+const workerLink = (view, worker) =>
+  nameLink(worker, link({job: view.job, run: view.run_id, part: chosenPart(), worker}));
 
 /** @type {(row: Row, memoryNote: string | undefined) => Element} */
 function tiles(row, memoryNote) {

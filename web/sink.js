@@ -47,7 +47,7 @@ async function getJobs(signal) {
   /** @type {JobList} */
   let list = {jobs: [], next: ''};
   while (list.next !== undefined && list.jobs.length < wanted) {
-    const page = await get(`v1/jobs?limit=${wanted - list.jobs.length}&cursor=${list.next}`, signal);
+    const page = await get(`v1/jobs?part=latest&limit=${wanted - list.jobs.length}&cursor=${list.next}`, signal);
     list = {jobs: list.jobs.concat(page.jobs), next: page.next};
   }
   return list;
@@ -60,6 +60,7 @@ function viewPath() {
   for (const [name, parameter] of [
     ['job', 'job'],
     ['run', 'run_id'],
+    ['part', 'part'],
     ['worker', 'worker'],
   ]) {
     const value = here.get(name);

@@ -8,6 +8,7 @@
 #include "core/format/html/html.h"
 #include "core/format/json/parts.h"
 #include "core/format/prometheus/prometheus.h"
+#include "sink/routes/named_run.h"
 
 /* A reply names no more damaged attempts than this. */
 #define NAMED_DAMAGE_MAX 1000
@@ -21,11 +22,13 @@ static const struct route routes[] = {
     {"POST", "/v1/push", ACCESS_PUSH, ROLE_WRITER},
     {"GET", "/v1/pull", ACCESS_READ, ROLE_READER, route_pull, .of_run = true},
     {"GET", "/v1/jobs", ACCESS_READ, ROLE_READER, route_jobs},
+    {"GET", "/v1/runs", ACCESS_READ, ROLE_READER, route_runs},
+    {"GET", "/v1/usage", ACCESS_READ, ROLE_READER, route_usage},
     {"GET", "/v1/history", ACCESS_READ, ROLE_READER, route_history, .of_run = true},
     {"GET", "/metrics", ACCESS_READ, ROLE_SCRAPER, route_metrics, PROMETHEUS_CONTENT_TYPE},
     {"GET", "/healthz", ACCESS_OPEN, ROLE_SERVER, route_health},
     {"GET", "/", ACCESS_OPEN, ROLE_SERVER, route_web, HTML_CONTENT_TYPE},
-    {"GET", "/page/view", ACCESS_READ, ROLE_READER, route_view, .of_run = true},
+    {"GET", "/page/view", ACCESS_READ, ROLE_READER, route_view, .of_run = true, .cuts = true},
 };
 
 const struct route *route_find(const char *path) {
@@ -65,7 +68,9 @@ static void put_damage(const struct route_call *call) {
 static int call_handler(struct route_call *call) {
     const struct route *route = call->request->route;
     CLEANUP(run_list_done) struct run_list runs = {0};
-    int r = route->of_run ? query_find_run(&call->request->query, call->database, &runs, &call->error) : 0;
+    int r = route->of_run
+                ? named_run_find(&call->request->query, route->cuts, call->database, &runs, &call->error)
+                : 0;
     call->run = runs.items;
     return r < 0 ? r : route->handler(call);
 }

@@ -27,6 +27,7 @@ struct route {
     route_handler *handler;   /* NULL for ROLE_WRITER */
     const char *content_type; /* NULL for JSON */
     bool of_run;
+    bool cuts; /* of a run with no id, it takes the latest part unless the query names another */
 };
 
 const struct route *route_find(const char *path);
@@ -37,4 +38,5 @@ void route_answer(struct sink *sink, struct database *database, struct request *
 /* Counts and logs the damage that a scan of that run has met, and names it in a JSON reply. */
 void route_note_damage(struct route_call *call, const struct run *run, const struct scan *scan);
 
-route_handler route_pull, route_jobs, route_history, route_metrics, route_web, route_view;
+route_handler route_pull, route_jobs, route_runs, route_usage, route_history, route_metrics, route_web,
+    route_view;

@@ -127,7 +127,7 @@ static int64_t add_groups(struct database *database, int64_t run, const struct t
 bool kept_totals_read(struct database *database, const struct run *run, const struct text_list *keys,
                       struct run_summary *ret) {
     assert(database && run && keys && ret);
-    if (run->attempts < KEPT_TOTALS_ATTEMPTS_MIN)
+    if (run->cut || run->attempts < KEPT_TOTALS_ATTEMPTS_MIN)
         return false;
     struct kept_summary kept = {0};
     bool sound = kept_summary_load(database, run->id, row_run_seed(run->job, run->run_id),

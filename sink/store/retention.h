@@ -1,11 +1,12 @@
 /* Drops whole runs, the one heard from longest ago first. A run with a running attempt is never dropped, and
- * the run heard from last is never dropped for size. */
+ * the run heard from last is never dropped for size. A run's records (records.h) stay until they pass an
+ * age of their own. In a store that is too large, those of dropped runs keep a twentieth of the size. */
 #pragma once
 
 #include "sink/store/database.h"
 
 struct retention {
-    int64_t age_ns, size_bytes; /* 0 for no limit */
+    int64_t age_ns, size_bytes, record_age_ns; /* 0 for no limit */
 };
 
 enum retention_outcome {
@@ -16,6 +17,7 @@ enum retention_outcome {
 
 /* Starts as {0}. */
 struct retention_progress {
+    bool failed; /* set by the caller after a step that failed: the next one then makes no new records */
     int64_t run; /* after a step that failed, the run that it was dropping, or 0 */
     struct {
         int64_t *items;

@@ -5,6 +5,8 @@
 #include "core/base/text.h"
 
 #define SELECT_RUNS "SELECT id, job, run_id, attempts, last_started_ms, received_ms FROM runs "
+
+/* The order of run_place_compare, as an index has it. */
 #define LATEST " ORDER BY last_started_ms DESC, run_id DESC LIMIT 1"
 
 void run_list_done(struct run_list *runs) {
@@ -74,6 +76,15 @@ void runs_list(struct database *database, const char *job, bool only_latest, int
     };
     const char *sql = by_latest_and_job[only_latest][job != NULL];
     add_runs(database, SQL(database, sql, SQL_TEXT(job), SQL_INTEGER(before_id), SQL_INTEGER(limit)), runs);
+}
+
+void runs_list_unrecorded(struct database *database, const char *job, struct run_list *runs) {
+    assert(database && runs);
+    add_runs(database,
+             SQL(database,
+                 SELECT_RUNS "WHERE id IN (SELECT run FROM unrecorded_runs) AND +job = ifnull(?, job)",
+                 SQL_TEXT(job)),
+             runs);
 }
 
 #define ELECT_LATEST(job) \

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/base/map.h"
+#include "core/query/run_cut.h"
 #include "sink/store/database.h"
 
 struct run {
@@ -9,6 +10,8 @@ struct run {
     char *job, *run_id;
     int64_t attempts, last_started_ms;
     int64_t received_ms; /* the store's uptime at its last report */
+    bool cut;            /* only the attempts of `part` are meant: see parts.h */
+    struct run_part part;
 };
 
 /* Starts as {0}. */
@@ -38,6 +41,9 @@ bool runs_find_id(struct database *database, const char *job, int64_t id, struct
  * `only_latest`, a job has just the run in which an attempt started last. */
 void runs_list(struct database *database, const char *job, bool only_latest, int64_t before_id, int64_t limit,
                struct run_list *runs);
+
+/* Adds the runs that have attempts in no record (records.h). A NULL `job` means every job. */
+void runs_list_unrecorded(struct database *database, const char *job, struct run_list *runs);
 
 /* For the writer, to keep the table of latest runs: after a run of that job has got a new attempt, and after
  * a run has been deleted or has lost its `job`. */

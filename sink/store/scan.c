@@ -96,11 +96,11 @@ static const struct stored_layout *find_layout(struct scan *scan, int64_t id) {
     return &kept->layout;
 }
 
-#define SELECT_ATTEMPTS \
+#define SELECT_ATTEMPTS(index) \
     "SELECT " ATTEMPT_COLUMNS "," \
     " CASE WHEN within NOT NULL THEN EXISTS (SELECT 1 FROM attempts AS other INDEXED BY attempts_by_id" \
     "  WHERE other.run = ?1 AND other.attempt = own.within AND other.worker = ifnull(?2, other.worker)) END" \
-    " FROM attempts AS own WHERE run = ?1 AND "
+    " FROM attempts AS own " index " WHERE run = ?1 AND "
 
 static void set_position(struct scan *scan, const char *worker, const char *attempt) {
     buffer_truncate(&scan->last_worker, 0);
@@ -110,11 +110,19 @@ static void set_position(struct scan *scan, const char *worker, const char *atte
 }
 
 static void seek(struct scan *scan) {
-    const char *sql = scan->worker ? SELECT_ATTEMPTS "worker = ?2 AND attempt > ?4 ORDER BY attempt"
-                                   : SELECT_ATTEMPTS "(worker, attempt) > (?3, ?4) ORDER BY worker, attempt";
-    scan->row = SQL(scan->database, sql, SQL_INTEGER(scan->run.id), SQL_TEXT(scan->worker),
+    const struct run *run = &scan->run;
+    const char *sql =
+        run->cut
+            ? SELECT_ATTEMPTS("INDEXED BY attempts_by_number") "number BETWEEN ?5 AND ?6 AND worker ="
+                                                               " ifnull(?2, worker) AND (+worker, +attempt) "
+                                                               "> (?3, ?4) ORDER BY worker, attempt"
+        : scan->worker ? SELECT_ATTEMPTS("") "worker = ?2 AND attempt > ?4 ORDER BY attempt"
+                       : SELECT_ATTEMPTS("") "(worker, attempt) > (?3, ?4) ORDER BY worker, attempt";
+    scan->row = SQL(scan->database, sql, SQL_INTEGER(run->id), SQL_TEXT(scan->worker),
                     SQL_TEXT(arena_text(&scan->reports, scan->last_worker.data)),
-                    SQL_TEXT(arena_text(&scan->reports, scan->last_attempt.data)));
+                    SQL_TEXT(arena_text(&scan->reports, scan->last_attempt.data)),
+                    run->cut ? SQL_INTEGER(run->part.first_number) : (struct sql_argument){0},
+                    SQL_INTEGER(run->part.last_number));
     scan->reports_start = arena_allocate(&scan->reports, 0);
 }
 
@@ -130,7 +138,7 @@ void scan_start(struct scan *scan, const struct run *run, const char *worker, in
     scan->run.run_id = arena_text(&scan->reports, run->run_id);
     scan->run_seed = row_run_seed(run->job, run->run_id);
     scan->worker = worker;
-    scan->unseen = worker || resumed ? -1 : run->attempts;
+    scan->unseen = worker || resumed || run->cut ? -1 : run->attempts;
     damage_list_done(&scan->damage);
     seek(scan);
 }
@@ -170,7 +178,7 @@ static void make_stand_in(struct scan *scan, const struct attempt_row *row, stru
 static struct scanned *find_unreachable(struct scan *scan) {
     bool corrupt = database_forgive_corruption(scan->database);
     scan->row = NULL;
-    if (!corrupt && (scan->worker || scan->unseen == 0))
+    if (!corrupt && (scan->worker || scan->run.cut || scan->unseen == 0))
         return NULL;
     sqlite3_stmt *next =
         SQL(scan->database,
@@ -216,8 +224,7 @@ static bool is_behind(const struct scan *scan, const struct attempt_row *row) {
            0;
 }
 
-struct scanned *scan_next(struct scan *scan) {
-    assert(scan);
+static struct scanned *next_row(struct scan *scan) {
     struct attempt_row row;
     bool sound;
     do {
@@ -238,6 +245,17 @@ struct scanned *scan_next(struct scan *scan) {
         set_position(scan, row.worker, row.attempt);
     if (!sound || !unpack_report(scan, &row, &item->report))
         make_stand_in(scan, &row, item);
+    return item;
+}
+
+/* Numbers only narrow the search: an attempt that waited in a spool arrives among those of a later part. */
+struct scanned *scan_next(struct scan *scan) {
+    assert(scan);
+    struct scanned *item;
+    do
+        item = next_row(scan);
+    while (item && scan->run.cut && !item->damaged &&
+           !run_part_holds(&scan->run.part, item->report.started_ms));
     return item;
 }
 

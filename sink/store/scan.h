@@ -32,7 +32,7 @@ void scan_free(struct scan *scan);
 DEFINE_CLEANUP(struct scan *, scan_free)
 
 /* Starts or starts again: with every worker if `worker` is NULL, and after the attempt of that number unless
- * it is 0. */
+ * it is 0. Of a run that is cut, it gives only that part. */
 void scan_start(struct scan *scan, const struct run *run, const char *worker, int64_t after_number);
 struct scanned *scan_next(struct scan *scan);
 

@@ -87,8 +87,33 @@ static const char schema_3_sql[] =
     "CREATE INDEX attempts_by_outer ON attempts (run, within) WHERE within NOT NULL;"
     "INSERT INTO run_summaries SELECT id, 0, x'', 0 FROM runs WHERE attempts >= 32 AND job NOT NULL;";
 
-/* A report's details and a run's sums may now go on, with programs and steps (pack.h). */
-static const char schema_4_sql[] = "";
+/* A report's details and a run's sums may now go on, with programs and steps (pack.h). The tables are those
+ * of records.h. Upkeep makes the records of the runs that are there already. */
+static const char schema_4_sql[] =
+    "CREATE TABLE run_records (id INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, json BLOB NOT NULL);"
+
+    /* `run` may be one that retention has dropped. Its id is never used again. */
+    "CREATE TABLE run_outlines (rank_ms INTEGER NOT NULL, run_id TEXT NOT NULL, job TEXT NOT NULL,"
+    " started_ms INTEGER NOT NULL, run INTEGER NOT NULL, array_id TEXT, record INTEGER NOT NULL,"
+    " checksum INTEGER NOT NULL, packed BLOB NOT NULL, PRIMARY KEY (rank_ms, run_id, job, started_ms))"
+    " WITHOUT ROWID;"
+    "CREATE INDEX outlines_by_job ON run_outlines (job, rank_ms, run_id, started_ms);"
+    "CREATE INDEX outlines_by_array ON run_outlines (job, array_id, rank_ms, run_id, started_ms)"
+    " WHERE array_id NOT NULL;"
+    "CREATE INDEX outlines_by_run ON run_outlines (run, started_ms);"
+    "CREATE TRIGGER drop_record AFTER DELETE ON run_outlines"
+    " BEGIN DELETE FROM run_records WHERE id = old.record; END;"
+
+    /* Upkeep looks at the run once the listening clock reaches `due_ms`. */
+    "CREATE TABLE unrecorded_runs (run INTEGER PRIMARY KEY, from_ms INTEGER NOT NULL,"
+    " first_number INTEGER NOT NULL, due_ms INTEGER NOT NULL, changed INTEGER NOT NULL);"
+    "CREATE INDEX unrecorded_by_due ON unrecorded_runs (due_ms);"
+    "INSERT INTO unrecorded_runs SELECT id, 0, 0, 0, 1 FROM runs WHERE job NOT NULL;"
+
+    /* The runs of which only the records are left, in the order in which they were dropped. The bytes of the
+     * records are counted on from row to row, so the first and the last row give their sum. */
+    "CREATE TABLE dropped_runs (id INTEGER PRIMARY KEY, run INTEGER NOT NULL, received_ms INTEGER NOT NULL,"
+    " bytes_before INTEGER NOT NULL, bytes INTEGER NOT NULL);";
 
 /* Step N takes a store from version N to the next. An empty file has version 0. */
 static const char *const schema_steps[] = {schema_1_sql, schema_2_sql, schema_3_sql, schema_4_sql};

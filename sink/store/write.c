@@ -4,6 +4,7 @@
 
 #include "core/base/text.h"
 #include "core/model/thinning.h"
+#include "sink/store/record_upkeep.h"
 #include "sink/store/samples.h"
 #include "sink/store/sweep.h"
 #include "sink/store/totals_writer.h"
@@ -21,6 +22,7 @@ struct store_writer {
     int64_t uptime_ms, wall_ms;
     struct layout_cache layouts;
     struct totals_writer totals;
+    struct record_writer records;
 
     /* The run of the last report, which the next one mostly shares. */
     struct written_run {
@@ -38,8 +40,12 @@ struct store_writer *store_writer_new(struct database *database, const struct st
                                       int64_t wall_ms) {
     assert(database && clocks);
     struct store_writer *writer = NEW(struct store_writer);
-    *writer = (struct store_writer){
-        database, clocks->uptime_ms, wall_ms, {database}, {database, &writer->layouts, clocks->listening_ms}};
+    *writer = (struct store_writer){database,
+                                    clocks->uptime_ms,
+                                    wall_ms,
+                                    {database},
+                                    {database, &writer->layouts, clocks->listening_ms},
+                                    {database, clocks->listening_ms}};
     store_clocks_save(database, clocks);
     return writer;
 }
@@ -47,6 +53,7 @@ struct store_writer *store_writer_new(struct database *database, const struct st
 bool store_writer_finish(struct store_writer *writer) {
     assert(writer);
     totals_writer_finish(&writer->totals);
+    record_writer_finish(&writer->records);
     bool withdrew = writer->totals.withdrew;
     layout_cache_clear(&writer->layouts);
     struct buffer *buffers[] = {&writer->layout,    &writer->numbers,     &writer->details,
@@ -139,16 +146,27 @@ static struct known find_attempt(struct store_writer *writer, const struct repor
     return known;
 }
 
-/* Returns the new attempt's number. A job's latest run is the one with the highest `last_started_ms`. A start
- * that lies in the future, by either clock's fault, says nothing about the order, so such a run is put
- * behind each attempt that arrives after it. */
-static int64_t count_attempt(struct database *database, int64_t run, const struct report *report,
-                             int64_t wall_ms) {
-    database_change(database, SQL(database,
-                                  "UPDATE runs SET last_started_ms = min(?1 - 1, ?2)"
-                                  " WHERE job = ?3 AND last_started_ms > ?2 AND id != ?4",
-                                  SQL_INTEGER(report->started_ms), SQL_INTEGER(wall_ms + SKEW_MS),
-                                  SQL_TEXT(report->job), SQL_INTEGER(run)));
+/* A job's latest run is the one with the highest `last_started_ms`. A start that lies in the future, by
+ * either clock's fault, says nothing about the order, so such a run is put behind each attempt that arrives
+ * after it. */
+static void demote_future_runs(struct store_writer *writer, const struct report *report) {
+    struct database *database = writer->database;
+    int64_t present_ms = writer->wall_ms + SKEW_MS, rank_ms = MIN(report->started_ms - 1, present_ms);
+    if (!database_change(
+            database,
+            SQL(database,
+                "UPDATE runs SET last_started_ms = ? WHERE job = ? AND last_started_ms > ? AND id != ?",
+                SQL_INTEGER(rank_ms), SQL_TEXT(report->job), SQL_INTEGER(present_ms),
+                SQL_INTEGER(writer->run.id))))
+        return;
+    sqlite3_stmt *demoted = SQL(database, "SELECT id FROM runs WHERE job = ? AND last_started_ms = ?",
+                                SQL_TEXT(report->job), SQL_INTEGER(rank_ms));
+    while (database_step(database, demoted))
+        record_writer_note(&writer->records, sqlite3_column_int64(demoted, 0), rank_ms, INT64_MAX, true);
+}
+
+/* Returns the new attempt's number. */
+static int64_t count_attempt(struct database *database, int64_t run, const struct report *report) {
     database_change(
         database, SQL(database, "UPDATE runs SET last_started_ms = ?1 WHERE id = ?2 AND last_started_ms < ?1",
                       SQL_INTEGER(report->started_ms), SQL_INTEGER(run)));
@@ -239,6 +257,19 @@ static struct packed make_point(struct store_writer *writer, const struct report
     return packed_of(&writer->point);
 }
 
+/* While an attempt runs, its run has no record to withdraw. */
+static void withdraw_record(struct store_writer *writer, const struct known *known,
+                            const struct report *report) {
+    bool ended = report->state != REPORT_RUNNING, sound = known->present && !known->damaged;
+    if (sound && !ended && known->row.deadline_ms > writer->records.clock_ms)
+        return;
+    struct report before = {.started_ms = known->damaged ? 0 : INT64_MAX};
+    if (sound)
+        unpack_head(&(struct packed){known->row.details.at, known->row.details.end}, &before);
+    record_writer_note(&writer->records, writer->run.id, MIN(report->started_ms, before.started_ms),
+                       known->number, ended);
+}
+
 bool store_put(struct store_writer *writer, const struct report *report, int64_t deadline_ms) {
     assert(writer && report);
     struct database *database = writer->database;
@@ -247,8 +278,11 @@ bool store_put(struct store_writer *writer, const struct report *report, int64_t
     struct known known = find_attempt(writer, report);
     if (report->seq < known.seq || (report->seq == known.seq && !known.damaged))
         return false;
-    if (!known.present)
-        known.number = run->attempts = count_attempt(database, run->id, report, writer->wall_ms);
+    if (!known.present) {
+        demote_future_runs(writer, report);
+        known.number = run->attempts = count_attempt(database, run->id, report);
+    }
+    withdraw_record(writer, &known, report);
 
     struct attempt_row row = make_row(writer, report, known.number, deadline_ms);
     date_run(writer, row.deadline_ms);
