@@ -28,6 +28,9 @@ flush_timeout: 2s
 # state_dir: /var/lib/proctally
 state_limit: 256MiB
 
+# When a run's history has to make room, its summary stays for `proctally runs` and `proctally usage`.
+summary_retention: 365d
+
 # Proportional memory counts shared pages once. It costs more, so it is off unless asked for.
 pss: false
 

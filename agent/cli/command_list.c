@@ -3,8 +3,9 @@
 #include "core/base/text.h"
 
 const struct command *const command_list[] = {
-    &command_run,  &command_watch, &command_dump, &command_top,   &command_history, &command_report,
-    &command_diff, &command_size,  &command_fit,  &command_flush, &command_check,   NULL,
+    &command_run,  &command_watch, &command_dump,   &command_top,  &command_history,
+    &command_runs, &command_usage, &command_report, &command_diff, &command_size,
+    &command_fit,  &command_flush, &command_check,  NULL,
 };
 
 const struct command *command_find(const char *name) {

@@ -14,4 +14,5 @@ struct command {
 };
 
 extern const struct command command_run, command_watch, command_dump, command_top, command_history,
-    command_report, command_diff, command_size, command_fit, command_flush, command_check;
+    command_runs, command_usage, command_report, command_diff, command_size, command_fit, command_flush,
+    command_check;

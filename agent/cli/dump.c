@@ -200,7 +200,8 @@ static int dump(const void *context, char *const *operands, struct error *error)
     bool with_findings =
         !options->hsperfdata && (options->format == FORMAT_TABLE || options->format == FORMAT_JSON);
     struct source_query query = {options->job, with_findings ? NULL : options->worker,
-                                 .jobs_max = count_jobs_wanted(options)};
+                                 .jobs_max = count_jobs_wanted(options),
+                                 .uncut = options->format != FORMAT_TABLE};
     int r = options->hsperfdata ? read_hsperfdata(options, &reports, error)
                                 : reading_fetch(operands[0], &options->source, &query, &reports, error);
     bool more = r == SOURCE_HAS_MORE;

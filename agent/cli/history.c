@@ -211,8 +211,10 @@ static int write_history(const struct options *options, struct source *source,
     add_once(&fetched, table ? "cpu_ns" : NULL);
 
     const struct report *first = reports->items[0];
-    struct source_query query = {options->job ?: first->job, options->worker, &fetched,
-                                 .run_id = options->job ? NULL : first->run_id};
+    struct source_query query =
+        options->job ? (struct source_query){options->job} : reading_query_again(NULL, reports);
+    query.worker = options->worker;
+    query.keys = &fetched;
     CLEANUP(attempt_histories_done) struct attempt_histories attempts;
     attempt_histories_init(&attempts, reports);
     int r = fetch(source, query, partial, &attempts, error);

@@ -63,7 +63,7 @@ int reading_need_one_run(const struct report_list *reports, struct error *error)
     group_reports(reports, GROUP_BY_RUN, &runs);
     if (runs.count == 0)
         return error_set(error, -ENOENT, "there are no reports; `proctally run -- COMMAND` makes one");
-    if (runs.count == 1)
+    if (text_equal(runs.items->items[0]->job, runs.items[runs.count - 1].items[0]->job))
         return 0;
     FOREACH (run, runs.items, MIN(runs.count, READING_CHOICES_MAX)) {
         CLEANUP_FREE char *address = run_address(run->items[0]->job, NULL);
@@ -71,6 +71,29 @@ int reading_need_one_run(const struct report_list *reports, struct error *error)
     }
     return error_set(error, -EINVAL, "there are %s%zu jobs; choose one with --job: %s",
                      runs.count >= READING_CHOICES_MAX ? "at least " : "", runs.count, names.data);
+}
+
+bool reading_is_array(const struct report_list *run) {
+    assert(run && run->count > 0);
+    return !text_equal(run->items[0]->run_id, run->items[run->count - 1]->run_id);
+}
+
+int reading_need_one_task(const struct report_list *reports, struct error *error) {
+    assert(reports);
+    int r = reading_need_one_run(reports, error);
+    if (r < 0 || !reading_is_array(reports))
+        return r;
+    CLEANUP_FREE char *task = group_run_address(reports->items[0]);
+    return error_set(error, -EINVAL,
+                     "that run is an array, and this command shows one task; name one, like %s", task);
+}
+
+struct source_query reading_query_again(const char *name, const struct report_list *run) {
+    assert(run && run->count > 0);
+    const struct report *report = run->items[0];
+    CLEANUP_FREE char *whole = run_address(report->job, "");
+    return (struct source_query){report->job, .run_id = report->run_id,
+                                 .part = {text_equal(name, whole) ? PART_ALL : PART_AT, report->started_ms}};
 }
 
 int reading_print(struct buffer *result, struct error *error) {

@@ -48,8 +48,14 @@ void reading_warn_if_ambiguous(struct source *source, const char *name, const st
 int reading_fetch(const char *location, const struct source_options *options,
                   const struct source_query *query, struct report_list *reports, struct error *error);
 
-/* Refuses reports that are not of exactly one run, and names the jobs to choose from. */
+/* These take reports as source_reports gives them. The first refuses those that are not of exactly one run or
+ * one array, and names the jobs to choose from. The second refuses an array too. */
 int reading_need_one_run(const struct report_list *reports, struct error *error);
+int reading_need_one_task(const struct report_list *reports, struct error *error);
+bool reading_is_array(const struct report_list *run);
+
+/* A query for the run that `name` gave these reports of, which stays that run when a newer one starts. */
+struct source_query reading_query_again(const char *name, const struct report_list *run);
 
 /* Writes a result to stdout. On a terminal, control characters other than line breaks become '?'. */
 int reading_print(struct buffer *result, struct error *error);

@@ -6,7 +6,6 @@
 #include "core/base/text.h"
 #include "core/format/html/html.h"
 #include "core/format/html/view.h"
-#include "core/http/url.h"
 #include "core/model/key.h"
 
 struct options {
@@ -29,7 +28,7 @@ static const struct config_field fields[] = {
 struct fetched_history {
     struct chart_source charts;
     struct source *source;
-    const struct report *of_run;
+    struct source_query run;
     struct history history;
     struct history part; /* one worker's lines of it */
     int status;          /* the first failure */
@@ -47,7 +46,9 @@ static const struct history *fetch_worker(struct chart_source *charts, const cha
             text_list_add(&names, name);
     }
     history_done(&fetched->history);
-    struct source_query query = {fetched->of_run->job, worker, &names, .run_id = fetched->of_run->run_id};
+    struct source_query query = fetched->run;
+    query.worker = worker;
+    query.keys = &names;
     fetched->status =
         fetched->status ?: source_history(fetched->source, &query, &fetched->history, fetched->error);
     return &fetched->history;
@@ -62,9 +63,8 @@ static const struct history *fetch_all(struct chart_source *charts, const char *
                                        UNUSED const struct text_list *keys) {
     struct fetched_history *fetched = CONTAINER_OF(charts, struct fetched_history, charts);
     struct history *all = &fetched->history;
-    struct source_query query = {fetched->of_run->job, .run_id = fetched->of_run->run_id};
     if (all->count == 0 && fetched->status == 0)
-        fetched->status = source_history(fetched->source, &query, all, fetched->error);
+        fetched->status = source_history(fetched->source, &fetched->run, all, fetched->error);
     struct history_line *first =
         all->items ? bsearch(worker, all->items, all->count, sizeof(*first), compare_worker) : NULL;
     struct history_line *end = first;
@@ -84,13 +84,13 @@ static int make_html(const struct options *options, const char *location, struct
     struct source_query query = {options->job, .jobs_max = READING_CHOICES_MAX};
     r = r ?: reading_reports(source, &query, &reports, error);
     if (r >= 0)
-        r = reading_need_one_run(&reports, error);
+        r = reading_need_one_task(&reports, error);
     if (r < 0 || reports.count == 0)
         return r;
 
-    struct fetched_history fetched = {{location && url_is_http(location) ? fetch_worker : fetch_all},
+    struct fetched_history fetched = {{source_is_sink(source) ? fetch_worker : fetch_all},
                                       source,
-                                      reports.items[0],
+                                      reading_query_again(options->job, &reports),
                                       {.wants_samples = true},
                                       .error = error};
     CLEANUP(buffer_done) struct buffer data = {0};

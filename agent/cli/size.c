@@ -41,7 +41,8 @@ static const struct config_field fields[] = {
 static int size(const void *context, char *const *operands, struct error *error) {
     const struct options *options = context;
     CLEANUP(report_list_done) struct report_list all = {0}, chosen = {0};
-    struct source_query query = {options->job, .jobs_max = READING_CHOICES_MAX};
+    struct source_query query = {options->job, .jobs_max = READING_CHOICES_MAX,
+                                 .uncut = options->format == FORMAT_JSON, .whole_array = true};
     int r = reading_fetch(operands[0], &options->source, &query, &all, error);
     if (r >= 0)
         r = reading_need_one_run(&all, error);

@@ -45,6 +45,7 @@ static int top(const void *context, char *const *operands, struct error *error) 
     const struct options *options = context;
     CLEANUP(source_freep) struct source *source = NULL;
     int r = source_open(operands[0], &options->source, &source, error);
+    r = r ?: source_settle(source, options->job, error);
     if (r < 0)
         return r;
     struct poller poller = {source, options->refresh_ns, xstrdup(options->job),

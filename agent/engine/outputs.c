@@ -38,6 +38,8 @@ const struct config_field output_fields[] = {
     {"state_dir", CONFIG_TEXT, MEMBER(state_dir), "DIR", STATE_DIR_HELP},
     {"state_limit", CONFIG_SIZE, MEMBER(state_limit_bytes), "SIZE",
      "How much of that folder this host may fill", "256MiB", .minimum = 32 * PRUNE_BLOCK_BYTES},
+    {"summary_retention", CONFIG_DURATION, MEMBER(summary_retention_ns), "DURATION",
+     "How long that folder keeps a run's summary, once its history is gone; 0 for ever", "365d"},
     {0},
 };
 
@@ -119,6 +121,7 @@ struct outputs *outputs_open(const struct output_options *options) {
     struct journal_writer *writer = journal_writer_new(&(struct journal_writer_options){
         .state_dir = options->state_dir,
         .limit_bytes = options->state_limit_bytes,
+        .archive_age_ns = options->summary_retention_ns,
         .spools = outputs->spools,
         .spool_count = outputs->pusher_count,
         .counters = &outputs->counters,

@@ -13,7 +13,7 @@ struct push_options {
 
 struct output_options {
     char *state_dir;
-    int64_t state_limit_bytes;
+    int64_t state_limit_bytes, summary_retention_ns;
     char *dump;
     struct push_options sink, remote_write, pushgateway;
     int64_t flush_timeout_ns;

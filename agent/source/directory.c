@@ -61,3 +61,21 @@ int source_list_directory(const char *path, const char *job, struct attempt_list
         r = r ?: list_host(*folder, job, listing, error);
     return r;
 }
+
+int source_list_archives(const char *job, struct attempt_listing *listing, struct error *error) {
+    assert(listing);
+    int r = 0;
+    FOREACH (folder, listing->folders.items, listing->folders.count)
+        r = r ?: archive_read(*folder, job, &listing->archived, error);
+    int64_t now_ms = clock_wall_ms();
+    FOREACH (archived, listing->archived.items, listing->archived.count) {
+        struct journal_head head = {archived_report_parse(archived, false), archived->modified_ms};
+        if (!head.report)
+            continue;
+        struct listed_attempt attempt = listed_attempt_of(head.report, head.modified_ms, now_ms);
+        attempt.archived = archived;
+        attempt.start_rank = rank_start(&head, now_ms);
+        APPEND(listing, attempt);
+    }
+    return r;
+}

@@ -1,89 +1,27 @@
 /* Chooses runs and attempts from the listing of a dump file or a state directory, and reads only those. */
-#include "agent/source/local.h"
-
 #include <assert.h>
 
+#include "agent/source/listing.h"
 #include "agent/source/source.h"
-#include "core/analysis/group.h"
 #include "core/base/text.h"
+#include "core/model/run_address.h"
 #include "core/model/thinning.h"
 #include "core/query/history_lines.h"
 #include "core/query/key_filter.h"
 #include "core/query/lost.h"
 
-struct listed_run {
-    const struct listed_attempt *items;
-    size_t count;
-    int64_t start_rank; /* of the attempt that started last */
-    int64_t silence_ms; /* since any of them reported */
-};
-
-/* Starts as {0}. */
-struct run_listing {
-    struct attempt_listing attempts;
-    struct listed_run *items; /* by job and run id */
-    size_t count, capacity;
-};
-
-static void run_listing_done(struct run_listing *runs) {
-    FOREACH (attempt, runs->attempts.items, runs->attempts.count)
-        report_unref(attempt->report);
-    free(runs->attempts.items);
-    text_list_done(&runs->attempts.folders);
-    free(runs->items);
+static int compare_places(const struct listed_run *a, const struct listed_run *b) {
+    struct run_place first = listed_run_place(a), second = listed_run_place(b);
+    return run_place_compare(&first, &second);
 }
 
-static int compare_attempts(const void *left, const void *right) {
-    return group_compare_repeats(((const struct listed_attempt *)left)->report,
-                                 ((const struct listed_attempt *)right)->report);
-}
-
-/* A document put together by hand, or the folders of a host that was renamed, may hold an attempt twice. */
-static void sort_and_drop_repeats(struct attempt_listing *listing) {
-    size_t kept = 0;
-    if (listing->count > 0)
-        qsort(listing->items, listing->count, sizeof(*listing->items), compare_attempts);
-    FOREACH (attempt, listing->items, listing->count) {
-        if (kept > 0 && group_same_attempt(listing->items[kept - 1].report, attempt->report))
-            report_unref(attempt->report);
-        else
-            listing->items[kept++] = *attempt;
-    }
-    listing->count = kept;
-}
-
-/* Lists the runs of `job`, or of all jobs if that is NULL. */
-static int list_runs(struct source *source, const char *job, struct run_listing *runs, struct error *error) {
-    int r = source->kind == &source_file
-                ? source_list_file(source, &runs->attempts, error)
-                : source_list_directory(source->location, job, &runs->attempts, error);
-    if (r < 0)
-        return r;
-    sort_and_drop_repeats(&runs->attempts);
-    const struct report *before = NULL;
-    FOREACH (attempt, runs->attempts.items, runs->attempts.count) {
-        const struct report *report = attempt->report;
-        if (job && !text_equal(report->job, job))
-            continue;
-        if (!before || !text_equal(report->job, before->job) || !text_equal(report->run_id, before->run_id))
-            APPEND(runs, (struct listed_run){attempt, 0, INT64_MIN, INT64_MAX});
-        struct listed_run *run = &runs->items[runs->count - 1];
-        run->count++;
-        run->start_rank = MAX(run->start_rank, attempt->start_rank);
-        run->silence_ms = MIN(run->silence_ms, attempt->silence_ms);
-        before = report;
-    }
-    return 0;
-}
-
-/* A job's latest run is the one in which an attempt started last. */
 static void keep_latest_runs(struct run_listing *runs) {
     size_t kept = 0;
     FOREACH (run, runs->items, runs->count) {
         struct listed_run *chosen = kept > 0 ? &runs->items[kept - 1] : NULL;
         if (!chosen || !text_equal(chosen->items->report->job, run->items->report->job))
             runs->items[kept++] = *run;
-        else if (run->start_rank >= chosen->start_rank)
+        else if (compare_places(run, chosen) < 0)
             *chosen = *run;
     }
     runs->count = kept;
@@ -91,8 +29,7 @@ static void keep_latest_runs(struct run_listing *runs) {
 
 static int compare_silences(const void *left, const void *right) {
     const struct listed_run *a = left, *b = right;
-    return (a->silence_ms > b->silence_ms) - (a->silence_ms < b->silence_ms)
-               ?: (a->start_rank < b->start_rank) - (a->start_rank > b->start_rank);
+    return (a->silence_ms > b->silence_ms) - (a->silence_ms < b->silence_ms) ?: compare_places(a, b);
 }
 
 /* Keeps the runs that reported last, so those that are running come first. Returns 0 or SOURCE_HAS_MORE. */
@@ -104,30 +41,12 @@ static int keep_newest_runs(struct run_listing *runs, size_t count_max) {
     return SOURCE_HAS_MORE;
 }
 
-/* Adds an attempt's whole report, unless its journal has been pruned since it was listed. */
-static int read_attempt(const struct listed_attempt *attempt, struct report_list *reports,
-                        struct error *error) {
-    struct report *report = attempt->folder ? NULL : report_ref(attempt->report);
-    int r = report ? 0 : journal_read_latest(attempt->folder, &attempt->name, &report);
-    if (r == -ENOENT)
-        return 0;
-    if (r < 0)
-        return error_set(error, r, "cannot read %s/" JOURNAL_FOLDER "/%s: %m", attempt->folder,
-                         attempt->name.text);
-    /* A report that was written since the listing ends the silence. */
-    if (report->seq <= attempt->report->seq)
-        report->state =
-            lost_check(report->state, lost_after_ms(attempt->report, LOST_MINIMUM_MS), attempt->silence_ms);
-    APPEND(reports, report);
-    return 0;
-}
-
 int source_local_running(const struct source_options *options, struct report_list *reports,
                          struct error *error) {
     assert(options && reports);
     CLEANUP(source_freep) struct source *source = NULL;
     CLEANUP(run_listing_done) struct run_listing runs = {0};
-    int r = source_open(NULL, options, &source, error) ?: list_runs(source, NULL, &runs, error);
+    int r = source_open(NULL, options, &source, error) ?: run_listing_read(source, NULL, 0, &runs, error);
     FOREACH (attempt, runs.attempts.items, runs.attempts.count)
         if (lost_still_runs(attempt->report, attempt->silence_ms))
             APPEND(reports, report_ref(attempt->report));
@@ -137,31 +56,40 @@ int source_local_running(const struct source_options *options, struct report_lis
 static int local_runs(struct source *source, const char *job, size_t count_max, struct run_summary_list *runs,
                       struct error *error) {
     CLEANUP(run_listing_done) struct run_listing listed = {0};
-    int r = list_runs(source, job, &listed, error), more = keep_newest_runs(&listed, count_max);
+    int r = run_listing_read(source, job, LIST_CUT, &listed, error),
+        more = keep_newest_runs(&listed, count_max);
     FOREACH (run, listed.items, listed.count) {
         CLEANUP(report_list_done) struct report_list reports = {0};
-        FOREACH (attempt, run->items, run->count)
-            r = r ?: read_attempt(attempt, &reports, error);
-        if (reports.count > 0)
-            APPEND(runs, run_summary_of(&reports));
+        r = r ?: listed_run_read(run, &reports, error);
+        if (reports.count == 0)
+            continue;
+        struct run_summary summary = run_summary_of(&reports);
+        summary.ref = *summary.run_id ? NULL : run_address_of_start(summary.job, run->part.started_ms);
+        APPEND(runs, summary);
     }
     return r ?: more;
+}
+
+static bool is_named(const struct listed_run *run, const struct selection *selection) {
+    const char *run_id = run->items->report->run_id;
+    if (selection->run_id && !text_equal(run_id, selection->run_id))
+        return false;
+    return *run_id || selection->part.kind != PART_AT || run_part_holds(&run->part, selection->part.at_ms);
 }
 
 /* Lists the runs that a selection names. Returns 0, SOURCE_HAS_MORE or a negative errno. */
 static int select_runs(struct source *source, const struct selection *selection, struct run_listing *runs,
                        struct error *error) {
-    int r = list_runs(source, selection->job, runs, error);
-    if (!selection->run_id) {
-        keep_latest_runs(runs);
-        return r ?: keep_newest_runs(runs, selection->jobs_max);
-    }
+    unsigned flags =
+        (selection->part.kind == PART_ALL ? 0 : LIST_CUT) | (selection->archived ? LIST_ARCHIVED : 0);
+    int r = run_listing_read(source, selection->job, flags, runs, error);
     size_t kept = 0;
     FOREACH (run, runs->items, runs->count)
-        if (text_equal(run->items->report->run_id, selection->run_id))
+        if (is_named(run, selection))
             runs->items[kept++] = *run;
     runs->count = kept;
-    return r;
+    keep_latest_runs(runs);
+    return r ?: keep_newest_runs(runs, selection->jobs_max);
 }
 
 static bool is_selected(const struct listed_attempt *attempt, const struct selection *selection) {
@@ -175,7 +103,7 @@ static int local_reports(struct source *source, const struct selection *selectio
     FOREACH (run, runs.items, runs.count) {
         FOREACH (attempt, run->items, run->count) {
             size_t count = reports->count;
-            int r = is_selected(attempt, selection) ? read_attempt(attempt, reports, error) : 0;
+            int r = is_selected(attempt, selection) ? listed_attempt_read(attempt, reports, error) : 0;
             if (r < 0)
                 return r;
             if (reports->count > count)
@@ -210,12 +138,13 @@ static int local_history(struct source *source, const struct selection *selectio
             if (attempt->folder)
                 journal_read(attempt->folder, &attempt->name, -1, SIZE_MAX, &reports);
             else
-                APPEND(&reports, report_ref(attempt->report));
+                listed_attempt_read(attempt, &reports, NULL);
             add_lines(attempt->report, &reports, selection->keys, history);
         }
     }
     return r;
 }
 
-const struct source_kind source_file = {local_runs, local_reports, local_history};
-const struct source_kind source_directory = {local_runs, local_reports, local_history};
+const struct source_kind source_file = {local_runs, local_reports, local_history, local_search, local_usage};
+const struct source_kind source_directory = {local_runs, local_reports, local_history, local_search,
+                                             local_usage};

@@ -3,12 +3,15 @@
 #include <assert.h>
 #include <sys/stat.h>
 
-#include "agent/source/kind.h"
+#include "agent/source/lookup.h"
 #include "agent/state/state_dir.h"
 #include "core/analysis/group.h"
+#include "core/base/log.h"
 #include "core/base/text.h"
 #include "core/http/url.h"
 #include "core/model/run_address.h"
+
+#define SINK_VARIABLE "PROCTALLY_SINK"
 
 const struct config_field source_fields[] = {
     {"state_dir", CONFIG_TEXT, offsetof(struct source_options, state_dir), "DIR", STATE_DIR_HELP},
@@ -28,14 +31,17 @@ static int refuse_path(const char *path, int code, struct error *error) {
                      at ? "..." : "", (int)strcspn(shown, "?"), shown);
 }
 
-static int open_location(struct source *source, const struct source_options *options, struct error *error) {
+static int open_sink(struct source *source, struct error *error) {
+    source->kind = &source_sink;
+    source->name = url_redact(source->location);
+    source->client = http_client_new(source->http, -1);
+    return url_check(&source->location, error);
+}
+
+static int open_location(struct source *source, struct error *error) {
     struct stat status;
-    if (url_is_http(source->location)) {
-        source->kind = &source_sink;
-        source->name = url_redact(source->location);
-        source->client = http_client_new(&options->http, -1);
-        return url_check(&source->location, error);
-    }
+    if (url_is_http(source->location))
+        return open_sink(source, error);
     source->kind = &source_file;
     if (text_equal(source->location, "-")) {
         source->name = xstrdup("standard input");
@@ -53,14 +59,16 @@ int source_open(const char *location, const struct source_options *options, stru
                 struct error *error) {
     assert(options && ret);
     CLEANUP(source_freep) struct source *source = NEW(struct source);
+    source->http = &options->http;
     int r;
     if (location) {
         source->location = xstrdup(location);
-        r = open_location(source, options, error);
+        r = open_location(source, error);
     } else {
         r = state_dir_find(options->state_dir, &source->location, error);
         source->kind = &source_directory;
         source->name = xstrdup(source->location);
+        source->fallback = getenv(SINK_VARIABLE);
     }
     if (r < 0)
         return r;
@@ -83,76 +91,96 @@ const char *source_name(const struct source *source) {
     return source->name;
 }
 
+bool source_is_sink(const struct source *source) {
+    assert(source);
+    return source->kind == &source_sink;
+}
+
+/* Takes the outcome of a question. Returns true if the source has turned into the sink, to be asked again. */
+static bool turns_to_sink(struct source *source, int *status, bool found, const char *job,
+                          struct error *error) {
+    const char *url = TAKE_POINTER(source->fallback);
+    if (text_is_empty(url) || found || (*status < 0 && *status != -ENOENT))
+        return false;
+    if (url_check(&url, error) < 0) {
+        *status = error_wrap(error, -EINVAL,
+                             "nothing matches in %s, and " SINK_VARIABLE " cannot be tried: ", source->name);
+        return false;
+    }
+    CLEANUP_FREE char *directory = TAKE_POINTER(source->name);
+    xreplace(&source->location, url);
+    *status = open_sink(source, error);
+    log_info("%s%s%s in %s; reading the sink in " SINK_VARIABLE ", %s", job ? "no match for \"" : "no match",
+             job ?: "", job ? "\"" : "", directory, source->name);
+    return *status == 0;
+}
+
+int source_settle(struct source *source, const char *job, struct error *error) {
+    assert(source);
+    if (text_is_empty(source->fallback))
+        return 0;
+    CLEANUP(report_list_done) struct report_list found = {0};
+    int r = lookup_reports(source, &(struct source_query){job, .jobs_max = 1}, &found, &(bool){0}, error);
+    turns_to_sink(source, &r, found.count > 0, job, error);
+    return r == -ENOENT ? 0 : MIN(r, 0);
+}
+
 static int compare_runs(const void *left, const void *right) {
     const struct run_summary *a = left, *b = right;
-    int order = strverscmp(a->job, b->job);
-    order = order ?: (a->started_ms < b->started_ms) - (a->started_ms > b->started_ms);
-    return order ?: strcmp(b->run_id, a->run_id);
+    return strverscmp(a->job, b->job)
+               ?: run_place_compare(&(struct run_place){a->job, a->run_id, a->started_ms},
+                                    &(struct run_place){b->job, b->run_id, b->started_ms});
 }
 
 int source_runs(struct source *source, size_t count_max, struct run_summary_list *runs, struct error *error) {
     assert(source && runs);
     int r = source->kind->runs(source, NULL, count_max, runs, error);
+    if (turns_to_sink(source, &r, runs->count > 0, NULL, error))
+        r = source->kind->runs(source, NULL, count_max, runs, error);
     if (runs->count > 0)
         qsort(runs->items, runs->count, sizeof(*runs->items), compare_runs);
     return r;
 }
 
-static struct selection select_all_of(const struct source_query *query) {
-    static const struct text_list no_keys;
-    return (struct selection){query->job, query->run_id, query->worker, query->keys ?: &no_keys,
-                              query->jobs_max};
+static void warn_of_damage(const struct source *source, int64_t damaged) {
+    if (damaged > 0)
+        log_warning("the summaries of some runs in %s are damaged, and those runs are left out",
+                    source->name);
 }
 
-static bool is_there(struct source *source, const struct run_name *reading) {
-    CLEANUP(run_summary_list_done) struct run_summary_list runs = {0};
-    CLEANUP(report_list_done) struct report_list reports = {0};
-    struct selection run = {reading->job, reading->run_id, NULL,
-                            &(struct text_list){(char *[]){"cpu_ns"}, 1}};
-    if (reading->run_id)
-        source->kind->reports(source, &run, &reports, NULL);
-    else
-        source->kind->runs(source, reading->job, 1, &runs, NULL);
-    return runs.count + reports.count > 0;
+int source_search(struct source *source, const struct run_search *search, struct run_page *ret,
+                  struct error *error) {
+    assert(source && search && ret);
+    int r = source->kind->search(source, search, ret, error);
+    if (turns_to_sink(source, &r, ret->runs.count > 0, search->filter.job, error))
+        r = source->kind->search(source, search, ret, error);
+    warn_of_damage(source, ret->damaged);
+    return r;
 }
 
-static int refuse_query(struct source *source, const struct source_query *query,
-                        const struct run_names *readings, struct error *error) {
-    FOREACH (reading, readings->items, query->worker || query->run_id ? 0 : readings->count)
-        if (reading->run_id && is_there(source, &(struct run_name){reading->job}))
-            return error_set(error, -ENOENT, "no job \"%s\" in %s; the job \"%s\" has no run \"%s\"",
-                             query->job, source->name, reading->job, reading->run_id);
-    if (!query->worker)
-        return error_set(error, -ENOENT, "no job \"%s\" in %s", query->job, source->name);
-    if (!query->job)
-        return error_set(error, -ENOENT, "no worker \"%s\" in %s", query->worker, source->name);
-    return error_set(error, -ENOENT, "no worker \"%s\" of a job \"%s\" in %s", query->worker, query->job,
-                     source->name);
+int source_usage(struct source *source, const struct usage_query *query, struct usage_table *ret,
+                 struct error *error) {
+    assert(source && query && ret);
+    int r = source->kind->usage(source, query, ret, error);
+    if (turns_to_sink(source, &r, ret->rows.count > 0, query->filter.job, error))
+        r = source->kind->usage(source, query, ret, error);
+    warn_of_damage(source, ret->damaged);
+    return r;
 }
 
 static int find_reports(struct source *source, const struct source_query *query, struct report_list *found,
-                        struct error *error) {
-    CLEANUP(run_names_done) struct run_names readings = {0};
-    if (query->job && !query->run_id)
-        run_address_parse(query->job, &readings);
-    else
-        APPEND(&readings, (struct run_name){xstrdup(query->job), query->run_id});
-    FOREACH (reading, readings.items, readings.count) {
-        struct selection selection = select_all_of(query);
-        selection.job = reading->job;
-        selection.run_id = reading->run_id;
-        int r = source->kind->reports(source, &selection, found, error);
-        if (r < 0 || found->count > 0)
-            return r;
-    }
-    return query->job || query->worker ? refuse_query(source, query, &readings, error) : 0;
+                        bool *ret_whole, struct error *error) {
+    int r = lookup_reports(source, query, found, ret_whole, error);
+    if (turns_to_sink(source, &r, found->count > 0, query->job, error))
+        r = lookup_reports(source, query, found, ret_whole, error);
+    return r;
 }
 
 int source_reports(struct source *source, const struct source_query *query, struct report_list *reports,
                    struct error *error) {
     assert(source && query && reports);
     CLEANUP(report_list_done) struct report_list found = {0};
-    int r = find_reports(source, query, &found, error);
+    int r = find_reports(source, query, &found, &(bool){0}, error);
     if (r < 0)
         return r;
     CLEANUP(group_list_done) struct group_list groups;
@@ -169,7 +197,7 @@ char *source_other_reading(struct source *source, const char *name, const struct
     /* The readings before the one that was found have been tried. */
     bool untried = false;
     FOREACH (reading, readings.items, readings.count) {
-        if (untried && is_there(source, reading))
+        if (untried && lookup_is_there(source, reading->job, reading->run_id))
             return run_address(reading->job, reading->run_id);
         untried |= text_equal(reading->job, found->job);
     }
@@ -179,14 +207,23 @@ char *source_other_reading(struct source *source, const char *name, const struct
 int source_history(struct source *source, const struct source_query *query, struct history *history,
                    struct error *error) {
     assert(source && query && history);
+    static const struct text_list no_keys;
+    struct selection selection = {query->job, query->run_id, query->worker, query->keys ?: &no_keys,
+                                  .part = query->part};
+    if (query->run_id)
+        return source->kind->history(source, &selection, history, error);
+
     CLEANUP(report_list_done) struct report_list found = {0};
-    struct selection selection = select_all_of(query);
-    if (!query->run_id) {
-        int r = find_reports(source, &(struct source_query){query->job, query->worker}, &found, error);
-        if (r < 0 || found.count == 0)
-            return r;
-        selection.job = found.items[0]->job;
-        selection.run_id = found.items[0]->run_id;
+    bool whole;
+    int r = find_reports(source, &(struct source_query){query->job, query->worker, .uncut = query->uncut},
+                         &found, &whole, error);
+    CLEANUP(group_list_done) struct group_list runs;
+    group_reports(&found, GROUP_BY_RUN, &runs);
+    FOREACH (run, runs.items, runs.count) {
+        selection.job = run->items[0]->job;
+        selection.run_id = run->items[0]->run_id;
+        selection.part = (struct part_choice){whole ? PART_ALL : PART_AT, run->items[0]->started_ms};
+        r = r ?: source->kind->history(source, &selection, history, error);
     }
-    return source->kind->history(source, &selection, history, error);
+    return r;
 }

@@ -12,10 +12,6 @@
 #define TAIL_BYTES 8192
 #define TAIL_BYTES_MAX (8 << 20)
 
-/* The series come last in a report, and begin like this. A quote within a text is escaped, so it cannot
- * match. */
-#define SERIES_START ",\"counters\":{"
-
 /* Returns the last line, or NULL if it does not begin within `length` of the end. */
 static char *read_last_line(int fd, off_t size, off_t length, struct buffer *tail) {
     off_t offset = MAX(size - length, 0);
@@ -33,7 +29,7 @@ static char *read_last_line(int fd, off_t size, off_t length, struct buffer *tai
 static bool parse_head(char *start, const char *end, const struct journal_name *name,
                        struct journal_head *ret) {
     struct journal_line line;
-    char *cut = journal_line_check(start, end, &line) < 0 ? NULL : strstr(start, SERIES_START);
+    char *cut = journal_line_check(start, end, &line) < 0 ? NULL : strstr(start, JOURNAL_SERIES_START);
     if (!cut)
         return false;
     *cut++ = '}';

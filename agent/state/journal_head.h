@@ -3,6 +3,10 @@
 
 #include "agent/state/journal.h"
 
+/* The series come last in a report, and begin like this. A quote within a text is escaped, so it cannot
+ * match. */
+#define JOURNAL_SERIES_START ",\"counters\":{"
+
 struct journal_head {
     struct report *report; /* the latest, of which the series may be missing; the caller releases it */
     int64_t modified_ms;   /* the time of the file */

@@ -132,7 +132,9 @@ static int write_updates(struct journal_writer *writer, struct update_list *upda
 }
 
 static void prune(struct journal_writer *writer, int64_t blocks) {
-    int64_t lost = prune_after_growth(writer->folder, blocks, writer->options.limit_bytes);
+    int64_t lost = prune_after_growth(
+        writer->folder, blocks,
+        (struct prune_limits){writer->options.limit_bytes, writer->options.archive_age_ns});
     writer->options.counters->dropped_reports += lost;
     if (lost > 0)
         warn_once(&writer->overflowing,

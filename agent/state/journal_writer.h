@@ -10,7 +10,7 @@ extern const struct output_type journal_writer_output;
 /* `state_dir` is copied. The other pointers must outlive the writer. */
 struct journal_writer_options {
     const char *state_dir; /* as for state_dir_open */
-    int64_t limit_bytes;
+    int64_t limit_bytes, archive_age_ns;
     struct spool *spools; /* the writer creates them on disk */
     size_t spool_count;
     struct output_counters *counters;

@@ -6,6 +6,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include "agent/state/archive.h"
 #include "agent/state/spool.h"
 #include "core/base/clock.h"
 #include "core/base/file.h"
@@ -18,11 +19,15 @@
 /* A file may be written while the folder is scanned, but one dated later than this is from the future. */
 #define FUTURE_S 60
 
+/* The archive may take one part in so many of the limit. */
+#define ARCHIVE_PARTS 4
+
 struct folder_scan {
     const char *folder;
     time_t now_s; /* by the clock that dates the files, which on NFS is not ours */
     int64_t excess_blocks;
     int64_t lost_reports;
+    int64_t archive_oldest_ms, archive_blocks, archive_blocks_max;
     struct journal_file {
         struct journal_name name;
         int64_t blocks; /* 0 once it is removed */
@@ -113,9 +118,42 @@ static bool remove_journal(struct folder_scan *scan, struct journal_file *file) 
     return unlink(path) == 0;
 }
 
-static void remove_delivered(struct folder_scan *scan, struct journal_file *file) {
-    if (!file->undelivered)
-        remove_journal(scan, file);
+static void resize_archive(struct folder_scan *scan, int64_t blocks) {
+    scan->excess_blocks += blocks - scan->archive_blocks;
+    scan->archive_blocks = blocks;
+}
+
+static void trim_archive(struct folder_scan *scan, int64_t blocks_max) {
+    resize_archive(scan, prune_blocks(archive_trim(scan->folder, scan->archive_oldest_ms,
+                                                   blocks_max * PRUNE_BLOCK_BYTES)));
+}
+
+/* The journals go only once their reports are in the archive. If that cannot be written, they go all the
+ * same. */
+static void remove_delivered(struct folder_scan *scan) {
+    struct archive_batch batch = {0};
+    int64_t archive_blocks = scan->archive_blocks;
+    size_t count = 0;
+    for (; count < scan->count && scan->excess_blocks > 0; count++) {
+        struct journal_file *file = &scan->items[count];
+        if (file->undelivered)
+            continue;
+        if (file->written_ns / NS_PER_MS >= scan->archive_oldest_ms)
+            archive_add(&batch, scan->folder, &file->name, file->written_ns / NS_PER_MS);
+        resize(scan, file, 0);
+        int64_t batch_blocks = prune_blocks((int64_t)batch.text.length);
+        resize_archive(scan, MIN(archive_blocks + batch_blocks, scan->archive_blocks_max));
+        /* A file goes whole, so none may be a large part of the archive. */
+        if (batch_blocks > MAX(scan->archive_blocks_max / 8, 1)) {
+            archive_blocks += batch_blocks;
+            archive_save(&batch, scan->folder);
+        }
+    }
+    archive_save(&batch, scan->folder);
+    FOREACH (file, scan->items, count)
+        if (!file->undelivered)
+            remove_journal(scan, file);
+    trim_archive(scan, scan->archive_blocks_max);
 }
 
 /* A live journal is left to its agent: replacing it here could lose the report being added. */
@@ -140,14 +178,21 @@ static void remove_final(struct folder_scan *scan, struct journal_file *file) {
     scan->lost_reports += remove_journal(scan, file);
 }
 
+static void take_step(struct folder_scan *scan, void (*step)(struct folder_scan *, struct journal_file *)) {
+    FOREACH (file, scan->items, scan->count)
+        if (scan->excess_blocks > 0 && file->blocks > 0)
+            step(scan, file);
+}
+
 static void make_room(struct folder_scan *scan) {
-    static void (*const steps[])(struct folder_scan *, struct journal_file *) = {
-        remove_delivered, drop_superseded, remove_live, remove_final};
     qsort(scan->items, scan->count, sizeof(*scan->items), compare_ages);
-    FOREACH (step, steps, ELEMENTSOF(steps))
-        FOREACH (file, scan->items, scan->count)
-            if (scan->excess_blocks > 0 && file->blocks > 0)
-                (*step)(scan, file);
+    trim_archive(scan, scan->archive_blocks_max);
+    remove_delivered(scan);
+    take_step(scan, drop_superseded);
+    take_step(scan, remove_live);
+    if (scan->excess_blocks > 0)
+        trim_archive(scan, MAX(scan->archive_blocks - scan->excess_blocks, 0));
+    take_step(scan, remove_final);
 }
 
 /* Returns 0 and the file's status, or a negative errno. */
@@ -160,11 +205,11 @@ static int add_growth(const char *path, int64_t blocks, struct stat *ret) {
     return file_write_all(fd, marks, (size_t)blocks) ?: fstat(fd, ret) < 0 ? -errno : 0;
 }
 
-int64_t prune_after_growth(const char *folder, int64_t blocks, int64_t limit_bytes) {
+int64_t prune_after_growth(const char *folder, int64_t blocks, struct prune_limits limits) {
     assert(folder);
     if (blocks <= 0)
         return 0;
-    int64_t limit_blocks = limit_bytes / PRUNE_BLOCK_BYTES;
+    int64_t limit_blocks = limits.bytes / PRUNE_BLOCK_BYTES;
     CLEANUP_FREE char *growth = xasprintf("%s/growth", folder);
     /* If the count cannot be kept, only a scan can tell. That also replaces a file that cannot be written. */
     struct stat status = {.st_size = limit_blocks, .st_mtime = time(NULL)};
@@ -179,6 +224,9 @@ int64_t prune_after_growth(const char *folder, int64_t blocks, int64_t limit_byt
     TAKE_FD(lock_fd);
     remove(growth);
     struct folder_scan scan = {folder, status.st_mtime, .excess_blocks = -(limit_blocks - limit_blocks / 8)};
+    scan.archive_blocks_max = limit_blocks / ARCHIVE_PARTS;
+    if (limits.archive_age_ns > 0)
+        scan.archive_oldest_ms = file_modified_ms(&status) - limits.archive_age_ns / NS_PER_MS;
     list_journals(&scan, directory);
     if (scan.count > 0) {
         mark_undelivered(&scan);

@@ -13,6 +13,13 @@ static inline int64_t prune_blocks(int64_t bytes) {
     return (bytes + PRUNE_BLOCK_BYTES - 1) / PRUNE_BLOCK_BYTES;
 }
 
-/* Notes growth, and prunes if that is due. The oldest journals that no receiver waits for go first, then
- * superseded reports in the spool, and last its oldest final reports. Returns how many of those went. */
-int64_t prune_after_growth(const char *folder, int64_t blocks, int64_t limit_bytes);
+struct prune_limits {
+    int64_t bytes;
+    int64_t archive_age_ns; /* 0 for no limit */
+};
+
+/* Notes growth, and prunes if that is due. The oldest journals that no receiver waits for go first, and leave
+ * their last reports in the archive (archive.h), which may take a quarter of the limit. Then go superseded
+ * reports in the spool, then the archive, and last the spool's oldest final reports. Returns how many of
+ * those went. */
+int64_t prune_after_growth(const char *folder, int64_t blocks, struct prune_limits limits);

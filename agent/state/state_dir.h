@@ -3,6 +3,7 @@
  *   HOST/format     the version of everything below
  *   HOST/reports/   a journal an attempt (journal.h)
  *   HOST/spool/     what receivers have yet to acknowledge (spool.h)
+ *   HOST/archive/   the last reports of the journals that were pruned (archive.h)
  *   HOST/growth     how much has been added since the last pruning (prune.h) */
 #pragma once
 

@@ -42,7 +42,8 @@ static void seed(struct read *read) {
     FOREACH (run, runs.items, runs.count) {
         bool wanted = read->job || group_latest(run)->state == REPORT_RUNNING;
         struct source_query query = {run->items[0]->job, NULL, &recent_rates_keys,
-                                     .run_id = run->items[0]->run_id};
+                                     .run_id = run->items[0]->run_id,
+                                     .part = {PART_AT, run->items[0]->started_ms}};
         CLEANUP(history_done) struct history history = {0};
         if (wanted && run->count <= SEEDED_ATTEMPTS_MAX &&
             source_history(read->source, &query, &history, NULL) == 0)

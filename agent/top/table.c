@@ -137,7 +137,8 @@ void table_of_runs(const struct poller *poller, struct table *ret) {
             buffer_printf(&states, "%s%s %s", states.length > 0 ? ", " : "",
                           units_count(run->workers[standing]).text, standing_name(standing));
         }
-        struct row_builder builder = add_row(ret, run_address(run->job, run->run_id), NULL, totals);
+        struct row_builder builder =
+            add_row(ret, xstrdup(run->ref) ?: run_address(run->job, run->run_id), NULL, totals);
         add_text(&builder, run->job, TONE_PLAIN);
         add_text(&builder, run->run_id, TONE_QUIET);
         add_figure(&builder, workers, "");

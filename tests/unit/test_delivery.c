@@ -182,7 +182,7 @@ TEST(pruning_takes_delivered_journals_then_superseded_reports_then_final_ones) {
             spool_add_cursor(&spool, &names[i], 0);
     }
     off_t long_bytes = journal_bytes(&names[0]);
-    assert_int_equal(prune_after_growth(folder, LIMIT_BLOCKS, LIMIT_BYTES), 0);
+    assert_int_equal(prune_after_growth(folder, LIMIT_BLOCKS, (struct prune_limits){LIMIT_BYTES}), 0);
     assert_int_equal(journal_bytes(&names[0]), long_bytes);
     assert_int_equal(latest_seq(&names[10]), -1);
     assert_int_equal(latest_seq(&names[39]), 2000);
@@ -191,7 +191,7 @@ TEST(pruning_takes_delivered_journals_then_superseded_reports_then_final_ones) {
         names[i] = append(i, 2000, REPORT_EXITED, LIMIT_BYTES);
         spool_add_cursor(&spool, &names[i], 0);
     }
-    assert_int_equal(prune_after_growth(folder, LIMIT_BLOCKS, LIMIT_BYTES), 0);
+    assert_int_equal(prune_after_growth(folder, LIMIT_BLOCKS, (struct prune_limits){LIMIT_BYTES}), 0);
     assert_in_range(journal_bytes(&names[0]), 1, 1000);
     assert_int_equal(latest_seq(&names[0]), 2000);
 
@@ -200,7 +200,7 @@ TEST(pruning_takes_delivered_journals_then_superseded_reports_then_final_ones) {
         spool_add_cursor(&spool, &names[i], 0);
     }
     /* 30 are undelivered, and seven eighths of the limit holds 28. */
-    assert_int_equal(prune_after_growth(folder, LIMIT_BLOCKS, LIMIT_BYTES), 2);
+    assert_int_equal(prune_after_growth(folder, LIMIT_BLOCKS, (struct prune_limits){LIMIT_BYTES}), 2);
     assert_int_equal(latest_seq(&names[1]), -1);
     assert_int_equal(latest_seq(&names[59]), 2000);
 }
@@ -211,7 +211,7 @@ TEST(pruning_after_a_step_back_of_the_clock_keeps_what_was_written_since) {
         names[i] = append(i, 1, REPORT_EXITED, LIMIT_BYTES);
         set_age(&names[i], time(NULL) - 1000 + 10 * (time_t)i + (i < 30 ? 86400 : 0));
     }
-    assert_int_equal(prune_after_growth(folder, LIMIT_BLOCKS, LIMIT_BYTES), 0);
+    assert_int_equal(prune_after_growth(folder, LIMIT_BLOCKS, (struct prune_limits){LIMIT_BYTES}), 0);
     for (int i = 0; i < 40; i++)
         assert_int_equal(latest_seq(&names[i]), i < 12 ? -1 : 1);
 }
@@ -222,7 +222,7 @@ TEST(pruning_counts_the_last_report_of_a_killed_agent_however_recent_it_looks) {
     struct journal_name name = append(0, 8, REPORT_RUNNING, LIMIT_BYTES);
     spool_add_cursor(&ended, &name, 7);
     spool_close(&ended);
-    assert_int_equal(prune_after_growth(folder, 1, 0), 1);
+    assert_int_equal(prune_after_growth(folder, 1, (struct prune_limits){0}), 1);
 }
 
 TEST(the_limit_holds_when_growth_cannot_be_noted) {
@@ -230,7 +230,7 @@ TEST(the_limit_holds_when_growth_cannot_be_noted) {
     assert_int_equal(mkdir(growth, 0700), 0);
     for (int i = 0; i < 40; i++)
         append(i, 1, REPORT_EXITED, LIMIT_BYTES);
-    prune_after_growth(folder, 1, LIMIT_BYTES);
+    prune_after_growth(folder, 1, (struct prune_limits){LIMIT_BYTES});
     CLEANUP_FREE char *path = xasprintf("%s/" JOURNAL_FOLDER, folder);
     CLEANUP(text_list_done) struct text_list files = {0};
     path_list(path, &files);
@@ -276,9 +276,9 @@ TEST(no_cursor_moves_while_the_folder_is_pruned) {
     assert_int_equal(adopted.count, 1);
 
     int adopting = journal_lock_all(folder, LOCK_SH);
-    assert_int_equal(prune_after_growth(folder, 1, 0), 0);
+    assert_int_equal(prune_after_growth(folder, 1, (struct prune_limits){0}), 0);
     close(adopting);
-    assert_int_equal(prune_after_growth(folder, 1, 0), 1);
+    assert_int_equal(prune_after_growth(folder, 1, (struct prune_limits){0}), 1);
 }
 
 TEST(every_cursor_of_a_large_spool_is_pending) {

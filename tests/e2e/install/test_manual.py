@@ -11,7 +11,7 @@ import pytest
 
 from support import AGENT, BUILD, ROOT, SINK, proctally, wait_for
 
-COMMANDS = ["run", "watch", "dump", "top", "history", "report",
+COMMANDS = ["run", "watch", "dump", "top", "history", "runs", "usage", "report",
             "diff", "size", "fit", "flush", "check"]
 PAGES = {"proctally-sink": [SINK], **{f"proctally-{command}": [AGENT, command] for command in COMMANDS}}
 

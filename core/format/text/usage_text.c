@@ -1,0 +1,132 @@
+#include "core/format/text/usage_text.h"
+
+#include <assert.h>
+#include <ctype.h>
+#include <inttypes.h>
+#include <math.h>
+
+#include "core/base/clock.h"
+#include "core/base/text.h"
+#include "core/base/units.h"
+#include "core/format/text/csv.h"
+#include "core/format/text/grid.h"
+#include "core/format/text/local_time.h"
+
+#define HOUR_S 3600.0
+
+/* Long times are in core-hours, as clusters account them. */
+static void put_amount(enum run_usage_field field, double amount, struct buffer *out) {
+    double hours = amount / NS_PER_S / HOUR_S;
+    if (field >= USED_MEMORY_BYTE_SECONDS)
+        buffer_printf(out, "%s·h", units_bytes(amount / HOUR_S).text);
+    else if (hours >= 100)
+        buffer_printf(out, "%s h", units_count(value_to_integer(value_real(round(hours)))).text);
+    else if (hours >= 1)
+        buffer_printf(out, "%.1f h", hours);
+    else
+        buffer_puts(out, units_duration(amount).text);
+}
+
+static void add_amount(struct grid *grid, const struct run_usage *usage, enum run_usage_field field) {
+    CLEANUP(buffer_done) struct buffer text = {0};
+    double amount = run_usage_get(usage, field);
+    buffer_puts(&text, isnan(amount) ? GRID_ABSENT : usage->approximate & 1U << field ? "~" : "");
+    if (!isnan(amount))
+        put_amount(field, amount, &text);
+    bool unused = field == UNUSED_CPU_NS || field == UNUSED_MEMORY_BYTE_SECONDS;
+    double share = unused ? amount / run_usage_get(usage, field - 1) : NAN;
+    if (isfinite(share))
+        buffer_printf(&text, " %3.0f%%", share * 100);
+    grid_add(grid, "%s", text.data);
+}
+
+static void add_row(struct grid *grid, const struct usage_row *row) {
+    grid_add(grid, "%s", *row->name ? row->name : "(none)");
+    grid_add(grid, "%s", units_count(row->runs).text);
+    for (enum run_usage_field field = 0; field < RUN_USAGE_FIELDS; field++)
+        add_amount(grid, &row->usage, field);
+}
+
+static struct grid *new_grid(const char *by) {
+    /* A heading that starts with '>' would be taken for a mark of alignment. */
+    CLEANUP_FREE char *heading = text_make_printable(xstrdup(by + strspn(by, ">")));
+    for (char *at = heading; *at; at++)
+        *at = (char)toupper((unsigned char)*at);
+    return grid_new((const char *const[]){heading, ">RUNS", ">CPU USED", ">REQUESTED", ">UNUSED",
+                                          ">MEMORY USED", ">REQUESTED", ">UNUSED", NULL});
+}
+
+static void write_period(const struct run_filter *filter, struct buffer *out) {
+    if (filter->since_ms == 0 && filter->until_ms == 0)
+        return;
+    buffer_puts(out, "Runs");
+    if (filter->since_ms > 0)
+        buffer_printf(out, " since %s", local_time_show(filter->since_ms, LOCAL_TIME_MINUTES).text);
+    if (filter->until_ms > 0)
+        buffer_printf(out, " until %s", local_time_show(filter->until_ms, LOCAL_TIME_MINUTES).text);
+    buffer_puts(out, "\n\n");
+}
+
+static void write_wasteful_jobs(const struct usage_rows *jobs, struct buffer *out) {
+    CLEANUP(grid_freep) struct grid *grid = new_grid(USAGE_BY_JOB);
+    FOREACH (job, jobs->items, jobs->count)
+        add_row(grid, job);
+    buffer_puts(out, "\nThe jobs that leave most unused\n");
+    grid_write(grid, out);
+}
+
+void usage_write_table(const struct usage_table *table, const struct usage_query *query, size_t rows_max,
+                       struct buffer *out) {
+    assert(table && query && out);
+    write_period(&query->filter, out);
+    CLEANUP(grid_freep) struct grid *grid = new_grid(query->by);
+    struct run_usage total = {0};
+    bool partly_requested = false;
+    FOREACH (row, table->rows.items, table->rows.count) {
+        if ((size_t)(row - table->rows.items) < rows_max)
+            add_row(grid, row);
+        run_usage_add(&total, &row->usage);
+        partly_requested |= row->requested_runs < row->runs;
+    }
+    /* A run can be in several rows, so the total has no count of runs. */
+    if (table->rows.count > 1) {
+        grid_add(grid, "(total)");
+        grid_add(grid, "%s", "");
+        for (enum run_usage_field field = 0; field < RUN_USAGE_FIELDS; field++)
+            add_amount(grid, &total, field);
+    }
+    grid_write(grid, out);
+
+    bool ranked_above = text_equal(query->by, USAGE_BY_JOB) && query->order == USAGE_ORDER_WASTE;
+    if (table->wasteful_jobs.count > 0 && !ranked_above && !query->filter.job)
+        write_wasteful_jobs(&table->wasteful_jobs, out);
+    if (!(total.known & (1U << REQUESTED_CPU_NS | 1U << REQUESTED_MEMORY_BYTE_SECONDS)))
+        buffer_puts(out,
+                    "\nNo run has a request, so waste is unknown. A scheduler, a cgroup limit or --request "
+                    "gives one.\n");
+    else if (partly_requested)
+        buffer_puts(out,
+                    "\nSome runs have no request. They count as used, but not as requested or unused.\n");
+}
+
+void usage_write_csv(const struct usage_table *table, struct buffer *out) {
+    assert(table && out);
+    buffer_puts(out, "name,runs,runs_with_request,");
+    FOREACH (name, run_usage_field_names, RUN_USAGE_FIELDS)
+        csv_put_text(*name, ',', out);
+    buffer_puts(out, "approximate\n");
+    FOREACH (row, table->rows.items, table->rows.count) {
+        csv_put_text(row->name, ',', out);
+        buffer_printf(out, "%" PRId64 ",%" PRId64 ",", row->runs, row->requested_runs);
+        CLEANUP(buffer_done) struct buffer approximate = {0};
+        for (enum run_usage_field field = 0; field < RUN_USAGE_FIELDS; field++) {
+            if (row->usage.known & 1U << field)
+                value_format(row->usage.of[field], out);
+            buffer_putc(out, ',');
+            if (row->usage.approximate & 1U << field)
+                buffer_printf(&approximate, "%s%s", approximate.length > 0 ? " " : "",
+                              run_usage_field_names[field]);
+        }
+        csv_put_text(approximate.data, '\n', out);
+    }
+}
