@@ -13,14 +13,17 @@ from pathlib import Path
 
 from support import AGENT, ROOT, WORKLOADS, proctally, read_reports
 
-CALL_TARGET, KERNEL_TARGET, THREADS_TARGET, START_TARGET_NS, BUILD_TARGET = 0.12, 0.5, 0.12, 300_000, 0.02
+CALL_TARGET, KERNEL_TARGET, START_TARGET_NS, BUILD_TARGET = 0.12, 0.5, 300_000, 0.02
 ROUNDS, BUILD_ROUNDS, THREADS = 15, 5, 64
 COSTS = WORKLOADS / "io_costs"
+
+# The library is reached as an ordinary user reaches it: the tracer is tried first.
+TRACING = {None: (), "libc": ("--trace-fs", "--no-bpf"), "kernel": ("--trace-fs", "--fs-source=kernel")}
 
 
 def under(source, folder):
     """Without a source it is still under `run`, so that the difference is the source's alone."""
-    tracing = ("--trace-fs", f"--fs-source={source}") if source else ()
+    tracing = TRACING[source]
     return ("run", "--quiet", "--state-dir", folder, "--dump", folder / "dump.json", *tracing, "--")
 
 
@@ -31,12 +34,18 @@ def compare(folder, sources, *command, rounds=ROUNDS):
         for source in sources:
             times[source].append(float(proctally(*under(source, folder), *command).stdout))
             counters = read_reports(folder / "dump.json")[0]["counters"]
-            assert not source or any(f'source="{source}"' in key for key in counters), f"{source} was not used"
+            assert not source or f'source="{source}"' in " ".join(counters), f"{source} was not used"
     return [min(times[source]) for source in sources]
 
 
 def verdict(met):
     return "ok" if met else "MISSED"
+
+
+def judge_call(bare, libc):
+    met = libc - bare <= CALL_TARGET * bare
+    print(f"  {bare:.0f} ns bare; it adds {libc - bare:.0f} ns ({libc / bare - 1:.1%})  {verdict(met)}")
+    return met
 
 
 def bench_calls(folder):
@@ -46,23 +55,20 @@ def bench_calls(folder):
     sources = (None, "libc") if refusal else (None, "libc", "kernel")
     pinned = ("taskset", "-c", max(os.sched_getaffinity(0)))
     bare, libc, *kernel = compare(folder, sources, *pinned, COSTS, "pread", folder / "file", 1)
-    met = libc - bare <= CALL_TARGET * bare
-    print(f"  {bare:.0f} ns bare; the library adds {libc - bare:.0f} ns ({libc / bare - 1:.1%})  {verdict(met)}")
+    met = judge_call(bare, libc)
     if refusal:
         print(f"  the kernel is skipped: {refusal}")
         return met
     ratio = (libc - bare) / (kernel[0] - bare)
-    print(f"  the kernel adds {kernel[0] - bare:.0f} ns; the library {ratio:.2f}x  {verdict(ratio <= KERNEL_TARGET)}")
-    return met and ratio <= KERNEL_TARGET
+    cheaper = ratio <= KERNEL_TARGET
+    print(f"  the kernel adds {kernel[0] - bare:.0f} ns; the library {ratio:.2f}x that  {verdict(cheaper)}")
+    return met and cheaper
 
 
 def bench_threads(folder):
     cpus = len(os.sched_getaffinity(0))
-    print(f"libc: with {THREADS} threads on {cpus} CPUs, still at most {THREADS_TARGET:.0%} slower")
-    bare, libc = compare(folder, (None, "libc"), COSTS, "pread", folder / "file", THREADS, rounds=5)
-    met = libc - bare <= THREADS_TARGET * bare
-    print(f"  {bare:.0f} ns bare; the library adds {libc - bare:.0f} ns ({libc / bare - 1:.1%})  {verdict(met)}")
-    return met
+    print(f"libc: with {THREADS} threads on {cpus} CPUs, still at most {CALL_TARGET:.0%} slower")
+    return judge_call(*compare(folder, (None, "libc"), COSTS, "pread", folder / "file", THREADS, rounds=5))
 
 
 def bench_start(folder):
@@ -93,7 +99,7 @@ def bench_build(folder):
     elapsed, cpu = ([libc[i] / bare[i] - 1 for bare, libc in pairs] for i in (0, 1))
     slower, bare_s = statistics.median(elapsed), statistics.median(bare[0] for bare, _ in pairs)
     print(
-        f"  {bare_s:.1f} s bare; the library adds {slower:+.1%} (from {min(elapsed):+.1%} to {max(elapsed):+.1%}), "
+        f"  {bare_s:.1f} s bare; it adds {slower:+.1%} (from {min(elapsed):+.1%} to {max(elapsed):+.1%}), "
         f"and {statistics.median(cpu):+.1%} of CPU time  {verdict(slower < BUILD_TARGET)}"
     )
     return slower < BUILD_TARGET

@@ -1,6 +1,7 @@
 """What the tests of the preloaded library share."""
 
 import contextlib
+import re
 import shutil
 import subprocess
 
@@ -47,7 +48,8 @@ class Place:
         names = [f"{folder}/{kind}".removeprefix("./") for folder in folders for kind in ("disk", "memory")]
         agent = ["./proctally", "run", "--trace-fs", "--quiet", "--linger=60s", "--dump", dump, *options]
         agent += [f"--scheme={self.folder / name}={name}" for name in names]
-        environment = ["env", "-i", f"PATH={self.folder}:/usr/bin:/usr/sbin", f"HOME={self.folder}", *variables]
+        path = f"PATH={self.folder}:/usr/bin:/usr/sbin"
+        environment = ["env", "-i", path, f"HOME={self.folder}", *variables]
         agent += ["--state-dir", "state" if user else "state-of-root", "--", "sh", "-ec", script]
         command = ["unshare", "--mount", "sh", "-ec", MOUNT, " ".join(folders), *user, *environment, *agent]
         result = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, timeout=600)
@@ -63,9 +65,8 @@ def open_place():
 
 def series_of(report, name, source="libc"):
     """{scheme: value} of fs_NAME"""
-    start, end = f'fs_{name}{{scheme="', f'",source="{source}"}}'
-    counters = report["counters"].items()
-    return {key[len(start):-len(end)]: n for key, n in counters if key.startswith(start) and key.endswith(end)}
+    pattern = re.compile(rf'fs_{name}{{scheme="(.*)",source="{source}"}}')
+    return {found[1]: value for key, value in report["counters"].items() if (found := pattern.fullmatch(key))}
 
 
 def bytes_of(report, *schemes, source="libc"):

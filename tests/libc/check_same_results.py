@@ -12,7 +12,8 @@ from support import AGENT, PYTHON, ROOT, read_reports
 
 # The parts of CPython's own suite about files, subprocesses and signals.
 SUITES = """test_file test_fileio test_io test_os test_posix test_shutil test_tempfile test_mmap test_fcntl
-    test_glob test_pathlib test_subprocess test_popen test_pty test_fork1 test_signal test_faulthandler""".split()
+    test_glob test_pathlib test_subprocess test_popen test_pty test_fork1 test_signal
+    test_faulthandler""".split()
 
 
 def run(folder, preloaded, *command, cwd):

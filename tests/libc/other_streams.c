@@ -1,4 +1,5 @@
-/* A library that makes libc's stream tables unfamiliar, by taking a slot before any other constructor runs. */
+/* A library that makes libc's stream tables unfamiliar, by taking a slot before any other constructor runs.
+ */
 #include <dlfcn.h>
 #include <stdint.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
-/* stdio_copy FROM TO: stats FROM, and copies it with stdio. Then it copies it again, from `cat` through popen.
- * The tests build it in several ways, and against other releases of glibc. */
+/* stdio_copy FROM TO: stats FROM, and copies it with stdio. Then it copies it again, from `cat` through
+ * popen. The tests build it in several ways, and against other releases of glibc. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>

@@ -1,8 +1,8 @@
 /* io_cases CASE
  *
- * Does I/O in a way that a preloaded library could get wrong. The working directory has the folders `disk` and
- * `memory`, each with a file `source` of at least one block. tests/e2e/fs/test_libc_calls.py says what each
- * case should count. */
+ * Does I/O in a way that a preloaded library could get wrong. The working directory has the folders `disk`
+ * and `memory`, each with a file `source` of at least one block. tests/e2e/fs/test_libc_calls.py says what
+ * each case should count. */
 #undef _FORTIFY_SOURCE
 #define _FORTIFY_SOURCE 2
 
@@ -115,6 +115,12 @@ static void case_fork(void) {
     put(fd);
 }
 
+static void case_daemon(void) {
+    put(dup2(create("disk/out"), STDOUT_FILENO));
+    REQUIRE(daemon(1, 0) == 0);
+    put(STDOUT_FILENO); /* to /dev/null */
+}
+
 static void case_vfork(void) {
     static int fd;
     fd = used_descriptor();
@@ -199,7 +205,7 @@ static void case_cancel(void) {
 static volatile sig_atomic_t handled;
 
 static void put_from_handler(int number) {
-    int fd = handled < ROUNDS ? create("disk/out") : -1;
+    int fd = handled < ROUNDS ? open("disk/out", O_WRONLY | O_CREAT, 0644) : -1;
     if (fd >= 0 && write(fd, block, BLOCK) == BLOCK && close(fd) == 0)
         handled += number == SIGALRM;
 }
@@ -245,8 +251,10 @@ static void case_fortified(void) {
 static void case_syscall(void) {
     long in = syscall(SYS_openat, AT_FDCWD, "disk/source", O_RDONLY), out = create("memory/out");
     int ends[2];
-    REQUIRE(syscall(SYS_pread64, in, block, BLOCK, 0L) == BLOCK && syscall(SYS_write, out, block, BLOCK) == BLOCK);
-    REQUIRE(syscall(SYS_sendfile, out, in, NULL, BLOCK) == BLOCK && socketpair(AF_UNIX, SOCK_DGRAM, 0, ends) == 0);
+    REQUIRE(syscall(SYS_pread64, in, block, BLOCK, 0L) == BLOCK &&
+            syscall(SYS_write, out, block, BLOCK) == BLOCK);
+    REQUIRE(syscall(SYS_sendfile, out, in, NULL, BLOCK) == BLOCK &&
+            socketpair(AF_UNIX, SOCK_DGRAM, 0, ends) == 0);
     REQUIRE(syscall(SYS_sendto, ends[1], block, BLOCK, 0, NULL, 0) == BLOCK);
     REQUIRE(syscall(SYS_recvfrom, ends[0], block, BLOCK, MSG_PEEK, NULL, NULL) == BLOCK);
     REQUIRE(syscall(SYS_recvfrom, ends[0], block, BLOCK, 0, NULL, NULL) == BLOCK);
@@ -286,7 +294,8 @@ static void case_seccomp(void) {
 static void case_metadata(void) {
     struct stat status;
     int folder = open("memory", O_RDONLY), fd = create("disk/made");
-    REQUIRE(fstat(fd, &status) == 0 && stat("disk/made", &status) == 0 && access("disk/no/such/file", F_OK) < 0);
+    REQUIRE(fstat(fd, &status) == 0 && stat("disk/made", &status) == 0 &&
+            access("disk/no/such/file", F_OK) < 0);
     REQUIRE(rename("disk/made", "disk/moved") == 0 && unlink("disk/moved") == 0);
     REQUIRE(readlink("disk/source", block, BLOCK) < 0);
 
@@ -313,10 +322,10 @@ static const struct {
     const char *name;
     void (*run)(void);
 } cases[] = {
-    CASE(closes),  CASE(duplicates), CASE(high_descriptor), CASE(fork),    CASE(vfork),    CASE(exec),
-    CASE(threads), CASE(cancel),     CASE(handler),         CASE(killed),  CASE(stdio),    CASE(popen),
-    CASE(fortified), CASE(syscall),  CASE(errors),          CASE(early),   CASE(seccomp),  CASE(metadata),
-    CASE(mappings),
+    CASE(closes), CASE(duplicates), CASE(high_descriptor), CASE(fork),     CASE(vfork),
+    CASE(exec),   CASE(threads),    CASE(cancel),          CASE(handler),  CASE(killed),
+    CASE(stdio),  CASE(popen),      CASE(fortified),       CASE(syscall),  CASE(errors),
+    CASE(early),  CASE(seccomp),    CASE(metadata),        CASE(mappings), CASE(daemon),
 };
 
 int main(int argc, char **argv) {

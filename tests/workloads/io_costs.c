@@ -1,5 +1,5 @@
-/* io_costs pread FILE THREADS: prints the CPU nanoseconds that a cached pread of 4 KiB takes, as the median of
- * that many threads. Each reads a file of its own, FILE.N, so that the kernel gives them nothing to share.
+/* io_costs pread FILE THREADS: prints the CPU nanoseconds that a cached pread of 4 KiB takes, as the median
+ * of that many threads. Each reads a file of its own, FILE.N, so that the kernel gives them nothing to share.
  * io_costs start: prints the nanoseconds from starting /bin/true to reaping it. */
 #include <err.h>
 #include <fcntl.h>

@@ -2,7 +2,6 @@
 #include <dirent.h>
 #include <limits.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #include "worker/libc/descriptors.h"
 #include "worker/libc/paths.h"
@@ -30,6 +29,13 @@ static int stream_fd(const FILE *stream) {
     return stream ? stream->_fileno : -1;
 }
 
+WRAPPER(void, closefrom, (int first)) {
+    unsigned from = first > 0 ? (unsigned)first : 0;
+    descriptors_forget(from, UINT_MAX);
+    NEXT(closefrom)(first);
+    descriptors_forget(from, UINT_MAX);
+}
+
 // clang-format off
 CLOSES_ONE(int, close, fd, (int fd), (fd))
 CLOSES_ONE(int, __close, fd, (int fd), (fd))
@@ -39,32 +45,15 @@ CLOSES(int, close_range, first, last, (unsigned first, unsigned last, int flags)
 
 /* These close descriptors from within libc. */
 CLOSES_ONE(int, closedir, folder ? dirfd(folder) : -1, (DIR *folder), (folder))
-CLOSES_ONE(int, mq_close, fd, (int fd), (fd))
 CLOSES_ONE(int, fclose, stream_fd(stream), (FILE *stream), (stream))
 CLOSES_ONE(int, pclose, stream_fd(stream), (FILE *stream), (stream))
 CLOSES_ONE(FILE *, freopen, stream_fd(stream), (const char *path, const char *mode, FILE *stream),
            (path, mode, stream))
 CLOSES_ONE(FILE *, freopen64, stream_fd(stream), (const char *path, const char *mode, FILE *stream),
            (path, mode, stream))
-CLOSES(int, login_tty, 0, UINT_MAX, (int fd), (fd))
-CLOSES(int, forkpty, 0, STDERR_FILENO, (int *ret, char *name, void *modes, void *size), (ret, name, modes, size))
 
 MOVES(chdir, (const char *path), (path))
 MOVES(fchdir, (int fd), (fd))
 MOVES(chroot, (const char *path), (path))
 MOVES(setns, (int fd, int kind), (fd, kind))
 // clang-format on
-
-WRAPPER(void, closefrom, (int first)) {
-    unsigned from = first > 0 ? (unsigned)first : 0;
-    descriptors_forget(from, UINT_MAX);
-    NEXT(closefrom)(first);
-    descriptors_forget(from, UINT_MAX);
-}
-
-WRAPPER(int, daemon, (int keep_directory, int keep_descriptors)) {
-    int result = NEXT(daemon)(keep_directory, keep_descriptors);
-    descriptors_forget(0, STDERR_FILENO);
-    paths_forget();
-    return result;
-}

@@ -7,8 +7,10 @@
 #include <errno.h>
 #include <pthread.h>
 #include <sys/auxv.h>
+#include <unistd.h>
 
 #include "worker/libc/descriptors.h"
+#include "worker/libc/paths.h"
 #include "worker/libc/streams.h"
 #include "worker/libc/text.h"
 #include "worker/libc/wrap.h"
@@ -31,6 +33,13 @@ static bool is_go_program(void) {
     return false;
 }
 
+/* daemon and forkpty go on to replace the standard streams and the working directory from within libc. */
+static void after_fork(void) {
+    descriptors_take_ownership();
+    descriptors_forget(STDIN_FILENO, STDERR_FILENO);
+    paths_forget();
+}
+
 /* The linker is told to run it before every other constructor, even libc's, so `environ` is not set yet. */
 __attribute__((constructor)) static void start(int count, char **arguments, char **environment) {
     (void)count;
@@ -42,7 +51,7 @@ __attribute__((constructor)) static void start(int count, char **arguments, char
     int saved = errno;
     if (address && symbols_libc() && counts_attach(address, (const char *)getauxval(AT_EXECFN) ?: "")) {
         descriptors_take_ownership();
-        pthread_atfork(NULL, NULL, descriptors_take_ownership);
+        pthread_atfork(NULL, NULL, after_fork);
         if (!streams_hook())
             counts_note_gap(IO_GAP_STDIO);
         if (is_go_program())

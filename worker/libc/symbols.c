@@ -1,7 +1,5 @@
 #include "worker/libc/symbols.h"
 
-#include <errno.h>
-
 #include "worker/libc/text.h"
 
 #define VERSION_HIDDEN 0x8000
@@ -96,13 +94,8 @@ static const struct link_map *own_object(void) {
     return object;
 }
 
-static long fail_as_missing(void) {
-    errno = ENOSYS;
-    return -1;
-}
-
 void *symbols_next(const char *name) {
-    return find_from(own_object()->l_next, name) ?: (void *)fail_as_missing;
+    return find_from(own_object()->l_next, name);
 }
 
 const struct link_map *symbols_libc(void) {

@@ -7,8 +7,7 @@
 #include <link.h>
 #include <stdbool.h>
 
-/* As dlsym(RTLD_NEXT): the definition that the program would have called without this library. Where there
- * is none, a function that fails with ENOSYS. */
+/* As dlsym(RTLD_NEXT): the definition that the program would have called without this library. Or NULL. */
 void *symbols_next(const char *name);
 
 /* libc's own definition, past any other library that wraps it; or NULL. */

@@ -33,6 +33,35 @@ void transfers_add_mapping(int fd, int flags, size_t length, const void *result)
         counts_add(descriptor_row(fd), IO_MAPPED, IN_TOTALS, (struct io_count){length, 1});
 }
 
+WRAPPER(int, recvmmsg, (int fd, struct mmsghdr *messages, unsigned count, int flags, void *timeout)) {
+    struct call call = call_begin(IO_ROW_SOCKET);
+    int result = NEXT(recvmmsg)(fd, messages, count, flags, timeout);
+    call_end_messages(call, IO_READ, flags, messages, result);
+    return result;
+}
+
+WRAPPER(int, sendmmsg, (int fd, struct mmsghdr *messages, unsigned count, int flags)) {
+    struct call call = call_begin(IO_ROW_SOCKET);
+    int result = NEXT(sendmmsg)(fd, messages, count, flags);
+    call_end_messages(call, IO_WRITE, flags, messages, result);
+    return result;
+}
+
+/* glibc's own versions of these two make the system call directly. */
+WRAPPER(int, eventfd_read, (int fd, uint64_t *ret)) {
+    struct call call = call_begin_on(fd);
+    int result = NEXT(eventfd_read)(fd, ret);
+    call_end(call, IO_READ, IN_TOTALS, result < 0 ? -1 : (ssize_t)sizeof(*ret));
+    return result;
+}
+
+WRAPPER(int, eventfd_write, (int fd, uint64_t value)) {
+    struct call call = call_begin_on(fd);
+    int result = NEXT(eventfd_write)(fd, value);
+    call_end(call, IO_WRITE, IN_TOTALS, result < 0 ? -1 : (ssize_t)sizeof(value));
+    return result;
+}
+
 /* `ending` is a statement that may use `call` and `result`. */
 #define TRANSFER(name, parameters, arguments, beginning, ending) \
     WRAPPER(ssize_t, name, parameters) { \
@@ -130,32 +159,3 @@ TRANSFER(vmsplice, (int fd, void *parts, size_t count, unsigned flags), (fd, par
 MAP(mmap)
 MAP(mmap64)
 // clang-format on
-
-WRAPPER(int, recvmmsg, (int fd, struct mmsghdr *messages, unsigned count, int flags, void *timeout)) {
-    struct call call = call_begin(IO_ROW_SOCKET);
-    int result = NEXT(recvmmsg)(fd, messages, count, flags, timeout);
-    call_end_messages(call, IO_READ, flags, messages, result);
-    return result;
-}
-
-WRAPPER(int, sendmmsg, (int fd, struct mmsghdr *messages, unsigned count, int flags)) {
-    struct call call = call_begin(IO_ROW_SOCKET);
-    int result = NEXT(sendmmsg)(fd, messages, count, flags);
-    call_end_messages(call, IO_WRITE, flags, messages, result);
-    return result;
-}
-
-/* glibc's own versions of these two make the system call directly. */
-WRAPPER(int, eventfd_read, (int fd, uint64_t *ret)) {
-    struct call call = call_begin_on(fd);
-    int result = NEXT(eventfd_read)(fd, ret);
-    call_end(call, IO_READ, IN_TOTALS, result < 0 ? -1 : (ssize_t)sizeof(*ret));
-    return result;
-}
-
-WRAPPER(int, eventfd_write, (int fd, uint64_t value)) {
-    struct call call = call_begin_on(fd);
-    int result = NEXT(eventfd_write)(fd, value);
-    call_end(call, IO_WRITE, IN_TOTALS, result < 0 ? -1 : (ssize_t)sizeof(value));
-    return result;
-}

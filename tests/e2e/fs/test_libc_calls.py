@@ -43,6 +43,7 @@ CASES = {
     "duplicates": {"disk": (0, 4), "memory": (0, 2)},
     "high_descriptor": {"disk": (0, 1), "memory": (0, 1)},
     "fork": {"disk": (0, 3), "memory": (0, 1)},
+    "daemon": {"disk": (0, 1)},
     "vfork": {"disk": (0, 2), "memory": (0, 1)},
     "exec": {"disk": (0, 10), "memory": (10, 0)},
     "threads": {"disk": (0, 3200), "memory": (0, 3200)},

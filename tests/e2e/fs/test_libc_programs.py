@@ -64,7 +64,8 @@ def moved_by(name, report, source):
 
 def test_each_program_is_exact_and_agrees_with_the_kernel(place):
     report = run_all(place)
-    assert {name: moved_by(name, report, "libc") for name in COPIES} == dict.fromkeys(COPIES, [(SIZE, SIZE)] * 2)
+    copied = {name: moved_by(name, report, "libc") for name in COPIES}
+    assert copied == dict.fromkeys(COPIES, [(SIZE, SIZE)] * 2)
     assert blamed(report) == ""
     assert series_of(report, "read_bytes", "kernel") == {}
 

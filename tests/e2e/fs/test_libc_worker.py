@@ -26,10 +26,13 @@ COPIED = {"disk": (2 * SIZE, 0), "memory": (0, 2 * SIZE)}
 needs_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
 
 
-def build_copy(place, *flags, compiler="gcc"):
-    (place.folder / "stdio_copy").unlink(missing_ok=True)
-    command = [compiler, *flags, "-o", place.folder / "stdio_copy", ROOT / "tests/libc/stdio_copy.c"]
-    subprocess.run(command, check=True)
+def build(place, name, *flags, compiler="gcc"):
+    (place.folder / name).unlink(missing_ok=True)
+    subprocess.run([compiler, "-o", place.folder / name, ROOT / f"tests/libc/{name}.c", *flags], check=True)
+
+
+def build_copy(place, *flags, **keywords):
+    build(place, "stdio_copy", *flags, **keywords)
 
 
 def copied(place, script=COPY, *options, **keywords):
@@ -135,11 +138,13 @@ def test_a_child_of_another_user_runs_in_silence(place):
 def test_other_releases_of_glibc_are_counted(place, version):
     root = extra_runtime(f"glibc-{version}", "").parent / "x86_64-conda-linux-gnu/sysroot"
     loader = f"-Wl,--dynamic-linker={root}/lib64/ld-linux-x86-64.so.2,-rpath,{root}/lib64"
-    build_copy(place, f"--sysroot={root}", f"-B{root}/usr/lib64", f"-L{root}/lib64", f"-L{root}/usr/lib64", loader)
+    flags = (f"--sysroot={root}", f"-B{root}/usr/lib64", f"-L{root}/lib64", f"-L{root}/usr/lib64", loader)
+    build_copy(place, *flags)
+    build(place, "probe_functions", *flags, "-ldl")
     loaded = subprocess.check_output([place.folder / "stdio_copy"], env={"LD_TRACE_LOADED_OBJECTS": "1"})
     assert f"{root}/lib64/libc.so.6" in loaded.decode()
 
-    report = copied(place)
+    report = copied(place, f"probe_functions; {COPY}")
     assert bytes_of(report, "disk", "memory") == COPIED
     assert series_of(report, "read_bytes")["pipe"] == SIZE + len(f"{2 * SIZE}\n")
     assert series_of(report, "metadata_ops")["disk"] == 4  # a stat and an open, then cat's open and fstat

@@ -73,5 +73,4 @@ def test_the_call_numbers_are_those_of_the_kernel_headers(header, column):
 
 
 def test_check_says_that_run_can_split_io_without_the_tracer():
-    lines = dict(line.strip().partition("  ")[::2] for line in proctally("check", "--no-bpf").stdout.splitlines())
-    assert lines["--trace-fs"].strip().startswith("available under run, by the preloaded library")
+    assert re.search("--trace-fs +available under run, by the", proctally("check", "--no-bpf").stdout)

@@ -49,7 +49,8 @@ def test_a_moved_prefix_works_with_its_probes(prefix):
 @pytest.mark.parametrize("name, complaint", [("moved", ""), ("moved away", "a folder without a space")])
 def test_a_moved_prefix_preloads_its_library_unless_the_loader_cannot_name_it(prefix, name, complaint):
     agent = prefix.rename(prefix.with_name(name)) / "bin/proctally"
-    command = [agent, "run", "--trace-fs", "--fs-source=libc", "--", "grep", "-c", "-e-io.so", "/proc/self/maps"]
+    worker = ["grep", "-c", "libproctally-io.so", "/proc/self/maps"]
+    command = [agent, "run", "--trace-fs", "--fs-source=libc", "--", *worker]
     result = subprocess.run(command, capture_output=True, text=True)
     assert (result.stdout == "0\n") == bool(complaint)
     assert complaint in result.stderr and "ld.so" not in result.stderr
