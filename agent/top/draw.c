@@ -2,23 +2,17 @@
 
 #include <assert.h>
 
-#include "agent/top/activity.h"
-#include "agent/top/screen.h"
+#include "agent/top/draw_parts.h"
+#include "agent/top/draw_worker.h"
 #include "core/base/clock.h"
 #include "core/base/text.h"
-#include "core/format/text/sections_text.h"
 
-#define BODY_TOP 2
 #define ROOMY_COLUMNS 110
 #define BYTES_WIDTH 8 /* "46.9 MiB": room for the widest, so that columns hold still */
 #define BARS_WIDTH 7
 #define BARS_WIDTH_MAX 24
 #define NAME_WIDTH_MIN 20
 #define FINDINGS_SHOWN 3
-#define LABEL_WIDTH 11
-
-/* An attempt that never used this much has low bars, not tall ones of noise. */
-#define BARS_LEAST_CORES 0.1F
 
 static const char *const help[][2] = {
     {"Up Down", "Move; also k and j, PgUp and PgDn, Home and End"},
@@ -121,10 +115,6 @@ static void draw_row(const struct view *view, int y, const struct row *row, bool
     }
 }
 
-static attr_t finding_style(const struct finding *finding) {
-    return screen_style(finding->kind == FINDING_DIED ? TONE_BAD : TONE_WARNING);
-}
-
 /* Takes lines from the bottom of the body, if it has plenty, and returns where it now ends. */
 static int draw_findings(const struct finding_list *findings, int bottom) {
     int shown = (int)MIN(findings->count, FINDINGS_SHOWN);
@@ -133,7 +123,7 @@ static int draw_findings(const struct finding_list *findings, int bottom) {
     for (int i = 0; i < shown; i++) {
         const struct finding *finding = &findings->items[i];
         int y = bottom - shown + i,
-            x = screen_put(y, 0, screen_columns() / 3, finding_style(finding), finding->report->worker);
+            x = screen_put(y, 0, screen_columns() / 3, draw_finding_style(finding), finding->report->worker);
         screen_put(y, x + 1, screen_columns(), A_NORMAL, finding->text);
     }
     return bottom - shown - 1;
@@ -158,82 +148,10 @@ static void draw_list(struct view *view) {
                         : "No reports yet. `proctally run -- COMMAND` makes one; add --sink URL for a sink.");
 }
 
-static bool in_body(int y) {
-    return y >= BODY_TOP && y < screen_lines() - 1;
-}
-
-/* A label, and text that wraps beside it. Returns the next line. */
-static int draw_entry(int y, const char *label, attr_t style, const char *text) {
-    if (in_body(y))
-        screen_put(y, 0, LABEL_WIDTH, A_BOLD, label);
-    return screen_wrap(y, LABEL_WIDTH, BODY_TOP, screen_lines() - 1, style, text);
-}
-
 static int draw_help(UNUSED struct view *view, int y) {
     FOREACH (entry, help, ELEMENTSOF(help))
         y = draw_entry(y, (*entry)[0], A_NORMAL, (*entry)[1]);
     return y;
-}
-
-static int draw_trend(int y, const char *label, const float *values, size_t count, float least) {
-    if (count > 0 && in_body(y)) {
-        screen_put(y, 0, LABEL_WIDTH, A_BOLD, label);
-        screen_bars(y, LABEL_WIDTH, (int)count, screen_style(TONE_ACCENT), values, count, least);
-    }
-    return y + (count > 0);
-}
-
-static int draw_time_now(int y, const struct recent_rates *rates, const struct report *report) {
-    CLEANUP(time_shares_done) struct time_shares shares = {0};
-    CLEANUP(buffer_done) struct buffer text = {0};
-    if (report->state == REPORT_RUNNING)
-        recent_rates_time(rates, report, &shares);
-    time_shares_describe(&shares, &text);
-    return text.length > 0 ? draw_entry(y, "Time now", A_NORMAL, text.data) : y;
-}
-
-static int draw_activity(int y, struct poller *poller) {
-    const struct report *report = group_latest(&poller->data.whole);
-    CLEANUP(buffer_done) struct buffer text = {0};
-    activity_write(report, recent_rates_of(&poller->focus_rates, report)->earlier, &text);
-    bool heading = true;
-    for (char *rest = text.data, *line; (line = strsep(&rest, "\n")) && rest; y++) {
-        if (in_body(y))
-            screen_put(y, 0, screen_columns(), heading ? A_BOLD : A_NORMAL, line);
-        heading = !*line;
-    }
-    return y;
-}
-
-static int draw_worker(struct poller *poller, const struct report_list *attempts, int y) {
-    const struct report *report = group_latest(attempts);
-    const struct recent_rates *rates = recent_rates_of(&poller->rates_map, report);
-    CLEANUP(buffer_done) struct buffer state = {0};
-    buffer_printf(&state, "%s %s %s", figure_outcome(report).text,
-                  report->state == REPORT_RUNNING ? "for" : "after",
-                  units_duration(figure_elapsed_ms(report) * NS_PER_MS).text);
-    if (report->host)
-        buffer_printf(&state, " on %s", report->host);
-    if (attempts->count > 1)
-        buffer_printf(&state, ", the latest of %zu attempts", attempts->count);
-    y = draw_entry(y, "State", screen_style(table_tone(report)), state.data);
-    FOREACH (finding, poller->data.findings.items, poller->data.findings.count)
-        if (text_equal(finding->report->worker, report->worker))
-            y = draw_entry(y, "Finding", finding_style(finding), finding->text);
-    y = draw_time_now(y, rates, report);
-    y = draw_trend(y, "CPU trend", rates->cores, rates->count, BARS_LEAST_CORES);
-    y = draw_trend(y, "Mem trend", rates->memory_bytes, rates->count, 1) + 1;
-
-    bool whole = poller->data.whole.count > 0;
-    if (whole)
-        y = draw_activity(y, poller);
-    CLEANUP(section_list_done) struct section_list sections = {0};
-    sections_of_report(whole ? group_latest(&poller->data.whole) : report, SECTIONS_FULL, &sections);
-    FOREACH (line, sections.items, sections.count) {
-        CLEANUP_FREE char *text = section_line_join(line);
-        y = draw_entry(y, line->title, A_NORMAL, text);
-    }
-    return whole ? y : draw_entry(y, "", A_DIM, "Reading the other series...");
 }
 
 static int draw_detail(struct view *view, int y) {

@@ -10,7 +10,9 @@ from support import AGENT, PYTHON, read_reports, wait_for
 from workers import FAST, LOAD
 
 # The kernel keeps 15 bytes of a name, so each has its harm within those.
-PROGRAMS = ["\x1b[2J\x9b31m", "a\nb\r", "\u202egpj\u200f", "名前の幅", "=1+1,\"x\";", "<img src=x>", "%s%n\\", "@x'$(y)"]
+PROGRAMS = [
+    "\x1b[2J\x9b31m", "a\nb\r", "\u202egpj\u200f", "名前の幅", "=1+1,\"x\";", "<img src=x>", "%s%n\\", "@x'$(y)",
+]
 SCRIPT = "-\x1b]0;t\x07\u2066" + "長" * 60 + ".py"
 NOT_UTF8 = os.fsdecode(b"bad\xff\xc3")
 
@@ -23,8 +25,8 @@ def run_odd_programs(folder, *options):
         shutil.copy(LOAD, folder / name)
         commands.append([f"./{name}", "burn", "10", "hear"])
     script = "exec 3<&0\n" + "".join(f"{shlex.join(command)} <&3 &\n" for command in commands) + "wait"
-    with subprocess.Popen([AGENT, "run", "--job", "odd", "--dump", "odd.json", *FAST, *options, "--",
-                           "sh", "-c", script], cwd=folder, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as agent:
+    words = [AGENT, "run", "--job", "odd", "--dump", "odd.json", *FAST, *options, "--", "sh", "-c", script]
+    with subprocess.Popen(words, cwd=folder, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as agent:
         def all_listed():
             steps = {step["command"] for report in read_reports(folder / "odd.json")
                      for step in report.get("steps", [])}

@@ -35,8 +35,10 @@ static void add_rows(struct grid *grid, const struct attribution *found) {
     enum profile_figure figure = found->figure;
     const char *sign = found->after > found->before ? "+" : "";
     FOREACH (item, found->items, found->count) {
-        grid_add(grid, item == found->items ? "%s %s%s" : "", words[figure], sign,
-                 show(figure, found->after - found->before).text);
+        if (item == found->items)
+            grid_add(grid, "%s %s%s", words[figure], sign, show(figure, found->after - found->before).text);
+        else
+            grid_add(grid, "%s", "");
         grid_add(grid, "%s %s",
                  item->kind == CONTRIBUTOR_WAIT ? "time in" : contributor_kind_name(item->kind),
                  name_shorten(item->name).text);

@@ -47,11 +47,13 @@ def reports():
         report("w1", 24, host="north", peaks={"footprint_peak_bytes": 8 * MIB},
                approximate={"footprint_peak_bytes": "a spike was estimated"}, unavailable={"jvm": "no file"},
                counters={"cpu_ns": 4 * SECOND, **wall(running=5, network=19),
-                         fs("read_bytes", "hdfs", "hadoop"): 6 * MIB, fs("read_bytes", "nfs4", "kernel"): 6 * MIB},
+                         fs("read_bytes", "hdfs", "hadoop"): 6 * MIB,
+                         fs("read_bytes", "nfs4", "kernel"): 6 * MIB},
                programs=[program("sort", 3, processes=1), program("(others)", 1)],
                steps=[step("curl", 0, 18, exit={"code": 7}), step("sort", 18, 6, cpu_ns=3 * SECOND)]),
         outer,
-        report("inner", 3, within=outer["attempt"], counters={"cpu_ns": 2 * SECOND}, programs=[program("cc1", 2)]),
+        report("inner", 3, within=outer["attempt"], counters={"cpu_ns": 2 * SECOND},
+               programs=[program("cc1", 2)]),
     ]
 
 
@@ -74,7 +76,8 @@ def test_a_worker_sums_its_attempts_and_an_enclosed_one_says_so(job):
     assert w1 == {"worker": "w1", "host": "north", "state": "exited", "exit": {"code": 0}, "attempts": 2,
                   "elapsed_ms": 30_000, "cpu_ns": 5 * SECOND, "footprint_peak_bytes": 8 * MIB,
                   "approximate": "footprint_peak_bytes"}
-    assert {state: ns // SECOND for state, ns in waits.items() if ns} == {"running": 6, "network": 19, "lock": 5}
+    assert {state: ns // SECOND for state, ns in waits.items() if ns} == {
+        "running": 6, "network": 19, "lock": 5}
     assert inner["enclosed"] and "enclosed" not in w2 and "wall_ns" not in w2
     assert table(job, "worker")[2][-2:] == ["sort", "20% running, 63% network, 17% lock"]
 
@@ -151,7 +154,8 @@ def test_what_cannot_be_split_is_refused(job, tmp_path):
 def test_verbose_gives_each_reason_with_the_workers_that_have_it(tmp_path):
     path = write_document(
         tmp_path / "d.json", report("w0", unavailable={"io": "not ours"}),
-        report("w1", unavailable={"io": "ended too soon"}, approximate={f"app:{name}": "cut" for name in "abcde"}))
+        report("w1", unavailable={"io": "ended too soon"},
+               approximate={f"app:{name}": "cut" for name in "abcde"}))
     text = proctally("dump", path, "--verbose").stdout
     assert re.search(r"io, in 1 of 2 attempts \(w0\):\s+not ours", text)
     assert re.search(r"io, in 1 of 2 attempts \(w1\):\s+ended too soon", text)

@@ -120,13 +120,15 @@ def building(seconds):
     late = seconds - 100
     nfs = '{scheme="nfs4",source="libc"}'
     counters = {
-        "cpu_ns": 100 * SECOND + late * SECOND // 2, 'wall_ns{state="running"}': 100 * SECOND + late * SECOND // 4,
+        "cpu_ns": 100 * SECOND + late * SECOND // 2,
+        'wall_ns{state="running"}': 100 * SECOND + late * SECOND // 4,
         'wall_ns{state="network"}': late * SECOND * 3 // 4, "fs_read_bytes" + nfs: GIB + late * 2 * MIB,
         "fs_metadata_ops" + nfs: late * 300, "fs_metadata_ns" + nfs: late * SECOND // 5}
     programs = [{"program": "gone", "cpu_ns": 100 * SECOND},
                 {"program": "cc1", "cpu_ns": late * SECOND // 2, "running": 2, "rss_bytes": 64 * MIB},
                 {"program": "make", "cpu_ns": 0, "running": 1, "rss_bytes": MIB}]
-    return report("w0", seconds, attempt="a", seq=seconds, state="running", counters=counters, programs=programs)
+    return report("w0", seconds, attempt="a", seq=seconds, state="running", counters=counters,
+                  programs=programs)
 
 
 def test_a_worker_shows_what_it_waits_for_now_and_opens_to_its_live_programs(terminal, tmp_path):

@@ -42,8 +42,9 @@ def test_a_pipeline_is_told_by_its_waits_programs_peak_and_steps(tmp_path):
     assert shares["sleep"] == pytest.approx(100 * slept, abs=2)
     assert line(summary, "CPU").count("cores on average of 2 requested") == 1
     assert re.match(r"by CPU: \d+% train, \d+% order", line(summary, "Programs"))
-    peak, percent = re.fullmatch(r"peak footprint (.*) at .*, when train held the most; (\d+)% of the 200 MiB requested",
-                                 line(summary, "Memory")).groups()
+    peak, percent = re.fullmatch(
+        r"peak footprint (.*) at .*, when train held the most; (\d+)% of the 200 MiB requested",
+        line(summary, "Memory")).groups()
     assert_shows(peak, report["peaks"]["footprint_peak_bytes"])
     assert 48 <= int(percent) <= 52
 
@@ -56,7 +57,8 @@ def test_a_pipeline_is_told_by_its_waits_programs_peak_and_steps(tmp_path):
 def test_the_step_that_failed_is_shown_among_many(tmp_path):
     quick = {f"quick{n}": "sleep 60" for n in range(7)}
     *shell, script = script_of(tmp_path, **quick, slow="sleep 1500")
-    summary, _ = summarize(tmp_path, "--exact", *FAST, "--", *shell, f"{script}; {PYTHON} -c 'exit(3)'; :", status=3)
+    script += f"; {PYTHON} -c 'exit(3)'; :"
+    summary, _ = summarize(tmp_path, "--exact", *FAST, "--", *shell, script, status=3)
     assert re.search(r"^    slow .*\n    python3.* exit 3\n    and more: proctally dump .* --by step$",
                      summary, re.MULTILINE)
 
