@@ -10,6 +10,7 @@ enum finding_kind {
     FINDING_MEMORY_GROWTH,
     FINDING_STRAGGLER,
     FINDING_GC_SHARE,
+    FINDING_IO_STORM,
     FINDING_WAITING,
 };
 
@@ -39,6 +40,11 @@ enum finding_cause {
     CAUSE_LOCK,
     CAUSE_SLEEP,
     CAUSE_THROTTLED,
+
+    /* Of a storm of I/O calls. */
+    CAUSE_SMALL_READS,
+    CAUSE_SMALL_WRITES,
+    CAUSE_METADATA,
 
     /* Which resource is over its request, or growing. */
     CAUSE_MEMORY,

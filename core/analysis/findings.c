@@ -4,6 +4,7 @@
 
 #include "core/analysis/deaths.h"
 #include "core/analysis/figures.h"
+#include "core/analysis/storms.h"
 #include "core/analysis/stragglers.h"
 #include "core/analysis/waiting.h"
 #include "core/base/clock.h"
@@ -28,8 +29,14 @@ static char *series_names[] = {
     "footprint_growth_bytes_per_second",
     "footprint_peak_bytes",
     "fork_failures",
+    "fs_metadata_ns",
+    "fs_metadata_ops",
     "fs_read_bytes",
+    "fs_read_ns",
+    "fs_read_ops",
     "fs_write_bytes",
+    "fs_write_ns",
+    "fs_write_ops",
     "gc_pause_ns",
     "heap_full_bytes",
     "heap_max_bytes",
@@ -170,6 +177,7 @@ void findings_compute(const struct report_list *reports, struct finding_list *fi
             find_growth(latest, findings);
             find_gc_share(latest, findings);
         }
+        storms_find(&workers, findings);
         size_t before_stragglers = findings->count;
         stragglers_find(&workers, findings);
         /* A straggler's finding names its own wait, and the others are probably waiting for it. */
@@ -196,6 +204,7 @@ const char *finding_kind_name(enum finding_kind kind) {
         [FINDING_MEMORY_GROWTH] = "memory_growth",
         [FINDING_STRAGGLER] = "straggler",
         [FINDING_GC_SHARE] = "gc_share",
+        [FINDING_IO_STORM] = "io_storm",
         [FINDING_WAITING] = "waiting",
     };
     return names[kind];
@@ -222,6 +231,9 @@ const char *finding_cause_name(enum finding_cause cause) {
         [CAUSE_LOCK] = "lock",
         [CAUSE_SLEEP] = "sleep",
         [CAUSE_THROTTLED] = "throttled",
+        [CAUSE_SMALL_READS] = "small_reads",
+        [CAUSE_SMALL_WRITES] = "small_writes",
+        [CAUSE_METADATA] = "metadata",
         [CAUSE_MEMORY] = "memory",
         [CAUSE_CPU] = "cpu",
     };
