@@ -164,7 +164,7 @@ static void lines_put(const struct lines *lines, const bool *kept, size_t index,
     }
     bool had_samples = report->samples.count > 0;
     lines_inherit(lines, first, index, report);
-    journal_line_rewrite(line, had_samples, &report->samples, out);
+    journal_line_rewrite(line, report, had_samples, index < lines->count - 1, out);
 }
 
 static void lines_put_kept(const struct lines *lines, const bool *kept, struct buffer *ret) {

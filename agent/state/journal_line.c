@@ -6,6 +6,7 @@
 #include "agent/state/write_time.h"
 #include "core/base/text.h"
 #include "core/format/json/json.h"
+#include "core/format/json/programs.h"
 #include "core/format/json/samples.h"
 
 #define CHECKSUM_OPENING ",\"checksum\":\""
@@ -90,10 +91,28 @@ struct report *journal_line_parse(const struct journal_line *line) {
                                                                                                   : NULL;
 }
 
-void journal_line_rewrite(const struct journal_line *line, bool had_samples, const struct sample_map *samples,
-                          struct buffer *out) {
+/* Encoding the members again gives the text to cut, so that all others stay as they were written. */
+static void cut_lists(const struct report *report, size_t start, struct buffer *out) {
+    for (int list = 0; list < 2; list++) {
+        CLEANUP(buffer_done) struct buffer member = {0};
+        buffer_putc(&member, '0'); /* so that a comma is due */
+        if (list == 0)
+            json_put_steps(&report->steps, &member);
+        else
+            json_put_programs(&report->measures.programs, &member);
+        size_t length = member.length - 1;
+        char *found = length > 0 ? strstr(out->data + start, member.data + 1) : NULL;
+        if (found) {
+            memmove(found, found + length, strlen(found + length));
+            buffer_truncate(out, out->length - length);
+        }
+    }
+}
+
+void journal_line_rewrite(const struct journal_line *line, const struct report *report, bool had_samples,
+                          bool superseded, struct buffer *out) {
     assert(line);
-    assert(samples);
+    assert(report);
     assert(out);
     const char *cut = find_ending(line->start, line->end) ?: line->end - strlen("}\n");
     for (const char *found = line->json;
@@ -101,7 +120,9 @@ void journal_line_rewrite(const struct journal_line *line, bool had_samples, con
         cut = found;
     size_t start = out->length;
     buffer_append(out, line->start, (size_t)(cut - line->start));
-    json_put_samples(samples, out);
+    if (superseded)
+        cut_lists(report, start, out);
+    json_put_samples(&report->samples, out);
     buffer_puts(out, make_ending(out->data + start, out->length - start).text);
 }
 

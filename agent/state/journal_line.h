@@ -29,9 +29,10 @@ int journal_line_check(const char *start, const char *end, struct journal_line *
 /* Returns NULL if the JSON is not a report. */
 struct report *journal_line_parse(const struct journal_line *line);
 
-/* Appends the line with other samples. `had_samples` says whether its report has any. */
-void journal_line_rewrite(const struct journal_line *line, bool had_samples, const struct sample_map *samples,
-                          struct buffer *out);
+/* Appends the line with the samples that its parsed `report` has now. `had_samples` says whether the line has
+ * any. A line that is `superseded` loses its programs and steps, which are large and have no history. */
+void journal_line_rewrite(const struct journal_line *line, const struct report *report, bool had_samples,
+                          bool superseded, struct buffer *out);
 
 /* These look at a line's text, at a small part of the cost of parsing it. The position is as in thinning.h. A
  * line repeats another if it has no samples, the same gauges and the same CPU time, as an idle worker's do.

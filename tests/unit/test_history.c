@@ -225,6 +225,7 @@ TEST(a_spike_of_one_sample_outlives_a_week_of_thinning_in_a_journal_and_then_pru
     CLEANUP(journal_appender_done) struct journal_appender appender = {folder, 32 << 10, .directory_fd = -1};
     CLEANUP(worker_done) struct worker worker = worker_start();
     struct journal_name name = journal_name_of(worker.working);
+    step_list_add(&worker.working->steps, &(struct step){"make"});
     for (int64_t second = 1; second <= 7 * DAY / SECOND + 120; second++) {
         /* It stands still on every other day, when its journal is thinned without being parsed. */
         int64_t level = 1000 + (second / 86400 % 2 == 0 ? second / 45 % 7 : 0);
@@ -235,8 +236,15 @@ TEST(a_spike_of_one_sample_outlives_a_week_of_thinning_in_a_journal_and_then_pru
                 journal_append(&appender, &name, send_report(&worker), 0, &(struct journal_growth){0}), 0);
     }
     assert_spike_and_dip(directory);
+    CLEANUP(report_list_done) struct report_list reports = {0};
+    assert_int_equal(journal_read(folder, &name, -1, SIZE_MAX, &reports), 0);
+    assert_int_equal(reports.items[1]->steps.count, 0);
+
+    CLEANUP(report_unrefp) struct report *last = NULL;
     assert_int_equal(journal_thin(folder, &name, 0), 0);
     assert_spike_and_dip(directory);
+    assert_int_equal(journal_read_latest(folder, &name, &last), 0);
+    assert_int_equal(last->steps.count, 1);
     assert_int_equal(nftw(directory, remove_entry, 8, FTW_DEPTH | FTW_PHYS), 0);
 }
 
