@@ -204,7 +204,9 @@ static int write_history(const struct options *options, struct source *source,
     if (table && named == 0)
         choose_keys(reports, reports->count > 1 && tail_ms == 0, &keys);
     FOREACH (key, keys.items, keys.count) {
-        add_once(&fetched, *key);
+        /* A table's own choice of whole keys can make a URL longer than a sink takes. */
+        CLEANUP_FREE char *name = key_name(*key);
+        add_once(&fetched, named > 0 ? *key : name);
         add_once(&fetched, table ? history_peak_key(*key) : NULL);
     }
     /* It dates the reports, which tells when a counter that came later was 0. */

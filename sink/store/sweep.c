@@ -19,6 +19,7 @@ struct sweep {
 
     int64_t before_seq;        /* of the last point that stays */
     struct sample_map carried; /* from the expired points since that one */
+    bool may_free_layout;      /* an expired point may have been the last to use its layout */
 
     struct heir *items;
     size_t count, capacity;
@@ -79,10 +80,11 @@ static void inherit(struct sweep *sweep, const struct point *point) {
 static bool gather(struct sweep *sweep) {
     struct database *database = sweep->layouts->database;
     const struct swept_attempt *attempt = sweep->attempt;
-    sqlite3_stmt *walk =
-        SQL(database, "SELECT seq, expiry_ms < ? FROM history WHERE run = ? AND number = ? ORDER BY seq",
-            SQL_INTEGER(attempt->newest_ms), SQL_INTEGER(attempt->run), SQL_INTEGER(attempt->number));
+    sqlite3_stmt *walk = SQL(
+        database, "SELECT seq, expiry_ms < ?, layout FROM history WHERE run = ? AND number = ? ORDER BY seq",
+        SQL_INTEGER(attempt->newest_ms), SQL_INTEGER(attempt->run), SQL_INTEGER(attempt->number));
     bool any_expired = false;
+    int64_t previous_layout = 0;
     while (database_step(database, walk)) {
         int64_t seq = sqlite3_column_int64(walk, 0);
         bool expired = sqlite3_column_int(walk, 1);
@@ -95,6 +97,8 @@ static bool gather(struct sweep *sweep) {
         if (!expired && sweep->carried.count == 0)
             sweep->before_seq = seq;
         any_expired |= expired;
+        int64_t layout = sqlite3_column_int64(walk, 2);
+        sweep->may_free_layout |= TAKE_VALUE(previous_layout, layout) != layout && expired;
     }
     return any_expired;
 }
@@ -134,7 +138,8 @@ void sweep_history(struct layout_cache *layouts, const struct swept_attempt *att
                     SQL(database, "DELETE FROM history WHERE run = ? AND number = ? AND expiry_ms < ?",
                         SQL_INTEGER(attempt->run), SQL_INTEGER(attempt->number),
                         SQL_INTEGER(attempt->newest_ms)));
-    if (database_change(database,
+    if (sweep.may_free_layout &&
+        database_change(database,
                         SQL(database,
                             "DELETE FROM layout_uses WHERE run = ?1 AND number = ?2 AND layout NOT IN"
                             " (SELECT layout FROM history WHERE run = ?1 AND number = ?2)",

@@ -1,7 +1,7 @@
 """What samples cost in a report and in the sink. docs/history.md has the last results.
 
-A real worker, whose memory and I/O never stand still, is run at the default intervals. Its reports are then pushed
-over and over, as a week of one worker, with their samples and without.
+A real worker, whose memory and I/O never stand still, is run at the default intervals. Its reports are then
+pushed over and over, as a week of one worker, with their samples and without.
 """
 
 import json
@@ -43,7 +43,8 @@ def real_reports(folder):
 def repeat(reports, seq, with_samples):
     own = dict(reports[seq % len(reports)])
     shift_ms = (seq + 2) * 5000 - own["elapsed_ms"]
-    samples = {key: [[at + shift_ms, value] for at, value in line] for key, line in own.pop("samples").items()}
+    samples = {key: [[ms + shift_ms, value] for ms, value in line]
+               for key, line in own.pop("samples").items()}
     if seq == 7:
         samples["footprint_bytes"][1][1] = SPIKE_BYTES
     times = {name: own[name] + shift_ms for name in ("elapsed_ms", "time_ms")}
@@ -57,7 +58,8 @@ def push(sink, reports, seqs, with_samples):
 
 
 def cpu_s(sink):
-    return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{sink.process.pid}/task").glob("*/schedstat")) / 1e9
+    threads = Path(f"/proc/{sink.process.pid}/task").glob("*/schedstat")
+    return sum(int(path.read_text().split()[0]) for path in threads) / 1e9
 
 
 def history_bytes(sink):
@@ -70,14 +72,15 @@ def main():
         reports = real_reports(Path(name) / "state")
         whole = statistics.median(len(encode(own)) for own in reports)
         part = statistics.median(len(encode(own["samples"])) for own in reports)
-        print(f"a report: {whole:.0f} bytes, of which the samples are {part:.0f}; the target is {REPORT_BYTES_MAX}")
+        print(f"a report: {whole:.0f} bytes (at most {REPORT_BYTES_MAX}), of which samples {part:.0f}")
         costs = {}
         for with_samples in False, True:
             with SinkServer(Path(name) / str(with_samples)) as sink:
                 push(sink, reports, range(REPORTS_A_DAY), with_samples)
                 costs[with_samples] = cpu_s(sink)
-                print(f"a day {'with' if with_samples else 'without'} samples: {history_bytes(sink) / 1000:.0f} KB,"
-                      f" and {costs[with_samples] / REPORTS_A_DAY * 1e6:.0f} us of the sink's CPU a report")
+                print(f"a day {'with' if with_samples else 'without'} samples:",
+                      f"{history_bytes(sink) / 1000:.0f} KB,",
+                      f"and {costs[with_samples] / REPORTS_A_DAY * 1e6:.0f} us of the sink's CPU a report")
                 if with_samples:
                     push(sink, reports, range(REPORTS_A_DAY, 7 * REPORTS_A_DAY + 8), True)
                     [line] = sink.get("/v1/history", job="etl", key="footprint_bytes")["lines"]

@@ -74,8 +74,9 @@ def test_charts_and_the_table_reach_a_peak_that_has_no_samples(tmp_path):
 def test_a_spike_of_one_sample_outlives_a_week_in_the_sink(sink):
     def at(second):
         spike = {"samples": {"rss_bytes": [[71_000, MIB], [72_000, 8192 * MIB], [73_000, MIB]]}}
-        return report(seq=second, elapsed_ms=second * 1000, time_ms=second * 1000, **spike if second == 90 else {},
-                      gauges={"rss_bytes": MIB + second % 7, "app:level": -2.5 if second == 3030 else 1})
+        return report(seq=second, elapsed_ms=second * 1000, time_ms=second * 1000,
+                      gauges={"rss_bytes": MIB + second % 7, "app:level": -2.5 if second == 3030 else 1},
+                      **spike if second == 90 else {})
 
     week = [at(second) for second in range(0, WEEK_S + 91, 30)]
     for start in range(0, len(week), 5000):
@@ -96,8 +97,8 @@ def test_a_spike_of_one_sample_outlives_a_week_in_the_sink(sink):
 @pytest.mark.parametrize("limit", ["1MiB", "4GiB"], ids=["thinned journal", "spread backlog"])
 def test_a_spike_outlives_an_outage(sink, tmp_path, limit):
     sink.stop()
-    with Running("--sink", sink.url, "--interval", "10ms", "--report-interval", "10ms", "--state-limit", limit,
-                 "--flush-timeout", "0", command=THREADS) as agent:
+    with Running("--sink", sink.url, "--interval", "10ms", "--report-interval", "10ms",
+                 "--state-limit", limit, "--flush-timeout", "0", command=THREADS) as agent:
         spike_of_threads(agent, lambda: journaled(tmp_path))
         enough = 4 * journaled(tmp_path)[-1]["seq"] + 200
         wait_for(lambda: journaled(tmp_path)[-1]["seq"] > enough, pause=0.3)
@@ -129,8 +130,8 @@ def test_a_spike_outlives_an_outage_without_a_state_directory(sink, tmp_path):
 
 def test_forwarding_sends_the_extremes_between_two_rounds(tmp_path):
     def at(seq, value, **fields):
-        return report(seq=seq, elapsed_ms=seq * 10, time_ms=int(time.time() * 1000), report_interval_ms=600_000,
-                      gauges={"rss_bytes": value}, **fields)
+        return report(seq=seq, elapsed_ms=seq * 10, time_ms=int(time.time() * 1000),
+                      report_interval_ms=600_000, gauges={"rss_bytes": value}, **fields)
 
     with Prometheus(tmp_path / "peer") as prometheus:
         prometheus.start()
