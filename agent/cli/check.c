@@ -100,7 +100,7 @@ static const char *perf_remedy(void) {
 
 static void describe_programs(const struct tracer *tracer) {
     struct perf_stream *stream = NULL;
-    int perf = perf_stream_open(gettid(), &stream);
+    int perf = perf_stream_open(getpid(), &stream);
     perf_stream_close(stream);
     const char *sampled =
         perf < 0 ? "those that a sample finds; the rest are in a row named after their parent"

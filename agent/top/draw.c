@@ -52,6 +52,13 @@ static int total_width(const int *widths, size_t count) {
     return total;
 }
 
+static bool has_figures(const struct table *table, size_t column) {
+    FOREACH (row, table->items, table->count)
+        if (!isnan(row->cells[column].figure))
+            return true;
+    return false;
+}
+
 /* Long names give way first, then whole columns. Spare room goes back to the names, then to the bars. */
 static void lay_out(struct view *view) {
     const struct table *table = &view->table;
@@ -70,6 +77,8 @@ static void lay_out(struct view *view) {
             widths[i] = BARS_WIDTH;
             wanted[i] = BARS_WIDTH_MAX;
         }
+        if (column->only_if_measured && i != sort_column && !has_figures(table, i))
+            widths[i] = 0;
     }
     for (int priority = TABLE_COLUMNS_MAX; priority > 0 && total_width(widths, count) > screen_columns();
          priority--)

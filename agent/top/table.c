@@ -58,7 +58,7 @@ static const struct column worker_columns[] = {
     {"PEAK MEM", 11, COLUMN_FIGURE, units_bytes},
     {"HEAP", 8, COLUMN_FIGURE, units_bytes},
     {"GC", 5, COLUMN_FIGURE, show_share},
-    {"WAITS FOR", 4},
+    {"WAITS FOR", 4, .only_if_measured = true},
     {"READ/S", 9, COLUMN_FIGURE, units_bytes},
     {"WRITE/S", 10, COLUMN_FIGURE, units_bytes},
     {"ELAPSED", 12, COLUMN_FIGURE, show_ms},

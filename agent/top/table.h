@@ -25,6 +25,7 @@ struct column {
         COLUMN_BARS,
     } kind;
     struct units_text (*show)(double figure);
+    bool only_if_measured; /* left off the screen if no row has it, as in reports of older agents */
 };
 
 /* Text is as the source gave it, so it is not yet safe for a terminal. */

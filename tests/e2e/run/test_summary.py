@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 
+from program_rows import NO_PERF, needs_perf
 from shown import assert_shows
 from support import AGENT, MIB, PYTHON, proctally, read_reports
 from workers import FAST, LOAD
@@ -106,3 +107,11 @@ def test_what_the_library_cannot_see_is_shown_with_its_program(tmp_path):
     summary, _ = summarize(tmp_path, "--trace-fs", "--fs-source", "libc", *FAST, "--", "sh", "-c",
                            "env -i /bin/sh -c 'read line <data; sleep 0.2'; :")
     assert re.search(r"unknown: read ~2\d\d KiB.*; .*\bsh\b", summary), summary
+
+
+@needs_perf
+def test_check_says_how_to_name_more_programs_only_where_perf_is_refused():
+    assert re.search(r"run --exact +all, by perf\n", proctally("check", "--no-bpf").stdout)
+    refused = subprocess.run([NO_PERF, AGENT, "check", "--no-bpf"], capture_output=True, text=True).stdout
+    assert re.search(r"run --exact +those that a sample finds; the rest are in a row named after", refused)
+    assert "seccomp" in refused and "shorter --interval" in refused
