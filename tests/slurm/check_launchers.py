@@ -1,4 +1,4 @@
-"""Real launchers outside an allocation. They listen on every address, so they run in the cluster's network."""
+"""Real launchers outside an allocation. They listen on every address, so they need a private network."""
 
 import pytest
 

@@ -12,11 +12,12 @@ from workers import Agent
 
 
 def test_a_batch_script_has_the_request_that_sbatch_was_given():
-    job_id = sbatch("proctally run -- load burn 20", "--mem=2G --cpus-per-task=4 --job-name=fit --account=physics")
+    job_id = sbatch("proctally run -- load burn 20",
+                    "--mem=2G --cpus-per-task=4 --job-name=fit --account=physics")
     [report] = workers("load").values()
     assert (report["run_id"], requests(workers("load"))) == (job_id, {"0": (4, 2048)})
-    assert report["scheduler"] == {
-        "name": "slurm", "job_name": "fit", "user": "root", "account": "physics", "queue": "main", "step": "batch"}
+    assert report["scheduler"] == {"name": "slurm", "job_name": "fit", "user": "root", "account": "physics",
+                                   "queue": "main", "step": "batch"}
 
 
 def test_two_steps_and_their_script_are_told_apart_in_one_run():
@@ -30,16 +31,15 @@ def test_two_steps_and_their_script_are_told_apart_in_one_run():
 
 
 def test_an_array_is_sized_from_its_third_task():
-    array_id = sbatch("proctally run --interval 20ms -- load touch $((SLURM_ARRAY_TASK_ID == 3 ? 90 : 10)) sleep 300",
-                      "--array=1-4 --mem=200M")
+    script = "proctally run -- load touch $((SLURM_ARRAY_TASK_ID == 3 ? 90 : 10)) sleep 300"
+    array_id = sbatch(script, "--array=1-4 --mem=200M")
     listed = shell(f"squeue --noheader --states=all --array --format='%K %A' --jobs={array_id}").stdout
     tasks = dict(line.split() for line in listed.splitlines())
     assert sorted(tasks) == ["1", "2", "3", "4"]
     for task, job_id in tasks.items():
-        [report] = [report for report in json.loads(proctally("dump", f"--job=load@{job_id}", "--format=json").stdout)
-                    ["reports"] if report["run_id"] == job_id]
+        [report] = workers(f"load@{job_id}").values()
         assert (report["scheduler"]["array_id"], report["scheduler"]["array_task"]) == (array_id, task)
-        assert requests({"0": report}) == {report["worker"]: (1, 200)}
+        assert requests({report["worker"]: report}) == {"0": (1, 200)}
     advice = json.loads(proctally("size", "--job=load", "--format=json").stdout)
     assert 90 * MIB < advice["memory_bytes"]["used"] < 100 * MIB and advice["workers_at_once"] == 1
     assert advice["memory_bytes"]["basis"].endswith("task 3")
@@ -106,7 +106,8 @@ def test_the_preset_counts_every_job_on_the_node(spawn, tmp_path):
         Path(gate).touch()
     finish(steps)
     wait_for(lambda: not agent.reports(state="running"))
-    assert {(report["job"], report["run_id"]) for report in agent.stop()} == {("steps", steps), ("script", script)}
+    runs = {(report["job"], report["run_id"]) for report in agent.stop()}
+    assert runs == {("steps", steps), ("script", script)}
     assert set(workers("steps")) == {"batch", "0", "1", "1.0", "1.1"}
     assert requests(workers("steps")) == {name: (1, 200) for name in ("0", "1", "1.0", "1.1")}
     assert requests(workers("script")) == {"batch": (3, 1024)}

@@ -44,8 +44,8 @@ class Cluster:
         """Returns the process, and the id that Spark gave the application."""
         id_file = self.folder / f"{name}.id"
         script = self.folder / "application.py"
-        process = self.start(name, ENVIRONMENT / "bin/spark-submit", "--master", MASTER, "--executor-cores", "1",
-                             "--executor-memory", "512m", *options, script, id_file)
+        process = self.start(name, ENVIRONMENT / "bin/spark-submit", "--master", MASTER,
+                             "--executor-cores", "1", "--executor-memory", "512m", *options, script, id_file)
         return process, wait_for(lambda: id_file.exists() and id_file.read_text(), "the id", timeout=300)
 
     def wait_for_workers(self, application_id, *names):
@@ -65,7 +65,8 @@ def executors_of(worker):
     children = [int(pid) for task in Path(f"/proc/{jvm}/task").iterdir()
                 for pid in (task / "children").read_text().split()]
     lines = {pid: Path(f"/proc/{pid}/cmdline").read_text().split("\0") for pid in children}
-    return {line[line.index("--executor-id") + 1]: pid for pid, line in lines.items() if "--executor-id" in line}
+    return {line[line.index("--executor-id") + 1]: pid
+            for pid, line in lines.items() if "--executor-id" in line}
 
 
 def test_drivers_are_in_their_executors_runs_and_replacements_do_not_add_to_the_count(spawn, tmp_path):
@@ -85,7 +86,8 @@ def test_drivers_are_in_their_executors_runs_and_replacements_do_not_add_to_the_
     cluster.finish(first, first_id)
 
     # With no UI, only its executor has the id.
-    second, second_id = cluster.submit("second", "--conf", "spark.ui.enabled=false", "--total-executor-cores", "1")
+    second, second_id = cluster.submit("second", "--conf", "spark.ui.enabled=false",
+                                       "--total-executor-cores", "1")
     cluster.wait_for_workers(second_id, "driver", "executor-0")
     cluster.finish(second, second_id)
 
@@ -94,4 +96,5 @@ def test_drivers_are_in_their_executors_runs_and_replacements_do_not_add_to_the_
     reports = json.loads(proctally("dump", f"--job=spark@{first_id}", "--format=json").stdout)["reports"]
     assert len(reports) == 7
     assert all(report["request"] == {"host:cpu": 1000} for report in reports if report["worker"] != "driver")
-    assert "spark.executor.instances=4\n" in proctally("size", f"--job=spark@{first_id}", "--format=spark").stdout
+    settings = proctally("size", f"--job=spark@{first_id}", "--format=spark").stdout
+    assert "spark.executor.instances=4\n" in settings

@@ -141,7 +141,8 @@ TASK = f"{SLURM} SLURM_STEP_ID=0"
     (f"{SLURM} SLURM_CPUS_PER_TASK=2 SLURM_MEM_PER_NODE=0", request(2)),
     ("SLURM_JOB_ID=881 SLURM_JOB_NODELIST=n1 SLURM_CPUS_PER_TASK=2", {}),
     (f"{TASK} SLURM_CPUS_PER_TASK=-1 SLURM_TASKS_PER_NODE=(x SLURM_MEM_PER_NODE=99999999999999999999", {}),
-    (f"{TASK} SLURM_CPUS_PER_TASK=1 SLURM_TASKS_PER_NODE=2(x0) SLURM_NODEID=9 SLURM_MEM_PER_CPU=1G", request(1)),
+    (f"{TASK} SLURM_CPUS_PER_TASK=1 SLURM_TASKS_PER_NODE=2(x0) SLURM_NODEID=9 SLURM_MEM_PER_CPU=1G",
+     request(1)),
     ("PBS_JOBID=7.head NCPUS=3", request(3)),
     ("LSB_JOBID=52 LSB_DJOB_NUMPROC=3", request(3)),
     ("JOB_ID=9 SGE_TASK_ID=undefined NSLOTS=3 NHOSTS=1", request(3)),
@@ -181,4 +182,5 @@ def test_odd_variables_make_a_valid_report(tmp_path):
     odd = {**os.environ, "SLURM_JOB_ID": "8" * 5000, "SLURM_JOB_NAME": os.fsdecode(b'\xff"\n' + b"n" * 5000)}
     report = run(tmp_path, "true", env=odd)
     assert (report["run_id"], report["scheduler"]["job_name"]) == ("8" * 255, '?"\n' + "n" * 252)
-    assert json.loads(proctally("dump", "--format=json").stdout)["reports"][0]["scheduler"] == report["scheduler"]
+    [stored] = json.loads(proctally("dump", "--format=json").stdout)["reports"]
+    assert stored["scheduler"] == report["scheduler"]

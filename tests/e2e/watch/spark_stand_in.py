@@ -1,4 +1,4 @@
-"""spark_stand_in.py listen:PORT|connect:PORT|ui:PORT WORD...: holds the sockets that a part of Spark would."""
+"""spark_stand_in.py listen:PORT|connect:PORT|ui:PORT WORD...: holds the sockets that Spark would."""
 
 import socket
 import sys

@@ -43,7 +43,8 @@ def test_an_unknown_preset_is_refused():
 
 
 def test_a_slurm_script_gives_its_request_up_to_its_steps(node):
-    job = "SLURM_JOB_ID=7 SLURM_JOB_NAME=fit SLURM_CPUS_PER_TASK=2 SLURM_TASKS_PER_NODE=2 SLURM_MEM_PER_NODE=400"
+    job = ("SLURM_JOB_ID=7 SLURM_JOB_NAME=fit SLURM_CPUS_ON_NODE=4 SLURM_TASKS_PER_NODE=2 "
+           "SLURM_MEM_PER_CPU=100")
     agent = node.watch("--preset=slurm")
     node.worker(f"{job} SLURM_PROCID=0")
     node.worker("SLURM_JOB_ID=8 SLURM_JOB_NAME=salloc")
@@ -87,8 +88,8 @@ def test_each_spark_driver_joins_the_executors_that_are_connected_to_it(node):
         node.java(f"listen:{port}", DRIVER, f"SPARK_USER=of-{application}")
     for port, application in ((5002, "app-2"), (5001, "app-1")):
         node.java(f"connect:{port}", EXECUTOR.format(0, application))
-    assert names(agent, 4) == [
-        ("spark", application, worker) for application in ("app-1", "app-2") for worker in ("driver", "executor-0")]
+    assert names(agent, 4) == [("spark", application, worker)
+                               for application in ("app-1", "app-2") for worker in ("driver", "executor-0")]
     assert agent.wait(worker="driver", run_id="app-2")["scheduler"]["user"] == "of-app-2"
     assert agent.wait(worker="executor-0")["request"] == {"host:cpu": 2000}
 
