@@ -45,6 +45,9 @@ collectors:
   jvm: true
   heap: true
 
+# Ready-made rules for all the workers of spark, slurm or yarn. They come after those below.
+# preset: [slurm]
+
 # What `watch` looks for. The first entry that matches a process wins.
 workers:
   # ${group} and ${env:NAME} fill in name, job, run_id and labels.
@@ -56,8 +59,8 @@ workers:
       container: ${env:CONTAINER_ID}
 
   # match, user and env can be combined. Each topmost process that passes them all is a worker.
-  - env: SLURM_PROCID
-    job: ${env:SLURM_JOB_NAME}
+  - env: TASK_NAME
+    job: ${env:TASK_NAME}
 
   - name: trainer
     pidfile: /run/trainer.pid

@@ -4,6 +4,7 @@
  *   HOST/reports/   a journal an attempt (journal.h)
  *   HOST/spool/     what receivers have yet to acknowledge (spool.h)
  *   HOST/archive/   the last reports of the journals that were pruned (archive.h)
+ *   HOST/step-names-1  which step had a name first (agent/engine/step_names.h)
  *   HOST/growth     how much has been added since the last pruning (prune.h) */
 #pragma once
 

@@ -27,7 +27,10 @@ class PrivateHost:
     def watch(self, *options):
         return Agent(self.spawn, self.folder, "watch", "--no-bpf", *options, wrapper=self.enter)
 
-    def stop(self, agent):
+    def signal(self, agent, number):
         """nsenter does not pass a signal on."""
-        os.kill(children_of(agent.process.pid)[0], signal.SIGTERM)
+        os.kill(children_of(agent.process.pid)[0], number)
+
+    def stop(self, agent):
+        self.signal(agent, signal.SIGTERM)
         return agent.finish()

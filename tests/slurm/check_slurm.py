@@ -83,6 +83,22 @@ def test_tasks_are_counted_although_srun_is_inside_a_run():
     assert len(workers("both")) == 3 and totals["counters"]["cpu_ns"] > 600e6
 
 
+def test_a_task_that_is_requeued_and_then_cancelled_reports_both_attempts():
+    def attempts():
+        printed = proctally("dump", "--job=sleep", "--format=json", status=None).stdout
+        return json.loads(printed)["reports"] if printed else []
+
+    job_id = submit("srun proctally run -- sleep 600")
+    wait_for(attempts, "the first attempt", pause=0.2)
+    shell(f"scontrol requeue {job_id}")
+    wait_for(lambda: "PENDING" in shell(f"squeue --jobs={job_id} --format=%T").stdout, pause=0.2)
+    shell(f"scontrol update job={job_id} StartTime=now")
+    wait_for(lambda: len(attempts()) == 2, "the second attempt", timeout=300, pause=0.2)
+    shell(f"scancel {job_id}")
+    wait_for_jobs()
+    assert [(r["run_id"], r["worker"], r["exit"]) for r in attempts()] == [(job_id, "0", {"signal": 15})] * 2
+
+
 def test_a_run_around_srun_alone_says_that_it_misses_the_tasks():
     assert "srun proctally run" in shell("proctally run -- srun true").stderr
 

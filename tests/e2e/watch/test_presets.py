@@ -1,5 +1,6 @@
 """`watch --preset`, on stand-ins. tests/slurm and tests/spark have the real processes."""
 
+import signal
 import sys
 from pathlib import Path
 
@@ -20,11 +21,14 @@ class Node(PrivateHost):
 
     def worker(self, variables, *command):
         command = command or ["sh", "-c", "echo ready; read line"]
-        assert heard(self.start("env", *variables.split(), *command, **PIPES)) == "ready"
+        process = self.start("env", *variables.split(), *command, **PIPES)
+        assert heard(process) == "ready"
+        return process
 
     def java(self, action, arguments, variables=""):
         named_java = ["bash", "-c", 'exec -a java "$@"', "-", sys.executable]
-        self.worker(f"PYTHONHOME={sys.prefix} {variables}", *named_java, STAND_IN, action, *arguments.split())
+        return self.worker(f"PYTHONHOME={sys.prefix} {variables}", *named_java, STAND_IN, action,
+                           *arguments.split())
 
 
 @pytest.fixture
@@ -99,6 +103,29 @@ def test_a_spark_driver_with_no_executor_here_is_asked_for_its_id(node):
     node.java("ui:4041", DRIVER)
     node.java("", "-Xmx1g org.apache.spark.deploy.SparkSubmit --master yarn --deploy-mode cluster etl.jar")
     assert names(agent, 1) == [("spark", "app-from-the-ui", "driver")]
+
+
+def test_a_driver_that_ends_with_no_id_is_named_in_a_warning(node):
+    agent = node.watch("--preset=spark")
+    driver = node.java("ui:4040", DRIVER.replace("--master", "--conf spark.ui.port=7000 --master"))
+    node.java("", EXECUTOR.format(0, "another"))
+    assert names(agent, 1) == [("spark", "another", "executor-0")]
+    driver.stdin.close()
+    wait_for(lambda: "ended before it had an application's id" in agent.log.read_text())
+
+
+def test_a_reload_keeps_the_requests_and_adds_a_preset(node, tmp_path):
+    config = tmp_path / "agent.yaml"
+    config.write_text("preset: slurm\n")
+    agent = node.watch("--config", config)
+    node.worker("SLURM_JOB_ID=9 SLURM_JOB_NAME=fit SLURM_PROCID=0 SLURM_CPUS_ON_NODE=4 SLURM_MEM_PER_NODE=50")
+    node.worker("CONTAINER_ID=container_14_0002_01_000005")
+    attempt = agent.wait(job="fit")["attempt"]
+    config.write_text("preset: [slurm, yarn]\nrequest: cpu=1\n")
+    node.signal(agent, signal.SIGHUP)
+    agent.wait(job="yarn")
+    assert agent.fresh(attempt=attempt)["request"] == {"host:cpu": 1000, "host:memory": 50 * MIB}
+    node.stop(agent)
 
 
 def test_local_spark_applications_are_runs_of_their_own(node):
