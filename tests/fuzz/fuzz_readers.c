@@ -6,6 +6,7 @@
 #include "core/analysis/request.h"
 #include "core/base/text.h"
 #include "core/format/breakdown.h"
+#include "core/format/history_points.h"
 #include "core/format/html/view.h"
 #include "core/format/json/findings.h"
 #include "core/format/json/json.h"
@@ -15,8 +16,10 @@
 #include "core/format/text/csv.h"
 #include "core/format/text/exit_summary.h"
 #include "core/format/text/hadoop.h"
+#include "core/format/text/history_table.h"
 #include "core/format/text/report_table.h"
 #include "core/model/key.h"
+#include "core/query/history_lines.h"
 #include "tests/fuzz/fuzz.h"
 
 static void require_printable(struct buffer *text) {
@@ -72,10 +75,42 @@ static void write_breakdowns(const struct report_list *reports) {
     require_printable(&text);
 }
 
+/* The reports are taken as those of one attempt, and every other one is thinned out. */
+static void write_history(const struct report_list *reports) {
+    const struct report *last = reports->items[reports->count - 1];
+    CLEANUP(history_done) struct history history = {.wants_samples = true};
+    CLEANUP(history_lines_done) struct history_lines lines = {&history, last->worker, last->attempt};
+    for (size_t i = 0; i < reports->count; i += 2) {
+        CLEANUP(sample_map_done) struct sample_map carried = {0};
+        struct moment heir = moment_of(reports->items[i]);
+        if (i > 0)
+            extremes_carry(&carried, moment_of(reports->items[i - 1]), heir.elapsed_ms);
+        extremes_reduce(&carried, i > 0 ? moment_of(reports->items[i - 2]) : (struct moment){0}, heir,
+                        moment_of(last).elapsed_ms);
+        heir.samples = &carried;
+        history_lines_add(&lines, reports->items[i]->time_ms, heir);
+    }
+    CLEANUP(text_list_done) struct text_list keys = {0};
+    FOREACH (line, history.items, history.count)
+        text_list_add(&keys, line->key);
+    CLEANUP(attempt_histories_done) struct attempt_histories attempts;
+    attempt_histories_init(&attempts, reports);
+    attempt_histories_take(&attempts, &history);
+    CLEANUP(buffer_done) struct buffer text = {0};
+    history_write_json(&attempts, 0, &text);
+    require_json(&text);
+    history_write_csv(&attempts, 1000, &text);
+    attempt_history_add_implied(&attempts.items[attempts.count - 1]);
+    history_table_write(&attempts, &keys, &text);
+    history_table_write_tail(&attempts.items[attempts.count - 1], &keys, 30000, &text);
+    require_printable(&text);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     CLEANUP(report_list_done) struct report_list reports = {0};
     if (json_read_document((const char *)data, size, &reports, NULL) < 0 || reports.count == 0)
         return 0;
+    write_history(&reports);
     request_check(reports.items[0]);
     CLEANUP(finding_list_done) struct finding_list findings = {0};
     CLEANUP(sizing_done) struct sizing sizing = {0};

@@ -14,10 +14,11 @@ char *sparkline_draw(const double *values, size_t count) {
         bottom = isfinite(*value) ? fmin(bottom, *value / 2) : bottom;
         top = isfinite(*value) ? fmax(top, *value / 2) : top;
     }
+    const size_t last_bar = ELEMENTSOF(bars) - 1;
     struct buffer text = {0};
     FOREACH (value, values, count) {
         double height = top > bottom ? (*value / 2 - bottom) / (top - bottom) : 0;
-        buffer_puts(&text, isfinite(*value) ? bars[lround(height * (ELEMENTSOF(bars) - 1))] : " ");
+        buffer_puts(&text, isfinite(*value) ? bars[lround(height * (double)last_bar)] : " ");
     }
     return buffer_take(&text);
 }

@@ -9,7 +9,7 @@ import pytest
 
 from agents import PATIENTLY, Running, journaled, run
 from sink_server import report
-from support import MIB, PYTHON, proctally, wait_for
+from support import MIB, PYTHON, proctally, read_reports, wait_for
 from written_reports import SECOND
 
 from .reading import cells, lines, points, row_of
@@ -71,8 +71,9 @@ def test_csv_and_json_have_the_same_points_and_names_stay_text(sink):
     sink.push(at(0, name, counters={"cpu_ns": 0}),
               at(5, name, counters={"cpu_ns": 9}, gauges={'app:x{a="1",b="2"}': -0.5},
                  samples={"cpu_ns": [[2000, 4]]}))
-    assert points("cpu_ns", sink.url) == [[START_MS + ms, ms, ns] for ms, ns in ((0, 0), (2000, 4), (5000, 9))]
-    assert points("cpu_ns", sink.url, "--tail", "3s") == points("cpu_ns", sink.url)[1:]
+    expected = [[START_MS + ms, ms, ns] for ms, ns in [(0, 0), (2000, 4), (5000, 9)]]
+    assert points("cpu_ns", sink.url) == expected
+    assert points("cpu_ns", sink.url, "--tail", "3s") == expected[1:]
     assert points('app:x{b="2",a="1"}', sink.url) == [[START_MS + 5000, 5000, -0.5]]
     rows = list(csv.DictReader(io.StringIO(table(sink, "--format", "csv").stdout)))
     assert [(row["kind"], row["key"], [float(row[part]) for part in ("time_ms", "elapsed_ms", "value")])
@@ -108,6 +109,16 @@ def test_a_mistake_is_named(sink, arguments, status, cause):
     sink.push(at(1, gauges={"rss_bytes": 1}, summaries={"app:wait": {"count": 1, "sum": 1}},
                  unavailable={"pss_bytes": "add --pss"}))
     assert cause in table(sink, *arguments, status=status).stderr
+
+
+def test_each_execution_of_a_job_with_no_run_id_has_its_own_history(sink, tmp_path):
+    for number in range(2):
+        run("--sink", sink.url, "--dump", tmp_path / str(number), *PATIENTLY)
+    earlier, latest = (read_reports(tmp_path / str(number))[0]["attempt"] for number in range(2))
+    for source in [], [sink.url]:
+        for job, attempt in ("etl", latest), ("etl~1", earlier):
+            text = proctally("history", *source, "--job", job, "--format", "csv").stdout
+            assert {row["attempt"] for row in csv.DictReader(io.StringIO(text))} == {attempt}
 
 
 def gaps_ms(kept):
