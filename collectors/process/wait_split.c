@@ -41,10 +41,16 @@ int64_t wait_split_window_ns(const struct wait_split *split) {
     return window_ns;
 }
 
-/* Divides by the mean number of threads, or processes, in the looks that found any runnable. */
-static int64_t per_runnable(const struct wait_split *split, int64_t ns, double weighted_ns) {
-    return weighted_ns > 0 ? (int64_t)((double)ns * ((double)split->seen_ns[WALL_RUNNING] / weighted_ns))
-                           : ns;
+static void update_means(struct wait_split *split) {
+    double seen_ns = (double)split->seen_ns[WALL_RUNNING];
+    if (seen_ns > 0) {
+        split->mean_threads = (float)(split->thread_ns / seen_ns);
+        split->mean_processes = (float)(split->process_ns / seen_ns);
+    }
+}
+
+static int64_t divide(int64_t ns, float mean) {
+    return mean > 1 ? (int64_t)((double)ns / mean) : ns;
 }
 
 /* The time in which at least one thread ran or queued. */
@@ -58,8 +64,7 @@ static int64_t active_ns_of(struct wait_split *split, const struct window_counts
 
     /* The counters lack the queueing of threads that ended unseen, so the looks may know of more. Looks err
      * both ways, though, and taking the larger each time would keep only the errors of one. */
-    int64_t active_ns =
-        MIN(MAX(per_runnable(split, demand_ns, split->thread_ns), counts->busiest_ns), window_ns);
+    int64_t active_ns = MIN(MAX(divide(demand_ns, split->mean_threads), counts->busiest_ns), window_ns);
     int64_t credit_ns = split->credit_ns + active_ns - seen_ns;
     split->credit_ns = MIN(MAX(credit_ns, 0), CREDIT_LOOKS * window_ns / MAX(split->looks, 1));
     return active_ns + MAX(-credit_ns, 0);
@@ -77,8 +82,7 @@ static void divide_active(struct wait_split *split, const struct window_counts *
 
     /* A pause is counted when it ends, so a long one is placed in the windows that follow. One process's
      * pause does not hold up the others. */
-    split->gc_ns =
-        MIN(split->gc_ns + per_runnable(split, counts->gc_ns, split->process_ns), GC_CARRIED_MAX_NS);
+    split->gc_ns = MIN(split->gc_ns + divide(counts->gc_ns, split->mean_processes), GC_CARRIED_MAX_NS);
     int64_t both_ns = running_ns + active_ns, gc_ns = take(&split->gc_ns, both_ns);
     int64_t queued_gc_ns = gc_ns > 0 ? (int64_t)((double)active_ns * ((double)gc_ns / (double)both_ns)) : 0;
     queued_gc_ns = take(&active_ns, MIN(queued_gc_ns, gc_ns));
@@ -100,6 +104,7 @@ static void divide_waits(struct wait_split *split, int64_t waited_ns, int64_t wi
 
 void wait_split_close(struct wait_split *split, const struct window_counts *counts) {
     assert(split && counts);
+    update_means(split);
     int64_t window_ns = wait_split_window_ns(split), active_ns = active_ns_of(split, counts, window_ns);
     divide_active(split, counts, active_ns);
     divide_waits(split, window_ns - active_ns, window_ns);

@@ -23,10 +23,11 @@ struct wait_split {
     double thread_ns, process_ns; /* the runnable time, weighted by how many were */
     unsigned looks;
 
-    unsigned runnable_streak;  /* looks in a row that found it runnable */
-    enum wall_state last_wait; /* WALL_RUNNING until a look has found a wait */
-    int64_t credit_ns;         /* active time that the counters have given beyond what the looks saw */
-    int64_t gc_ns;             /* pauses that are known and have not been placed yet */
+    unsigned runnable_streak;           /* looks in a row that found it runnable */
+    enum wall_state last_wait;          /* WALL_RUNNING until a look has found a wait */
+    float mean_threads, mean_processes; /* that were runnable, in the last window that saw any */
+    int64_t credit_ns; /* active time that the counters have given beyond what the looks saw */
+    int64_t gc_ns;     /* pauses that are known and have not been placed yet */
 };
 
 /* What the counters have added during the window. */

@@ -8,7 +8,7 @@
 #include "kernel/procfs/descriptors.h"
 #include "kernel/procfs/reader.h"
 
-/* A large tree earns one file read for this much time in which it changes. Its CPU time earns them ten times
+/* A large tree earns one file read for this much time. Its CPU time earns them ten times
  * as fast, so that a busy JVM is read about fully at a cost that it cannot notice. */
 #define READ_COST_NS (250 * NS_PER_MS)
 #define CPU_WEIGHT 10
@@ -206,19 +206,19 @@ static void survey(struct wait_tree *tree, const struct snapshot *snapshot) {
     tree->surveyed = kind;
 }
 
-static unsigned earn_reads(struct wait_tree *tree, const struct snapshot *snapshot) {
+static void earn_reads(struct wait_tree *tree, const struct snapshot *snapshot) {
     int64_t cpu_ns = snapshot->usage.of[USAGE_CPU_NS], most_ns = SAVED_READS_MAX * READ_COST_NS;
     int64_t used_ns = cpu_ns - TAKE_VALUE(tree->cpu_ns, cpu_ns);
     int64_t earned_ns = snapshot->now_ns - snapshot->previous_ns + CPU_WEIGHT * MIN(used_ns, most_ns);
-    if (tree->looks == 0)
-        tree->budget_ns = most_ns;
-    else if (snapshot->changed)
-        tree->budget_ns = MIN(tree->budget_ns + earned_ns, most_ns);
-    int64_t reads = tree->budget_ns / READ_COST_NS;
-    /* What a tree does as it falls quiet stands for a long time, so that look may borrow. */
-    if (TAKE_VALUE(tree->changed, snapshot->changed) && !snapshot->changed && reads > -SAVED_READS_MAX / 2)
+    tree->budget_ns = tree->looks == 0 ? most_ns : MIN(tree->budget_ns + earned_ns, most_ns);
+}
+
+/* How many files a look at a large tree may read. */
+static unsigned allowance(const struct wait_tree *tree, const struct snapshot *snapshot, bool changed) {
+    /* What a tree does as it falls quiet stands for a long time, so that look has a budget of its own. */
+    if (!changed && snapshot->now_ns >= tree->next_quiet_look_ns)
         return SAVED_READS_MAX;
-    return snapshot->changed || tree->looks == 0 ? (unsigned)MAX(reads, 0) : 0;
+    return changed ? (unsigned)MAX(tree->budget_ns / READ_COST_NS, 0) : 0;
 }
 
 struct sighting wait_tree_sample(struct wait_tree *tree, const struct snapshot *snapshot) {
@@ -226,7 +226,8 @@ struct sighting wait_tree_sample(struct wait_tree *tree, const struct snapshot *
     bool changed = snapshot->changed || tree->looks == 0;
     if (changed)
         survey(tree, snapshot);
-    unsigned budget = earn_reads(tree, snapshot);
+    earn_reads(tree, snapshot);
+    unsigned budget = allowance(tree, snapshot, changed);
     struct look look = {++tree->looks, .reads_max = tree->large ? budget : UINT_MAX,
                         .demand = tree->large ? NULL : &tree->demand};
     FOREACH (member, snapshot->processes, changed && !tree->large ? snapshot->count : 0)
@@ -242,9 +243,12 @@ struct sighting wait_tree_sample(struct wait_tree *tree, const struct snapshot *
     }
     struct sighting sighting = finish(tree, &look, moved);
     if (tree->large) {
-        tree->budget_ns -= sighting.reads * READ_COST_NS;
+        if (changed)
+            tree->budget_ns -= sighting.reads * READ_COST_NS;
+        else if (budget > 0)
+            tree->next_quiet_look_ns = snapshot->now_ns + sighting.reads * READ_COST_NS / 2;
         sighting.kind = MAX(sighting.kind, tree->surveyed);
-        sighting.unsure = snapshot->changed;
+        sighting.unsure = changed || budget == 0;
     }
     return sighting;
 }

@@ -41,6 +41,7 @@ struct waits {
     int64_t cpu_ns, gc_ns, throttled_ns; /* the worker's totals when the window began */
     int64_t hidden_ns, late_ns;          /* of the time under `other` */
     bool marked;
+    bool settled;                     /* `last` holds until the tree changes, and the window is closed */
     int64_t moved_ns, next_glance_ns; /* the latter is 0 while it gets none */
 };
 
@@ -150,35 +151,41 @@ static void emit_totals(struct waits *waits, struct emitter *out) {
         out->approximate(out, WALL_SERIES, matters ? reason : NULL);
 }
 
-/* The samples that were skipped found that nothing had run, so the tree was in the same wait. */
-static void add_skipped_time(struct waits *waits, const struct snapshot *snapshot) {
-    int64_t span_ns = take_span_ns(waits, snapshot->elapsed_ns - (snapshot->now_ns - snapshot->previous_ns));
+/* For a time in which the samples found that nothing had run, so that the tree stayed in the same wait. */
+static void add_idle_time(struct waits *waits, int64_t until_elapsed_ns) {
+    int64_t span_ns = take_span_ns(waits, until_elapsed_ns);
     enum wait_kind kind = waits->last.kind;
     waits->split.total_ns[kind == WAIT_RUNNABLE ? WALL_CPU_WAIT : wait_kind_state(kind)] += span_ns;
     waits->hidden_ns += kind == WAIT_HIDDEN ? span_ns : 0;
 }
 
-static int waits_sample(void *state, const struct snapshot *snapshot, struct emitter *out,
-                        UNUSED struct error *error) {
-    struct waits *waits = state;
+static void look_at_sample(struct waits *waits, const struct snapshot *snapshot, bool reporting) {
     if (waits->tree.looks == 0)
         waits->counted_ns = total_of(snapshot->totals, WALL_SERIES);
     else
-        add_skipped_time(waits, snapshot);
+        add_idle_time(waits, snapshot->elapsed_ns - (snapshot->now_ns - snapshot->previous_ns));
     waits->began_ns = snapshot->now_ns - snapshot->elapsed_ns;
 
     struct sighting sighting = wait_tree_sample(&waits->tree, snapshot);
     bool ran = sighting.moved || snapshot->usage.of[USAGE_CPU_NS] != waits->cpu_ns || snapshot->count == 0;
     add_span(waits, &sighting, take_span_ns(waits, snapshot->elapsed_ns), ran);
     plan_glance(waits, snapshot->now_ns);
-
-    bool reporting = snapshot->reporting || snapshot->final;
-    if (reporting || wait_split_window_ns(&waits->split) >= WINDOW_MIN_NS)
+    waits->settled = !sighting.unsure && sighting.kind != WAIT_RUNNABLE && waits->next_glance_ns == 0;
+    if (reporting || waits->settled || wait_split_window_ns(&waits->split) >= WINDOW_MIN_NS)
         close_window(waits, snapshot);
+}
+
+static int waits_sample(void *state, const struct snapshot *snapshot, struct emitter *out,
+                        UNUSED struct error *error) {
+    struct waits *waits = state;
+    bool reporting = snapshot->reporting || snapshot->final;
+    if (waits->settled && !snapshot->changed)
+        add_idle_time(waits, snapshot->elapsed_ns);
+    else
+        look_at_sample(waits, snapshot, reporting);
     if (reporting)
         emit_totals(waits, out);
-    bool settled = !sighting.unsure && sighting.kind != WAIT_RUNNABLE && waits->next_glance_ns == 0;
-    return settled ? COLLECTOR_IDLE : 0;
+    return waits->settled ? COLLECTOR_IDLE : 0;
 }
 
 static void waits_forget(void *state, const struct process *process, UNUSED struct emitter *out) {
