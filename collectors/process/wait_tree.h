@@ -17,10 +17,13 @@ struct wait_tree {
     unsigned looks;
     unsigned cursor, next_member; /* whose turn it is among these, and in the snapshot */
     pid_t decider;
-    bool large, changed;     /* at the last sample */
+    bool large;
+
+    /* While it is large. */
     enum wait_kind surveyed; /* the highest that the tracker's states show */
-    int64_t budget_ns,
-        cpu_ns; /* what it may spend on reads while large, and its CPU time when that was set */
+    int64_t budget_ns;       /* what it may spend on reads */
+    int64_t cpu_ns;          /* its CPU time when that was set */
+    int64_t next_quiet_look_ns;
 };
 
 struct sighting {
