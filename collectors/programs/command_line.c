@@ -171,9 +171,14 @@ char *command_line_program(const char *name, const char *executable, const char 
     const struct interpreter *interpreter = text_equal(program, first_word) ? interpreter_of(program) : NULL;
     const char *script =
         interpreter ? find_script(interpreter, words + strlen(words) + 1, words + length) : NULL;
-    return text_make_utf8(text_is_empty(script)
-                              ? xstrndup(*program ? program : "?", PART_MAX)
-                              : xasprintf("%.*s %.*s", PART_MAX, program, PART_MAX, script));
+    char *whole = text_is_empty(script) ? xstrndup(*program ? program : "?", PART_MAX)
+                                        : xasprintf("%.*s %.*s", PART_MAX, program, PART_MAX, script);
+    /* Parentheses are for the rows that are no program's. */
+    if (*whole == '(' && text_ends_with(whole, ")")) {
+        whole[0] = '[';
+        whole[strlen(whole) - 1] = ']';
+    }
+    return text_make_utf8(whole);
 }
 
 char *command_line_join(const char *words, size_t length, size_t length_max) {

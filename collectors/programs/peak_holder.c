@@ -9,17 +9,21 @@ static bool is_most_of(int64_t part_bytes, int64_t bytes) {
     return part_bytes >= bytes - bytes / 4;
 }
 
-/* The program whose live processes hold most together. */
+/* The program whose live processes hold most together, unless more is in none of them. */
 static const char *largest_live_program(const struct snapshot *snapshot) {
     CLEANUP(series_map_done) struct series_map sums = {0};
     FOREACH (process, snapshot->processes, snapshot->count)
         series_map_add(&sums, (*process)->program->record->name.program,
                        value_integer(process_private_bytes(*process) + (*process)->memory->shared_bytes));
     const struct series *largest = sums.items;
-    FOREACH (sum, sums.items, sums.count)
+    int64_t files_bytes = snapshot->footprint_bytes;
+    FOREACH (sum, sums.items, sums.count) {
+        files_bytes -= sum->value.integer;
         if (sum->value.integer > largest->value.integer)
             largest = sum;
-    return largest ? largest->key : NULL; /* a record holds the text too */
+    }
+    /* A record holds the name too, so it outlives the sums. */
+    return largest && largest->value.integer >= files_bytes ? largest->key : "(files on tmpfs)";
 }
 
 static const struct program_record *highest_of(const struct record_list *list,
@@ -54,6 +58,6 @@ void peak_holder_sample(struct peak_holder *holder, const struct record_table *t
         return;
     else if (highest && highest->footprint_peak_bytes >= peak_bytes / 2)
         note(holder, highest->name.program, highest->ended_ns ?: snapshot->now_ns, snapshot);
-    else
-        intern_replace(&holder->peak.program, NULL); /* no process is known to have been that large */
+    else if (!holder->peak.program || holder->explained_bytes < peak_bytes / 2)
+        note(holder, "(short-lived processes)", snapshot->now_ns, snapshot);
 }

@@ -10,11 +10,12 @@
 #include "core/base/text.h"
 #include "kernel/bpf/loader.h"
 
-/* CPU time without a name is worth a remark from this much, and this share of the worker's. */
-#define UNNAMED_MIN_NS (100 * NS_PER_MS)
-#define UNNAMED_SHARE 10
+/* Usage whose program is in doubt is worth a remark from this much, and this share of the worker's. */
+#define DOUBT_MIN_NS (100 * NS_PER_MS)
+#define DOUBT_MIN_BYTES (1 << 20)
+#define DOUBT_SHARE 10
 
-#define UNNAMED "processes that ended between two samples are not named"
+#define UNSEEN "what processes used after their last sample is estimated, or has no name"
 
 struct programs_options {
     bool record_arguments;
@@ -78,28 +79,43 @@ static void programs_forget(void *state, const struct process *process, UNUSED s
 }
 
 static const char *remedy(const struct programs *programs) {
-    if (programs->short_lived.state == SHORT_LIVED_REFUSED)
-        return UNNAMED
-            ", as perf is not allowed; set kernel.perf_event_paranoid to 2 or less, or shorten --interval";
-    if (programs->table.traced || programs->short_lived.exact)
+    if (programs->table.traced || (programs->short_lived.exact && programs->table.events_lost))
         return "processes came faster than their events could be read, so some are not named; shorten "
                "--interval";
-    return programs->table.launched ? UNNAMED "; add --exact" : UNNAMED "; " LOADER_REMEDY;
+    if (programs->short_lived.state == SHORT_LIVED_REFUSED)
+        return UNSEEN
+            ", as perf is not allowed; set kernel.perf_event_paranoid to 2 or less, or shorten --interval";
+    return programs->table.launched ? UNSEEN "; add --exact" : UNSEEN "; " LOADER_REMEDY;
 }
 
-static const char *why_unnamed(const struct programs *programs, const struct program_map *rows,
-                               const struct snapshot *snapshot) {
-    int64_t total_ns = snapshot->usage.of[USAGE_CPU_NS], unnamed_ns = total_ns;
+/* Is much of this amount in no program's row, or there only by an estimate? */
+static bool is_in_doubt(const struct record_table *table, const struct program_map *rows,
+                        enum program_field field, enum amount amount, int64_t total, int64_t least) {
+    int64_t doubtful = total + table->estimated.of[amount];
     FOREACH (row, rows->items, rows->count)
         if (!program_is_remainder(row) || text_equal(row->key, PROGRAM_OTHERS))
-            unnamed_ns -= row->of[PROGRAM_CPU_NS];
+            doubtful -= MAX(row->of[field], 0);
+    return doubtful >= MAX(least, total / DOUBT_SHARE);
+}
+
+static void explain(const struct programs *programs, const struct program_map *rows, bool any_steps,
+                    const struct snapshot *snapshot, struct emitter *out) {
+    const struct record_table *table = &programs->table;
+    const int64_t *total = snapshot->usage.of;
     /* With events from the start, and none lost, what is left is the last moments of processes that have a
      * name. */
-    bool all_named = (programs->table.traced || programs->short_lived.exact) &&
-                     !programs->table.events_lost && programs->short_lived.state != SHORT_LIVED_REFUSED &&
-                     !snapshot->events_lost;
-    return !all_named && unnamed_ns >= MAX(UNNAMED_MIN_NS, total_ns / UNNAMED_SHARE) ? remedy(programs)
-                                                                                     : NULL;
+    bool followed = programs->short_lived.exact && programs->short_lived.state != SHORT_LIVED_REFUSED;
+    bool cpu = (table->events_lost || !(table->traced || followed)) &&
+               is_in_doubt(table, rows, PROGRAM_CPU_NS, AMOUNT_CPU_NS, total[USAGE_CPU_NS], DOUBT_MIN_NS);
+    bool io = !table->traced && (is_in_doubt(table, rows, PROGRAM_READ_BYTES, AMOUNT_READ_BYTES,
+                                             total[USAGE_READ_BYTES], DOUBT_MIN_BYTES) ||
+                                 is_in_doubt(table, rows, PROGRAM_WRITE_BYTES, AMOUNT_WRITE_BYTES,
+                                             total[USAGE_WRITE_BYTES], DOUBT_MIN_BYTES));
+    out->approximate(out, "programs", cpu ? remedy(programs) : NULL);
+    out->approximate(out, "steps", cpu && any_steps ? remedy(programs) : NULL);
+    out->approximate(
+        out, "programs_io",
+        io ? "only the kernel tracer sees what each process reads and writes after its last sample" : NULL);
 }
 
 static void emit(struct programs *programs, const struct snapshot *snapshot, struct emitter *out) {
@@ -109,8 +125,8 @@ static void emit(struct programs *programs, const struct snapshot *snapshot, str
     program_map_merge(&rows, &table->rows);
     FOREACH (record, table->open.items, table->open.count)
         rows_add(&rows, *record);
-    out->approximate(out, "programs", why_unnamed(programs, &rows, snapshot));
     step_table_list(&table->steps, table->open.items, table->open.count, snapshot, &steps);
+    explain(programs, &rows, steps.count > 0, snapshot, out);
     out->breakdown(out, &(struct breakdown){table->command, &rows, &steps, &programs->holder.peak});
 }
 

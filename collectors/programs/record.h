@@ -64,6 +64,11 @@ struct program_record {
     struct amounts gathered, accounted;
     struct amounts unseen_before;   /* at the sample before */
     struct amounts all_io, live_io; /* at the last reading: with its children, and of its live threads */
+    struct amounts growth;          /* of `own`, in the last interval in which it ran */
+    int64_t read_ns, growth_ns;     /* when that interval ended, and how long it was */
+    struct amounts
+        claimed; /* while settling: what its ended descendants can have used since their last sample */
+    int64_t estimated_ns; /* CPU time that it gathered unseen, and that was shared out among them */
     int64_t children_faults, threads_cpu_ns;
     int64_t rss_peak_bytes, footprint_peak_bytes;
 

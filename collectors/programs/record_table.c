@@ -261,7 +261,12 @@ static void read_process(struct record_table *table, const struct process *proce
                          const struct snapshot *snapshot) {
     struct program_record *record = process->program->record ?: link_process(table, process, snapshot);
     follow_name(table, record, process, snapshot);
+    struct amounts before = record->own;
+    bool is_baseline = !record->sampled && process->baselined;
     record_read(record, process, !table->traced);
+    record->growth = amounts_above(record->own, is_baseline ? record->own : before);
+    record->growth_ns = snapshot->now_ns - MAX(snapshot->previous_ns, record->started_ns);
+    record->read_ns = snapshot->now_ns;
     /* It has reaped a child while the only one that is known lives on. */
     if (record->only_child && record->only_child->process && record->children_faults > 0)
         note_child(record, NULL);

@@ -26,6 +26,7 @@ struct record_table {
     struct program_record *root; /* NULL once it has ended */
     char *command;               /* interned: that of the root */
     int64_t previous_ns;         /* the last sample that it was given */
+    struct amounts estimated;    /* in the rows, but worked out from rates */
     uint64_t made;               /* records so far */
     unsigned births;             /* in this sample, processes and threads that a sample or an event showed */
     bool unsettled;              /* some record may have ended, or waits for its name or its end */

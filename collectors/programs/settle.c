@@ -1,9 +1,11 @@
 #include "collectors/programs/settle.h"
 
 #include <assert.h>
+#include <math.h>
 
 #include "collectors/programs/rows.h"
 #include "core/base/cleanup.h"
+#include "core/base/clock.h"
 
 static int children_first(const void *a, const void *b) {
     uint64_t left = (*(struct program_record *const *)a)->order,
@@ -17,12 +19,20 @@ static bool was_reaped_by_parent(const struct program_record *record) {
     return parent && !(parent->end_is_timed && record->end_is_timed && parent->ended_ns < record->ended_ns);
 }
 
+/* Was it read in this sample, so that what it has newly gathered is known? */
+static bool was_just_read(const struct record_table *table, const struct program_record *record) {
+    return record->process ? record->process->ran : record == table->root && table->command_ended;
+}
+
+static struct amounts newly_unseen(const struct program_record *record) {
+    return amounts_above(record_unseen(record), record->unseen_before);
+}
+
 /* Can no other child of the parent have come and gone since the sample before? */
 static bool ended_alone(const struct record_table *table, const struct program_record *record,
                         const struct snapshot *snapshot) {
     const struct program_record *parent = record->parent;
-    if (!was_reaped_by_parent(record) || parent->children_just_ended != 1 ||
-        !(parent->process ? parent->process->ran : parent == table->root && table->command_ended))
+    if (!was_reaped_by_parent(record) || parent->children_just_ended != 1 || !was_just_read(table, parent))
         return false;
     bool all_followed =
         record->followed && !table->events_lost && (!parent->process || parent->process->threads == 1);
@@ -31,7 +41,7 @@ static bool ended_alone(const struct record_table *table, const struct program_r
 
 /* What its parent has newly gathered is then what it used after its last sample. */
 static void take_last_interval(struct program_record *record) {
-    struct amounts last = amounts_above(record_unseen(record->parent), record->parent->unseen_before);
+    struct amounts last = newly_unseen(record->parent);
     if (record->followed)
         last.of[AMOUNT_CPU_NS] = 0; /* perf's figure is finer than the parent's ticks */
     amounts_add(&record->parent->accounted, last);
@@ -45,6 +55,51 @@ static void take_last_interval(struct program_record *record) {
     } else {
         amounts_raise(&record->gathered, record->accounted);
         amounts_add(&record->gathered, last);
+    }
+}
+
+/* The ancestor in whose count the record's last interval has arrived, or NULL. */
+static struct program_record *gatherer_of(const struct record_table *table,
+                                          const struct program_record *record) {
+    for (; was_reaped_by_parent(record); record = record->parent)
+        if (record->parent->process || record->parent == table->root)
+            return was_just_read(table, record->parent) ? record->parent : NULL;
+    return NULL;
+}
+
+/* What it would have used by now at the rates of its last interval. */
+static struct amounts at_last_rates(const struct program_record *record, const struct snapshot *snapshot) {
+    struct amounts most = {0};
+    if (record->read_ns != snapshot->previous_ns || record->growth_ns <= 0)
+        return most;
+    int64_t until_ns = record->end_is_timed ? record->ended_ns : snapshot->now_ns;
+    double factor = (double)MAX(until_ns - record->read_ns, 0) / (double)MAX(record->growth_ns, NS_PER_MS);
+    for (int amount = record->followed ? AMOUNT_READ_BYTES : 0; amount < AMOUNTS; amount++)
+        most.of[amount] = (int64_t)fmin((double)record->growth.of[amount] * factor, 0x1p50);
+    return most;
+}
+
+/* When several children end together, as in a pipeline, or others may have come and gone, nothing tells whose
+ * the parent's new usage is. Those that were busy get it in proportion to their rates, and no more than those
+ * allow. */
+static void estimate_last_intervals(struct record_table *table, const struct snapshot *snapshot) {
+    struct program_record *gatherer;
+    FOREACH (record, table->ended.items, table->ended.count)
+        if ((gatherer = gatherer_of(table, *record)))
+            amounts_add(&gatherer->claimed, at_last_rates(*record, snapshot));
+    FOREACH (record, table->ended.items, table->ended.count) {
+        if (!(gatherer = gatherer_of(table, *record)))
+            continue;
+        struct amounts share = at_last_rates(*record, snapshot), left = newly_unseen(gatherer);
+        struct amounts claimed = TAKE_VALUE(gatherer->claimed, amounts_above(gatherer->claimed, share));
+        for (int amount = 0; amount < AMOUNTS; amount++)
+            if (left.of[amount] < claimed.of[amount])
+                share.of[amount] =
+                    (int64_t)((__int128)share.of[amount] * left.of[amount] / claimed.of[amount]);
+        amounts_add(&(*record)->own, share);
+        amounts_add(&gatherer->accounted, share);
+        amounts_add(&table->estimated, share);
+        gatherer->estimated_ns += share.of[AMOUNT_CPU_NS];
     }
 }
 
@@ -77,6 +132,8 @@ void settle_ended(struct record_table *table, const struct snapshot *snapshot) {
     FOREACH (record, ended->items, table->traced ? 0 : ended->count)
         if (ended_alone(table, *record, snapshot))
             take_last_interval(*record);
+    if (!table->traced)
+        estimate_last_intervals(table, snapshot);
     FOREACH (record, ended->items, ended->count)
         retire(table, *record);
     FOREACH (record, table->open.items, ended->count > 0 ? table->open.count : 0)

@@ -129,7 +129,8 @@ void short_lived_extend(struct short_lived *short_lived, struct record_table *ta
     int64_t least_ns = MAX(UNSEEN_MIN_NS, snapshot->usage.of[USAGE_CPU_NS] / UNSEEN_SHARE);
     FOREACH (process, snapshot->processes, snapshot->count) {
         struct program_record *record = (*process)->ran ? (*process)->program->record : NULL;
-        if (record && !record->under_perf && record_unseen(record).of[AMOUNT_CPU_NS] >= least_ns)
+        if (record && !record->under_perf &&
+            record_unseen(record).of[AMOUNT_CPU_NS] + record->estimated_ns >= least_ns)
             follow(short_lived, record, snapshot);
     }
 }

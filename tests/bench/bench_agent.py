@@ -311,8 +311,8 @@ def case_build():
     """A part of this project's own build, so that there can be many rounds."""
     output = new_folder()
     objects = [f"{output}/obj/core/base/{path.stem}.o" for path in sorted((ROOT / "core/base").glob("*.c"))]
-    build = ["env", "-i", "PATH=/usr/bin:/bin", "make", "-s", "-B", "-j2", "-C", ROOT, f"BUILD={output}", *objects]
-    slowdown("A build", build, 2, SECONDS, ["time", "run"])
+    make = ["env", "-i", "PATH=/usr/bin:/bin", "make", "-s", "-B", "-j2", "-C", ROOT, f"BUILD={output}"]
+    slowdown("A build", [*make, *objects], 2, SECONDS, ["time", "run"])
 
 
 def case_mmap():

@@ -39,6 +39,7 @@ TEST(nothing_that_may_be_an_argument_is_taken_for_the_script) {
 TEST(a_title_that_a_process_gave_itself_is_not_its_name) {
     expect_name("postgres", "postgres", "postgres: alice db 10.0.0.1", "postgres");
     expect_name("gunicorn: worke", "python3.11", "gunicorn: worker [secret]", "python3.11");
+    expect_name("(others)", "(others)", "./(others)", "[others]");
     expect_name("worker-3", "server", "/opt/server", "server");
     expect_name("cc", "x86_64-linux-gnu-gcc-12", "cc|-c", "cc");
 }

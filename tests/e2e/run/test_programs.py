@@ -8,8 +8,8 @@ import subprocess
 import pytest
 
 from program_rows import EXITS, NO_PERF, load_called, named_share, needs_perf, read_exits, rows_of
-from support import AGENT, MIB, PYTHON, ROOT, WORKLOADS, proctally, read_reports
-from workers import FAST, JAVA, LOAD, MS, PIPES, heard, require_tracer, run, tell
+from support import AGENT, MIB, PYTHON, ROOT, WORKLOADS, proctally, read_reports, wait_for
+from workers import FAST, JAVA, LOAD, MS, PIPES, children_of, heard, require_tracer, run, tell
 
 WITH_PERF = ["--exact", "--no-bpf"]
 SECRET = "hunter2"
@@ -90,6 +90,24 @@ def test_short_children_get_names_by_default_once_they_matter(launch, tmp_path):
     assert rows_of(report)["compile"]["processes"] >= 400
 
 
+def test_the_last_interval_of_a_pipeline_goes_to_the_program_that_was_busy(tmp_path):
+    load_called(tmp_path, "busy", "idle")
+    rows = rows_of(shell(tmp_path, "./busy burn 1500 | ./idle hear"))
+    assert rows["busy"]["cpu_ns"] >= 1200 * MS and rows["idle"]["cpu_ns"] < 100 * MS
+
+
+def test_io_that_no_program_was_seen_to_do_is_marked(tmp_path):
+    report = shell(tmp_path, f"for i in $(seq 200); do {LOAD} write 100000; done")
+    assert rows_of(report)["(short-lived children of sh)"]["io_write_bytes"] > 2 * MIB
+    assert "kernel tracer" in report["approximate"]["programs_io"]
+
+
+def test_a_file_on_tmpfs_is_named_as_the_holder_of_the_peak(unprivileged):
+    agent = unprivileged("sh", "-c", "exec 3>/dev/shm/x; head -c 80M /dev/zero >&3; echo; read line")
+    heard(agent.process)
+    agent.wait(lambda report: report.get("memory_peak", {}).get("program") == "(files on tmpfs)")
+
+
 def test_without_perf_the_remainder_names_the_parent_and_the_remedy(tmp_path):
     script = f"for i in $(seq 100); do {LOAD} burn 3; done"
     subprocess.run([NO_PERF, AGENT, "run", "-q", "--dump", tmp_path / "run.json", "--", "sh", "-c", script],
@@ -101,16 +119,14 @@ def test_without_perf_the_remainder_names_the_parent_and_the_remedy(tmp_path):
 
 @needs_perf
 def test_perf_is_taken_off_a_worker_that_does_little_but_fork(launch):
-    agent = launch("--", LOAD, *"waited 10 5 say a hear waited 6000 0 say b hear".split(), **PIPES)
+    agent = launch("--", LOAD, *"waited 300 1 say a hear waited 6000 0 say b hear".split(), **PIPES)
 
     def holds_perf():
-        listing = subprocess.run(f"ls -l /proc/$(pgrep -n -P {agent.process.pid} -x proctally)/fd", shell=True,
-                                 capture_output=True, text=True).stdout
-        return "perf_event" in listing
+        folders = [f"/proc/{child}/fd" for child in children_of(agent.process.pid)]
+        return "perf_event" in subprocess.run(["ls", "-l", *folders], capture_output=True, text=True).stdout
 
     heard(agent.process)
-    agent.fresh()
-    agent.wait(lambda report: holds_perf() or named_share(report) > 0.6)
+    wait_for(holds_perf, "perf to be put on")
     tell(agent.process)
     heard(agent.process)
     agent.fresh()

@@ -25,17 +25,24 @@ def test_a_pipeline_has_its_four_steps_and_the_one_that_held_the_peak(tmp_path):
 
     assert commands(report) == [f"python3 {name}.py" for name in PIPELINE]
     for step, (name, (mib, _)) in zip(report["steps"], PIPELINE.items()):
-        began_ms, ended_ms = (float(time) * 1000 for time in (tmp_path / f"{name}.py.times").read_text().split())
+        times = (tmp_path / f"{name}.py.times").read_text().split()
+        began_ms, ended_ms = (float(time) * 1000 for time in times)
         assert report["started_ms"] + step["start_ms"] == pytest.approx(began_ms, abs=1000)
         assert step["elapsed_ms"] == pytest.approx(ended_ms - began_ms, abs=1000)
         assert mib * MIB <= step["footprint_peak_bytes"] < (mib + 12) * MIB
     train, peak = report["steps"][2], report["memory_peak"]
     assert peak["program"] == "python3 train.py"
     assert train["start_ms"] <= peak["at_ms"] <= train["start_ms"] + train["elapsed_ms"]
-    assert train["footprint_peak_bytes"] == pytest.approx(report["peaks"]["footprint_peak_bytes"], abs=2 * MIB)
+    assert 0 <= report["peaks"]["footprint_peak_bytes"] - train["footprint_peak_bytes"] <= 2 * MIB
 
 
-SHORT_STEPS = "./first burn 50; ./second touch 40 sleep 50 write 777; sh -c 'exit 3'; ./third child burn 30 end; :"
+SHORT_STEPS = """
+./first burn 50
+./second touch 40 sleep 50 write 777
+sh -c 'exit 3'
+./third child burn 30 end
+:
+"""
 
 
 def short_steps(folder, *options):
@@ -105,7 +112,7 @@ def test_of_many_steps_the_longest_and_the_largest_are_kept_in_order(tmp_path):
     require_tracer()
     load_called(tmp_path, "long", "large", "small")
     many = "for i in $(seq 60); do ./small sleep 1; done"
-    report = run(tmp_path, "--exact", "--", "sh", "-c", f"./large touch 30; {many}; ./long sleep 1500; {many}",
-                 cwd=tmp_path)
+    script = f"./large touch 30; {many}; ./long sleep 1500; {many}"
+    report = run(tmp_path, "--exact", "--", "sh", "-c", script, cwd=tmp_path)
     starts = [step["start_ms"] for step in report["steps"]]
     assert len(starts) == 16 and starts == sorted(starts) and {"long", "large"} < set(commands(report))

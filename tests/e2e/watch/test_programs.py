@@ -50,8 +50,8 @@ def test_the_tracer_names_what_no_sample_sees(tmp_path, spawn, watch):
 
 def test_a_run_inside_the_worker_is_in_none_of_its_rows(tmp_path, spawn, watch, source):
     load_called(tmp_path, "inner", "outer")
-    worker = started(spawn, tmp_path, f"echo; read line; ./outer waited 10 5; {AGENT} run -q -- ./inner burn 50 "
-                                      "say a hear; echo; read line")
+    worker = started(spawn, tmp_path, f"echo; read line; ./outer waited 10 5;"
+                                      f"{AGENT} run -q -- ./inner burn 50 say a hear; echo; read line")
     agent = watch(*source, "--pid", worker.pid)
     for _ in range(2):
         agent.fresh()
@@ -63,7 +63,8 @@ def test_a_run_inside_the_worker_is_in_none_of_its_rows(tmp_path, spawn, watch, 
 def test_programs_and_steps_survive_a_restart(tmp_path, spawn, watch, tag, source, number):
     load_called(tmp_path, "first", "second", "third")
     worker = started(spawn, tmp_path, "echo; read line; ./first touch 60 burn 50 say a hear;"
-                                      "./second write 100 say b hear write 20 say c hear; ./third say d hear; :", tag)
+                                      "./second write 100 say b hear write 20 say c hear;"
+                                      "./third say d hear; :", tag)
 
     def start():
         return watch(*source, "--match", tag, f"--job={tag}")
