@@ -21,12 +21,12 @@ def folder():
         yield folder
 
 
-def build(folder, *options, around=(), inside=()):
+def build(folder, *options, around=(), inside=(), user=AS_NOBODY):
     words = [*around, "./proctally", "run", *options, "--dump=run.json", "--state-dir=state", "--", *inside,
              "make", "-s", "-j2", "-C", "source"]
     shutil.copytree(ROOT, folder / "source", ignore=shutil.ignore_patterns("build", ".git"))
     subprocess.run(["chown", "-R", "nobody", folder / "source"], check=True)
-    subprocess.run([*AS_NOBODY, *words], cwd=folder, env={"PATH": "/usr/local/bin:/usr/bin:/bin"}, check=True)
+    subprocess.run([*user, *words], cwd=folder, env={"PATH": "/usr/local/bin:/usr/bin:/bin"}, check=True)
     (report,) = read_reports(folder / "run.json")
     return report
 
@@ -39,9 +39,9 @@ def test_with_the_defaults_cc1_leads_and_nine_tenths_have_names(folder):
     assert report["programs"][0]["program"] == "cc1" and named_share(report) >= 0.9 and size < 8192
 
 
-@needs_perf
-def test_with_exact_each_program_agrees_with_ptrace(folder):
-    rows = rows_of(build(folder, "--exact", inside=["./exits", "exits.txt"]))
+@pytest.mark.parametrize("user", [pytest.param(AS_NOBODY, marks=needs_perf), ()], ids=["nobody", "root"])
+def test_with_exact_each_program_agrees_with_ptrace(folder, user):
+    rows = rows_of(build(folder, "--exact", inside=["./exits", "exits.txt"], user=user))
     seen, errors = read_exits(folder / "exits.txt"), {}
     print(f"\n{'program':<20}{'processes':>10}{'ptrace':>8}{'CPU ms':>10}{'ptrace':>10}{'error':>8}")
     for name, times in sorted(seen.items(), key=lambda item: -sum(item[1])):
