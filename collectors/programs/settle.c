@@ -67,12 +67,14 @@ static struct program_record *gatherer_of(const struct record_table *table,
     return NULL;
 }
 
-/* What it would have used by now at the rates of its last interval. */
+/* What it would have used by now at the rates of its last interval. Unless its end is known, it is not taken
+ * to have more than doubled its age, or one of a row of short children would get the usage of them all. */
 static struct amounts at_last_rates(const struct program_record *record, const struct snapshot *snapshot) {
     struct amounts most = {0};
     if (record->read_ns != snapshot->previous_ns || record->growth_ns <= 0)
         return most;
-    int64_t until_ns = record->end_is_timed ? record->ended_ns : snapshot->now_ns;
+    int64_t until_ns = record->end_is_timed ? record->ended_ns
+                                            : MIN(snapshot->now_ns, 2 * record->read_ns - record->started_ns);
     double factor = (double)MAX(until_ns - record->read_ns, 0) / (double)MAX(record->growth_ns, NS_PER_MS);
     for (int amount = record->followed ? AMOUNT_READ_BYTES : 0; amount < AMOUNTS; amount++)
         most.of[amount] = (int64_t)fmin((double)record->growth.of[amount] * factor, 0x1p50);

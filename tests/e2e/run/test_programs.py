@@ -106,10 +106,12 @@ def test_a_file_on_tmpfs_is_named_as_the_holder_of_the_peak(unprivileged):
     agent = unprivileged("sh", "-c", "exec 3>/dev/shm/x; head -c 80M /dev/zero >&3; echo; read line")
     heard(agent.process)
     agent.wait(lambda report: report.get("memory_peak", {}).get("program") == "(files on tmpfs)")
+    tell(agent.process)
+    agent.finish()
 
 
 def test_without_perf_the_remainder_names_the_parent_and_the_remedy(tmp_path):
-    script = f"for i in $(seq 100); do {LOAD} burn 3; done"
+    script = f"for i in $(seq 400); do {LOAD} burn 1; done"
     subprocess.run([NO_PERF, AGENT, "run", "-q", "--dump", tmp_path / "run.json", "--", "sh", "-c", script],
                    check=True, timeout=120)
     (report,) = read_reports(tmp_path / "run.json")

@@ -65,7 +65,9 @@ def test_the_tracer_also_gives_their_peaks_their_io_and_their_exits(tmp_path):
     require_tracer()
     report = short_steps(tmp_path, "--exact")
     second = report["steps"][1]
-    assert 40 * MIB <= second["footprint_peak_bytes"] < 44 * MIB and second["io_write_bytes"] == 777
+    # The kernel's high-water mark can lag by some pages for each CPU.
+    assert second["footprint_peak_bytes"] == pytest.approx(40 * MIB, abs=3 * MIB)
+    assert second["io_write_bytes"] == 777
     assert [step["exit"] for step in report["steps"]] == [{"code": 0}, {"code": 0}, {"code": 3}, {"code": 0}]
     assert report["memory_peak"]["program"] == "second"
 
