@@ -50,7 +50,7 @@ struct noting {
 static struct sample_line *start_line(const struct noting *noting, const char *key,
                                       const struct value *kept) {
     struct sample_line *line = MAP_ENSURE(&noting->working->samples, key);
-    if (kept && noting->previous_ms > noting->sent->head.elapsed_ms)
+    if (kept && noting->sent && noting->previous_ms > noting->sent->head.elapsed_ms)
         sample_line_add(line, (struct sample){noting->previous_ms, *kept});
     return line;
 }

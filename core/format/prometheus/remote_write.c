@@ -82,8 +82,8 @@ static size_t add_earlier_samples(const struct remote_write_step *step,
     FOREACH (sample, line->items, line->count) {
         int64_t age_ms = MAX(thinning_position_ms(report) - sample->elapsed_ms, left);
         time_ms = MAX(step->time_ms - age_ms, time_ms + 1);
-        add_sample(step, series, time_ms, value_to_double(sample->value) / (series->from_ns ? NS_PER_S : 1),
-                   message);
+        add_sample(step, series, time_ms,
+                   value_to_double(sample->value) / (series->from_ns ? (double)NS_PER_S : 1), message);
         left--;
     }
     return line->count;
