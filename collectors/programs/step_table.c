@@ -170,6 +170,7 @@ static struct step describe(const struct step_table *table, const struct open_st
 
 static void end_step(struct step_table *table, struct open_step *step) {
     struct step_levels *levels = table->levels;
+    assert(levels);
     if (step->level < levels->depth) {
         struct step_list *ended = &levels->ended[step->level];
         struct step done = describe(table, step, step->credited, step->ended_ns);
