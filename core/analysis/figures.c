@@ -116,7 +116,7 @@ const char *memory_basis_name(enum memory_basis basis) {
 
 const char *figure_worker_prefix(const struct report *report) {
     assert(report);
-    return report->worker[strspn(report->worker, "0123456789")] ? "" : "worker ";
+    return report->worker[strspn(report->worker, "0123456789.")] ? "" : "worker ";
 }
 
 struct outcome_text figure_outcome(const struct report *report) {

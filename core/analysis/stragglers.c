@@ -24,10 +24,15 @@ static char *role_of(const char *worker) {
     return role;
 }
 
+/* The steps of a scheduler's job run different programs. */
+static const char *step_of(const struct worker *worker) {
+    return text_map_get(&worker->report->scheduler, "step") ?: "";
+}
+
 /* Those that enclose others come last. */
 static int compare_families(const void *left, const void *right) {
     const struct worker *a = left, *b = right;
-    return a->encloses - b->encloses ?: strcmp(a->role, b->role);
+    return a->encloses - b->encloses ?: strcmp(step_of(a), step_of(b)) ?: strcmp(a->role, b->role);
 }
 
 static size_t family_length(const struct worker *first, const struct worker *end) {
@@ -85,7 +90,9 @@ void stragglers_find(const struct group_list *groups, struct finding_list *findi
     size_t count = groups->count, plain_count = 0;
     CLEANUP_FREE struct worker *workers = list_workers(groups);
     CLEANUP_FREE struct peer *peers = xcalloc(count, sizeof(*peers));
+    bool several_steps = false;
     for (size_t i = 0; i < count; i++) {
+        several_steps |= !text_equal(step_of(&workers[i]), step_of(workers));
         peers[i] = peer_of(workers[i].report);
         plain_count += !workers[i].encloses;
     }
@@ -97,7 +104,7 @@ void stragglers_find(const struct group_list *groups, struct finding_list *findi
     for (size_t first = 0, length; first < count; first += length) {
         length = family_length(workers + first, workers + count);
         bool family = length >= PEERS_MIN;
-        if (!family && (workers[first].encloses || plain_count < PEERS_MIN))
+        if (!family && (workers[first].encloses || several_steps || plain_count < PEERS_MIN))
             continue;
         struct norm norm = family ? norm_of(peers + first, length) : of_all;
         FOREACH (peer, peers + first, length)

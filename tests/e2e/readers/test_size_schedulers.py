@@ -1,4 +1,4 @@
-"""How many workers `size` asks for, and which of them it sizes."""
+"""What `size` and the findings make of steps, arrays and executors."""
 
 import json
 import os
@@ -56,6 +56,15 @@ def test_steps_need_room_together_only_if_they_ran_together(tmp_path, second_sta
                *(worker(str(n), 0, 50, **step(0)) for n in range(2)),
                *(worker(f"1.{n}", second_start + 15 * n, 10, **step(1)) for n in range(3))]
     assert f"#SBATCH --ntasks={tasks}\n" in advise(tmp_path, "slurm", *reports)
+
+
+def test_a_straggler_is_found_among_its_own_step(tmp_path):
+    reports = [worker("batch", 0, 900, **step("batch")), worker("2.0", 500, 400, **step(2)),
+               *(worker(str(n), 0, 20, **step(0)) for n in range(8)),
+               *(worker(f"1.{n}", 20, 400 if n == 3 else 100, **step(1)) for n in range(4))]
+    path = write_document(tmp_path / "d.json", *reports)
+    dump = json.loads(proctally("dump", path, "--format=json").stdout)
+    assert [finding["worker"] for finding in dump["findings"]] == ["1.3"]
 
 
 def test_ranks_that_happened_not_to_overlap_are_all_counted(tmp_path):
