@@ -86,9 +86,10 @@ static enum wait_kind kind_of_descriptor(enum descriptor_kind kind, enum wait_ki
 /* The set of a poll is in the process's memory, and a read of that can block. So all its descriptors stand in
  * for the set. A parent that has pipes is taken to be reading its children's output. */
 static enum wait_kind guess_from_descriptors(const struct blocked_thread *blocked, unsigned *reads) {
-    struct descriptor_kinds kinds = descriptors_of_process(blocked->thread, reads);
-    bool polls = blocked->call.blocked_in != BLOCKED_DESCRIPTOR;
-    if (polls && blocked->has_children && (kinds.opened & DESCRIPTOR_PIPE))
+    bool polls = blocked->call.blocked_in != BLOCKED_DESCRIPTOR, parent = polls && blocked->has_children;
+    struct descriptor_kinds kinds =
+        descriptors_of_process(blocked->thread, parent ? DESCRIPTOR_PIPE : DESCRIPTOR_NETWORK_SOCKET, reads);
+    if (parent && (kinds.opened & DESCRIPTOR_PIPE))
         return WAIT_PIPE;
     if ((kinds.opened | kinds.input) & DESCRIPTOR_NETWORK_SOCKET)
         return WAIT_NETWORK;
@@ -101,7 +102,8 @@ static enum wait_kind guess_from_descriptors(const struct blocked_thread *blocke
 }
 
 static enum wait_kind kind_of_epoll(const struct blocked_thread *blocked, unsigned *reads) {
-    struct descriptor_kinds kinds = descriptors_of_epoll(blocked->thread, blocked->call.fd, reads);
+    struct descriptor_kinds kinds =
+        descriptors_of_epoll(blocked->thread, blocked->call.fd, DESCRIPTOR_NETWORK_SOCKET, reads);
     unsigned standard = kinds.input | kinds.output;
     if ((kinds.opened | standard) & DESCRIPTOR_NETWORK_SOCKET)
         return WAIT_NETWORK;

@@ -10,6 +10,9 @@
 #include "core/base/text.h"
 #include "kernel/procfs/reader.h"
 
+/* Listing this many descriptors costs as much as reading one file. */
+#define ENTRIES_PER_READ 8
+
 struct link {
     char path[48];
     char target[256]; /* "" if it could not be read */
@@ -49,16 +52,24 @@ enum descriptor_kind descriptor_kind(pid_t pid, int fd, unsigned *reads) {
     return link.target[0] == '/' && !text_after(link.target, "/dev/") ? DESCRIPTOR_FILE : DESCRIPTOR_OTHER;
 }
 
-/* Returns how many there are in `ret`. */
+/* The three standard descriptors, and then the others from the highest down: a JVM's first hundreds are its
+ * jars. Returns how many there are in `ret`. */
 static size_t list_descriptors(pid_t pid, int ret[DESCRIPTORS_READ_MAX], unsigned *reads) {
     char path[32];
     snprintf(path, sizeof(path), "/proc/%d/fd", pid);
     CLEANUP(closedirp) DIR *folder = opendir(path);
-    size_t count = 0;
-    for (const struct dirent *entry; folder && count < DESCRIPTORS_READ_MAX && (entry = readdir(folder));)
+    int all[DESCRIPTORS_LISTED_MAX];
+    size_t listed = 0, count = 0;
+    for (const struct dirent *entry; folder && listed < ELEMENTSOF(all) && (entry = readdir(folder));)
         if (entry->d_name[0] != '.')
-            ret[count++] = (int)strtol(entry->d_name, NULL, 10);
-    ++*reads;
+            all[listed++] = (int)strtol(entry->d_name, NULL, 10);
+    *reads += 1 + (unsigned)(listed / ENTRIES_PER_READ);
+
+    size_t standard = 0;
+    while (standard < listed && all[standard] <= STDERR_FILENO && count < DESCRIPTORS_READ_MAX)
+        ret[count++] = all[standard++];
+    while (listed > standard && count < DESCRIPTORS_READ_MAX)
+        ret[count++] = all[--listed];
     return count;
 }
 
@@ -69,28 +80,36 @@ static void add_kind(struct descriptor_kinds *kinds, pid_t pid, int fd, unsigned
     *bits |= descriptor_kind(pid, fd, reads);
 }
 
-struct descriptor_kinds descriptors_of_process(pid_t pid, unsigned *reads) {
+struct descriptor_kinds descriptors_of_process(pid_t pid, unsigned enough, unsigned *reads) {
     assert(reads);
     int all[DESCRIPTORS_READ_MAX];
     size_t count = list_descriptors(pid, all, reads);
     struct descriptor_kinds kinds = {0};
-    FOREACH (fd, all, count)
-        add_kind(&kinds, pid, *fd, reads);
+    for (size_t i = 0; i < count && !(kinds.opened & enough); i++)
+        add_kind(&kinds, pid, all[i], reads);
     return kinds;
 }
 
 /* The set's fdinfo has a line for each descriptor in it:
- *   tfd:        4 events:       19 data:     7fe100000004  pos:0 ino:75ec7 sdev:c */
-struct descriptor_kinds descriptors_of_epoll(pid_t pid, int epoll_fd, unsigned *reads) {
+ *   tfd:        4 events:       19 data:     7fe100000004  pos:0 ino:75ec7 sdev:c
+ * The kernel writes all the lines, however few are read, and the worker cannot use the set meanwhile. */
+struct descriptor_kinds descriptors_of_epoll(pid_t pid, int epoll_fd, unsigned enough, unsigned *reads) {
     assert(reads);
-    char name[32], text[DESCRIPTORS_READ_MAX * 80];
     struct descriptor_kinds kinds = {0};
-    snprintf(name, sizeof(name), "fdinfo/%d", epoll_fd);
-    ++*reads;
-    if (proc_read(pid, name, NULL, text, sizeof(text)) < 0)
+    int64_t table_size, fd;
+    *reads += 2;
+    if (proc_read_field(pid, "status", "FDSize:", &table_size) < 0)
         return kinds;
-    int64_t fd;
-    for (const char *line = text; (line = strstr(line, "\ntfd:")); line++)
+    if (table_size > DESCRIPTORS_LISTED_MAX)
+        return descriptors_of_process(pid, enough, reads);
+
+    char name[32], text[DESCRIPTORS_READ_MAX * 80];
+    snprintf(name, sizeof(name), "fdinfo/%d", epoll_fd);
+    int length = proc_read(pid, name, NULL, text, sizeof(text));
+    if (length < 0)
+        return kinds;
+    *reads += length == sizeof(text) - 1 ? (unsigned)table_size / ENTRIES_PER_READ : 0;
+    for (const char *line = text; !(kinds.opened & enough) && (line = strstr(line, "\ntfd:")); line++)
         if (proc_field_parse(line + 1, "tfd:", &fd) == 0)
             add_kind(&kinds, pid, (int)(fd & INT_MAX), reads);
     return kinds;

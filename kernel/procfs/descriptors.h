@@ -6,7 +6,8 @@
 
 #include "core/base/macros.h"
 
-/* A process that has more is judged by these, its first. */
+/* Of a process's first 1,024 descriptors, the three standard ones and the 61 highest are read. */
+#define DESCRIPTORS_LISTED_MAX 1024
 #define DESCRIPTORS_READ_MAX 64
 
 enum descriptor_kind {
@@ -26,8 +27,10 @@ struct descriptor_kinds {
     unsigned opened;        /* of the rest */
 };
 
-struct descriptor_kinds descriptors_of_process(pid_t pid, unsigned *reads);
-struct descriptor_kinds descriptors_of_epoll(pid_t pid, int epoll_fd, unsigned *reads);
+/* These stop once `opened` has one of the kinds in `enough`. For a process with more descriptors than are
+ * listed, the second gives what the first does. */
+struct descriptor_kinds descriptors_of_process(pid_t pid, unsigned enough, unsigned *reads);
+struct descriptor_kinds descriptors_of_epoll(pid_t pid, int epoll_fd, unsigned enough, unsigned *reads);
 
 /* Does the process `holder` have the other end of the pipe or FIFO that `pid` has as `fd`? */
 bool descriptors_hold_other_end(pid_t holder, pid_t pid, int fd, unsigned *reads);

@@ -53,6 +53,9 @@ WAITS = {
     "idle pool": ("sleep", python("import multiprocessing as m, time; pool = m.Pool(2); time.sleep(600)")),
     "joined thread": ("network", python(f"{CONNECT}; {THREAD.format('server.recv', 1)}; side.join(600)") + " $1"),
     "idle thread": ("sleep", python(f"{CONNECT}; {THREAD.format('server.recv', 1)}; time.sleep(600)") + " $1"),
+    "socket after many files": ("network", python(
+        f'files = [open("/etc/passwd") for _ in range(300)]; {CONNECT}; server.settimeout(600); server.recv(1)'
+    ) + " $1"),
     "deadlock": ("other", python("import threading; threading.Event().wait()")),
 }
 
