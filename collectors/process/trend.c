@@ -17,6 +17,8 @@
 
 static const struct series_desc trend_series[] = {
     {"cpu_cores", SERIES_SUMMARY, UNIT_COUNT, "", "Cores in use, with one observation a sampling interval."},
+    {"footprint_byte_seconds", SERIES_COUNTER, UNIT_COUNT, "",
+     "The sampled footprint, summed over time: 2 GiB held for 3 s adds 6 GiB-seconds."},
     {"footprint_growth_bytes_per_second", SERIES_GAUGE, UNIT_BYTES, "",
      "How fast the floor of the footprint, compilers aside, is rising, or 0 unless it rises steadily."},
     {"rss_growth_bytes_per_second", SERIES_GAUGE, UNIT_BYTES, "",
@@ -35,6 +37,9 @@ struct trend {
     struct reading last;
     struct sketch cores;
     struct growth footprint, rss;
+    int64_t held_bytes; /* the whole footprint at the last reading, or 0 until one has been measured */
+    int64_t held_since_ns;
+    double byte_seconds;
 };
 
 static int trend_open(const struct collector_context *context, void **ret_state, UNUSED struct error *error) {
@@ -92,6 +97,20 @@ static bool is_compiler(const struct process *process) {
     return false;
 }
 
+/* An idle tree held what it had until the sample before this one. Between two samples the footprint is taken
+ * to move evenly, and after the last sample of a live tree to stay. */
+static void add_byte_seconds(struct trend *trend, const struct snapshot *snapshot) {
+    int64_t bytes = snapshot->footprint_bytes > 0 ? snapshot->footprint_bytes : trend->held_bytes;
+    int64_t moved_since_ns = MAX(snapshot->previous_ns, trend->held_since_ns);
+    if (trend->held_since_ns > 0)
+        trend->byte_seconds +=
+            ((double)trend->held_bytes * (double)(moved_since_ns - trend->held_since_ns) +
+             (double)(trend->held_bytes + bytes) / 2 * (double)(snapshot->now_ns - moved_since_ns)) /
+            NS_PER_S;
+    trend->held_bytes = bytes;
+    trend->held_since_ns = snapshot->now_ns;
+}
+
 static int trend_sample(void *state, const struct snapshot *snapshot, struct emitter *out,
                         UNUSED struct error *error) {
     struct trend *trend = state;
@@ -105,6 +124,7 @@ static int trend_sample(void *state, const struct snapshot *snapshot, struct emi
             reading.footprint_bytes = MAX(reading.footprint_bytes - own_bytes, 1);
     }
     take_reading(trend, reading);
+    add_byte_seconds(trend, snapshot);
 
     int64_t rate;
     if (growth_rate(&trend->footprint, &rate))
@@ -115,6 +135,8 @@ static int trend_sample(void *state, const struct snapshot *snapshot, struct emi
         return COLLECTOR_IDLE;
     if (trend->cores.total > 0)
         out->summary(out, ORIGIN_SELF, "cpu_cores", &trend->cores);
+    if (trend->held_bytes > 0)
+        emit_total(out, "footprint_byte_seconds", value_to_integer(value_real(trend->byte_seconds)));
     if (snapshot->high_water_bytes > 0)
         out->peak(out, "process_rss_peak_bytes", value_integer(snapshot->high_water_bytes));
     return COLLECTOR_IDLE;
@@ -130,7 +152,7 @@ static void trend_close(void *state) {
 
 const struct collector collector_trend = {
     .name = "trend",
-    .help = "the spread of cores in use and the growth of memory, for size and the findings",
+    .help = "the spread of cores in use and memory over time, for size, usage and the findings",
     .series = (const char *const[]){NULL},
     .own_series = trend_series,
     .needs = NEEDS_MEMORY | NEEDS_HIGH_WATER,

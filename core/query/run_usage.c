@@ -62,7 +62,7 @@ struct run_usage run_usage_of(const struct report *report) {
     set_figure(&usage, USED_MEMORY_BYTE_SECONDS,
                isnan(integral) ? figure_memory_peak(measures).bytes * seconds : integral);
     set_request(&usage, USED_MEMORY_BYTE_SECONDS, figure_of(&report->request, RESOURCE_MEMORY) * seconds,
-                whole && !isnan(integral) && !figure_note(&measures->approximate, "footprint_byte_seconds"));
+                whole && !isnan(integral) && !figure_note(&measures->approximate, "footprint_bytes"));
     return usage;
 }
 

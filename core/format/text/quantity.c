@@ -17,12 +17,16 @@ struct units_text quantity_show(const char *key, struct value value) {
         name[strlen(name) - strlen("_total")] = '\0';
     if (text_ends_with(name, "_ns"))
         return units_duration(amount);
+    struct units_text shown;
+    if (text_ends_with(name, "_byte_seconds")) {
+        snprintf(shown.text, sizeof(shown.text), "%.24s·s", units_bytes(amount).text);
+        return shown;
+    }
     if (text_ends_with(name, "_seconds") && fabs(amount) < 1e9) /* larger ones are dates */
         return units_duration(amount * NS_PER_S);
     if (text_ends_with(name, "_bytes"))
         return units_bytes(amount);
 
-    struct units_text shown;
     if (text_ends_with(name, "_bytes_per_second"))
         snprintf(shown.text, sizeof(shown.text), "%.24s/s", units_bytes(amount).text);
     else if (value.fractional && (fabs(amount) < 1e4 || fabs(amount) > 1e15))
