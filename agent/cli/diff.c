@@ -1,29 +1,20 @@
 #include <math.h>
 
+#include "agent/cli/diff_baseline.h"
 #include "agent/cli/reading.h"
 #include "core/analysis/comparison.h"
-#include "core/analysis/deaths.h"
-#include "core/analysis/figures.h"
-#include "core/analysis/group.h"
-#include "core/base/clock.h"
-#include "core/base/log.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
 #include "core/format/json/parts.h"
-#include "core/format/text/grid.h"
+#include "core/format/text/causes.h"
 #include "core/format/text/quantity.h"
 #include "core/http/url.h"
+#include "core/model/key.h"
+#include "core/model/run_address.h"
 
-enum format {
-    FORMAT_TABLE,
-    FORMAT_JSON
-};
+#define BASELINE_MAX 1000
 
-struct options {
-    struct text_map limits;
-    int format;
-    struct source_options source;
-};
+#define MEMBER(name) offsetof(struct diff_options, name)
 
 static int check_limits(const void *member, struct error *error) {
     const struct text_map *limits = member;
@@ -35,26 +26,22 @@ static int check_limits(const void *member, struct error *error) {
 }
 
 static const struct config_field fields[] = {
-    {"fail_above", CONFIG_MAP, offsetof(struct options, limits), "KEY=PERCENT",
+    {"fail_above", CONFIG_MAP, MEMBER(limits), "KEY=PERCENT",
      "Exit with 1 if this grew by more: cpu, memory, elapsed, a key, or any series of a name. Repeatable.",
      .flags = CONFIG_FLAG_ONLY, .check = check_limits},
-    FORMAT_FIELD("json"),
-    SOURCE_FIELDS,
+    {"baseline", CONFIG_INTEGER, MEMBER(baseline), "N",
+     "Compare JOB_B with the last N runs that exited well, and exit with 1 if it is above their spread. They "
+     "are "
+     "the runs before it, or those of JOB_A if that is given.",
+     .flags = CONFIG_FLAG_ONLY, .minimum = 1, .maximum = BASELINE_MAX},
+    {"labels", CONFIG_MAP, MEMBER(labels), "K=V",
+     "Take into the baseline only runs with this label, such as branch=main. Repeatable.", .flag = "label",
+     .flags = CONFIG_FLAG_ONLY},
+    {"format", CONFIG_CHOICE, MEMBER(format), NULL, "What to print.", "table", .flags = CONFIG_FLAG_ONLY,
+     .choices = (const char *const[]){"table", "json", "markdown", NULL}},
+    {NULL, CONFIG_INCLUDE, MEMBER(source), .fields = source_fields},
     {0},
 };
-
-/* With no SOURCE, a run may be named by its dump file. */
-static int fetch_run(const struct options *options, const char *location, const char *name,
-                     struct report_list *reports, struct error *error) {
-    bool is_file = !location && text_ends_with(name, ".json");
-    int r = reading_fetch(is_file ? name : location, &options->source,
-                          &(struct source_query){is_file ? NULL : name, .jobs_max = READING_CHOICES_MAX},
-                          reports, error);
-    if (r >= 0 && reading_need_one_run(reports, NULL) < 0)
-        return error_set(error, -EINVAL,
-                         "%s does not hold exactly one job; give it as SOURCE and name the runs", name);
-    return r;
-}
 
 static void add_side(struct grid *grid, const struct change *change, bool present, struct value value) {
     grid_add(grid, "%s", present ? quantity_show(change->key, value).text : GRID_ABSENT);
@@ -81,21 +68,30 @@ static void add_verdict(struct grid *grid, const struct change *change) {
         grid_add(grid, "%s %g%%", change_fails(change) ? "FAILS: above" : "within", change->limit * 100);
 }
 
-static void write_table(const struct comparison *comparison, char *const *names, const char *crash,
-                        struct buffer *out) {
-    if (crash)
-        buffer_printf(out, "FAILS: B did not finish: %s\n\n", crash);
-    buffer_printf(out, "A: %s\nB: %s\n\n", text_make_printable(names[0]), text_make_printable(names[1]));
-    CLEANUP(grid_freep)
+/* A comment on a pull request has room only for the main figures, the worker's own, and those with a limit.
+ */
+static bool is_main(const struct change *change) {
+    static const char *const keys[] = {"cpu_ns",         "elapsed_ns",    "footprint_peak_bytes",
+                                       "rss_peak_bytes", "io_read_bytes", "io_write_bytes",
+                                       "workers",        "attempts"};
+    FOREACH (key, keys, ELEMENTSOF(keys))
+        if (text_equal(change->key, *key))
+            return true;
+    return !isnan(change->limit) || text_after(change->key, KEY_APP_PREFIX);
+}
+
+static struct grid *grid_of(const struct comparison *comparison, bool only_main) {
     struct grid *grid = grid_new((const char *const[]){"KEY", ">A", ">B", ">CHANGE", "", NULL});
     FOREACH (change, comparison->items, comparison->count) {
+        if (only_main && !is_main(change))
+            continue;
         grid_add(grid, "%s", change->key);
         add_side(grid, change, change->in_before, change->before);
         add_side(grid, change, change->in_after, change->after);
         add_growth(grid, change);
         add_verdict(grid, change);
     }
-    grid_write(grid, out);
+    return grid;
 }
 
 static void put_side(const char *name, bool present, struct value value, struct buffer *out) {
@@ -105,13 +101,14 @@ static void put_side(const char *name, bool present, struct value value, struct 
     }
 }
 
-static void write_json(const struct comparison *comparison, char *const *names, const char *crash,
-                       bool passes, struct buffer *out) {
+static void write_json(const struct diff_result *result, const struct comparison *comparison,
+                       struct buffer *out) {
     buffer_putc(out, '{');
-    json_put_text_member("a", names[0], out);
-    json_put_text_member("b", names[1], out);
-    json_put_flag_member("passes", passes, out);
-    json_put_text_member("crash", crash, out);
+    json_put_text_member("a", result->names[0], out);
+    json_put_text_member("b", result->names[1], out);
+    json_put_flag_member("passes", result->passes, out);
+    json_put_text_member("crash", result->crash, out);
+    causes_put_json(result->before, result->after, out);
     json_put_name("keys", out);
     buffer_putc(out, '{');
     FOREACH (change, comparison->items, comparison->count) {
@@ -127,96 +124,90 @@ static void write_json(const struct comparison *comparison, char *const *names, 
     buffer_puts(out, "}}\n");
 }
 
-/* Some programs end every good run with a code other than 0. Codes from 128 up stand for signals. */
-static bool is_usual_exit(const struct report *report, const struct report_list *before) {
-    if (report->exit.kind != EXIT_CODE || report->exit.number >= 128)
-        return false;
-    FOREACH (earlier, before->items, before->count)
-        if ((*earlier)->exit.kind != EXIT_CODE || (*earlier)->exit.number != report->exit.number)
-            return false;
-    return true;
-}
-
-/* A run that crashed uses less of everything, and would pass for an improvement. Returns what happened to the
- * workers whose last attempt failed or was lost, for the caller to free, or NULL if there are none. */
-static char *describe_crash(const struct report_list *run, const struct report_list *before) {
-    CLEANUP(group_list_done) struct group_list workers = {0};
-    group_reports(run, GROUP_BY_WORKER, &workers);
-    struct buffer text = {0};
-    size_t count = 0;
-    FOREACH (attempts, workers.items, workers.count) {
-        const struct report *report = group_latest(attempts);
-        bool died = report->state == REPORT_LOST || (report_failed(report) && !is_usual_exit(report, before));
-        if (!died || count++ > 0)
-            continue;
-        buffer_printf(&text, "after %s, worker %s ",
-                      units_duration(figure_elapsed_ms(report) * NS_PER_MS).text, report->worker);
-        death_describe(report, &text);
-    }
-    if (count > 1)
-        buffer_printf(&text, "; %zu of the %zu workers died", count, workers.count);
-    return count > 0 ? text_make_printable(buffer_take(&text)) : NULL;
-}
-
-static void warn_if_cut_short(const struct report_list *run, const char *name) {
-    CLEANUP(group_list_done) struct group_list workers = {0};
-    group_reports(run, GROUP_BY_WORKER, &workers);
-    size_t count = 0;
-    FOREACH (attempts, workers.items, workers.count)
-        count += standing_of(group_latest(attempts)) != STANDING_EXITED;
-    if (count > 0)
-        log_warning("in %s, %zu of %zu workers failed or have not finished", name, count, workers.count);
-}
-
-/* Returns 1 if a limit is passed, or if the second run crashed. */
-static int diff(const void *context, char *const *operands, struct error *error) {
-    const struct options *options = context;
-    const char *location = operands[2] ? operands[0] : NULL;
-    char *const *names = location ? operands + 1 : operands;
-    CLEANUP(report_list_done) struct report_list before = {0}, after = {0};
-    int r = fetch_run(options, location, names[0], &before, error);
-    if (r >= 0)
-        r = fetch_run(options, location, names[1], &after, error);
-    if (r < 0)
-        return r;
-    warn_if_cut_short(&before, names[0]);
-    CLEANUP_FREE char *crash = describe_crash(&after, &before);
-    if (!crash)
-        warn_if_cut_short(&after, names[1]);
-
-    CLEANUP(comparison_done) struct comparison comparison = {0};
-    comparison_compute(&before, &after, &comparison);
+static int set_limits(const struct diff_options *options, bool crashed, struct comparison *comparison,
+                      struct error *error) {
     FOREACH (limit, options->limits.items, options->limits.count) {
         double fraction;
-        r = units_parse_percent(limit->value, &fraction, error)
-                ?: comparison_limit(&comparison, limit->key, fraction, error);
-        if (r < 0 && !crash) /* a run that crashed may lack a series for that very reason */
+        int r = units_parse_percent(limit->value, &fraction, error)
+                    ?: comparison_limit(comparison, limit->key, fraction, error);
+        if (r < 0 && !crashed) /* a run that crashed may lack a series for that very reason */
             return error_wrap(error, r, "--fail-above: ");
     }
-    bool passes = !crash;
-    FOREACH (change, comparison.items, comparison.count)
-        passes &= !change_fails(change);
-
-    CLEANUP(buffer_done) struct buffer result = {0};
-    CLEANUP_FREE char *first = group_run_name(before.items[0]), *second = group_run_name(after.items[0]);
-    if (options->format == FORMAT_JSON)
-        write_json(&comparison, (char *[]){first, second}, crash, passes, &result);
-    else
-        write_table(&comparison, (char *[]){first, second}, crash, &result);
-    return reading_print(&result, error) ?: !passes;
+    return 0;
 }
 
-static int check(UNUSED const void *options, char *const *operands, struct error *error) {
+static int compare(const struct diff_options *options, const struct diff_side *a, const struct diff_side *b,
+                   struct error *error) {
+    diff_side_warn(a);
+    CLEANUP_FREE char *crash = comparison_describe_crash(&b->reports, &a->reports);
+    if (!crash)
+        diff_side_warn(b);
+    CLEANUP(comparison_done) struct comparison comparison = {0};
+    comparison_compute(&a->reports, &b->reports, &comparison);
+    int r = set_limits(options, crash, &comparison, error);
+    if (r < 0)
+        return r;
+
+    CLEANUP(run_profile_done) struct run_profile before = {0}, after = {0};
+    run_profile_of_reports(&a->reports, &before);
+    run_profile_of_reports(&b->reports, &after);
+    CLEANUP(grid_freep) struct grid *grid = grid_of(&comparison, options->format == DIFF_MARKDOWN);
+    struct diff_result result = {
+        {a->name, b->name}, crash, options->limits.count > 0, !crash, grid, &before, &after};
+    FOREACH (change, comparison.items, comparison.count)
+        result.passes &= !change_fails(change);
+    CLEANUP(buffer_done) struct buffer text = {0};
+    if (options->format == DIFF_JSON)
+        write_json(&result, &comparison, &text);
+    else
+        diff_result_write(&result, (enum diff_format)options->format, &text);
+    return reading_print(&text, error) ?: !result.passes;
+}
+
+static bool is_choice(const char *name) {
+    CLEANUP(run_choice_done) struct run_choice choice = run_address_parse_choice(name);
+    return choice.kind != CHOICE_NONE;
+}
+
+/* Returns 1 if a limit is passed, or if the second run crashed. With no SOURCE, a run may be named by its
+ * dump file. */
+static int diff(const void *context, char *const *operands, struct error *error) {
+    const struct diff_options *options = context;
+    if (options->baseline > 0)
+        return diff_baseline(options, operands, error);
+    const char *location = operands[2] ? operands[0] : NULL;
+    char *const *names = location ? operands + 1 : operands;
+    /* In `etl~1 etl`, one execution must not be set against the sum of all. */
+    bool uncut = options->format == DIFF_JSON && !is_choice(names[0]) && !is_choice(names[1]);
+    CLEANUP(diff_side_done) struct diff_side a = {0}, b = {0};
+    int r = diff_side_read(options, location, names[0], !location && text_ends_with(names[0], ".json"), uncut,
+                           &a, error);
+    r = r
+            ?: diff_side_read(options, location, names[1], !location && text_ends_with(names[1], ".json"),
+                              uncut, &b, error);
+    return r < 0 ? r : compare(options, &a, &b, error);
+}
+
+static int check(const void *context, char *const *operands, struct error *error) {
+    const struct diff_options *options = context;
+    if (options->baseline > 0 && (!operands[0] || (!operands[1] && url_is_http(operands[0]))))
+        return error_set(error, -EINVAL, "name the run to compare with the baseline, like etl");
+    if (options->baseline > 0)
+        return 0;
+    if (options->labels.count > 0)
+        return error_set(error, -EINVAL, "--label chooses the runs of a baseline; add --baseline N");
     if (!operands[0] || !operands[1] || (!operands[2] && url_is_http(operands[0])))
-        return error_set(error, -EINVAL, "name two runs, like etl@2026-12-24 etl@2026-12-25");
+        return error_set(error, -EINVAL, "name two runs, like etl~1 etl, or one and --baseline N");
     return 0;
 }
 
 static const struct reading reading = {
-    .syntax.usage = "proctally diff [SOURCE] JOB_A JOB_B [OPTIONS]",
-    .syntax.summary = "Compare two runs key by key, and fail on a regression.",
-    .syntax.examples = "proctally diff etl@2026-12-24 etl@2026-12-25\n"
-                       "proctally diff main.json branch.json --fail-above cpu=10% --fail-above memory=5%",
+    .syntax.usage = "proctally diff [SOURCE] [JOB_A] JOB_B [OPTIONS]",
+    .syntax.summary = "Compare a run with another, or with those before it, and fail on a regression.",
+    .syntax.examples =
+        "proctally diff etl~1 etl\n"
+        "proctally diff main.json branch.json --fail-above cpu=10% --fail-above memory=5%\n"
+        "proctally diff http://127.0.0.1:9788 tests --baseline 10 --label branch=main --format markdown",
     .syntax.fields = fields,
     .syntax.environment_prefix = "PROCTALLY_",
     .operands_max = 3,
@@ -226,7 +217,7 @@ static const struct reading reading = {
 };
 
 static int run(int argc, char **argv) {
-    return reading_main(&reading, argc, argv, &(struct options){0});
+    return reading_main(&reading, argc, argv, &(struct diff_options){0});
 }
 
 const struct command command_diff = {"diff", &reading.syntax, run};

@@ -16,6 +16,11 @@ struct source {
     int64_t modified_ms;        /* of a dump file, or when a pipe was read */
     bool is_released_sink;      /* it has refused a parameter that release 0.1.0 lacks */
 
+    /* While `holds` is above 0, the last listing of one job is used again. */
+    unsigned holds;
+    struct run_listing *held;
+    char *held_job;
+
     /* The sink to turn to if the first question finds nothing in the state directory, or NULL. */
     const char *fallback;
     const struct http_options *http;

@@ -71,9 +71,8 @@ static bool is_same_run(const struct listed_attempt *a, const struct listed_atte
     return text_equal(a->report->job, b->report->job) && text_equal(a->report->run_id, b->report->run_id);
 }
 
-int run_listing_read(struct source *source, const char *job, unsigned flags, struct run_listing *runs,
-                     struct error *error) {
-    assert(source && runs);
+static int read_afresh(struct source *source, const char *job, unsigned flags, struct run_listing *runs,
+                       struct error *error) {
     struct attempt_listing *attempts = &runs->attempts;
     int r = source->kind == &source_file ? source_list_file(source, attempts, error)
                                          : source_list_directory(source->location, job, attempts, error);
@@ -90,6 +89,37 @@ int run_listing_read(struct source *source, const char *job, unsigned flags, str
             add_runs(runs, attempts->items + first, end - first, flags & LIST_CUT);
     }
     return 0;
+}
+
+void run_listing_hold(struct source *source) {
+    assert(source);
+    source->holds++;
+}
+
+void run_listing_release(struct source *source) {
+    assert(source && source->holds > 0);
+    if (--source->holds > 0 || !source->held)
+        return;
+    run_listing_done(source->held);
+    free(TAKE_POINTER(source->held));
+    free(TAKE_POINTER(source->held_job));
+}
+
+int run_listing_read(struct source *source, const char *job, unsigned flags, struct run_listing *runs,
+                     struct error *error) {
+    assert(source && runs);
+    if (source->holds == 0 || flags != (LIST_CUT | LIST_ARCHIVED) ||
+        (source->held && !text_equal(job, source->held_job)))
+        return read_afresh(source, job, flags, runs, error);
+    int r = 0;
+    if (!source->held) {
+        source->held = NEW(struct run_listing);
+        source->held_job = xstrdup(job);
+        r = read_afresh(source, job, flags, source->held, error);
+    }
+    FOREACH (run, source->held->items, source->held->count)
+        APPEND(runs, *run);
+    return r;
 }
 
 struct run_place listed_run_place(const struct listed_run *run) {

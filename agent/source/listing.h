@@ -28,6 +28,10 @@ void run_listing_done(struct run_listing *runs);
 int run_listing_read(struct source *source, const char *job, unsigned flags, struct run_listing *runs,
                      struct error *error);
 
+/* As source_hold and source_release. Only listings with both flags are used again. */
+void run_listing_hold(struct source *source);
+void run_listing_release(struct source *source);
+
 /* It borrows the names. */
 struct run_place listed_run_place(const struct listed_run *run);
 

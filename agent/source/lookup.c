@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <inttypes.h>
 
+#include "agent/source/listing.h"
 #include "core/base/text.h"
 #include "core/model/run_address.h"
 
@@ -38,33 +39,39 @@ static int search(const struct lookup *lookup, const struct run_search *wanted, 
     return lookup->source->kind->search(lookup->source, wanted, ret, lookup->error);
 }
 
-/* Adds the reports of each run in the page. A sink may have only its summary. */
-static int add_listed(const struct lookup *lookup, const struct run_page *page) {
-    FOREACH (run, page->runs.items, page->runs.count) {
-        const struct run_place *place = &run->outline.place;
-        size_t before = lookup->found->count;
-        int r = run->summary_only && lookup->source->kind == &source_sink
-                    ? 0
-                    : add_run(lookup, place->job, place->run_id,
-                              (struct part_choice){PART_AT, place->started_ms}, true);
-        if (r < 0)
-            return r;
-        if (run->summary_only && lookup->found->count == before && !lookup->query->worker) {
-            CLEANUP_FREE char *ref = run_record_ref(run);
-            return error_set(
-                lookup->error, -ENODATA,
-                "%s has only a summary of %s, which `proctally runs` shows; its reports are past "
-                "the sink's retention",
-                lookup->source->name, ref);
-        }
-    }
-    return 0;
+/* A sink may have only the run's summary. */
+static int add_task(const struct lookup *lookup, const struct run_record *run) {
+    const struct run_place *place = &run->outline.place;
+    if (!run->summary_only || lookup->source->kind != &source_sink)
+        return add_run(lookup, place->job, place->run_id, (struct part_choice){PART_AT, place->started_ms},
+                       true);
+    CLEANUP_FREE char *ref = run_record_ref(run);
+    return error_set(
+        lookup->error, -ENODATA,
+        "%s has only a summary of %s, which `proctally runs` shows; its reports are past the sink's "
+        "retention",
+        lookup->source->name, ref);
 }
 
 static int add_array(const struct lookup *lookup, const char *job, const char *array_id) {
     CLEANUP(run_page_done) struct run_page tasks = {0};
-    return search(lookup, &(struct run_search){{job}, array_id, .limit = SIZE_MAX}, &tasks)
-               ?: add_listed(lookup, &tasks);
+    int r = search(lookup, &(struct run_search){{job}, array_id, .limit = SIZE_MAX}, &tasks);
+    run_listing_hold(lookup->source);
+    FOREACH (task, tasks.runs.items, tasks.runs.count)
+        r = r ?: add_task(lookup, task);
+    run_listing_release(lookup->source);
+    return r;
+}
+
+static int add_listed(const struct lookup *lookup, const struct run_record *run) {
+    const struct run_place *place = &run->outline.place;
+    return run->tasks > 0 ? add_array(lookup, place->job, place->run_id) : add_task(lookup, run);
+}
+
+int lookup_listed(struct source *source, const struct run_record *run, struct report_list *found,
+                  struct error *error) {
+    assert(source && run && found);
+    return add_listed(&(struct lookup){source, &(struct source_query){0}, found, error}, run);
 }
 
 static int add_earlier(const struct lookup *lookup, const struct run_choice *choice) {
@@ -76,9 +83,7 @@ static int add_earlier(const struct lookup *lookup, const struct run_choice *cho
                          "the job \"%s\" has fewer than %" PRId64 " runs before its latest in %s; "
                          "`proctally runs` lists them",
                          choice->job, choice->number, lookup->source->name);
-    if (r == 0 && page.runs.count > 0 && page.runs.items->tasks > 0)
-        return add_array(lookup, choice->job, page.runs.items->outline.place.run_id);
-    return r ?: add_listed(lookup, &page);
+    return r < 0 || page.runs.count == 0 ? r : add_listed(lookup, page.runs.items);
 }
 
 static int add_chosen(const struct lookup *lookup) {

@@ -9,5 +9,9 @@
 int lookup_reports(struct source *source, const struct source_query *query, struct report_list *found,
                    bool *ret_whole, struct error *error);
 
+/* As source_reports_of. */
+int lookup_listed(struct source *source, const struct run_record *run, struct report_list *found,
+                  struct error *error);
+
 /* A NULL `run_id` asks for any run of the job. */
 bool lookup_is_there(struct source *source, const char *job, const char *run_id);

@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <sys/stat.h>
 
+#include "agent/source/listing.h"
 #include "agent/source/lookup.h"
 #include "agent/state/state_dir.h"
 #include "core/analysis/group.h"
@@ -188,6 +189,20 @@ int source_reports(struct source *source, const struct source_query *query, stru
     FOREACH (report, groups.sorted, found.count)
         APPEND(reports, report_ref(*report));
     return r;
+}
+
+int source_reports_of(struct source *source, const struct run_record *run, struct report_list *reports,
+                      struct error *error) {
+    assert(source && run && reports);
+    return lookup_listed(source, run, reports, error);
+}
+
+void source_hold(struct source *source) {
+    run_listing_hold(source);
+}
+
+void source_release(struct source *source) {
+    run_listing_release(source);
 }
 
 char *source_other_reading(struct source *source, const char *name, const struct report *found) {

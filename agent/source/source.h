@@ -73,6 +73,14 @@ struct source_query {
 int source_reports(struct source *source, const struct source_query *query, struct report_list *reports,
                    struct error *error);
 
+/* Adds the reports of a run that source_search has listed. Returns -ENODATA if only its summary is left. */
+int source_reports_of(struct source *source, const struct run_record *run, struct report_list *reports,
+                      struct error *error);
+
+/* Between these two, a local source is listed only once for any number of calls of source_reports_of. */
+void source_hold(struct source *source);
+void source_release(struct source *source);
+
 /* A job's name may hold '@', so JOB@RUN_ID can have several readings. Returns how to name another one that is
  * there too, for the caller to free, or NULL. `found` is a report that `name` gave. */
 char *source_other_reading(struct source *source, const char *name, const struct report *found);

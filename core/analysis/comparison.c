@@ -2,15 +2,42 @@
 
 #include <assert.h>
 
+#include "core/analysis/deaths.h"
 #include "core/analysis/figures.h"
 #include "core/analysis/group.h"
 #include "core/analysis/totals.h"
 #include "core/base/clock.h"
 #include "core/base/spelling.h"
 #include "core/base/text.h"
+#include "core/base/units.h"
 #include "core/model/key.h"
 
-static void add_shape(const struct report_list *run, struct series_map *numbers) {
+void comparison_numbers(const struct measures *totals, double elapsed_ms, int64_t workers, int64_t attempts,
+                        struct series_map *ret) {
+    assert(totals && ret);
+    series_map_merge(ret, &totals->gauges, series_map_set);
+    series_map_merge(ret, &totals->peaks, series_map_set);
+    series_map_merge(ret, &totals->counters, series_map_set);
+    FOREACH (summary, totals->summaries.items, totals->summaries.count)
+        figure_flatten(summary, ret);
+    series_map_set(ret, "elapsed_ns", value_integer(value_to_integer(value_real(elapsed_ms * NS_PER_MS))));
+    series_map_set(ret, "workers", value_integer(workers));
+    series_map_set(ret, "attempts", value_integer(attempts));
+}
+
+void comparison_add_side(struct comparison *comparison, const struct series_map *numbers,
+                         const struct text_map *approximate, bool is_after) {
+    assert(comparison && numbers && approximate);
+    FOREACH (series, numbers->items, numbers->count) {
+        struct change *change = MAP_ENSURE(comparison, series->key);
+        *(is_after ? &change->in_after : &change->in_before) = true;
+        *(is_after ? &change->after : &change->before) = series->value;
+        change->approximate |= figure_note(approximate, series->key) != NULL;
+        change->limit = NAN;
+    }
+}
+
+static void add_side(const struct report_list *run, bool is_after, struct comparison *comparison) {
     CLEANUP(group_list_done) struct group_list workers = {0};
     group_reports(run, GROUP_BY_WORKER, &workers);
     double first_ms = NAN, last_ms = NAN;
@@ -18,28 +45,12 @@ static void add_shape(const struct report_list *run, struct series_map *numbers)
         first_ms = fmin(first_ms, (double)(*report)->started_ms);
         last_ms = fmax(last_ms, (double)(*report)->started_ms + figure_elapsed_ms(*report));
     }
-    double elapsed_ns = fmax(last_ms - first_ms, 0) * NS_PER_MS;
-    series_map_set(numbers, "elapsed_ns", value_integer(value_to_integer(value_real(elapsed_ns))));
-    series_map_set(numbers, "workers", value_integer((int64_t)workers.count));
-    series_map_set(numbers, "attempts", value_integer((int64_t)run->count));
-}
-
-static void add_side(const struct report_list *run, bool is_after, struct comparison *comparison) {
     CLEANUP(measures_done) struct measures totals = {0};
+    CLEANUP(series_map_done) struct series_map numbers = {0};
     totals_compute(run, &totals);
-    struct series_map *numbers = &totals.gauges;
-    series_map_merge(numbers, &totals.peaks, series_map_set);
-    series_map_merge(numbers, &totals.counters, series_map_set);
-    FOREACH (summary, totals.summaries.items, totals.summaries.count)
-        figure_flatten(summary, numbers);
-    add_shape(run, numbers);
-    FOREACH (series, numbers->items, numbers->count) {
-        struct change *change = MAP_ENSURE(comparison, series->key);
-        *(is_after ? &change->in_after : &change->in_before) = true;
-        *(is_after ? &change->after : &change->before) = series->value;
-        change->approximate |= figure_note(&totals.approximate, series->key) != NULL;
-        change->limit = NAN;
-    }
+    comparison_numbers(&totals, fmax(last_ms - first_ms, 0), (int64_t)workers.count, (int64_t)run->count,
+                       &numbers);
+    comparison_add_side(comparison, &numbers, &totals.approximate, is_after);
 }
 
 void comparison_compute(const struct report_list *before, const struct report_list *after,
@@ -115,4 +126,33 @@ double change_growth(const struct change *change) {
 bool change_fails(const struct change *change) {
     assert(change);
     return change_growth(change) > change->limit;
+}
+
+/* Some programs end every good run with a code other than 0. Codes from 128 up stand for signals. */
+static bool is_usual_exit(const struct report *report, const struct report_list *before) {
+    if (!before || report->exit.kind != EXIT_CODE || report->exit.number >= 128)
+        return false;
+    FOREACH (earlier, before->items, before->count)
+        if ((*earlier)->exit.kind != EXIT_CODE || (*earlier)->exit.number != report->exit.number)
+            return false;
+    return true;
+}
+
+char *comparison_describe_crash(const struct report_list *run, const struct report_list *before) {
+    CLEANUP(group_list_done) struct group_list workers = {0};
+    group_reports(run, GROUP_BY_WORKER, &workers);
+    struct buffer text = {0};
+    size_t count = 0;
+    FOREACH (attempts, workers.items, workers.count) {
+        const struct report *report = group_latest(attempts);
+        bool died = report->state == REPORT_LOST || (report_failed(report) && !is_usual_exit(report, before));
+        if (!died || count++ > 0)
+            continue;
+        buffer_printf(&text, "after %s, worker %s ",
+                      units_duration(figure_elapsed_ms(report) * NS_PER_MS).text, report->worker);
+        death_describe(report, &text);
+    }
+    if (count > 1)
+        buffer_printf(&text, "; %zu of the %zu workers died", count, workers.count);
+    return count > 0 ? text_make_printable(buffer_take(&text)) : NULL;
 }

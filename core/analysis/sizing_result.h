@@ -16,6 +16,7 @@ struct sizing {
     const struct report *of_run; /* one of those that were given, for the names of its job and run */
     size_t workers, attempts;
     double headroom;
+    size_t runs;    /* that it covers (sizing_runs.h), or 0 if only one was asked for */
     size_t at_once; /* the workers to ask for: see sizing_count.h */
     struct sized cores, memory, jvm_heap;
     double jvm_direct_bytes; /* the limit on direct buffers that must go with the heap; 0 if none must */

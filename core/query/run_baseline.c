@@ -68,26 +68,44 @@ static void profile_record(const struct run_record *record, struct run_profile *
         wait->value = value_real(value_to_double(wait->value) / sum_ns * elapsed_ns);
 }
 
+void run_baseline_profiles(const struct run_record *run, const struct run_record *earlier, size_t count,
+                           struct run_profile *ret_usual, struct run_profile *ret_present) {
+    assert(run && earlier && count > 0 && ret_usual && ret_present);
+    CLEANUP_FREE struct run_profile *profiles = xcalloc(count, sizeof(*profiles));
+    for (size_t i = 0; i < count; i++)
+        profile_record(&earlier[i], &profiles[i]);
+    run_profile_median(profiles, count, ret_usual);
+    profile_record(run, ret_present);
+    FOREACH (profile, profiles, count)
+        run_profile_done(profile);
+}
+
+/* Waits are known only for the whole run. They explain a step's change if the run changed by about as much.
+ */
+static void narrow_to_step(const struct run_change *change, struct attribution *attribution) {
+    double ratio =
+        (attribution->after - attribution->before) / ((change->value - change->spread.median) * NS_PER_MS);
+    size_t kept = 0;
+    FOREACH (item, attribution->items, ratio > 0.5 && ratio < 2 ? attribution->count : 0)
+        if (item->kind != CONTRIBUTOR_STEP)
+            attribution->items[kept++] = *item;
+    attribution->count = kept;
+}
+
 void run_baseline_explain(const struct run_record *run, const struct run_record *earlier, size_t count,
                           struct run_changes *changes) {
     assert(run && changes);
     if (count == 0)
         return;
-    CLEANUP_FREE struct run_profile *profiles = xcalloc(count, sizeof(*profiles));
     CLEANUP(run_profile_done) struct run_profile usual = {0}, present = {0};
-    for (size_t i = 0; i < count; i++)
-        profile_record(&earlier[i], &profiles[i]);
-    run_profile_median(profiles, count, &usual);
-    profile_record(run, &present);
+    run_baseline_profiles(run, earlier, count, &usual, &present);
     FOREACH (change, changes->items, changes->count) {
-        if (change->step || !spread_excludes(&change->spread, change->value))
-            continue;
         struct attribution attribution =
             attribution_compute(&usual, &present, figures[change->figure].in_profile);
+        if (change->step)
+            narrow_to_step(change, &attribution);
         change->cause = attribution_describe(&attribution);
     }
-    FOREACH (profile, profiles, count)
-        run_profile_done(profile);
 }
 
 const char *run_change_key(const struct run_change *change) {

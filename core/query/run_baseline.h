@@ -3,6 +3,7 @@
  */
 #pragma once
 
+#include "core/analysis/run_profile.h"
 #include "core/query/run_record.h"
 
 /* `runs` looks at this many earlier runs that ended well, and marks nothing with fewer than the least. */
@@ -14,7 +15,11 @@
 void run_baseline_compare(const struct run_record *run, const struct run_figures *earlier, size_t count,
                           size_t runs_min, bool only_outside, struct run_changes *ret);
 
-/* Sets the cause of each of the whole run's figures that lies outside its spread. */
+/* The run, and the median of one or more earlier ones, as attribution.h compares them. */
+void run_baseline_profiles(const struct run_record *run, const struct run_record *earlier, size_t count,
+                           struct run_profile *ret_usual, struct run_profile *ret_present);
+
+/* Sets the cause of each change, where one stands out. */
 void run_baseline_explain(const struct run_record *run, const struct run_record *earlier, size_t count,
                           struct run_changes *changes);
 

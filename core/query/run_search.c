@@ -37,7 +37,7 @@ static void mark_run(struct row_finder *finder, struct run_record *run, const st
     for (size_t i = 0; i < count; i++)
         figures[i] = earlier[i].figures;
     run_baseline_compare(run, figures, count, BASELINE_RUNS_MIN, true, &run->changes);
-    if (run->changes.count == 0 || run->changes.items->step)
+    if (run->changes.count == 0)
         return;
     CLEANUP(run_record_list_done) struct run_record_list usual = {0};
     FOREACH (row, earlier, MIN(count, EXPLAINING_RUNS)) {

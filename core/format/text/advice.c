@@ -94,6 +94,9 @@ static void write_answer(const struct sizing *sizing, struct buffer *out) {
                       in_mib(sizing->jvm_heap.request));
     else if (options)
         buffer_printf(out, "Give its JVM: %s, in place of any other -Xmx or a larger -Xms\n", options);
+    if (sizing->runs > 1)
+        buffer_printf(out, "That covers its last %zu runs. What it had and left unused is of the newest.\n",
+                      sizing->runs);
     if (sizing->thin)
         buffer_puts(out, "The data is thin, so this is a first guess. The notes say what to do.\n");
 }
@@ -149,6 +152,8 @@ void advice_write_json(const struct sizing *sizing, struct buffer *out) {
     json_put_integer_member("workers", (int64_t)sizing->workers, out);
     json_put_integer_member("workers_at_once", (int64_t)sizing->at_once, out);
     json_put_integer_member("attempts", (int64_t)sizing->attempts, out);
+    if (sizing->runs > 0)
+        json_put_integer_member("runs", (int64_t)sizing->runs, out);
     json_put_figure_member("headroom", sizing->headroom, out);
     json_put_text_member("spec", spec, out);
     open_member("request", out);

@@ -7,6 +7,9 @@
 
 #include "core/base/alloc.h"
 #include "core/base/text.h"
+#include "core/format/text/markdown.h"
+
+DEFINE_CLEANUP(struct libscols_iter *, scols_free_iter)
 
 struct grid {
     struct libscols_table *table;
@@ -64,4 +67,28 @@ void grid_write(struct grid *grid, struct buffer *out) {
             length--;
         buffer_printf(out, "%.*s\n", (int)length, line);
     }
+}
+
+static void put_markdown_cell(const struct libscols_cell *cell, struct buffer *out) {
+    buffer_putc(out, ' ');
+    markdown_put_text(scols_cell_get_data(cell) ?: "", true, out);
+    buffer_puts(out, " |");
+}
+
+void grid_write_markdown(struct grid *grid, struct buffer *out) {
+    assert(grid && out);
+    size_t columns = scols_table_get_ncols(grid->table);
+    buffer_putc(out, '|');
+    for (size_t i = 0; i < columns; i++)
+        put_markdown_cell(scols_column_get_header(scols_table_get_column(grid->table, i)), out);
+    buffer_puts(out, "\n|");
+    for (size_t i = 0; i < columns; i++)
+        buffer_puts(out, scols_column_is_right(scols_table_get_column(grid->table, i)) ? "---:|" : "---|");
+    CLEANUP(scols_free_iterp) struct libscols_iter *iterator = xcheck(scols_new_iter(SCOLS_ITER_FORWARD));
+    for (struct libscols_line *line; scols_table_next_line(grid->table, iterator, &line) == 0;) {
+        buffer_puts(out, "\n|");
+        for (size_t i = 0; i < columns; i++)
+            put_markdown_cell(scols_line_get_cell(line, i), out);
+    }
+    buffer_putc(out, '\n');
 }

@@ -17,3 +17,4 @@ DEFINE_CLEANUP(struct grid *, grid_free)
 void grid_add(struct grid *grid, const char *format, ...) PRINTF_LIKE(2, 3);
 
 void grid_write(struct grid *grid, struct buffer *out);
+void grid_write_markdown(struct grid *grid, struct buffer *out);

@@ -159,6 +159,7 @@ static const char *const csv_columns[] = {
     "memory_peak_bytes",
     "io_read_bytes",
     "io_write_bytes",
+    "approximate",
     "changes",
 };
 
@@ -194,6 +195,21 @@ static void put_count(int64_t count, struct buffer *out) {
     put_value(count < 0 ? NULL : &(struct value){.integer = count}, out);
 }
 
+/* The columns whose figures are only bounds. */
+static void put_approximate(const struct run_record *run, struct buffer *out) {
+    CLEANUP(buffer_done) struct buffer names = {0};
+    if (*mark_of(run, RUN_MEMORY_PEAK_BYTES))
+        buffer_puts(&names, " memory_peak_bytes");
+    const char *const counters[] = {"io_read_bytes", "io_write_bytes"};
+    FOREACH (name, counters, ELEMENTSOF(counters))
+        if (*figure_mark(&run->totals, *name))
+            buffer_printf(&names, " %s", *name);
+    for (enum run_usage_field field = 0; field < RUN_USAGE_FIELDS; field++)
+        if (run->usage.approximate & 1U << field)
+            buffer_printf(&names, " %s", run_usage_field_names[field]);
+    csv_put_text(names.data ? names.data + 1 : NULL, ',', out);
+}
+
 static void put_csv_row(const struct run_record *run, const struct text_map *tags, struct buffer *out) {
     const struct run_outline *outline = &run->outline;
     CLEANUP_FREE char *ref = run_record_ref(run), *changes = describe_changes(&run->changes);
@@ -212,6 +228,7 @@ static void put_csv_row(const struct run_record *run, const struct text_map *tag
         put_count(*count, out);
     put_value(series_map_get(&run->totals.counters, "io_read_bytes"), out);
     put_value(series_map_get(&run->totals.counters, "io_write_bytes"), out);
+    put_approximate(run, out);
     csv_put_text(changes, ',', out);
     for (enum run_usage_field field = 0; field < RUN_USAGE_FIELDS; field++)
         put_value(run->usage.known & 1U << field ? &run->usage.of[field] : NULL, out);
