@@ -80,9 +80,9 @@ static int add_earlier(const struct lookup *lookup, const struct run_choice *cho
                    &page);
     if (r == 0 && page.runs.count == 0 && lookup_is_there(lookup->source, choice->job, NULL))
         return error_set(lookup->error, -ENOENT,
-                         "the job \"%s\" has fewer than %" PRId64 " runs before its latest in %s; "
-                         "`proctally runs` lists them",
-                         choice->job, choice->number, lookup->source->name);
+                         "the runs of the job \"%s\" in %s do not go back to ~%" PRId64
+                         "; `proctally runs` lists them",
+                         choice->job, lookup->source->name, choice->number);
     return r < 0 || page.runs.count == 0 ? r : add_listed(lookup, page.runs.items);
 }
 

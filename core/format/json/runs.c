@@ -141,9 +141,12 @@ void json_write_usage(const struct usage_table *table, const char *by, const cha
     put_list_end(next, table->damaged, out);
 }
 
+/* Even a required text may be empty: a run id, or the name of a row. */
 static int get_text(const struct json_token *object, const char *name, enum json_presence presence,
                     char **ret, struct error *error) {
-    return json_token_text(json_token_member(object, name), name, presence, RUN_CURSOR_MAX, ret, error);
+    const struct json_token *member = json_token_member(object, name);
+    return json_token_check(member, name, JSON_STRING, presence, error)
+               ?: json_token_text(member, name, JSON_OPTIONAL, RUN_CURSOR_MAX, ret, error);
 }
 
 static int get_count(const struct json_token *object, const char *name, enum json_presence presence,
