@@ -140,6 +140,9 @@ static void emit_totals(struct libc_source *source, const struct series_map *tot
                         const struct snapshot *snapshot, struct emitter *out) {
     CLEANUP(buffer_done) struct buffer unseen = {0}, async = {0};
     segment_describe_unseen(&source->content, source->preload->segment, snapshot->final, &unseen);
+    if (unseen.length == 0)
+        segment_describe_suspects(source->preload->segment, source->unseen.of[IO_READ],
+                                  source->unseen.of[IO_WRITE], &unseen);
     segment_describe_async(source->preload->segment, &async);
     const char *short_totals = snapshot->io_unavailable ?: snapshot->io_approximate;
     if (short_totals)

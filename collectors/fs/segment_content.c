@@ -8,8 +8,13 @@
 
 #define NAMES_SHOWN 4
 
-/* Not a gap that a program can report of itself. */
+/* These two are not gaps that a program reports of itself. */
 #define NOT_LOADED (1u << 31)
+#define LOADED (1u << 30)
+
+/* More than the loader and libc itself read for a large program. They write next to nothing. */
+#define START_READ_BYTES (512 << 10)
+#define NEGLIGIBLE_BYTES (1 << 20)
 
 #define LOAD(word) __atomic_load_n(&(word), __ATOMIC_ACQUIRE)
 
@@ -124,6 +129,27 @@ void segment_describe_unseen(struct segment_content *content, const struct io_se
         if (list_programs(segment, gaps, cause->gap, &names) > 0)
             buffer_printf(out, "%s%s (%s)", TAKE_VALUE(lead, ", or of "), names.data, cause->text);
     }
+}
+
+void segment_describe_suspects(const struct io_segment *segment, int64_t read_bytes, int64_t written_bytes,
+                               struct buffer *out) {
+    assert(segment && out);
+    unsigned gaps[IO_PROGRAMS];
+    int64_t starts = 0;
+    for (size_t i = 0; i < IO_PROGRAMS; i++) {
+        gaps[i] = LOAD(segment->programs[i].loaded) ? LOADED : 0;
+        add(&starts, &segment->programs[i].loaded);
+    }
+    if (written_bytes < NEGLIGIBLE_BYTES && (read_bytes - NEGLIGIBLE_BYTES) / START_READ_BYTES < starts)
+        return;
+    CLEANUP(buffer_done) struct buffer names = {0};
+    size_t count = list_programs(segment, gaps, LOADED, &names);
+    const char *lead = count == 1 ? "" : "one of ";
+    if (count > 0 && count <= NAMES_SHOWN)
+        buffer_printf(out, "%s%s", lead, names.data);
+    else
+        buffer_puts(out, "a program");
+    buffer_puts(out, " makes system calls that the library cannot see");
 }
 
 void segment_describe_async(const struct io_segment *segment, struct buffer *out) {

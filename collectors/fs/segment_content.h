@@ -30,5 +30,10 @@ int segment_content_update(struct segment_content *content, const struct io_segm
 void segment_describe_unseen(struct segment_content *content, const struct io_segment *segment, bool last,
                              struct buffer *out);
 
-/* Likewise for the programs whose I/O is in no scheme at all. */
+/* For when that names none. If more is unseen than the starts of programs explain, says which programs it may
+ * have been. */
+void segment_describe_suspects(const struct io_segment *segment, int64_t read_bytes, int64_t written_bytes,
+                               struct buffer *out);
+
+/* Appends a sentence about the programs whose I/O is in no scheme at all. */
 void segment_describe_async(const struct io_segment *segment, struct buffer *out);

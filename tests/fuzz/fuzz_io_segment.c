@@ -31,6 +31,7 @@ static void read_and_check(struct segment_content *content, const struct io_segm
     }
     CLEANUP(buffer_done) struct buffer text = {0};
     segment_describe_unseen(content, segment, last, &text);
+    segment_describe_suspects(segment, content->rows[0].of[IO_READ].bytes, 0, &text);
     segment_describe_async(segment, &text);
     REQUIRE(text.length == 0 || (text_is_utf8(text.data) && !strchr(text.data, '\n')));
 }

@@ -7,6 +7,7 @@
 #define _FORTIFY_SOURCE 2
 
 #include <dirent.h>
+#include <dlfcn.h>
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -52,10 +53,10 @@ static void reap(pid_t pid) {
     REQUIRE(waitpid(pid, &status, 0) == pid && status == 0);
 }
 
-/* A pipe takes the lowest free number without any call that the library wraps. */
+/* The pipe takes the lowest free number, by a call that the library does not follow. */
 static void put_in_pipe_at(int fd) {
     int ends[2];
-    REQUIRE(pipe(ends) == 0 && ends[0] == fd);
+    REQUIRE(syscall(SYS_pipe2, ends, 0) == 0 && ends[0] == fd);
     put(ends[1]);
     REQUIRE(read(fd, block, BLOCK) == BLOCK);
     REQUIRE(close(ends[0]) == 0 && close(ends[1]) == 0);
@@ -83,6 +84,15 @@ static void case_closes(void) {
     put_in_pipe_at(fd);
     REQUIRE(getpwuid(0)); /* libc opens, reads and closes /etc/passwd by itself */
     put_in_pipe_at(fd);
+}
+
+static void case_unseen_closes(void) {
+    int (*close_unseen)(int) = dlsym(dlopen("libc.so.6", RTLD_NOW), "close");
+    int fd = used_descriptor(), ends[2];
+    REQUIRE(close_unseen(fd) == 0 && pipe(ends) == 0 && ends[0] == fd);
+    put(ends[1]);
+    REQUIRE(read(fd, block, BLOCK) == BLOCK && close_unseen(fd) == 0 && create("memory/out") == fd);
+    put(fd);
 }
 
 static void case_duplicates(void) {
@@ -322,10 +332,10 @@ static const struct {
     const char *name;
     void (*run)(void);
 } cases[] = {
-    CASE(closes), CASE(duplicates), CASE(high_descriptor), CASE(fork),     CASE(vfork),
-    CASE(exec),   CASE(threads),    CASE(cancel),          CASE(handler),  CASE(killed),
-    CASE(stdio),  CASE(popen),      CASE(fortified),       CASE(syscall),  CASE(errors),
-    CASE(early),  CASE(seccomp),    CASE(metadata),        CASE(mappings), CASE(daemon),
+    CASE(closes),    CASE(duplicates),    CASE(high_descriptor), CASE(fork),   CASE(vfork),   CASE(exec),
+    CASE(threads),   CASE(cancel),        CASE(handler),         CASE(killed), CASE(stdio),   CASE(popen),
+    CASE(fortified), CASE(syscall),       CASE(errors),          CASE(early),  CASE(seccomp), CASE(metadata),
+    CASE(mappings),  CASE(unseen_closes), CASE(daemon),
 };
 
 int main(int argc, char **argv) {

@@ -18,6 +18,20 @@
 
 #define CLOSES_ONE(type, name, fd, parameters, arguments) CLOSES(type, name, fd, fd, parameters, arguments)
 
+/* A number that these hand out is still remembered if it was closed without libc, as by ctypes. */
+#define MAKES(name, first, second, parameters, arguments) \
+    WRAPPER(int, name, parameters) { \
+        int result = NEXT(name) arguments; \
+        if (result >= 0) { \
+            descriptors_forget((unsigned)(first), (unsigned)(first)); \
+            descriptors_forget((unsigned)(second), (unsigned)(second)); \
+        } \
+        return result; \
+    }
+
+#define MAKES_ONE(name, parameters, arguments) MAKES(name, result, result, parameters, arguments)
+#define MAKES_TWO(name, parameters, arguments) MAKES(name, ret[0], ret[1], parameters, arguments)
+
 #define MOVES(name, parameters, arguments) \
     WRAPPER(int, name, parameters) { \
         int result = NEXT(name) arguments; \
@@ -51,6 +65,14 @@ CLOSES_ONE(FILE *, freopen, stream_fd(stream), (const char *path, const char *mo
            (path, mode, stream))
 CLOSES_ONE(FILE *, freopen64, stream_fd(stream), (const char *path, const char *mode, FILE *stream),
            (path, mode, stream))
+
+MAKES_ONE(dup, (int fd), (fd))
+MAKES_ONE(socket, (int family, int type, int protocol), (family, type, protocol))
+MAKES_ONE(accept, (int fd, void *peer, void *peer_size), (fd, peer, peer_size))
+MAKES_ONE(accept4, (int fd, void *peer, void *peer_size, int flags), (fd, peer, peer_size, flags))
+MAKES_TWO(pipe, (int *ret), (ret))
+MAKES_TWO(pipe2, (int *ret, int flags), (ret, flags))
+MAKES_TWO(socketpair, (int family, int type, int protocol, int *ret), (family, type, protocol, ret))
 
 MOVES(chdir, (const char *path), (path))
 MOVES(fchdir, (int fd), (fd))

@@ -40,6 +40,7 @@ def test_each_family_of_calls_is_exact(place, methods, between, times):
 # The blocks that each case of io_cases reads and writes.
 CASES = {
     "closes": {"disk": (0, 5), "pipe": (7, 7)},
+    "unseen_closes": {"disk": (0, 1), "pipe": (1, 1), "memory": (0, 1)},
     "duplicates": {"disk": (0, 4), "memory": (0, 2)},
     "high_descriptor": {"disk": (0, 1), "memory": (0, 1)},
     "fork": {"disk": (0, 3), "memory": (0, 1)},

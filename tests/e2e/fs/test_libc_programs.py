@@ -94,3 +94,10 @@ def test_what_the_library_cannot_see_is_unknown_and_its_program_is_named(place, 
     assert read <= unknown[0] < read + SIZE // 2 and written <= unknown[1] < written + SIZE // 2
     assert cause in blamed(report) and "dd" not in blamed(report)
     assert_adds_up(report)
+
+
+def test_a_program_that_has_the_library_and_passes_it_by_is_suspected(place):
+    code = f"import ctypes; ctypes.CDLL('libc.so.6').write(1, bytes({SIZE}), {SIZE})"
+    report, _ = place.run(f'{PYTHON} -I -c "{code}" >disk/copy')
+    assert bytes_of(report, "disk") == {} and series_of(report, "write_bytes")["unknown"] == SIZE
+    assert blamed(report).startswith("one of python3, sh makes system calls")
