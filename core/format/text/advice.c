@@ -11,6 +11,7 @@
 #include "core/format/json/parts.h"
 #include "core/format/text/grid.h"
 #include "core/format/text/sections_text.h"
+#include "core/model/run_address.h"
 #include "core/resource/spec.h"
 
 /* Spark refuses under 450 MiB of usable heap, which this much gives under every collector. */
@@ -84,7 +85,13 @@ static void write_costs(const struct sizing *sizing, struct buffer *out) {
 static void write_answer(const struct sizing *sizing, struct buffer *out) {
     CLEANUP_FREE char *run = text_make_printable(group_run_name(sizing->of_run)),
                       *spec = request_spec(sizing), *options = jvm_options(sizing);
-    if (sizing->workers == 1)
+    const char *array_id = text_map_get(&sizing->of_run->scheduler, "array_id");
+    CLEANUP_FREE char *array =
+        array_id ? text_make_printable(run_address_of_array(sizing->of_run->job, array_id)) : NULL;
+    if (array && sizing->workers > sizing->at_once)
+        buffer_printf(out, "Each %s of %s needs: --request %s\n", sizing->at_once == 1 ? "task" : "worker",
+                      array, spec);
+    else if (sizing->workers == 1)
         buffer_printf(out, "Job %s needs: --request %s\n", run, spec);
     else
         buffer_printf(out, "Each of the %zu workers of job %s needs: --request %s\n", sizing->workers, run,

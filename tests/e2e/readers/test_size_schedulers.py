@@ -86,3 +86,4 @@ def test_an_array_is_sized_from_its_hungriest_task(tmp_path, task_variables):
     assert 90 * MIB <= memory["used"] < 100 * MIB and memory["basis"].endswith("task 3")
     lines = proctally("size", job, "--format=slurm").stdout
     assert "--ntasks=1\n" in lines and f"--mem={memory['request'] // MIB}M\n" in lines
+    assert proctally("size", job).stdout.startswith(f"Each task of {tmp_path.name}@array:")
