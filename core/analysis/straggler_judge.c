@@ -81,14 +81,15 @@ static enum trait skewed_input(const struct peer *peer, const struct norm *norm)
 }
 
 /* For a worker that took longer, or used more CPU time, than the norm. */
-static enum trait cause_of_excess(const struct peer *peer, const struct norm *norm) {
+static enum trait cause_of_excess(const struct peer *peer, const struct norm *norm, enum likeness likeness) {
     const double *own = peer->traits, *usual = norm->traits;
     bool more_data = peer_stands_out(peer, norm, TRAIT_DATA, DATA_RATIO, DATA_EXCESS_BYTES);
     struct delay delay = {more_data ? own[TRAIT_DATA] / fmax(usual[TRAIT_DATA], 1) : 1,
                           fmax(own[TRAIT_ELAPSED] - usual[TRAIT_ELAPSED], own[TRAIT_CPU] - usual[TRAIT_CPU])};
     enum trait cause = explain(peer, norm, delay, TRAIT_GC, TRAIT_GC)
                            ?: explain(peer, norm, delay, TRAIT_STOPPED, TRAIT_STOPPED);
-    enum trait data = skewed_input(peer, norm) ?: more_data ? TRAIT_DATA : NO_CAUSE;
+    enum trait input = likeness == LIKENESS_SAME ? skewed_input(peer, norm) : NO_CAUSE;
+    enum trait data = input ?: more_data ? TRAIT_DATA : NO_CAUSE;
     /* Twice the data does not account for ten times the time. */
     bool data_suffices = data != TRAIT_DATA || own[TRAIT_ELAPSED] <= 2 * delay.work * usual[TRAIT_ELAPSED];
     if (cause || (data && data_suffices))
@@ -160,7 +161,7 @@ static bool find_excess(const struct peer *peer, const struct norm *norm, enum l
     bool slow = norm->finished && peer_stands_out(peer, norm, TRAIT_ELAPSED, SLOW_RATIO, SLOW_EXCESS_NS);
     if (!slow && !holds_others_up(peer, norm, likeness))
         return false;
-    enum trait cause = cause_of_excess(peer, norm);
+    enum trait cause = cause_of_excess(peer, norm, likeness);
     /* A driver may well outlast its executors, computing or waiting for them. */
     bool expected = cause <= TRAIT_CPU || (cause >= TRAIT_FIRST_WAIT && cause < TRAIT_DATA);
     if (likeness == LIKENESS_DIFFERENT && expected)

@@ -79,7 +79,11 @@ def runs(tmp_path_factory):
 
 @pytest.mark.parametrize("name", HEALTHY)
 def test_a_healthy_workload_has_no_finding(runs, name):
-    assert [finding["text"] for finding in runs[name].findings()] == []
+    """Those that take all the CPU they can get run side by side, so they may truly wait for it."""
+    [report] = read_reports(runs[name].dump)
+    queued_ms = report["counters"].get('stall_ns{cause="cpu_wait"}', 0) / 1e6
+    true = [("waiting", "cpu_starved")] if queued_ms >= report["elapsed_ms"] / 4 else []
+    assert [each["text"] for each in runs[name].findings() if (each["kind"], each["cause"]) not in true] == []
 
 
 @pytest.mark.parametrize("name", LEAKS)

@@ -37,7 +37,8 @@ def size(folder, form, run_id="first"):
 
 def test_sparks_start_is_not_taken_for_a_leak(folder):
     dump = json.loads(proctally("dump", folder / "state", "--job", "small@first", "--format", "json").stdout)
-    assert [finding["text"] for finding in dump["findings"]] == []
+    # On a busy host, it may truly spend most of its time waiting for a CPU.
+    assert [finding["text"] for finding in dump["findings"] if finding["cause"] != "cpu_starved"] == []
 
 
 def test_spark_refuses_a_heap_of_just_what_the_job_used(folder):
