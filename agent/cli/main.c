@@ -10,7 +10,7 @@ static void print_help(FILE *stream) {
     fprintf(stream, "Usage: %s\n\n%s\n\nCommands:\n", program_syntax.usage, program_syntax.summary);
     for (const struct command *const *command = command_list; *command; command++) {
         const char *summary = (*command)->syntax->summary;
-        fprintf(stream, "  %-8s%s%s\n", (*command)->name, summary, text_ends_with(summary, ".") ? "" : ".");
+        fprintf(stream, "  %-9s%s%s\n", (*command)->name, summary, text_ends_with(summary, ".") ? "" : ".");
     }
     fputs("\nExamples:\n", stream);
     for (const char *line = program_syntax.examples, *end; (end = strchr(line, '\n')); line = end + 1)

@@ -1,0 +1,85 @@
+"""What the state directory keeps of a run once its journal has been pruned."""
+
+import os
+import time
+
+import pytest
+
+from support import proctally
+from written_journals import write_journals
+from written_runs import DAY, ask, attempt, runs
+
+LIMIT_BYTES = 2 << 20
+
+
+@pytest.fixture
+def state(tmp_path):
+    """A folder of this host with 100 nightly runs, which is well over the limit, and a way to have it pruned."""
+    path = write_journals(tmp_path / "kept", *(attempt(night * 7200, cpu=night) for night in range(100)))
+    folder = (path / "host").rename(path / os.uname().nodename)
+    for age, journal in enumerate(sorted((folder / "reports").iterdir(), key=start_of, reverse=True)):
+        os.utime(journal, (time.time() - 1000 - age,) * 2)
+
+    def prune(*options):
+        (folder / "growth").write_bytes(bytes(100))
+        proctally("run", "-q", "--job", "other", "--state-dir", path, "--state-limit", LIMIT_BYTES, *options, "--", "true")
+
+    return folder, prune
+
+
+def start_of(journal):
+    return int(journal.read_text().split('"started_ms":')[1].split(",")[0])
+
+
+def test_runs_usage_and_earlier_runs_outlive_their_journals(state):
+    folder, prune = state
+    before, usage = runs(folder, "--job", "etl"), ask("usage", folder, "--job", "etl")
+    prune()
+    journals = len(list((folder / "reports").iterdir())) - 1
+    after = runs(folder, "--job", "etl")
+    assert [run.pop("summary_only", False) for run in after] == [False] * journals + [True] * (100 - journals)
+    assert 40 < journals < 64 and after == before and ask("usage", folder, "--job", "etl") == usage
+    assert ask("dump", folder, "--job", "etl~98")["totals"]["counters"]["cpu_ns"] == 10**9
+    assert ask("size", folder, "--job", "etl", "--last", "100")["runs"] == 100
+    # As in release 0.1.0, the stable outputs sum the journals that are left.
+    assert len(ask("dump", folder, "--job", "etl")["reports"]) == journals
+
+
+def test_summaries_go_when_they_pass_their_retention(state):
+    folder, prune = state
+    prune()
+    prune("--summary-retention", "0")
+    assert len(runs(folder, "--job", "etl")) == 100
+    prune("--summary-retention", "10m")
+    assert list((folder / "archive").iterdir()) == []
+
+
+def test_a_journal_that_is_over_a_year_old_leaves_no_summary(state):
+    folder, prune = state
+    os.utime(min((folder / "reports").iterdir(), key=start_of), (time.time() - 366 * DAY,) * 2)
+    prune()
+    assert len(runs(folder, "--job", "etl")) == 99
+
+
+def test_the_archive_keeps_to_a_quarter_of_the_limit_and_its_oldest_files_go(state):
+    folder, prune = state
+    (folder / "archive").mkdir()
+    for age in range(8):
+        path = folder / "archive" / f"{int(time.time())}-{age}"
+        path.write_text("proctally archive 1\n" + " " * 100_000)
+        os.utime(path, (time.time() - 60 - age,) * 2)
+    prune()
+    files = list((folder / "archive").iterdir())
+    assert sum(path.stat().st_size for path in files) <= LIMIT_BYTES / 4
+    assert sorted(path.name[-1] for path in files if path.name[-2] == "-") == list("0123")
+
+
+def test_a_damaged_line_or_a_newer_file_costs_only_itself_and_is_named(state):
+    folder, prune = state
+    prune()
+    (path,) = (folder / "archive").iterdir()
+    text = path.read_text()
+    path.write_text(text.replace('"cpu_ns":1000000000}', '"cpu_ns":2000000000}'))
+    assert len(runs(folder, "--job", "etl")) == 99 and "is damaged" in proctally("runs", folder).stderr
+    path.write_text(text.replace("archive 1", "archive 2"))
+    assert "from a newer proctally" in proctally("runs", folder).stderr

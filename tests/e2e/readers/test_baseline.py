@@ -1,0 +1,94 @@
+"""`diff --baseline`, and Markdown."""
+
+import re
+
+import pytest
+
+from support import proctally
+from written_reports import GIB, write_document
+from written_runs import DAY, ask, attempt, hold, steps  # noqa: F401
+
+USUAL_SECONDS = [100, 104, 97, 300, 101, 95, 103, 99]
+
+
+def main_branch():
+    return [attempt(night * DAY, seconds, run_id=f"m{night}", labels={"branch": "main"},
+                    counters={"app:rows": 1000}, steps=steps(build=seconds - 20, test=20))
+            for night, seconds in enumerate(USUAL_SECONDS)]
+
+
+def change(name, build=80, test=20, **fields):
+    fields = {"counters": {"app:rows": 1000}, "labels": {"branch": name}, **fields}
+    return attempt(20 * DAY, build + test, run_id=name, steps=steps(build=build, test=test), **fields)
+
+
+def failing(*arguments):
+    result = ask("diff", *arguments, status=None)
+    failed = [row.get("step", row["key"]) for row in result["figures"] if row["fails"]]
+    assert proctally("diff", *arguments, status=None).returncode == (not result["passes"])
+    return failed if result["passes"] == (not failed) else result["crash"]
+
+
+def test_a_run_fails_only_above_the_spread_which_one_odd_run_does_not_widen(hold):  # noqa: F811
+    source = hold(*main_branch(), change("noisy", build=88), change("slow", build=130), change("fast", build=30),
+                  change("test", test=27), change("fat", peak=2 * GIB), change("crash", build=1, code=2),
+                  change("rows", counters={"app:rows": 1100}))
+
+    def gate(name, *limits):
+        return failing(source, f"etl@{name}", "--baseline", "8", *limits)
+
+    assert gate("noisy") == gate("fast") == gate("rows") == []
+    assert gate("slow") == ["elapsed_ns", "build"]
+    assert gate("test") == ["test"]
+    assert gate("fat") == ["memory_peak_bytes"]
+    assert "worker w" in gate("crash")
+    assert gate("rows", "--fail-above", "app:rows=5%") == ["app:rows"]
+    assert gate("noisy", "--fail-above", "elapsed=1%") == []
+    assert gate("slow", "--fail-above", "elapsed=60%") == gate("slow", "--fail-above", "memory=1%") == []
+    result = ask("diff", source, "etl@slow", "--baseline", "3", status=1)
+    assert result["baseline"] == ["etl@m7", "etl@m6", "etl@m5"]
+    assert [(cause["kind"], cause["name"]) for cause in result["causes"]] == [("step", "build")]
+
+
+def test_the_baseline_is_chosen_by_label_or_by_job_and_the_run_may_be_a_file(hold, tmp_path):  # noqa: F811
+    others = [{**change(f"pr{number}", build=200), "started_ms": change("")["started_ms"] - 1 - number}
+              for number in range(4)]
+    source = hold(*main_branch(), *others, change("slow", build=130), change("1", build=130, job="pr"))
+    assert failing(source, "etl", "--baseline", "4") == []
+    assert "build" in failing(source, "etl", "--baseline", "4", "--label", "branch=main")
+    assert "build" in failing(source, "etl@m7", "pr", "--baseline", "4")
+    file = write_document(tmp_path / "pr.json", change("file", build=130))
+    assert "build" in failing(source, file, "--baseline", "4", "--label", "branch=main")
+    assert "only 8 runs" in proctally("diff", source, "etl@pr3", "--baseline", "9", status=1).stderr
+    assert "no earlier run" in proctally("diff", source, "etl@m0", "--baseline", "9", status=2).stderr
+    assert "did you mean" in proctally("diff", source, "etl", "--baseline", "2", "--fail-above", "app:row=1%",
+                                       status=2).stderr
+
+
+def test_with_a_choice_of_run_json_compares_executions_and_not_their_sum(hold):  # noqa: F811
+    source = hold(attempt(0), attempt(DAY))
+    result = ask("diff", source, "etl~1", "etl", "--fail-above", "cpu=1%")
+    assert result["a"] == "etl~1" and result["keys"]["attempts"]["b"] == 1
+
+
+@pytest.mark.parametrize("arguments", [["--baseline", "5"], ["a", "b", "--label", "k=v"], ["a", "--baseline", "0"]])
+def test_a_baseline_that_makes_no_sense_is_a_usage_error(arguments):
+    assert "baseline" in proctally("diff", *arguments, status=2).stderr
+
+
+@pytest.mark.parametrize("form", [["etl@m7", "etl@slow", "--fail-above", "elapsed=9%"], ["etl", "--baseline", "8"]])
+def test_markdown_has_a_verdict_and_tables_in_which_names_stay_text(tmp_path, form):
+    name = "@all|<b>``x [a](b) www.example.org :tada: ~a~ #1"
+    reports = [*main_branch(), change("slow", build=130)]
+    for report in reports:
+        report["steps"][0]["command"] = name
+    text = proctally("diff", write_document(tmp_path / "d.json", *reports), *form, "--format", "markdown", status=1).stdout
+    assert text.startswith("**Fails:**")
+    tables = [block.strip().split("\n") for block in text.split("\n\n") if block.startswith("|")]
+    assert len(tables) == 2
+    for heading, rule, *rows in tables:
+        assert re.fullmatch(r"(\|---:?)+\|", rule)
+        assert {len(re.split(r"(?<!\\)\|", row)) for row in (heading, *rows)} == {len(rule.split("|"))}
+    assert "<b>" in text
+    outside_code = re.sub(r"(?<!`)(`+)(?!`).*?(?<!`)\1(?!`)", "", text)
+    assert not re.search(r"[@<\[`#]|www|:tada|~a", outside_code)
