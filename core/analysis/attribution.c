@@ -108,12 +108,21 @@ struct attribution attribution_compute(const struct run_profile *before, const s
     return attribution;
 }
 
+bool attribution_repeats_step(const struct attribution *attribution, const struct contributor *contributor) {
+    assert(attribution && contributor);
+    FOREACH (item, attribution->items, contributor->kind == CONTRIBUTOR_PROGRAM ? attribution->count : 0)
+        if (item->kind == CONTRIBUTOR_STEP && text_equal(item->name, contributor->name))
+            return true;
+    return false;
+}
+
 char *attribution_describe(const struct attribution *attribution) {
     assert(attribution);
     bool is_time = attribution->figure == PROFILE_ELAPSED || attribution->figure == PROFILE_CPU;
     struct buffer text = {0};
     FOREACH (item, attribution->items, attribution->count) {
-        if (item > attribution->items && item[-1].kind == item->kind)
+        if ((item > attribution->items && item[-1].kind == item->kind) ||
+            attribution_repeats_step(attribution, item))
             continue;
         buffer_printf(&text, "%s%s %s %s%s", text.length > 0 ? ", " : "",
                       item->kind == CONTRIBUTOR_WAIT ? "time in" : contributor_kind_name(item->kind),

@@ -31,6 +31,9 @@ struct attribution {
 struct attribution attribution_compute(const struct run_profile *before, const struct run_profile *after,
                                        enum profile_figure figure);
 
+/* Is it a program with the name of a step that is listed too? Text for people need not say that twice. */
+bool attribution_repeats_step(const struct attribution *attribution, const struct contributor *contributor);
+
 /* The largest contributor of each kind, for the caller to free: "step train.py +11.0 s, time in network +11.0
  * s". NULL if there is none. It quotes names as they are, so it is not yet safe for a terminal. */
 char *attribution_describe(const struct attribution *attribution);

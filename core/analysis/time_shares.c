@@ -53,13 +53,10 @@ const struct time_share *time_shares_longest_wait(const struct time_shares *shar
 
 void time_shares_describe(const struct time_shares *shares, struct buffer *out) {
     assert(shares && out);
-    /* Rounding the running sum, and not each share, keeps the total at 100. */
-    double sum = 0;
-    long shown = 0;
+    const char *separator = "";
     FOREACH (share, shares->items, shares->count) {
-        long percent = lround((sum += share->share) * 100) - shown;
+        long percent = lround(share->share * 100);
         if (percent > 0)
-            buffer_printf(out, "%s%ld%% %s", shown > 0 ? ", " : "", percent, share->state);
-        shown += percent;
+            buffer_printf(out, "%s%ld%% %s", TAKE_VALUE(separator, ", "), percent, share->state);
     }
 }

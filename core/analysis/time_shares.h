@@ -26,6 +26,5 @@ void time_shares_compute(const struct series_map *counters, const struct series_
 /* The longest state other than `running`, or NULL. */
 const struct time_share *time_shares_longest_wait(const struct time_shares *shares);
 
-/* Appends "12% running, 70% network, 18% sleep". The percentages add up to 100, and those of 0 are left out.
- */
+/* Appends "12% running, 70% network, 18% sleep". A share that rounds to 0 is left out. */
 void time_shares_describe(const struct time_shares *shares, struct buffer *out);

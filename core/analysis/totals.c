@@ -284,6 +284,10 @@ void totals_finish(struct totals *totals, struct measures *ret) {
         finish_series(totals, table, ret);
     sort_reasons(&ret->approximate);
     finish_programs(totals, ret);
+    for (struct tally *note = totals->tables[APPROXIMATE]; note && ret->programs.count > 0;
+         note = note->hh.next)
+        if (strcmp(note->key, "programs") == 0 || strcmp(note->key, "programs_io") == 0)
+            text_map_set(&ret->approximate, note->key, note->text);
     for (struct tally *note = totals->tables[UNAVAILABLE]; note; note = note->hh.next)
         text_map_set(&ret->unavailable, note->key, note->text);
     for (struct tally *note = totals->tables[HELP]; note; note = note->hh.next)

@@ -35,6 +35,8 @@ static void add_rows(struct grid *grid, const struct attribution *found) {
     enum profile_figure figure = found->figure;
     const char *sign = found->after > found->before ? "+" : "";
     FOREACH (item, found->items, found->count) {
+        if (attribution_repeats_step(found, item))
+            continue;
         if (item == found->items)
             grid_add(grid, "%s %s%s", words[figure], sign, show(figure, found->after - found->before).text);
         else

@@ -129,7 +129,7 @@ static char *describe_row(const struct measures *measures, const struct scheme *
     } phrases[] = {
         {SCHEME_READ_BYTES, SCHEME_READ_NS, 1, "read ", ""},
         {SCHEME_WRITE_BYTES, SCHEME_WRITE_NS, 1, "wrote ", ""},
-        {SCHEME_METADATA_OPS, SCHEME_METADATA_NS, NOTABLE_METADATA_OPS, "", " metadata calls"},
+        {SCHEME_METADATA_OPS, SCHEME_METADATA_NS, NOTABLE_METADATA_OPS, "", " metadata call"},
         {SCHEME_MAPPED_BYTES, SCHEME_FIELDS, NOTABLE_MAPPED_BYTES, "mapped ", ""},
     };
     struct buffer text = {0};
@@ -146,6 +146,8 @@ static char *describe_row(const struct measures *measures, const struct scheme *
                       reason_of(measures, row, phrase->amount) ? "~" : "",
                       quantity_show(scheme_field_names[phrase->amount], value_integer(amount)).text,
                       phrase->after);
+        if (*phrase->after && amount != 1)
+            buffer_putc(&text, 's');
         if (ns >= NOTABLE_NS)
             buffer_printf(&text, " in %s", units_duration((double)ns).text);
     }

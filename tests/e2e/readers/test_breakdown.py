@@ -175,3 +175,6 @@ def test_the_sums_of_an_approximate_list_are_marked(tmp_path):
         steps=[step("curl", 0, 5, io_write_bytes=0)]))
     assert rows(path, "step")[0]["approximate"] == "io_write_bytes" and "~0 B" in table(path, "step")[1]
     assert "approximate" not in rows(path, "program")[0]
+    write_document(path, report("w", approximate={"programs_io": "likewise"}, counters={"io_read_bytes": 7},
+                                programs=[program("curl", 1, io_read_bytes=7)]))
+    assert rows(path, "program")[0]["approximate"] == "io_read_bytes" and "~7 B" in table(path, "program")[1]

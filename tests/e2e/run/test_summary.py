@@ -38,7 +38,7 @@ def test_a_pipeline_is_told_by_its_waits_programs_peak_and_steps(tmp_path):
     assert len(summary.splitlines()) <= 13 and ": exit 0 after " in summary.splitlines()[0]
 
     shares = {state: int(percent) for percent, state in re.findall(r"(\d+)% (\w+)", line(summary, "Time"))}
-    assert sum(shares.values()) == 100 and next(iter(shares)) == "running"
+    assert sum(shares.values()) == pytest.approx(100, abs=3) and next(iter(shares)) == "running"
     slept = report["counters"]['wall_ns{state="sleep"}'] / 1e6 / report["elapsed_ms"]
     assert shares["sleep"] == pytest.approx(100 * slept, abs=2)
     assert line(summary, "CPU").count("cores on average of 2 requested") == 1
