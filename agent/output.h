@@ -30,7 +30,7 @@ void update_list_done(struct update_list *list);
 
 /* All of an agent's outputs add to these. */
 struct output_counters {
-    _Atomic int64_t push_failures, dropped_reports;
+    _Atomic int64_t push_failures, dropped_reports, rejected_points;
 };
 
 struct output_type {

@@ -22,6 +22,7 @@ report_interval: 5s
 # ca_file: /etc/proctally/ca.pem
 # remote_write: http://127.0.0.1:8428/api/v1/write
 # pushgateway: http://127.0.0.1:9091
+# otlp: http://127.0.0.1:4318
 flush_timeout: 2s
 
 # Local reports, their history, and what receivers have yet to acknowledge.

@@ -1,6 +1,6 @@
 # proctally-sink --config sink.yaml
 #
-# Each key but remote_write_http is also a flag (--token-file) and a variable (PROCTALLY_SINK_TOKEN_FILE). A flag
+# Each key but the two *_http is also a flag (--token-file) and a variable (PROCTALLY_SINK_TOKEN_FILE). A flag
 # beats the variable, which beats this file. The values that are not commented out are the defaults.
 
 # Any address but loopback needs token_file, or allow_anonymous.
@@ -47,3 +47,9 @@ idle_timeout: 60s
 #   token_file: /etc/proctally/remote-write.token
 #   headers: {X-Scope-OrgID: ads}
 remote_write_interval: 15s
+
+# Forward them to OpenTelemetry, with or without the above. See docs/opentelemetry.md.
+# otlp: http://127.0.0.1:4318
+# otlp_http:
+#   token_file: /etc/proctally/otlp.token
+otlp_interval: 15s

@@ -45,6 +45,7 @@ static void count_outputs(struct engine *engine) {
     struct output_counts before = TAKE_VALUE(engine->counted, outputs_count(engine->outputs));
     count_failures(engine, "agent_push_failures", engine->counted.push_failures - before.push_failures);
     count_failures(engine, "agent_dropped_reports", engine->counted.dropped_reports - before.dropped_reports);
+    count_failures(engine, "agent_rejected_points", engine->counted.rejected_points - before.rejected_points);
     engine->cost.pushing = engine->counted.pushing;
 }
 

@@ -12,6 +12,7 @@
 #include "agent/state/state_dir.h"
 #include "core/base/log.h"
 #include "core/base/text.h"
+#include "core/http/otlp.h"
 #include "core/http/url.h"
 
 /* A shorter wait would take a disk that is merely busy for one that hangs. */
@@ -32,6 +33,10 @@ const struct config_field output_fields[] = {
      .check = url_check},
     {"pushgateway_http", CONFIG_SECTION, MEMBER(pushgateway.http),
      .help = "Credentials, certificates and headers for the Pushgateway", .fields = http_pushgateway_fields},
+    {"otlp", CONFIG_TEXT, MEMBER(otlp.url), "URL", "Push metrics to OpenTelemetry, by OTLP/HTTP",
+     .check = otlp_check_url},
+    {"otlp_http", CONFIG_SECTION, MEMBER(otlp.http), .help = "Credentials, certificates and headers for OTLP",
+     .fields = http_otlp_fields},
     {"flush_timeout", CONFIG_DURATION, MEMBER(flush_timeout_ns), "DURATION",
      "How long the exit may wait for receivers; what is left stays spooled", "2s",
      .maximum = 86400 * NS_PER_S},
@@ -50,6 +55,7 @@ static const struct push_output {
     {&receiver_sink, MEMBER(sink)},
     {&receiver_remote_write, MEMBER(remote_write)},
     {&receiver_pushgateway, MEMBER(pushgateway)},
+    {&receiver_otlp, MEMBER(otlp)},
 };
 
 struct outputs {
@@ -77,6 +83,8 @@ static bool find_destination(const struct output_options *options, const struct 
      */
     bool inherits = text_is_empty(options->sink.url) && http_options_are_empty(&push->http);
     http_options_copy(&ret->http, inherits ? &options->sink.http : &push->http);
+    if (output->receiver->complete)
+        output->receiver->complete(&ret->url, &ret->http);
     return true;
 }
 
@@ -152,7 +160,7 @@ void outputs_submit(struct outputs *outputs, const struct packed_list *reports) 
 struct output_counts outputs_count(struct outputs *outputs) {
     assert(outputs);
     return (struct output_counts){outputs->pusher_count > 0, outputs->counters.push_failures,
-                                  outputs->counters.dropped_reports};
+                                  outputs->counters.dropped_reports, outputs->counters.rejected_points};
 }
 
 static bool close_pushers(struct outputs *outputs, int64_t deadline_ns, int64_t local_deadline_ns) {

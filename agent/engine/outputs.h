@@ -15,7 +15,7 @@ struct output_options {
     char *state_dir;
     int64_t state_limit_bytes, summary_retention_ns;
     char *dump;
-    struct push_options sink, remote_write, pushgateway;
+    struct push_options sink, remote_write, pushgateway, otlp;
     int64_t flush_timeout_ns;
 };
 
@@ -38,7 +38,7 @@ void outputs_submit(struct outputs *outputs, const struct packed_list *reports);
 /* Counts since outputs_open. */
 struct output_counts {
     bool pushing; /* false when every output is local */
-    int64_t push_failures, dropped_reports;
+    int64_t push_failures, dropped_reports, rejected_points;
 };
 
 /* Safe from any thread. */

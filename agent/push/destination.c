@@ -7,7 +7,7 @@
 #include "core/http/url.h"
 
 static const struct receiver *const receivers[] = {&receiver_sink, &receiver_remote_write,
-                                                   &receiver_pushgateway};
+                                                   &receiver_pushgateway, &receiver_otlp};
 
 static const struct text_member {
     const char *key;

@@ -84,7 +84,12 @@ static void finish_request(void *context, const struct batch_request *request, b
     count_dropped(pusher, dropped);
     pusher->counts.delivered += (int64_t)(push->count - refused);
     pusher->counts.left_in_spool += (int64_t)left_in_spool;
+    pusher->backlog.counters->rejected_points += MIN(push->rejected_points, INT32_MAX);
 
+    if (push->remarked)
+        warn_once(&pusher->remarking, "%s %s", pusher->shown_url, request->error.text);
+    else
+        warning_note_success(&pusher->remarking);
     if (dropped > 0)
         warn_once(&pusher->refusing, "%s refused %zu report%s, now dropped: %s", pusher->shown_url, dropped,
                   dropped == 1 ? "" : "s", request->error.text);

@@ -22,7 +22,7 @@ struct pusher {
     size_t adopted_max; /* how many attempts of ended agents pusher_deliver sends */
     struct series_map notes;
     struct pusher_counts counts;
-    struct warning refusing, leaving_in_spool, unreadable;
+    struct warning refusing, remarking, leaving_in_spool, unreadable;
 
     /* Only pusher_output.c uses the rest. */
     struct warning failing;

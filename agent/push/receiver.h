@@ -14,7 +14,7 @@ struct push_item {
     bool latest; /* the entry has no later report */
 };
 
-/* One request. The receiver makes it with batch_request_send, and fills in the last two members. */
+/* One request. The receiver makes it with batch_request_send, and fills in the members after `notes`. */
 struct push {
     struct batch_request *request; /* its `error` also says why any reports were refused */
     const char *url;               /* as it was configured */
@@ -24,6 +24,8 @@ struct push {
 
     size_t refused;  /* reports that were refused within a push that was accepted */
     bool no_verdict; /* a refusal says nothing about the reports themselves, so they may be accepted later */
+    bool remarked;   /* it was accepted with a reservation, which the request's `error` describes */
+    int64_t rejected_points; /* parts of reports, within a push that was accepted */
 };
 
 struct receiver {
@@ -34,6 +36,10 @@ struct receiver {
     bool skips_enclosed;  /* its totals leave out a report that is `within` another */
     bool ignores_repeats; /* a report that it already has changes nothing, and is no error */
     const char *const *reserved_headers;
+
+    /* Optional. Fills in what the protocol has defaults for, before the destination is used or recorded. */
+    void (*complete)(char **url, struct http_options *http);
+
     enum push_outcome (*send)(struct push *push);
 
     /* Makes a request that changes nothing, to learn whether the receiver is up. Set for a receiver at which
@@ -41,4 +47,4 @@ struct receiver {
     enum push_outcome (*probe)(struct push *push);
 };
 
-extern const struct receiver receiver_sink, receiver_remote_write, receiver_pushgateway;
+extern const struct receiver receiver_sink, receiver_remote_write, receiver_pushgateway, receiver_otlp;

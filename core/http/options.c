@@ -46,6 +46,7 @@ static int check_readable(const void *member, struct error *error) {
 const char *const http_remote_write_reserved[] = {"Content-Encoding", "Content-Type", "User-Agent",
                                                   "X-Prometheus-Remote-Write-Version", NULL};
 const char *const http_pushgateway_reserved[] = {"Content-Encoding", "Content-Type", NULL};
+const char *const http_otlp_reserved[] = {"Content-Encoding", "Content-Type", NULL};
 
 static bool is_reserved(const char *name, const char *const *reserved) {
     for (; reserved && *reserved; reserved++)
@@ -61,11 +62,17 @@ void http_options_remove_headers(struct http_options *options, const char *const
             text_map_remove(&options->headers, options->headers.items[i].key);
 }
 
-static int check_headers(const struct text_map *headers, const char *const *reserved, struct error *error) {
+bool http_is_header_name(const char *name) {
+    assert(name);
     static const char name_characters[] =
         "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789!#$%&'*+-.^_`|~";
+    return *name && !name[strspn(name, name_characters)];
+}
+
+int http_check_headers(const struct text_map *headers, const char *const *reserved, struct error *error) {
+    assert(headers);
     FOREACH (header, headers->items, headers->count) {
-        if (!*header->key || header->key[strspn(header->key, name_characters)])
+        if (!http_is_header_name(header->key))
             return error_set(error, -EINVAL, "\"%s\" cannot be the name of an HTTP header", header->key);
         if (is_reserved(header->key, reserved))
             return error_set(error, -EINVAL, "the protocol reserves the header %s; remove it", header->key);
@@ -76,15 +83,19 @@ static int check_headers(const struct text_map *headers, const char *const *rese
 }
 
 static int check_any_headers(const void *member, struct error *error) {
-    return check_headers(member, NULL, error);
+    return http_check_headers(member, NULL, error);
 }
 
 static int check_remote_write_headers(const void *member, struct error *error) {
-    return check_headers(member, http_remote_write_reserved, error);
+    return http_check_headers(member, http_remote_write_reserved, error);
 }
 
 static int check_pushgateway_headers(const void *member, struct error *error) {
-    return check_headers(member, http_pushgateway_reserved, error);
+    return http_check_headers(member, http_pushgateway_reserved, error);
+}
+
+static int check_otlp_headers(const void *member, struct error *error) {
+    return http_check_headers(member, http_otlp_reserved, error);
 }
 
 #define FILE_FIELD(member, text) \
@@ -111,6 +122,7 @@ const struct config_field http_sink_fields[] = {
 const struct config_field http_receiver_fields[] = {RECEIVER_FIELDS(check_any_headers), {0}};
 const struct config_field http_remote_write_fields[] = {RECEIVER_FIELDS(check_remote_write_headers), {0}};
 const struct config_field http_pushgateway_fields[] = {RECEIVER_FIELDS(check_pushgateway_headers), {0}};
+const struct config_field http_otlp_fields[] = {RECEIVER_FIELDS(check_otlp_headers), {0}};
 
 bool http_options_are_empty(const struct http_options *options) {
     assert(options);

@@ -14,13 +14,19 @@ struct http_options {
 /* For CONFIG_INCLUDE: --token-file, --ca-file, --cert-file and --key-file. */
 extern const struct config_field http_sink_fields[];
 
-/* For CONFIG_SECTION: every member. The three differ in the headers that they refuse: the first only those
+/* For CONFIG_SECTION: every member. They differ in the headers that they refuse: the first only those
  * that frame a request, the others also those that their protocol sets. */
 extern const struct config_field http_receiver_fields[], http_remote_write_fields[],
-    http_pushgateway_fields[];
+    http_pushgateway_fields[], http_otlp_fields[];
 
-/* The names that the last two refuse. Each list ends with NULL. */
-extern const char *const http_remote_write_reserved[], *const http_pushgateway_reserved[];
+/* The names that the last three refuse. Each list ends with NULL. */
+extern const char *const http_remote_write_reserved[], *const http_pushgateway_reserved[],
+                                                           *const http_otlp_reserved[];
+
+bool http_is_header_name(const char *name);
+
+/* Refuses a header that cannot be sent, that frames a request, or that has one of these names. */
+int http_check_headers(const struct text_map *headers, const char *const *reserved, struct error *error);
 
 /* Removes the headers that have one of these names, or that frame a request. */
 void http_options_remove_headers(struct http_options *options, const char *const *reserved);

@@ -23,6 +23,12 @@ enum push_outcome push_outcome_of_remote_write(int status) {
     return status / 100 == 4 && status != 413 && status != 429 ? PUSH_REFUSED : push_outcome_of(status);
 }
 
+enum push_outcome push_outcome_of_otlp(int status) {
+    if (status == 429 || status == 502 || status == 503 || status == 504)
+        return PUSH_FAILED;
+    return status >= 400 && status != 413 ? PUSH_REFUSED : push_outcome_of(status);
+}
+
 void backoff_fail(struct backoff *backoff, int64_t retry_after_ns, int64_t now_ns) {
     assert(backoff);
     int64_t wait_ns = MIN(WAIT_FIRST_NS << backoff->failures, WAIT_MAX_NS);

@@ -17,6 +17,9 @@ enum push_outcome push_outcome_of(int status);
 /* Remote write 1.0 forbids a retry after any 4xx but 429. */
 enum push_outcome push_outcome_of_remote_write(int status);
 
+/* OTLP allows a retry only after 429, 502, 503 and 504. */
+enum push_outcome push_outcome_of_otlp(int status);
+
 /* Starts as {0}, and is reset to that after a success. */
 struct backoff {
     int failures;

@@ -1,18 +1,19 @@
-# libcurl and snappy are loaded at run time, so only remote write's protobuf is linked.
+# libcurl and snappy are loaded at run time, so only the protobuf of remote write and OTLP is linked.
 
-REMOTE_WRITE_PB := $(BUILD)/generated/remote_write.pb-c
+PROTOBUFS := remote_write otlp
+vpath %.proto core/format/prometheus core/format/otlp
 
-GENERATED += $(REMOTE_WRITE_PB).h
+GENERATED += $(PROTOBUFS:%=$(BUILD)/generated/%.pb-c.h)
 CORE_LIBS += -lprotobuf-c
 
-$(REMOTE_WRITE_PB).c $(REMOTE_WRITE_PB).h &: core/format/prometheus/remote_write.proto
+$(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: %.proto
 	$(call show,PROTOC,$<)
 	@mkdir -p $(@D)
 	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
 
-$(BUILD)/obj/remote_write.pb-c.o: $(REMOTE_WRITE_PB).c
+$(BUILD)/obj/%.pb-c.o: $(BUILD)/generated/%.pb-c.c
 	$(call show,CC,$<)
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 
-$(BUILD)/obj/core.a: $(BUILD)/obj/remote_write.pb-c.o
+$(BUILD)/obj/core.a: $(PROTOBUFS:%=$(BUILD)/obj/%.pb-c.o)

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <ctype.h>
+#include <stdlib.h>
 #include <strings.h>
 
 #include "core/base/alloc.h"
@@ -51,6 +52,12 @@ char *url_redact(const char *url) {
     return xasprintf("%.*s%.*s", (int)(find_authority(url) - url), url, (int)strcspn(host, "?#"), host);
 }
 
+bool url_has_path(const char *url) {
+    assert(url);
+    const char *host = find_host(url), *path = host + strcspn(host, "/?#");
+    return strspn(path, "/") < strcspn(path, "?#");
+}
+
 char *url_join(const char *base, const char *path) {
     assert(base);
     assert(path);
@@ -69,6 +76,24 @@ void url_escape(const char *text, struct buffer *out) {
         else
             buffer_printf(out, "%%%02X", *at);
     }
+}
+
+int url_unescape(char *text) {
+    assert(text);
+    char *to = text;
+    for (const char *from = text; *from; from++, to++) {
+        *to = *from;
+        if (*from != '%')
+            continue;
+        if (!isxdigit((unsigned char)from[1]) || !isxdigit((unsigned char)from[2]))
+            return -EINVAL;
+        *to = (char)strtol((char[]){from[1], from[2], '\0'}, NULL, 16);
+        if (!*to)
+            return -EINVAL;
+        from += 2;
+    }
+    *to = '\0';
+    return 0;
 }
 
 void url_add_parameter(struct buffer *url, const char *name, const char *value) {

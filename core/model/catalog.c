@@ -76,6 +76,8 @@ const struct series_desc series_catalog[] = {
     {"agent_overruns", SERIES_COUNTER, UNIT_COUNT, "", "Samples that the agent was too late to take."},
     {"agent_push_failures", SERIES_COUNTER, UNIT_COUNT, "", "Pushes that no receiver acknowledged."},
     {"agent_dropped_reports", SERIES_COUNTER, UNIT_COUNT, "", "Reports refused, or cut from a full spool."},
+    {"agent_rejected_points", SERIES_COUNTER, UNIT_COUNT, "",
+     "Points that an OTLP receiver left out of pushes that it accepted; absent until there is one."},
     {"agent_unmatched_rules", SERIES_GAUGE, UNIT_COUNT, "rule",
      "1 for a rule of watch that has found no worker."},
     {0},

@@ -9,11 +9,10 @@
 #include "core/base/log.h"
 #include "core/base/offload.h"
 #include "core/base/text.h"
-#include "core/format/prometheus/remote_write.h"
-#include "core/http/batch.h"
 #include "core/http/url.h"
 #include "sink/forward/clock.h"
 #include "sink/forward/progress.h"
+#include "sink/forward/protocol.h"
 #include "sink/forward/snapshot.h"
 #include "sink/sink.h"
 
@@ -32,8 +31,9 @@
 
 struct forward {
     struct sink *sink;
-    const struct forward_options *options;
-    char *name, *progress_path;
+    const struct forward_protocol *protocol;
+    int64_t interval_ns, started_ms;
+    char *name, *progress_path, *url;
     struct database *database;
     struct batch_sender sender;
     pthread_t thread;
@@ -46,17 +46,20 @@ struct forward {
     int64_t taken_ms; /* of the last round that it did take */
     bool resending;   /* workers that have ended are sent even if they were before */
     struct backoff backoff;
-    bool failing, refusing;
+    bool failing, refusing, remarking;
+
+    struct forward *next; /* to another receiver */
 };
 
 /* The workers that one round has to send. */
 struct round {
     struct forward *forward;
     struct changed_worker {
-        const struct report_list *attempts, *before;
+        const struct report_list *attempts, *before; /* `before` is NULL if the last round lacked it */
     } * items;
     size_t count, capacity;
     size_t samples; /* in the last request */
+    struct forward_request last;
 };
 
 /* A worker that has ended is sent once, so that its series end too. */
@@ -74,40 +77,44 @@ static bool needs_sending(const struct report_list *attempts, const struct repor
 static enum push_outcome send_request(void *context, struct batch_request *request) {
     struct round *round = context;
     const struct forward *forward = round->forward;
-    CLEANUP(buffer_done) struct buffer message = {0}, body = {0};
+    CLEANUP(buffer_done) struct buffer message = {0};
     size_t workers = 0;
     for (round->samples = 0; workers < request->count && round->samples < REQUEST_SAMPLES; workers++) {
         const struct changed_worker *worker = &round->items[request->first + workers];
-        struct remote_write_step step = {worker->attempts, worker->before, forward->name,
-                                         forward->clock.time_ms, forward->tried_ms};
-        round->samples += remote_write_add(&step, &message);
+        struct worker_step step = {worker->attempts,  worker->before ?: worker->attempts,
+                                   forward->name,     forward->clock.time_ms,
+                                   forward->tried_ms, !worker->before};
+        round->samples += forward->protocol->add(&step, &message);
     }
     request->count = workers;
-    if (remote_write_compress(&message, &body, &request->error) < 0)
-        return PUSH_FAILED;
-    return batch_request_send(
-        request, &(struct http_request){"POST", forward->options->url, remote_write_headers, &body});
+    round->last = (struct forward_request){request, forward->url, &message};
+    return forward->protocol->send(&round->last);
 }
 
 static void finish_request(void *context, const struct batch_request *request, bool accepted) {
     const struct round *round = context;
-    if (accepted)
-        return;
-    round->forward->sink->stats.values[STAT_FORWARD_DROPPED_SAMPLES] += (int64_t)round->samples;
-    log_complain(&round->forward->refusing, "remote write refused %zu samples, now dropped: %s",
-                 round->samples, request->error.text);
+    struct forward *forward = round->forward;
+    int64_t samples = (int64_t)round->samples;
+    forward->sink->stats.values[STAT_FORWARD_DROPPED_SAMPLES] +=
+        accepted ? MIN(round->last.rejected_samples, samples) : samples;
+    if (!accepted)
+        log_complain(&forward->refusing, "%s refused %zu samples, now dropped: %s", forward->protocol->name,
+                     round->samples, request->error.text);
+    else if (round->last.remarked)
+        log_complain(&forward->remarking, "%s %s", forward->protocol->name, request->error.text);
 }
 
 static enum push_outcome send_snapshot(struct forward *forward, const struct forward_snapshot *snapshot,
                                        struct error *error) {
     CLEANUP(report_unrefp) struct report *own = stats_report(&forward->sink->stats);
+    own->started_ms = forward->started_ms;
     const struct report_list itself = {&own, 1};
     struct round round = {forward};
     APPEND(&round, (struct changed_worker){&itself, &itself});
     FOREACH (attempts, snapshot->workers.items, snapshot->workers.count) {
         const struct report_list *sent = forward_snapshot_find(&forward->sent, attempts);
         if (forward->resending || needs_sending(attempts, sent))
-            APPEND(&round, (struct changed_worker){attempts, sent ?: attempts});
+            APPEND(&round, (struct changed_worker){attempts, sent});
     }
     enum push_outcome outcome =
         batch_send(&forward->sender, &(struct batch){round.count, send_request, finish_request, &round},
@@ -134,7 +141,7 @@ static int load_progress(struct forward *forward, struct error *error) {
 
 static void advance_clock(struct forward *forward) {
     if (!forward_clock_advance(&forward->clock, clock_wall_ms(), clock_monotonic_ns() / NS_PER_MS,
-                               LASTING_INTERVALS * forward->options->interval_ns / NS_PER_MS))
+                               LASTING_INTERVALS * forward->interval_ns / NS_PER_MS))
         return;
     log_warning("the wall clock has stepped; forwarded samples follow it from now on");
     forward->position = (struct run_position){forward->position.received_ms - OVERLAP_MS};
@@ -148,7 +155,7 @@ static bool await_stop(const struct forward *forward, int64_t deadline_ns) {
 
 /* Returns when the next round is due. */
 static int64_t forward_round(struct forward *forward) {
-    int64_t due_ns = clock_monotonic_ns() + forward->options->interval_ns;
+    int64_t due_ns = clock_monotonic_ns() + forward->interval_ns;
     forward->tried_ms = forward->clock.time_ms;
     advance_clock(forward);
     forward->taken_ms = forward->taken_ms ?: forward->clock.time_ms;
@@ -163,7 +170,7 @@ static int64_t forward_round(struct forward *forward) {
     if (outcome != PUSH_ACCEPTED) {
         if (await_stop(forward, 0))
             return due_ns;
-        CLEANUP_FREE char *url = url_redact(forward->options->url);
+        CLEANUP_FREE char *url = url_redact(forward->url);
         log_complain(&forward->failing, "cannot forward to %s: %s; trying again", url, error.text);
         forward->sink->stats.values[STAT_FORWARD_FAILURES]++;
         /* The protocol allows no retry after a 401 or its like. The next round has new samples. */
@@ -203,27 +210,37 @@ static void forward_free(struct forward *forward) {
     batch_sender_done(&forward->sender);
     closep(&forward->stop_fd);
     free(forward->name);
+    free(forward->url);
     free(forward->progress_path);
     free(forward);
 }
 DEFINE_CLEANUP(struct forward *, forward_free)
 
-int forward_start(struct sink *sink, const struct forward_options *options, struct forward **ret,
-                  struct error *error) {
-    assert(sink);
-    assert(options);
-    assert(ret);
-    *ret = NULL;
-    if (text_is_empty(options->url))
+/* Puts it at the head of `list`. */
+static int start_one(struct sink *sink, const char *name, const struct forward_protocol *protocol,
+                     const struct forward_target *target, struct forward **list, struct error *error) {
+    if (text_is_empty(target->url))
         return 0;
     CLEANUP(forward_freep) struct forward *forward = NEW(struct forward);
-    *forward = (struct forward){sink, options, choose_name(options->name, sink->options->listen),
-                                xasprintf("%s/" FORWARD_PROGRESS_FILE, sink->options->data),
-                                .stop_fd = eventfd(0, EFD_CLOEXEC)};
+    *forward = (struct forward){
+        .sink = sink,
+        .protocol = protocol,
+        .interval_ns = target->interval_ns,
+        .started_ms = clock_wall_ms(),
+        .name = choose_name(name, sink->options->listen),
+        .progress_path = xasprintf("%s/%s", sink->options->data, protocol->progress_file),
+        .url = xstrdup(target->url),
+        .stop_fd = eventfd(0, EFD_CLOEXEC),
+        .next = *list,
+    };
     if (forward->stop_fd < 0)
         return error_set(error, -errno, "cannot make an eventfd: %m");
+    CLEANUP(http_options_done) struct http_options http;
+    http_options_copy(&http, &target->http);
+    if (protocol->complete)
+        protocol->complete(&forward->url, &http);
     /* A worker has at least one sample, so REQUEST_SAMPLES bounds the workers of a request too. */
-    batch_sender_init(&forward->sender, &options->http, forward->stop_fd, REQUEST_SAMPLES);
+    batch_sender_init(&forward->sender, &http, forward->stop_fd, REQUEST_SAMPLES);
     int r =
         load_progress(forward, error) ?: database_open_reader(sink->options->data, &forward->database, error);
     if (r < 0)
@@ -231,14 +248,28 @@ int forward_start(struct sink *sink, const struct forward_options *options, stru
     r = thread_start(&forward->thread, forward_run, forward);
     if (r < 0)
         return error_set(error, r, "cannot start a thread: %m");
-    *ret = TAKE_POINTER(forward);
+    *list = TAKE_POINTER(forward);
     return 0;
 }
 
+int forward_start(struct sink *sink, const struct forward_options *options, struct forward **ret,
+                  struct error *error) {
+    assert(sink);
+    assert(options);
+    assert(ret);
+    *ret = NULL;
+    int r = start_one(sink, options->name, &forward_remote_write, &options->remote_write, ret, error)
+                ?: start_one(sink, options->name, &forward_otlp, &options->otlp, ret, error);
+    if (r < 0)
+        forward_stop(TAKE_POINTER(*ret));
+    return r;
+}
+
 void forward_stop(struct forward *forward) {
-    if (!forward)
-        return;
-    eventfd_write(forward->stop_fd, 1);
-    pthread_join(forward->thread, NULL);
-    forward_free(forward);
+    for (struct forward *next; forward; forward = next) {
+        next = forward->next;
+        eventfd_write(forward->stop_fd, 1);
+        pthread_join(forward->thread, NULL);
+        forward_free(forward);
+    }
 }

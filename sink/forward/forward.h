@@ -1,6 +1,7 @@
-/* Forwards the store by Prometheus remote write, as a scrape of /metrics would see it, under a `sink` label.
- * It has a thread and a reader of its own, so a slow receiver holds up nothing. The store is its queue: after
- * an outage it sends the present state of every run that has changed since its last success. */
+/* Forwards the store by remote write and by OTLP, as a scrape of /metrics would see it, under a `sink` label.
+ * Each receiver has a thread, a reader and a place of its own, so a slow one holds up nothing. The store is
+ * the queue: after an outage a receiver gets the present state of every run that has changed since its last
+ * success. */
 #pragma once
 
 #include "sink/forward/options.h"

@@ -3,10 +3,15 @@
 
 #include "core/http/options.h"
 
-struct forward_options {
-    char *url, *name;
+struct forward_target {
+    char *url; /* NULL or empty for none */
     int64_t interval_ns;
     struct http_options http;
+};
+
+struct forward_options {
+    char *name;
+    struct forward_target remote_write, otlp;
 };
 
 /* The fields of struct forward_options, for CONFIG_INCLUDE. */

@@ -4,8 +4,6 @@
 
 #include "core/base/error.h"
 
-#define FORWARD_PROGRESS_FILE "forwarded"
-
 /* Returns -ENOENT if there is no file, -EPROTO if it is newer, and another error if it is damaged. */
 int forward_progress_load(const char *path, int64_t *ret_time_ms, struct error *error);
 

@@ -138,6 +138,7 @@ static bool read_summary_part(struct prometheus_walk *walk, const struct sketch 
     buffer_truncate(&walk->name, 0);
     buffer_printf(&walk->name, "%s_%s", sample->name, walk->part == PART_SUM ? "sum" : "count");
     sample->name = walk->name.data;
+    sample->sketch = walk->part == PART_COUNT ? sketch : NULL;
     sample->value = walk->part == PART_SUM ? value_real(sketch->sum) : value_integer(sketch->total);
     return true;
 }
@@ -151,10 +152,13 @@ static bool read_sample(struct prometheus_walk *walk, const struct metric *metri
         sample->report = group_latest(attempts);
         choose_worker_labels(walk, metric, member);
     }
-    sample->name = metric->name;
+    sample->name = sample->metric = metric->name;
+    sample->help = metric->help;
+    sample->kind = metric->kind;
+    sample->sketch = NULL;
     sample->gauge = metric->kind == SERIES_GAUGE;
     sample->key = NULL;
-    sample->from_ns = metric->from_ns && walk->part != PART_COUNT;
+    sample->divisor = metric->from_ns ? NS_PER_S : 1;
     sample->labels.count = 0;
     add_label(&sample->labels, "job", sample->report->job);
     add_label(&sample->labels, "run_id", sample->report->run_id);
@@ -174,7 +178,7 @@ static bool read_sample(struct prometheus_walk *walk, const struct metric *metri
     if (metric->kind == SERIES_SUMMARY &&
         !read_summary_part(walk, &measures->summaries.items[member->index].sketch))
         return false;
-    if (sample->from_ns)
+    if (metric->from_ns && walk->part != PART_COUNT)
         sample->value = value_real(value_to_double(sample->value) / NS_PER_S);
     return true;
 }

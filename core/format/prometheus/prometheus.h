@@ -31,8 +31,13 @@ struct prometheus_sample {
     struct value value;
     bool gauge;                  /* it may fall: a gauge or a quantile */
     const char *key;             /* of the series that it comes from, or NULL */
-    bool from_ns;                /* that series' values are divided to give seconds */
+    double divisor;              /* of that series' values, to give seconds; otherwise 1 */
     const struct report *report; /* the attempt that speaks for its worker */
+
+    /* Of the metric that it belongs to. */
+    const char *metric, *help;
+    enum series_kind kind;
+    const struct sketch *sketch; /* with a summary's count, which is its last sample; otherwise NULL */
 };
 
 /* Returns NULL at the end. The sample is valid until the next call. */

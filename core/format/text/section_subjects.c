@@ -69,7 +69,8 @@ const struct subject section_subjects[] = {
       {"agent_rss_peak_bytes", SERIES_PEAK, 0, "peak RSS ", ""},
       {"agent_overruns", SERIES_COUNTER, 0, "late samples ", ""},
       {"agent_push_failures", SERIES_COUNTER, 0, "failed pushes ", ""},
-      {"agent_dropped_reports", SERIES_COUNTER, BRIEF_UNLESS_ZERO, "dropped reports ", ""}}},
+      {"agent_dropped_reports", SERIES_COUNTER, BRIEF_UNLESS_ZERO, "dropped reports ", ""},
+      {"agent_rejected_points", SERIES_COUNTER, BRIEF_UNLESS_ZERO, "rejected points ", ""}}},
     {0},
 };
 
