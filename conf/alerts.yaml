@@ -1,5 +1,5 @@
 # Prometheus alert rules; vmalert reads them too. They work whether the series come from a scrape of a sink,
-# remote write or a Pushgateway. Add this file under `rule_files`, and set the thresholds to taste.
+# remote write, OTLP or a Pushgateway. Add this file under `rule_files`, and set the thresholds to taste.
 groups:
   - name: proctally
     rules:
@@ -24,6 +24,23 @@ groups:
         annotations:
           summary: "{{ $labels.job }}/{{ $labels.worker }} stopped reporting without a final report"
           description: Its agent was killed, its host is down, or it cannot reach its receiver.
+
+      # Fires for 15 minutes after a worker's last attempt has ended with a status other than 0, and ends if the
+      # worker starts again. Its value is the exit code, or 128 plus the signal.
+      - alert: ProctallyWorkerFailed
+        expr: |
+          max by (job, run_id, worker) (
+            last_over_time(proctally_worker_exit_status[15m]) != 0
+            and last_over_time(proctally_worker_running[15m]) == 0
+            and topk by (job, run_id, worker) (1, last_over_time(proctally_worker_report_timestamp_seconds[15m]))
+              > time() - 900
+          )
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.job }}/{{ $labels.worker }} ended with status {{ $value }}, and has not started again"
+          description: "`proctally dump --job {{ $labels.job }}` says why, where that is known."
 
       - alert: ProctallyGcShareHigh
         expr: |

@@ -45,3 +45,32 @@ tests:
           - {labels: '{alertname="ProctallyMemoryNearRequest",worker="full"}', value: 1}
           - {labels: '{alertname="ProctallyMemoryNearRequest",worker="on_tmpfs"}', value: 1}
           - {labels: '{alertname="ProctallyHeapNearLimit",worker="leaky"}', value: 1}
+
+  - interval: 1m
+    input_series:
+      # Remote write sends the end once. A Pushgateway or a sink shows it at each scrape.
+      - {series: 'proctally_worker_exit_status{job="j",worker="pushed"}', values: '_ 137'}
+      - {series: 'proctally_worker_running{job="j",worker="pushed"}', values: '1 0'}
+      - {series: 'proctally_worker_report_timestamp_seconds{job="j",worker="pushed"}', values: '0 60'}
+      - {series: 'proctally_worker_exit_status{job="j",worker="scraped"}', values: '_ 1x30'}
+      - {series: 'proctally_worker_running{job="j",worker="scraped"}', values: '1 0x30'}
+      - {series: 'proctally_worker_report_timestamp_seconds{job="j",worker="scraped"}', values: '0 60x30'}
+      - {series: 'proctally_worker_exit_status{job="j",worker="succeeded"}', values: '_ 0'}
+      - {series: 'proctally_worker_running{job="j",worker="succeeded"}', values: '1 0'}
+      - {series: 'proctally_worker_report_timestamp_seconds{job="j",worker="succeeded"}', values: '0 60'}
+      - {series: 'proctally_worker_exit_status{job="j",worker="retrying"}', values: '_ 1'}
+      - {series: 'proctally_worker_running{job="j",worker="retrying"}', values: '1 0 1x30'}
+      - {series: 'proctally_worker_report_timestamp_seconds{job="j",worker="retrying"}', values: '0+60x30'}
+      - {series: 'proctally_worker_exit_status{job="j",worker="moved",sink="a"}', values: '_ 1x30'}
+      - {series: 'proctally_worker_running{job="j",worker="moved",sink="a"}', values: '1 0x30'}
+      - {series: 'proctally_worker_report_timestamp_seconds{job="j",worker="moved",sink="a"}', values: '0 60x30'}
+      - {series: 'proctally_worker_report_timestamp_seconds{job="j",worker="moved",sink="b"}', values: '_ _ 120+60x30'}
+    promql_expr_test:
+      - expr: count by (worker) (ALERTS{alertname="ProctallyWorkerFailed",alertstate="firing"})
+        eval_time: 10m
+        exp_samples:
+          - {labels: '{worker="pushed"}', value: 1}
+          - {labels: '{worker="scraped"}', value: 1}
+      - expr: ALERTS{alertname="ProctallyWorkerFailed"}
+        eval_time: 20m
+        exp_samples: []
