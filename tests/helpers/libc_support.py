@@ -11,6 +11,9 @@ from workers import AS_NOBODY, open_folder
 
 LIBRARIES = BUILD / "lib/proctally/libc"
 
+# For a command that never ends by itself: a test's end kills only the agent.
+ENDS_WITH_AGENT = ("setpriv", "--pdeathsig=KILL")
+
 # Lines of 16 bytes in an order that sort has to change.
 SOURCE = "".join(f"line {number * 7919 % 65536:010}\n" for number in range(SIZE // 16)).encode()
 

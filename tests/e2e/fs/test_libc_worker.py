@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from fs_support import SIZE
-from libc_support import LIBRARIES, assert_adds_up, blamed, bytes_of, series_of
+from libc_support import ENDS_WITH_AGENT, LIBRARIES, assert_adds_up, blamed, bytes_of, series_of
 from library_support import extra_runtime, finish, run
 from support import AGENT, PYTHON, ROOT, WORKLOADS, proctally, read_reports, wait_for
 from workers import AS_NOBODY, FAST, PIPES, heard, require_tracer, tell
@@ -200,9 +200,10 @@ def test_no_count_falls_and_unknown_holds_only_what_was_unseen(spawn, tmp_path):
     """A stop catches the worker between the kernel's count of a call and the library's."""
     busy = "import os; print(os.getpid(), flush=True); null = os.open('/dev/null', os.O_WRONLY)\n"
     busy += "while True: os.write(null, bytes(1 << 20))"
-    script = f'{WORKLOADS}/traffic positional /dev/zero /dev/null 256; {PYTHON} -c "{busy}" || :'
+    script = f'{WORKLOADS}/traffic positional /dev/zero /dev/null 256; exec "$@"'
     dump = tmp_path / "dump.json"
-    agent = spawn(AGENT, "run", *LIBC, *FAST, "--quiet", "--dump", dump, "--", "sh", "-c", script, **PIPES)
+    command = ("sh", "-c", script, "sh", *ENDS_WITH_AGENT, PYTHON, "-c", busy)
+    agent = spawn(AGENT, "run", *LIBC, *FAST, "--quiet", "--dump", dump, "--", *command, **PIPES)
     pid = int(heard(agent))
 
     def written(scheme):
@@ -214,7 +215,8 @@ def test_no_count_falls_and_unknown_holds_only_what_was_unseen(spawn, tmp_path):
     wait_for(lambda: read_reports(dump)[0]["elapsed_ms"] > stopped_ms + 1500)
     assert (written("unknown") or 0) <= SIZE
     os.kill(pid, signal.SIGKILL)
-    finish(agent)
+    agent.send_signal(signal.SIGCONT)  # it stopped with its command
+    assert agent.wait(60) == -signal.SIGKILL
     assert_adds_up(read_reports(dump)[0])
 
 

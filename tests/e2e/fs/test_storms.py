@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from libc_support import ENDS_WITH_AGENT
 from support import PYTHON, proctally, wait_for
 from written_reports import SECOND, report, write_document
 
@@ -28,12 +29,9 @@ def test_a_real_storm_is_found(launch, tmp_path, command, cause, words):
     os.makedirs(tmp_path / ("a/" * 20))
     with open(tmp_path / "sparse", "wb") as file:
         file.truncate(1 << 30)
-    agent = launch("--trace-fs", "--fs-source=libc", "--", *command, cwd=tmp_path)
-    try:
-        agent.wait()
-        found = wait_for(lambda: storms(agent.dump), "the finding", timeout=120, pause=0.2)
-    finally:
-        agent.process.terminate()
+    agent = launch("--trace-fs", "--fs-source=libc", "--", *ENDS_WITH_AGENT, *command, cwd=tmp_path)
+    agent.wait()
+    found = wait_for(lambda: storms(agent.dump), "the finding", timeout=120, pause=0.2)
     assert list(found) == [cause] and words in found[cause]
 
 
