@@ -8,6 +8,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "core/base/clock.h"
 #include "core/base/library.h"
@@ -129,6 +130,22 @@ static struct curl_slist *list_headers(const struct http_client *client, const s
     return headers;
 }
 
+/* libcurl knows only where the system that built it keeps the trusted authorities. The tarball's is from
+ * Debian, and runs on other systems too. Returns NULL to leave the choice to libcurl. */
+static const char *find_host_authorities(void) {
+    static const char *const elsewhere[] = {
+        "/etc/pki/tls/certs/ca-bundle.crt",                  /* RHEL and its kin */
+        "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", /* newer Fedora */
+        "/etc/ssl/ca-bundle.pem",                            /* SUSE */
+    };
+    if (access("/etc/ssl/certs/ca-certificates.crt", F_OK) == 0)
+        return NULL;
+    for (size_t i = 0; i < ELEMENTSOF(elsewhere); i++)
+        if (access(elsewhere[i], F_OK) == 0)
+            return elsewhere[i];
+    return NULL;
+}
+
 static void set_connection(struct http_client *client) {
     const struct http_options *options = &client->options;
     CURL *easy = client->easy;
@@ -146,8 +163,9 @@ static void set_connection(struct http_client *client) {
         curl.easy_setopt(easy, CURLOPT_USERNAME, options->username);
         curl.easy_setopt(easy, CURLOPT_PASSWORD, client->password.data);
     }
-    if (options->ca_file) {
-        curl.easy_setopt(easy, CURLOPT_CAINFO, options->ca_file);
+    const char *ca_file = options->ca_file ?: find_host_authorities();
+    if (ca_file) {
+        curl.easy_setopt(easy, CURLOPT_CAINFO, ca_file);
         curl.easy_setopt(easy, CURLOPT_CAPATH, NULL);
     }
     curl.easy_setopt(easy, CURLOPT_SSLCERT, options->cert_file);
