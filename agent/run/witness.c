@@ -23,7 +23,6 @@ static pid_t spawn(const char *path, pid_t command, int socket_fd, int death_fd)
     posix_spawn_file_actions_adddup2(&actions, socket_fd, STDIN_FILENO);
     posix_spawn_file_actions_adddup2(&actions, death_fd, STDOUT_FILENO);
     posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO);
-    posix_spawn_file_actions_addchdir_np(&actions, "/");
 
     CLEANUP_FREE char *argument = xasprintf("%d", command);
     pid_t pid;

@@ -55,7 +55,7 @@ int main(int argc, char **argv) {
     sigset_t all;
     sigfillset(&all);
     int signal_fd = signalfd(-1, &all, SFD_NONBLOCK);
-    if (argc != 2 || signal_fd < 0)
+    if (argc != 2 || signal_fd < 0 || chdir("/") < 0)
         return EXIT_FAILURE;
     pid_t run = getppid(), command = (pid_t)strtol(argv[1], NULL, 10);
 
