@@ -50,8 +50,8 @@ COMPILE = $(CC) $(PROJECT_CPPFLAGS) $(CPPFLAGS) $(WARNINGS) -pthread -ffunction-
 	$(CFLAGS) $(SANITIZER_FLAGS) -MMD -MP
 LINK = $(CC) -pthread $(CFLAGS) $(SANITIZER_FLAGS) -Wl,--as-needed,--gc-sections $(LDFLAGS)
 
-CORE_LIBS := -ljansson -lyajl -lyaml -lsmartcols -lm
-AGENT_LIBS := -lproc2 -lpcre2-8 -lz
+CORE_LIBS := -ljansson -lyajl -lyaml -lsmartcols -lm -ldl
+AGENT_LIBS := -lpcre2-8 -lz
 SINK_LIBS :=
 
 FOLDERS := agent collectors conf core docs kernel packaging sink tests web worker
@@ -61,6 +61,7 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(call sources,$(1)))
 ARCHIVES := $(addprefix $(BUILD)/obj/,agent.a sink.a collectors.a core.a)
 
 ALL := $(BUILD)/proctally $(BUILD)/proctally-sink
+include $(if $(DIST_ARCH),packaging/dist/toolchain.mk) packaging/libraries.mk
 include $(sort $(shell find $(FOLDERS) -name rules.mk))
 
 .PHONY: all archives always clean

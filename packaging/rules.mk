@@ -4,7 +4,7 @@ PREFIX ?= /usr/local
 SYSCONFDIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),,$(PREFIX))/etc
 UNITDIR ?= $(PREFIX)/lib/systemd/system
 
-GENERATOR := $(BUILD)/generator
+GENERATOR := $(or $(HOST_GENERATOR),$(BUILD)/generator)
 REFERENCES := $(notdir $(basename $(wildcard docs/templates/*.in)))
 MAN_PAGES := $(patsubst docs/%.in,$(BUILD)/%,$(wildcard docs/man/*.in))
 PROGRAMS := proctally proctally-sink
@@ -14,9 +14,9 @@ ZSH_COMPLETIONS := $(PROGRAMS:%=$(BUILD)/completions/zsh/_%)
 ALL += $(MAN_PAGES) $(BASH_COMPLETIONS) $(ZSH_COMPLETIONS)
 LINTS += lint-docs lint-completions
 
-.PHONY: docs lint-docs lint-completions install deb dist test-packages
+.PHONY: docs lint-docs lint-completions install deb
 
-$(GENERATOR): $(call objects,packaging/generator) $(BUILD)/obj/packaging/generator/main.o $(ARCHIVES)
+$(BUILD)/generator: $(call objects,packaging/generator) $(BUILD)/obj/packaging/generator/main.o $(ARCHIVES)
 	$(call show,LD)
 	$(LINK) -o $@ $^ $(AGENT_LIBS) $(SINK_LIBS) $(CORE_LIBS)
 
@@ -76,17 +76,3 @@ install: all install-worker
 
 deb:
 	packaging/make-deb $(VERSION) $(BUILD) $(FOLDERS)
-
-DIST := proctally-$(VERSION)-linux-$(shell uname -m)
-
-dist: all
-	$(call show,DIST,$(BUILD)/$(DIST).tar.gz)
-	rm -rf $(BUILD)/dist
-	@$(MAKE) install DESTDIR=$(BUILD)/dist PREFIX=/$(DIST)
-	rm -r $(addprefix $(BUILD)/dist/$(DIST)/,etc lib/systemd lib/sysusers.d)
-	packaging/bundle-libraries $(BUILD)/dist/$(DIST)
-	tar -C $(BUILD)/dist --owner=0 --group=0 --numeric-owner --sort=name -czf $(BUILD)/$(DIST).tar.gz $(DIST)
-
-# STEPS narrows the run: make test-packages STEPS='build deb'
-test-packages:
-	tests/packages/check $(STEPS)

@@ -5,8 +5,9 @@ BPF_SOURCES := $(wildcard kernel/bpf/*.bpf.c)
 OWN_TIDY += $(BPF_SOURCES)
 
 ifeq ($(BPF),yes)
-BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -Wall $(if $(CI),-Werror) -I. \
-	-idirafter /usr/include/$(shell $(CC) -print-multiarch) -fdebug-prefix-map=$(CURDIR)=.
+BPF_INCLUDES ?= -idirafter /usr/include/$(shell $(CC) -print-multiarch)
+BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -Wall $(if $(CI),-Werror) -I. $(BPF_INCLUDES) \
+	-fdebug-prefix-map=$(CURDIR)=.
 PROJECT_CPPFLAGS += -DHAVE_BPF=1 -DBPF_OBJECT_FOLDER='"$(BUILD)/bpf"'
 AGENT_LIBS += -lbpf
 LINTS += $(patsubst kernel/bpf/%.c,$(BUILD)/tidy/bpf/%.ok,$(BPF_SOURCES))

@@ -1,11 +1,16 @@
 #include "kernel/procfs/host.h"
 
 #include <assert.h>
-#include <libproc2/meminfo.h>
-#include <libproc2/pids.h>
 #include <sched.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
+
+#if HAVE_LIBPROCPS
+#include <proc/readproc.h>
+#else
+#include <libproc2/meminfo.h>
+#include <libproc2/pids.h>
+#endif
 
 #include "core/base/cleanup.h"
 #include "core/base/clock.h"
@@ -38,26 +43,54 @@ bool host_hides_processes(void) {
     return strstr(host_mountinfo(), ",hidepid=");
 }
 
+#if HAVE_LIBPROCPS
+int host_list_processes(struct pid_list *into) {
+    assert(into);
+    PROCTAB *table = openproc(0);
+    if (!table)
+        return -errno;
+    for (proc_t *process; (process = readproc(table, NULL)); freeproc(process))
+        APPEND(into, process->tgid);
+    closeproc(table);
+    return 0;
+}
+
+/* The library's meminfo() exits on a failure, and leaves a descriptor open for children to inherit. */
+static int read_total_memory(int64_t *ret_bytes) {
+    CLEANUP(buffer_done) struct buffer text = {0};
+    int r = file_read("/proc/meminfo", 64 << 10, &text);
+    return r < 0 ? r : proc_field_parse(text.data, "MemTotal:", ret_bytes);
+}
+#else
 int host_list_processes(struct pid_list *into) {
     assert(into);
     struct pids_info *info = NULL;
     int r = procps_pids_new(&info, (enum pids_item[]){PIDS_ID_PID}, 1);
     if (r < 0)
         return r;
+    /* Not PIDS_VAL, whose arguments differ between releases. */
     for (struct pids_stack *stack; (stack = procps_pids_get(info, PIDS_FETCH_TASKS_ONLY));)
-        APPEND(into, PIDS_VAL(0, s_int, stack, info));
+        APPEND(into, stack->head[0].result.s_int);
     procps_pids_unref(&info);
     return 0;
 }
 
-int host_capacity(struct capacity *ret, struct error *error) {
-    assert(ret);
+static int read_total_memory(int64_t *ret_bytes) {
     struct meminfo_info *info = NULL;
     int r = procps_meminfo_new(&info);
     if (r < 0)
-        return error_set(error, r, "cannot read /proc/meminfo: %m");
-    ret->memory_bytes = (int64_t)MEMINFO_GET(info, MEMINFO_MEM_TOTAL, ul_int) * 1024;
+        return r;
+    *ret_bytes = (int64_t)MEMINFO_GET(info, MEMINFO_MEM_TOTAL, ul_int) * 1024;
     procps_meminfo_unref(&info);
+    return 0;
+}
+#endif
+
+int host_capacity(struct capacity *ret, struct error *error) {
+    assert(ret);
+    int r = read_total_memory(&ret->memory_bytes);
+    if (r < 0)
+        return error_set(error, r, "cannot read /proc/meminfo: %m");
 
     cpu_set_t allowed[8]; /* room for the kernel's limit of 8,192 */
     if (sched_getaffinity(0, sizeof(allowed), allowed) < 0)

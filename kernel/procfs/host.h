@@ -1,4 +1,5 @@
-/* Facts about the host. The one place that uses libproc2, which is too slow for every sample. */
+/* Facts about the host. The one place that uses procps, which is too slow for every sample. Its library
+ * is libprocps in 3.3, and libproc2 from 4.0 on. */
 #pragma once
 
 #include "core/base/error.h"

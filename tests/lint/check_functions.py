@@ -95,7 +95,7 @@ def reachable(definitions: list[Definition]) -> set[Definition]:
 
 
 def main() -> int:
-    product = read_definitions(*PRODUCT, "packaging")
+    product = read_definitions(*PRODUCT, "packaging/generator")
     if not product:
         sys.exit("there are no C files here; run this from the top of the tree")
     in_use, with_tests = reachable(product), reachable(product + read_definitions("tests"))
