@@ -12,6 +12,8 @@
 #define DESCRIBED_SHARE_MIN 0.01
 #define DESCRIBED_BYTES_MAX 70 /* past the first program */
 
+#define BUSY_CORES_MIN 0.005 /* less would show as 0.00 */
+
 static double total_cpu_ns(const struct program_map *programs) {
     double ns = 0;
     FOREACH (program, programs->items, programs->count)
@@ -69,14 +71,16 @@ static int64_t added_since(const struct report *report, const struct report *ear
 }
 
 /* The live programs, with CPU time and I/O for the time since `earlier` alone. Short-lived programs count as
- * live if they did anything in that time, though no sample may find one. */
-static void find_live(const struct report *report, const struct report *earlier, struct program_map *ret) {
+ * live if they were busy in that time, though no sample may find one. */
+static void find_live(const struct report *report, const struct report *earlier, double seconds,
+                      struct program_map *ret) {
     static const enum program_field counters[] = {PROGRAM_CPU_NS, PROGRAM_READ_BYTES, PROGRAM_WRITE_BYTES};
     FOREACH (program, report->measures.programs.items, report->measures.programs.count) {
         struct program recent = *program;
         FOREACH (field, counters, ELEMENTSOF(counters))
             recent.of[*field] = earlier ? added_since(report, earlier, program, *field) : FIGURE_ABSENT;
-        if (program->of[PROGRAM_RUNNING] > 0 || recent.of[PROGRAM_CPU_NS] > 0)
+        if (program->of[PROGRAM_RUNNING] > 0 ||
+            (earlier && (double)recent.of[PROGRAM_CPU_NS] >= seconds * NS_PER_S * BUSY_CORES_MIN))
             program_map_add(ret, &recent);
     }
 }
@@ -87,7 +91,7 @@ void program_table_write_live(const struct report *report, const struct report *
     double seconds = earlier ? (figure_elapsed_ms(report) - figure_elapsed_ms(earlier)) / 1000 : NAN;
     CLEANUP(program_map_done) struct program_map live = {0};
     bool has_rates = earlier && seconds > 0 && earlier->measures.programs.count > 0;
-    find_live(report, has_rates ? earlier : NULL, &live);
+    find_live(report, has_rates ? earlier : NULL, seconds, &live);
     if (live.count == 0)
         return;
     CLEANUP_FREE const struct program **rows =
