@@ -152,10 +152,18 @@ static int compare(const struct diff_options *options, const struct diff_side *a
     run_profile_of_reports(&a->reports, &before);
     run_profile_of_reports(&b->reports, &after);
     CLEANUP(grid_freep) struct grid *grid = grid_of(&comparison, options->format == DIFF_MARKDOWN);
-    struct diff_result result = {
-        {a->name, b->name}, crash, options->limits.count > 0, !crash, grid, &before, &after};
+    CLEANUP(buffer_done) struct buffer failures = {0};
     FOREACH (change, comparison.items, comparison.count)
-        result.passes &= !change_fails(change);
+        if (change_fails(change))
+            diff_note_failure(&failures, change->key, change_growth(change));
+    struct diff_result result = {{a->name, b->name},
+                                 crash,
+                                 options->limits.count > 0,
+                                 !crash && !failures.data,
+                                 failures.data,
+                                 grid,
+                                 &before,
+                                 &after};
     CLEANUP(buffer_done) struct buffer text = {0};
     if (options->format == DIFF_JSON)
         write_json(&result, &comparison, &text);

@@ -64,10 +64,14 @@ static struct units_text show(const struct gate_row *row, double value) {
     return quantity_show(row->key, value_real(value));
 }
 
+static double growth_of(const struct gate_row *row) {
+    return (row->value - row->spread.median) / fabs(row->spread.median);
+}
+
 static struct grid *grid_of(const struct run_gate *gate) {
     struct grid *grid = grid_new((const char *const[]){"FIGURE", ">A", ">LIMIT", ">B", ">CHANGE", "", NULL});
     FOREACH (row, gate->items, gate->count) {
-        double growth = (row->value - row->spread.median) / fabs(row->spread.median);
+        double growth = growth_of(row);
         grid_add(grid, "%s", row->subject);
         grid_add(grid, "%s", show(row, row->spread.median).text);
         grid_add(grid, "%s", show(row, row->spread.high).text);
@@ -149,9 +153,12 @@ static int judge(const struct diff_options *options, const struct diff_side *b, 
     CLEANUP(run_profile_done) struct run_profile usual = {0}, present = {0};
     run_baseline_profiles(&run, baseline->items, baseline->count, &usual, &present);
     CLEANUP(grid_freep) struct grid *grid = grid_of(&gate);
-    struct diff_result result = {{a, b->name}, crash, true, !crash, grid, &usual, &present};
+    CLEANUP(buffer_done) struct buffer failures = {0};
     FOREACH (row, gate.items, gate.count)
-        result.passes &= !gate_row_fails(row);
+        if (gate_row_fails(row))
+            diff_note_failure(&failures, row->subject, growth_of(row));
+    struct diff_result result = {{a, b->name},  crash, true,   !crash && !failures.data,
+                                 failures.data, grid,  &usual, &present};
     CLEANUP(buffer_done) struct buffer text = {0};
     if (options->format == DIFF_JSON)
         write_json(&result, baseline, &gate, &text);

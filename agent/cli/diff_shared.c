@@ -1,6 +1,7 @@
 #include "agent/cli/diff_shared.h"
 
 #include <assert.h>
+#include <math.h>
 
 #include "agent/cli/reading.h"
 #include "core/analysis/group.h"
@@ -49,6 +50,15 @@ void diff_side_warn(const struct diff_side *side) {
                     workers.count);
 }
 
+void diff_note_failure(struct buffer *failures, const char *subject, double growth) {
+    assert(failures && subject);
+    buffer_printf(failures, "%s%s is up ", failures->length > 0 ? ", " : "", subject);
+    if (isinf(growth))
+        buffer_puts(failures, "from 0");
+    else
+        buffer_printf(failures, "%.1f%%", growth * 100);
+}
+
 static void write_table(const struct diff_result *result, struct grid *causes, struct buffer *out) {
     if (result->crash)
         buffer_printf(out, "FAILS: B did not finish: %s\n\n", result->crash);
@@ -67,14 +77,18 @@ static void write_table(const struct diff_result *result, struct grid *causes, s
 
 static void write_markdown(const struct diff_result *result, struct grid *causes, struct buffer *out) {
     if (result->crash) {
-        buffer_puts(out, "**Fails:** B did not finish: ");
+        buffer_puts(out, "**Fails:** this run did not finish: ");
         markdown_put_text(result->crash, false, out);
         buffer_puts(out, "\n\n");
+    } else if (result->failures) {
+        buffer_puts(out, "**Fails:** ");
+        markdown_put_text(result->failures, false, out);
+        buffer_puts(out, "\n\n");
     } else if (result->judged) {
-        buffer_puts(out, result->passes ? "**Passes.**\n\n" : "**Fails:** B uses more than is allowed.\n\n");
+        buffer_puts(out, "**Passes.**\n\n");
     }
     for (size_t i = 0; i < 2; i++) {
-        buffer_printf(out, "- %c: ", "AB"[i]);
+        buffer_puts(out, i == 0 ? "- A, the baseline: " : "- B, this run: ");
         markdown_put_text(result->names[i], false, out);
         buffer_putc(out, '\n');
     }

@@ -40,8 +40,12 @@ struct diff_result {
     const char *names[2];
     const char *crash; /* or NULL */
     bool judged, passes;
+    const char *failures; /* what is above its limit, as a list for people; or NULL */
     struct grid *figures;
     const struct run_profile *before, *after;
 };
+
+/* Adds a figure and its growth, as a fraction, to the text of `failures`. */
+void diff_note_failure(struct buffer *failures, const char *subject, double growth);
 
 void diff_result_write(const struct diff_result *result, enum diff_format format, struct buffer *out);

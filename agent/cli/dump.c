@@ -216,6 +216,8 @@ static int dump(const void *context, char *const *operands, struct error *error)
     r = write_result(options, &reports, &findings, &result, error) ?: reading_print(&result, error);
     if (r == 0 && more)
         log_info(READING_MORE_JOBS, READING_SHOWN_MAX);
+    if (r == 0 && options->job && options->format == FORMAT_TABLE)
+        reading_point_to_array(options->job, &reports);
     return r;
 }
 

@@ -88,6 +88,21 @@ int reading_need_one_task(const struct report_list *reports, struct error *error
                      "that run is an array, and this command shows one task; name one, like %s", task);
 }
 
+void reading_point_to_array(const char *name, const struct report_list *run) {
+    assert(name && run);
+    const struct report *task = run->count > 0 ? run->items[0] : NULL;
+    const char *array_id = task ? text_map_get(&task->scheduler, "array_id") : NULL;
+    if (!array_id || !text_equal(name, task->job))
+        return;
+    /* Some schedulers give all the tasks the array's id for a run id, and then these are all of them. */
+    const char *number = text_map_get(&task->scheduler, "array_task");
+    FOREACH (report, run->items, run->count)
+        if (!text_equal(text_map_get(&(*report)->scheduler, "array_task"), number))
+            return;
+    CLEANUP_FREE char *array = run_address_of_array(task->job, array_id);
+    log_info("this is the task of an array that started last; --job %s shows them all", array);
+}
+
 struct source_query reading_query_again(const char *name, const struct report_list *run) {
     assert(run && run->count > 0);
     const struct report *report = run->items[0];

@@ -54,6 +54,9 @@ int reading_need_one_run(const struct report_list *reports, struct error *error)
 int reading_need_one_task(const struct report_list *reports, struct error *error);
 bool reading_is_array(const struct report_list *run);
 
+/* If the plain name of a job gave one task of an array, logs how to name them all. */
+void reading_point_to_array(const char *name, const struct report_list *run);
+
 /* A query for the run that `name` gave these reports of, which stays that run when a newer one starts. */
 struct source_query reading_query_again(const char *name, const struct report_list *run);
 

@@ -137,6 +137,15 @@ static struct part_choice choose_part(const struct source_query *query, const st
     return (struct part_choice){query->uncut || reading->run_id ? PART_ALL : PART_LATEST};
 }
 
+/* A sink reads etl~1 as this reader does, and would send a whole run only to show that no job has that name.
+ */
+static bool is_worth_asking(struct source *source, const struct run_name *reading) {
+    if (source->kind != &source_sink || !reading->job || reading->run_id)
+        return true;
+    CLEANUP(run_choice_done) struct run_choice choice = run_address_parse_choice(reading->job);
+    return choice.kind == CHOICE_NONE || lookup_is_there(source, reading->job, NULL);
+}
+
 int lookup_reports(struct source *source, const struct source_query *query, struct report_list *found,
                    bool *ret_whole, struct error *error) {
     assert(source && query && found && ret_whole);
@@ -147,6 +156,8 @@ int lookup_reports(struct source *source, const struct source_query *query, stru
     else
         APPEND(&readings, (struct run_name){xstrdup(query->job), query->run_id});
     FOREACH (reading, readings.items, readings.count) {
+        if (!is_worth_asking(source, reading))
+            continue;
         struct part_choice part = choose_part(query, reading);
         *ret_whole = part.kind == PART_ALL;
         int r = add_run(&lookup, reading->job, reading->run_id, part, !text_is_empty(reading->run_id));

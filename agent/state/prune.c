@@ -27,7 +27,7 @@ struct folder_scan {
     time_t now_s; /* by the clock that dates the files, which on NFS is not ours */
     int64_t excess_blocks;
     int64_t lost_reports;
-    int64_t archive_oldest_ms, archive_blocks, archive_blocks_max;
+    int64_t archive_age_ms, archive_oldest_ms, archive_blocks, archive_blocks_max;
     struct journal_file {
         struct journal_name name;
         int64_t blocks; /* 0 once it is removed */
@@ -184,8 +184,17 @@ static void take_step(struct folder_scan *scan, void (*step)(struct folder_scan 
             step(scan, file);
 }
 
+/* A clock that has just jumped ahead must not empty the archive. So ages count back from the time of the
+ * journals, leaving out the newest tenth. */
+static void date_archive(struct folder_scan *scan) {
+    int64_t now_ms = scan->items[(scan->count - 1) * 9 / 10].written_ns / NS_PER_MS;
+    if (scan->archive_age_ms > 0)
+        scan->archive_oldest_ms = MIN(now_ms, (int64_t)scan->now_s * 1000) - scan->archive_age_ms;
+}
+
 static void make_room(struct folder_scan *scan) {
     qsort(scan->items, scan->count, sizeof(*scan->items), compare_ages);
+    date_archive(scan);
     trim_archive(scan, scan->archive_blocks_max);
     remove_delivered(scan);
     take_step(scan, drop_superseded);
@@ -225,8 +234,7 @@ int64_t prune_after_growth(const char *folder, int64_t blocks, struct prune_limi
     remove(growth);
     struct folder_scan scan = {folder, status.st_mtime, .excess_blocks = -(limit_blocks - limit_blocks / 8)};
     scan.archive_blocks_max = limit_blocks / ARCHIVE_PARTS;
-    if (limits.archive_age_ns > 0)
-        scan.archive_oldest_ms = file_modified_ms(&status) - limits.archive_age_ns / NS_PER_MS;
+    scan.archive_age_ms = limits.archive_age_ns / NS_PER_MS;
     list_journals(&scan, directory);
     if (scan.count > 0) {
         mark_undelivered(&scan);

@@ -4,6 +4,9 @@
 #include "core/base/text.h"
 #include "core/format/json/lists.h"
 #include "core/format/json/parts.h"
+#include "core/format/json/runs.h"
+#include "core/format/text/runs_table.h"
+#include "core/format/text/usage_text.h"
 #include "tests/fuzz/fuzz.h"
 
 static void require_same_as_whole(const char *text, size_t size, size_t count) {
@@ -57,6 +60,23 @@ static void require_stable(const struct report_list *reports) {
     REQUIRE(text_equal(first.data, second.data));
 }
 
+/* A sink's reply may hold any figures, and the reader then does arithmetic on them. */
+static void show_runs(const char *text, size_t size) {
+    CLEANUP(run_page_done) struct run_page page = {0};
+    CLEANUP(usage_table_done) struct usage_table table = {0};
+    CLEANUP(buffer_done) struct buffer out = {0};
+    CLEANUP_FREE char *next = NULL;
+    if (json_read_runs(text, size, &page, NULL) == 0) {
+        json_write_runs(&page, &out);
+        runs_write_table(&page.runs, false, &out);
+        runs_write_csv(&page.runs, &out);
+    }
+    if (json_read_usage(text, size, &table, &next, NULL) == 0) {
+        usage_write_table(&table, &(struct usage_query){.by = "user"}, SIZE_MAX, &out);
+        usage_write_csv(&table, &out);
+    }
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     const char *text = (const char *)data;
     CLEANUP(json_document_done) struct json_document document = {0};
@@ -79,5 +99,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     CLEANUP_FREE char *next_jobs = NULL, *next_lines = NULL;
     json_read_jobs(text, size, &jobs, &next_jobs, &error);
     json_read_history(text, size, &history, &next_lines, &error);
+    show_runs(text, size);
     return 0;
 }

@@ -18,7 +18,7 @@ def state(tmp_path):
     path = write_journals(tmp_path / "kept", *(attempt(night * 7200, cpu=night) for night in range(100)))
     folder = (path / "host").rename(path / os.uname().nodename)
     for age, journal in enumerate(sorted((folder / "reports").iterdir(), key=start_of, reverse=True)):
-        os.utime(journal, (time.time() - 1000 - age,) * 2)
+        os.utime(journal, (time.time() - DAY * (1 + age),) * 2)
 
     def prune(*options):
         (folder / "growth").write_bytes(bytes(100))
@@ -50,13 +50,16 @@ def test_summaries_go_when_they_pass_their_retention(state):
     prune()
     prune("--summary-retention", "0")
     assert len(runs(folder, "--job", "etl")) == 100
-    prune("--summary-retention", "10m")
+    # By the clock, all in the archive are over 50 days old. But ages count back from the journals.
+    prune("--summary-retention", "51d")
+    assert len(runs(folder, "--job", "etl")) == 100
+    prune("--summary-retention", "30d")
     assert list((folder / "archive").iterdir()) == []
 
 
 def test_a_journal_that_is_over_a_year_old_leaves_no_summary(state):
     folder, prune = state
-    os.utime(min((folder / "reports").iterdir(), key=start_of), (time.time() - 366 * DAY,) * 2)
+    os.utime(min((folder / "reports").iterdir(), key=start_of), (time.time() - 400 * DAY,) * 2)
     prune()
     assert len(runs(folder, "--job", "etl")) == 99
 

@@ -171,6 +171,7 @@ def test_the_tasks_of_an_array_are_one_run_and_are_sized_from_the_hungriest(hold
     assert ask("size", source, "--job", "etl@200")["memory_bytes"]["used"] == GIB
     assert ask("dump", source, "--job", "etl~1")["totals"]["counters"] == old["totals"]["counters"]
     assert len(ask("dump", source, "--job", "etl")["reports"]) == 1
+    assert f"--job {new['ref']} shows them all" in proctally("dump", source, "--job", "etl").stderr
     assert "name one, like etl@100" in proctally("report", source, "--job", "etl~1", "--output", "-", status=1).stderr
     assert ask("usage", source)["rows"][0]["runs"] == 7
 

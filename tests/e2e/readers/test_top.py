@@ -14,6 +14,7 @@ from sink_server import SinkServer
 from stepped_clock import DAY, SteppedClock
 from support import AGENT, MIB, WORKLOADS, proctally, wait_for
 from written_reports import GIB, SECOND, report, write_document
+from written_runs import DAY, attempt
 
 COLOUR = re.compile(r"\x1b\[(?:\d+;)*3[1-6]m")
 
@@ -182,6 +183,16 @@ def test_a_run_counts_the_workers_whose_latest_attempt_failed(terminal, tmp_path
     with SinkServer(tmp_path) as sink:
         sink.push(*reports)
         assert sink.jobs()[0]["workers"] == {"running": 0, "exited": 1, "failed": 2, "detached": 0, "lost": 0}
+
+
+def test_each_execution_of_a_job_with_no_id_is_a_run_that_opens_alone(terminal, tmp_path):
+    with SinkServer(tmp_path) as sink:
+        sink.push(attempt(0, worker="monday"), attempt(DAY, worker="tuesday"))
+        terminal.start(sink.url)
+        terminal.expect(r"^etl [^\n]* 1 exited [^\n]*\netl [^\n]* 1 exited ")
+        terminal.press("j", "Enter")
+        terminal.expect_rows("monday")
+        terminal.quit()
 
 
 def test_rows_and_findings_lack_nothing_although_top_reads_fewer_series(terminal, tmp_path):

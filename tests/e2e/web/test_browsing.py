@@ -8,6 +8,7 @@ from selenium.webdriver import ActionChains, Keys
 from sink_server import SinkServer
 from support import proctally, wait_for
 from written_reports import SECOND, report
+from written_runs import DAY, attempt
 
 MARKUP = "</script><img src=x onerror=alert(1)>\"'&amp;#@?"
 
@@ -18,6 +19,19 @@ def test_an_empty_sink_shows_a_command_that_fills_it(browser, sink):
     assert name == "proctally" and arguments[-2] == "sleep"
     proctally(arguments[0], "--flush-timeout", "60s", *arguments[1:-2], "true")
     wait_for(lambda: browser.texts("td a") == ["hello"], "the job to appear by itself")
+
+
+def test_each_execution_of_a_job_with_no_id_is_a_run_whose_links_stay_in_it(browser, sink):
+    sink.push(attempt(0, host="monday"), attempt(DAY, host="tuesday"))
+    browser.visit(sink.url)
+    assert browser.column("Job") == ["etl", "etl"]
+    browser.find_elements("css selector", "td a")[1].click()
+    wait_for(lambda: browser.texts("#title h1") == ["etl"], "the run")
+    assert browser.column("Host") == ["monday"]
+    browser.follow("w")
+    assert "monday" in browser.texts("#main")[0] and "tuesday" not in browser.texts("#main")[0]
+    browser.visit(sink.url, job="etl")
+    wait_for(lambda: browser.column("Host") == ["tuesday"], "the latest run")
 
 
 def test_markup_in_any_name_stays_text(browser, sink, tmp_path):
