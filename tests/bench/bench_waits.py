@@ -36,7 +36,7 @@ def main():
     for title, crowd in CROWDS.items():
         on, off = cpu_us(title, **crowd)
         judge("CPU with waits over that without", on / off, 1.05, False)
-    on, off = cpu_us("20 threads that wake every 50 ms, and so get glances", count=1, threads=20, period_ms=50)
+    on, off = cpu_us("20 threads that wake every 50 ms, with glances", count=1, threads=20, period_ms=50)
     judge("percent of a core that waits adds", (on - off) / 1e4, 0.5, False)
 
 

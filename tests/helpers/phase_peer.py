@@ -53,7 +53,8 @@ class Peer(socketserver.ThreadingTCPServer):
 
     def command(self, language, phases):
         words = phases.split()
-        self.seconds["sleep"] += sum(int(ms) for state, ms in zip(words[::2], words[1::2]) if state == "sleep") / 1000
+        for state, ms in zip(words[::2], words[1::2]):
+            self.seconds["sleep"] += int(ms) / 1000 if state == "sleep" else 0
         program = {
             "c": [self.folder / "phases"],
             "shell": [self.folder / "phases.sh"],

@@ -5,7 +5,7 @@ export SPARK_ENV
 .PHONY: test-spark
 test-spark: all
 	@tests/spark/install "$(SPARK_ENV)"
-	PROCTALLY_TEST_BUILD=$(BUILD) $(PYTHON) -m pytest -q -s tests/spark/check_job.py tests/spark/check_advice.py \
+	PROCTALLY_TEST_BUILD=$(BUILD) $(PYTHON) -m pytest -q -s $(addprefix tests/spark/check_,job.py advice.py skew.py) \
 		tests/spark/check_preset.py
 
 # What stands in for Hadoop in `make test`. It has a folder of its own, so that each class loader gets a copy.

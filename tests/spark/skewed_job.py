@@ -1,4 +1,4 @@
-"""skewed_job.py FOLDER TIMES: a shuffle on four executors, one of which gets TIMES the rows of each other one.
+"""skewed_job.py FOLDER TIMES: a shuffle on four executors, one of which gets TIMES the rows of any other.
 
 Spark's own account of each task is left in FOLDER/events."""
 
@@ -29,7 +29,8 @@ def main(folder, times):
         "spark.eventLog.compress": "false",
         "spark.eventLog.rolling.enabled": "false",
     }
-    spark = SparkSession.builder.master(f"local-cluster[{EXECUTORS},1,1024]").config(map=settings).getOrCreate()
+    master = f"local-cluster[{EXECUTORS},1,1024]"
+    spark = SparkSession.builder.master(master).config(map=settings).getOrCreate()
     share = functions.col("id") % (int(times) + EXECUTORS - 1)
     rows = spark.range(ROWS, numPartitions=EXECUTORS).select(
         functions.least(share, functions.lit(EXECUTORS - 1)).cast("int").alias("part"),

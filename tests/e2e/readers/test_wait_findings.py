@@ -61,9 +61,11 @@ def test_a_short_sleep_is_no_finding(tmp_path):
 def test_one_worker_of_six_is_found_far_behind_while_all_still_run(spawn, tmp_path, cause):
     with open(tmp_path / "lock4", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX if cause == "lock" else fcntl.LOCK_UN)
-        workers = [spawn(PYTHON, "-S", "-c", READER, tmp_path / f"lock{number}", **PIPES) for number in range(6)]
+        workers = [spawn(PYTHON, "-S", "-c", READER, tmp_path / f"lock{number}", **PIPES)
+                   for number in range(6)]
         for number, each in enumerate(workers):
-            spawn(AGENT, "watch", "--no-bpf", "--job", "j", "--worker", f"w{number}", *OFTEN, "--pid", each.pid)
+            spawn(AGENT, "watch", "--no-bpf", "--job", "j", "--worker", f"w{number}", *OFTEN,
+                  "--pid", each.pid)
         wait_for(lambda: proctally("dump", status=None).returncode == 0 and len(dump()["reports"]) == 6)
         if cause == "stopped":
             workers[4].send_signal(signal.SIGSTOP)
@@ -109,12 +111,14 @@ def judged(tmp_path, *reports):
 ])
 def test_the_wait_that_made_a_straggler_is_named(tmp_path, state, cause):
     peers = [worker(f"w{number}", running=90, gc=10) for number in range(4)]
-    assert judged(tmp_path, *peers, worker("w9", running=90, gc=10, **{state: 200})) == [("w9", "straggler", cause)]
+    slow = worker("w9", running=90, gc=10, **{state: 200})
+    assert judged(tmp_path, *peers, slow) == [("w9", "straggler", cause)]
 
 
 def test_a_little_more_data_does_not_take_the_blame_for_a_long_wait(tmp_path):
     peers = [worker(f"w{number}", running=10) for number in range(4)]
-    assert judged(tmp_path, *peers, worker("w9", mib=1700, running=17, lock=200)) == [("w9", "straggler", "lock")]
+    slow = worker("w9", mib=1700, running=17, lock=200)
+    assert judged(tmp_path, *peers, slow) == [("w9", "straggler", "lock")]
 
 
 @pytest.mark.parametrize("own, cause", [
@@ -134,7 +138,8 @@ def test_who_is_far_behind_peers_that_still_run(tmp_path, own, cause):
 def test_workers_with_other_names_are_behind_only_if_they_run_the_same_command(tmp_path):
     def named(*commands):
         return [worker(name, state="running", mib=10 if name == "red" else 900, running=60, other=40,
-                       fields={"command": command}) for name, command in zip(("red", "green", "blue"), commands)]
+                       fields={"command": command})
+                for name, command in zip(("red", "green", "blue"), commands)]
     assert [verdict[0] for verdict in judged(tmp_path, *named("etl", "etl", "etl"))] == ["red"]
     assert judged(tmp_path, *named("cron", "etl", "etl")) == []
 
@@ -154,7 +159,8 @@ def test_the_reader_of_skewed_data_is_named_and_not_those_who_serve_it(tmp_path)
     usual = traced(read_ext4=70, read_socket=9, write_ext4=80, write_socket=9)
     extras = [usual, usual | traced(write_socket=400), usual | traced(read_proc=900), usual,
               usual | traced(read_socket=90)]
-    executors = [worker(f"e{number}", running=13 + number / 10, extra=extra) for number, extra in enumerate(extras)]
+    executors = [worker(f"e{number}", running=13 + number / 10, extra=extra)
+                 for number, extra in enumerate(extras)]
     assert judged(tmp_path, *executors) == [("e4", "straggler", "more_data")]
 
 

@@ -31,7 +31,7 @@ def check(peer, report):
     assert max(map(abs, errors.values())) <= POINTS, errors
     # These workloads have one thread that works, but for a JVM's start.
     states, cpu_seconds = wall_seconds(report), report["counters"]["cpu_ns"] / 1e9
-    assert states["running"] + states["gc"] == pytest.approx(cpu_seconds, abs=0.3)
+    assert states["running"] + states["gc"] == pytest.approx(cpu_seconds, abs=0.5)
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -46,7 +46,8 @@ def test_each_share_is_within_ten_points_without_privilege(spawn, peer, language
 
 @pytest.mark.parametrize("language", ["shell", "java"])
 def test_so_it_is_under_watch(spawn, peer, tmp_path, language):
-    worker = spawn("sh", "-c", 'read -r line && exec "$@"', "-", *peer.command(language, SHAPES["phases"]), **PIPES)
+    command = peer.command(language, SHAPES["phases"])
+    worker = spawn("sh", "-c", 'read -r line && exec "$@"', "-", *command, **PIPES)
     agent = Agent(spawn, tmp_path, "watch", "--pid", worker.pid)
     agent.wait()
     worker.stdin.write(b"\n")

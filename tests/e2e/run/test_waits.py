@@ -11,8 +11,8 @@ import pytest
 
 from phase_peer import FILES, Peer, merged, wall_seconds
 from support import PYTHON, needs_root, proctally, read_reports, wait_for
-from workers import (AS_NOBODY, FAST, PIPES, STOPPED, Agent, children_of, heard, inside, load, open_folder, run,
-                     tagged, tell)
+from workers import (AS_NOBODY, FAST, LOAD, PIPES, STOPPED, Agent, children_of, heard, inside, load,
+                     open_folder, run, tagged, tell)
 
 OFTEN = ["--interval", "200ms", "--report-interval", "200ms"]
 
@@ -31,11 +31,11 @@ def settles_in(agent, state, **fields):
 
 
 def python(code):
-    return f"{PYTHON} -S -c '{code}'"
+    return f"{PYTHON} -S -c '{code}' $1"
 
 
 CONNECT = 'import socket, sys; server = socket.create_connection(("127.0.0.1", int(sys.argv[1])))'
-THREAD = "import threading, time; side = threading.Thread(target={}, args=[{}], daemon=True); side.start()"
+RECEIVER = "import threading, time; side = threading.Thread(target=server.recv, args=[1]); side.start()"
 
 # Shell commands. $1 is a port that never answers, $2 a file that is locked, and the input a silent pipe.
 WAITS = {
@@ -51,11 +51,11 @@ WAITS = {
     "node's socket": ("network", """node -e 'net.connect(process.argv[1], "127.0.0.1").resume()' "$1" """),
     "asyncio's timer": ("sleep", python("import asyncio; asyncio.run(asyncio.sleep(600))")),
     "idle pool": ("sleep", python("import multiprocessing as m, time; pool = m.Pool(2); time.sleep(600)")),
-    "joined thread": ("network", python(f"{CONNECT}; {THREAD.format('server.recv', 1)}; side.join(600)") + " $1"),
-    "idle thread": ("sleep", python(f"{CONNECT}; {THREAD.format('server.recv', 1)}; time.sleep(600)") + " $1"),
+    "joined thread": ("network", python(f"{CONNECT}; {RECEIVER}; side.join(600)")),
+    "idle thread": ("sleep", python(f"{CONNECT}; {RECEIVER}; time.sleep(600)")),
     "socket after many files": ("network", python(
-        f'files = [open("/etc/passwd") for _ in range(300)]; {CONNECT}; server.settimeout(600); server.recv(1)'
-    ) + " $1"),
+        f'files = [open("/etc/passwd") for _ in range(300)]; {CONNECT}; '
+        "server.settimeout(600); server.recv(1)")),
     "deadlock": ("other", python("import threading; threading.Event().wait()")),
 }
 
@@ -103,7 +103,7 @@ def test_an_ordinary_user_sees_the_waits_of_their_own_processes_only(spawn, owne
 
 @pytest.mark.parametrize("crowd", ["100 1 0", "2 100 300"])
 def test_a_large_tree_has_a_state_too(group, tmp_path, outside, crowd):
-    script = f'{" ".join(map(str, load(f"crowd {crowd} say ready sleep 600000")))} | (read r; flock "$2" true)'
+    script = f'{LOAD} crowd {crowd} say ready sleep 600000 | (read r; flock "$2" true)'
     settles_in(Agent(group, tmp_path, "run", *OFTEN, "--", "sh", "-c", script, "-", *outside), "lock")
 
 
@@ -120,7 +120,8 @@ def test_a_frozen_cgroup_is_stopped(spawn, watch, cgroup):
 def test_a_worker_that_shares_its_cpu_waits_for_it_as_long_as_the_scheduler_says(spawn, tmp_path):
     one_cpu = ["taskset", "-c", min(os.sched_getaffinity(0))]
     rival = spawn(*one_cpu, *load("burn 60000"))
-    script = 'import time\nwhile time.process_time() < 0.6: pass\ntime.sleep(1)\nprint(open("/proc/self/schedstat").read())'
+    script = ("import time\nwhile time.process_time() < 0.6: pass\ntime.sleep(1)\n"
+              "print(open('/proc/self/schedstat').read())")
     said = proctally("run", "--dump", tmp_path / "d.json", "--", *one_cpu, PYTHON, "-S", "-c", script).stdout
     rival.kill()
     ran, queued = (int(ns) / 1e9 for ns in said.split()[:2])
@@ -140,7 +141,8 @@ def test_a_jvms_pauses_are_gc(tmp_path):
 
 
 @pytest.mark.parametrize("options", [[], ["--exact"], ["--interval", "60s"]], ids=" ".join)
-@pytest.mark.parametrize("command", [["true"], load("burn 30"), load("sleep 30")], ids=["true", "burn", "sleep"])
+@pytest.mark.parametrize("command", [["true"], load("burn 30"), load("sleep 30")],
+                         ids=["true", "burn", "sleep"])
 def test_the_states_of_a_brief_command_add_up(tmp_path, options, command):
     report = run(tmp_path, *options, "--", *command)
     assert wall_seconds(report)["running"] <= report["counters"]["cpu_ns"] / 1e9
