@@ -31,7 +31,7 @@ static const struct wait {
     {WALL_SLEEP, CAUSE_SLEEP, 60e9, "asleep", "look for a poll or a retry with a long pause"},
 };
 
-/* The longest wait that is worth telling, or NULL. */
+/* The longest wait if it is worth telling, or else NULL. */
 static const struct wait *main_wait(const struct report *report) {
     double elapsed_ns = figure_of(&report->measures.counters, WALL_SERIES), waited_ns = 0;
     double longest_ns = elapsed_ns * CAUSE_SHARE;
@@ -40,13 +40,14 @@ static const struct wait *main_wait(const struct report *report) {
         double ns = figure_wall_ns(report, wait->state);
         waited_ns += ns;
         /* A service sleeps between its rounds for as long as it runs. */
-        bool meant = wait->state == WALL_SLEEP && report->state != REPORT_EXITED;
-        if (ns >= fmax(longest_ns, wait->least_ns) && !meant) {
+        bool meant = wait->state == WALL_SLEEP && (report->state != REPORT_EXITED || ns < wait->least_ns);
+        if (ns >= longest_ns && !meant) {
             longest = wait;
             longest_ns = ns;
         }
     }
-    return waited_ns >= elapsed_ns * WAITING_SHARE ? longest : NULL;
+    return longest && longest_ns >= longest->least_ns && waited_ns >= elapsed_ns * WAITING_SHARE ? longest
+                                                                                                 : NULL;
 }
 
 static void add_finding(const struct report *report, const struct wait *wait, size_t others,

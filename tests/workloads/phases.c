@@ -8,7 +8,8 @@
  *   network   asks the server on PORT to answer after that time
  *   pipe      asks the same on its output, and reads its input
  *   lock      asks for the file to be held that long, and then takes it
- *   disk      writes through to the file, and prints the nanoseconds that it neither ran nor queued */
+ *   disk      writes through to the file, and prints the nanoseconds that it neither ran nor queued
+ *   tell      prints the nanoseconds that it has run and queued */
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <stdbool.h>
@@ -80,6 +81,8 @@ int main(int argc, char **argv) {
             ask_server(argv[1], ms);
         } else if (strcmp(*word, "disk") == 0) {
             write_through(file, until_ns);
+        } else if (strcmp(*word, "tell") == 0) {
+            printf("active %lld\n", active_ns());
         } else {
             ask(STDOUT_FILENO, STDIN_FILENO, *word, ms);
             if (strcmp(*word, "lock") == 0)

@@ -179,6 +179,7 @@ def test_runs_that_enclose_others_are_compared_with_each_other(tmp_path):
     (dict(running=20, sleep=80), "sleep"),
     (dict(running=20, sleep=80, state="running"), None),
     (dict(running=2, cpu_wait=8), None),
+    (dict(running=4, cpu_wait=10, network=6), None),
     (dict(running=0.1, network=2), None),
     (dict(running=60, network=40), None),
     (dict(running=1, other=99), None),
