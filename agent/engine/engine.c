@@ -4,6 +4,7 @@
 #include <utlist.h>
 
 #include "agent/engine/attempt_cgroup.h"
+#include "agent/engine/recorder.h"
 #include "core/base/clock.h"
 #include "core/model/key.h"
 #include "kernel/procfs/host.h"
@@ -207,6 +208,7 @@ static void sample_attempt(struct engine *engine, struct attempt *attempt, bool 
     snapshot->final = ended || attempt->leaving;
     bool may_report = snapshot->final || due || round->reporting;
     may_report |= attempt_update_cgroup(attempt, &engine->tracker, may_report, due || snapshot->final);
+    may_report |= attempt->tree->subreaper && recorder_is_urgent(attempt->report, attempt->sent);
     bool news = snapshot->final || (may_report && attempt_has_news(attempt));
     snapshot->reporting = news || due;
 

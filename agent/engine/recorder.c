@@ -4,6 +4,10 @@
 
 #include "core/model/extremes.h"
 
+/* Both must be passed, so a worker that grows to 64 GiB makes about 20 early reports in its life. */
+#define URGENT_GROWTH 1.25
+#define URGENT_GROWTH_BYTES (256 << 20)
+
 /* `index` is where the key probably is in its map. */
 static bool find_sent(const struct packed_report *sent, enum series_kind kind, const char *key, size_t index,
                       struct value *ret) {
@@ -121,4 +125,14 @@ void recorder_finish(struct report *working, const struct packed_report *sent) {
     }
     if (!sample_map_is_empty(&working->samples))
         reduce(working, sent, working->elapsed_ms);
+}
+
+bool recorder_is_urgent(const struct report *working, const struct packed_report *sent) {
+    assert(working);
+    const char *key = "footprint_peak_bytes";
+    const struct value *peak = series_map_get(&working->measures.peaks, key);
+    struct value reported = {0};
+    find_sent(sent, SERIES_PEAK, key, 0, &reported);
+    double before = value_to_double(reported);
+    return peak && value_to_double(*peak) > MAX(before * URGENT_GROWTH, before + URGENT_GROWTH_BYTES);
 }

@@ -13,3 +13,7 @@ void recorder_note(struct report *working, const struct packed_report *sent, int
 
 /* Leaves the samples that the working report is to be sent with. It must have its `elapsed_ms`. */
 void recorder_finish(struct report *working, const struct packed_report *sent);
+
+/* Has the peak of memory run far ahead of the last report? Whatever ends such a worker, such as systemd-oomd
+ * or a scheduler, may kill an agent beside it too, and the samples that wait for the next report with it. */
+bool recorder_is_urgent(const struct report *working, const struct packed_report *sent);

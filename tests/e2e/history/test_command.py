@@ -9,7 +9,7 @@ import pytest
 
 from agents import PATIENTLY, Running, journaled, run
 from sink_server import report
-from support import MIB, PYTHON, proctally, read_reports, wait_for
+from support import MIB, PYTHON, WORKLOADS, proctally, read_reports, wait_for
 from written_reports import SECOND
 
 from .reading import cells, lines, points, row_of
@@ -150,6 +150,15 @@ def test_an_agent_that_is_killed_with_its_worker_leaves_the_samples_up_to_its_la
     for source in [], [sink.url]:
         [line] = lines(*source, "--key", "footprint_bytes", "--tail", "1500ms")
         assert line["state"] == "running" and statistics.median(gaps_ms(line["points"])) < 500
+
+
+def test_a_worker_whose_memory_runs_away_is_reported_before_its_agent_can_be_killed(tmp_path):
+    with Running("--interval", "50ms", "--report-interval", "1h",
+                 command=(WORKLOADS / "load", "sleep", "200", "touch", "300", "hear")) as agent:
+        wait_for(lambda: any(own["gauges"].get("rss_bytes", 0) > 256 * MIB for own in journaled(tmp_path)))
+        agent.kill()
+    assert points("footprint_bytes", "--tail", "30s")[-1][2] > 250 * MIB
+    assert len(journaled(tmp_path)) < 6
 
 
 def test_samples_add_little_to_a_busy_workers_report_and_nothing_to_an_idle_ones(tmp_path):
