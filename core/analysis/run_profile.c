@@ -69,7 +69,7 @@ double run_profile_amount(const struct series_map *map, const char *name) {
 void run_profile_add_steps(struct run_profile *profile, const struct step_list *steps) {
     assert(profile && steps);
     CLEANUP(series_map_done) struct series_map ends_ms = {0};
-    FOREACH (step, steps->items, steps->count) {
+    FOREACH (step, steps->items, profile->steps_dropped ? 0 : steps->count) {
         /* Time in which several steps of one name ran side by side counts once. */
         double start_ms = (double)step->of[STEP_START_MS],
                end_ms = start_ms + (double)step->of[STEP_ELAPSED_MS];
@@ -86,6 +86,12 @@ void run_profile_add_steps(struct run_profile *profile, const struct step_list *
                 (figure == PROFILE_MEMORY ? series_map_raise : series_map_add)(
                     &profile->parts[figure][CONTRIBUTOR_STEP], step->command, value_integer(amount));
         }
+    }
+    /* Keeping some would make the others look new. */
+    if (profile->parts[PROFILE_ELAPSED][CONTRIBUTOR_STEP].count > PROFILE_STEP_NAMES_MAX) {
+        profile->steps_dropped = true;
+        for (enum profile_figure figure = 0; figure < PROFILE_FIGURES; figure++)
+            series_map_done(&profile->parts[figure][CONTRIBUTOR_STEP]);
     }
 }
 

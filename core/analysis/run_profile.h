@@ -23,11 +23,14 @@ enum contributor_kind {
 const char *profile_figure_key(enum profile_figure figure);
 const char *contributor_kind_name(enum contributor_kind kind);
 
+#define PROFILE_STEP_NAMES_MAX 4096
+
 /* Starts as {0}. Steps of one name count as one part. */
 struct run_profile {
     struct series_map wholes; /* by profile_figure_key */
     struct series_map parts[PROFILE_FIGURES][CONTRIBUTOR_KINDS];
     struct text_map partial_steps; /* names of which a bounded list may hold only some steps */
+    bool steps_dropped;            /* it had more than PROFILE_STEP_NAMES_MAX names, and so has none */
 };
 
 void run_profile_done(struct run_profile *profile);

@@ -44,3 +44,16 @@ def test_noise_gets_no_cause_and_a_name_stays_text(tmp_path):
                        for form in ("table", "markdown"))
     assert_inert(table + markdown)
     assert "|<b>" in table and "\\|<b>` |" in markdown
+
+
+def test_past_the_limit_on_names_no_step_is_blamed(tmp_path):
+    def run(workers, seconds):
+        def steps(n):
+            return [{"command": f"s{n}.{i}", "start_ms": 0, "elapsed_ms": seconds * 1000 * (n == i == 0)}
+                    for i in range(64)]
+
+        return write_document(tmp_path / f"{seconds}.json", *(
+            report(f"w{n}", seconds if n == 0 else 0, steps=steps(n)) for n in range(workers)))
+
+    assert causes(run(64, 10), run(64, 20)) == [("elapsed_ns", "step", "s0.0")]
+    assert causes(run(65, 10), run(65, 20)) == []
