@@ -25,7 +25,8 @@ static void visit_earlier(const struct visitor *visitor, const struct prometheus
         return;
     int64_t time_ms = step->after_ms, left = (int64_t)line->count;
     FOREACH (sample, line->items, line->count) {
-        int64_t age_ms = MAX(thinning_position_ms(report) - sample->elapsed_ms, left--);
+        int64_t age_ms = MAX(thinning_position_ms(report) - sample->elapsed_ms, left);
+        left--;
         time_ms = MAX(step->time_ms - age_ms, time_ms + 1);
         struct value value = series->divisor > 1
                                  ? value_real(value_to_double(sample->value) / series->divisor)
