@@ -18,6 +18,7 @@
     X(jvm) \
     X(plugin) \
     X(heap) \
+    X(gpu) \
     X(waits) \
     X(programs) \
     X(trend)

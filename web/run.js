@@ -16,6 +16,7 @@ const FINDING_TITLES = {
   memory_growth: 'Growing',
   straggler: 'Straggler',
   gc_share: 'GC',
+  gpu_idle: 'Idle GPU',
   io_storm: 'Small I/O',
   waiting: 'Waiting',
 };

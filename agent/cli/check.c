@@ -7,6 +7,7 @@
 #include "agent/state/state_dir.h"
 #include "agent/tree/tracker.h"
 #include "collectors/fs/preload.h"
+#include "collectors/gpu/capacity.h"
 #include "collectors/runtime/hsperf_locate.h"
 #include "core/base/file.h"
 #include "core/base/log.h"
@@ -38,6 +39,17 @@ PRINTF_LIKE(2, 3) static void say(const char *subject, const char *format, ...) 
     printf("  %-16s%s\n", subject, text_make_printable(text));
 }
 
+static void describe_gpus(void) {
+    CLEANUP(series_map_done) struct series_map gpus = {0};
+    struct error error;
+    int r = gpu_capacity(&gpus, &error);
+    if (r < 0)
+        say("GPUs", "%s%s", r == -ENOENT || r == -ENODEV ? "none: " : "", error.text);
+    FOREACH (gpu, gpus.items, gpus.count)
+        say(gpu == gpus.items ? "GPUs" : "", "%s is %s", gpu->key,
+            units_bytes(value_to_double(gpu->value)).text);
+}
+
 static void describe_setup(const struct agent_options *options) {
     struct error error;
     CLEANUP_FREE char *state_dir = NULL;
@@ -54,6 +66,7 @@ static void describe_setup(const struct agent_options *options) {
     else
         say("host", "%g cores, %s", (double)capacity.millicores / 1000,
             units_bytes((double)capacity.memory_bytes).text);
+    describe_gpus();
 
     puts("\nCollectors");
     for (size_t i = 0; collector_registry[i]; i++)

@@ -1,6 +1,7 @@
 #include <limits.h>
 
 #include "agent/cli/reading.h"
+#include "collectors/gpu/capacity.h"
 #include "core/base/text.h"
 #include "core/format/json/parts.h"
 #include "core/format/text/grid.h"
@@ -23,7 +24,7 @@ static const struct config_field fields[] = {
     {"need", CONFIG_TEXT, offsetof(struct options, need), "SPEC", "What one copy needs. Required.",
      .flags = CONFIG_FLAG_ONLY},
     {"capacity", CONFIG_TEXT, offsetof(struct options, capacity), "SPEC",
-     "What there is. Without it, this host's cores and memory, within the cgroup's limits."},
+     "What there is. Without it, this host's cores and memory, within the cgroup's limits, and its GPUs."},
     {"used", CONFIG_TEXT, offsetof(struct options, used), "SPEC",
      "What is taken; '' for nothing. Without it, the requests of the workers that run on this host.",
      .flags = CONFIG_FLAG_ONLY},
@@ -49,13 +50,27 @@ static void fit_done(struct fit *fit) {
     allocation_done(&fit->free);
 }
 
-static int read_capacity(const char *spec, struct fit *fit, struct error *error) {
+/* A driver's failure matters only to a need that has a GPU in it. */
+static int add_gpus(const char *need, struct series_map *host, struct error *error) {
+    CLEANUP(allocation_done) struct allocation needed = {0};
+    allocation_parse(need, &needed, NULL);
+    int r = gpu_capacity(host, error);
+    FOREACH (entry, needed.items, r < 0 ? needed.count : 0)
+        if (text_equal(entry->resource.device, "gpu"))
+            return error_wrap(error, r,
+                              "--need: unknown device \"gpu\"; give --capacity, since none was found here: ");
+    return 0;
+}
+
+static int read_capacity(const struct options *options, struct fit *fit, struct error *error) {
+    const char *spec = options->capacity;
     CLEANUP(series_map_done) struct series_map host = {0};
     struct capacity own = {0};
     int r = spec ? allocation_parse(spec, &fit->capacity, error) : cgroup_own_capacity(&own, error);
     if (!spec && r >= 0) {
         series_map_set(&host, RESOURCE_CPU, value_integer(own.millicores));
         series_map_set(&host, RESOURCE_MEMORY, value_integer(own.memory_bytes));
+        r = add_gpus(options->need, &host, error);
     }
     allocation_from_map(&host, &fit->capacity);
     device_list_cover(&fit->devices, &fit->capacity);
@@ -127,7 +142,7 @@ static int read_running(const struct source_options *options, struct fit *fit, s
 }
 
 static int compute(const struct options *options, struct fit *fit, struct error *error) {
-    int r = read_capacity(options->capacity, fit, error);
+    int r = read_capacity(options, fit, error);
     if (r >= 0)
         r = read_spec("--need", options->need, &fit->devices, &fit->need, error);
     if (r >= 0 && fit->need.count == 0)

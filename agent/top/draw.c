@@ -31,6 +31,8 @@ static const char *const help[][2] = {
      "its whole life."},
     {"HISTORY", "Cores at each of the last reports, scaled to the row's highest"},
     {"WAITS FOR", "The longest wait since the report before, and its share of that time"},
+    {"GPU",
+     "The share of the time that its GPUs were held in which they were busy; GPU MEM is on all of them"},
     {"GC", "Time in garbage collection pauses"},
     {"AGE", "Time since the last report"},
     {"-", "Not measured; a worker's detail says why"},
@@ -52,13 +54,6 @@ static int total_width(const int *widths, size_t count) {
     return total;
 }
 
-static bool has_figures(const struct table *table, size_t column) {
-    FOREACH (row, table->items, table->count)
-        if (!isnan(row->cells[column].figure))
-            return true;
-    return false;
-}
-
 /* Long names give way first, then whole columns. Spare room goes back to the names, then to the bars. */
 static void lay_out(struct view *view) {
     const struct table *table = &view->table;
@@ -77,7 +72,7 @@ static void lay_out(struct view *view) {
             widths[i] = BARS_WIDTH;
             wanted[i] = BARS_WIDTH_MAX;
         }
-        if (column->only_if_measured && i != sort_column && !has_figures(table, i))
+        if (column->only_if_measured && i != sort_column && !table_has_figures(table, i))
             widths[i] = 0;
     }
     for (int priority = TABLE_COLUMNS_MAX; priority > 0 && total_width(widths, count) > screen_columns();

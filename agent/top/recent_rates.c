@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "core/analysis/gpus.h"
 #include "core/base/text.h"
 #include "core/model/key.h"
 
@@ -117,4 +118,12 @@ void recent_rates_time(const struct recent_rates *rates, const struct report *re
     assert(rates && report && ret);
     bool recent = report->state == REPORT_RUNNING && rates->earlier;
     time_shares_compute(&report->measures.counters, recent ? &rates->earlier->measures.counters : NULL, ret);
+}
+
+double recent_rates_gpu(const struct recent_rates *rates, const struct report *report) {
+    assert(rates && report);
+    const struct series_map *counters = &report->measures.counters;
+    /* A report that `rates_map_seed` has pieced together lacks these counters, and then counts as 0. */
+    bool recent = report->state == REPORT_RUNNING && rates->earlier;
+    return gpu_busy_share(counters, recent ? &rates->earlier->measures.counters : NULL);
 }

@@ -44,3 +44,6 @@ struct worker_row recent_rates_row(const struct recent_rates *rates, const struc
 /* Where its time went, over the same span. `ret` starts as {0}. */
 void recent_rates_time(const struct recent_rates *rates, const struct report *report,
                        struct time_shares *ret);
+
+/* How busy its GPUs were, over the same span; NAN if it has none. */
+double recent_rates_gpu(const struct recent_rates *rates, const struct report *report);

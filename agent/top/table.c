@@ -56,6 +56,8 @@ static const struct column worker_columns[] = {
     {"HISTORY", 7, COLUMN_BARS},
     {"MEM", 3, COLUMN_FIGURE, units_bytes},
     {"PEAK MEM", 11, COLUMN_FIGURE, units_bytes},
+    {"GPU", 3, COLUMN_FIGURE, show_share, .only_if_measured = true, .rare = true},
+    {"GPU MEM", 6, COLUMN_FIGURE, units_bytes, .only_if_measured = true, .rare = true},
     {"HEAP", 8, COLUMN_FIGURE, units_bytes},
     {"GC", 5, COLUMN_FIGURE, show_share},
     {"WAITS FOR", 4, .only_if_measured = true},
@@ -190,6 +192,8 @@ void table_of_workers(struct poller *poller, struct table *ret) {
         add_cell(&builder, NULL, row.cores, report->state == REPORT_RUNNING ? TONE_ACCENT : TONE_QUIET);
         add_figure(&builder, row.memory_bytes, row.memory_series);
         add_figure(&builder, row.memory_peak_bytes, row.memory_peak_series);
+        add_figure(&builder, recent_rates_gpu(rates, report), "gpu_busy_ns");
+        add_total(&builder, &report->measures.gauges, "gpu_memory_bytes");
         add_figure(&builder, row.heap_used_bytes, "heap_used_bytes");
         add_figure(&builder, row.gc_share, "gc_pause_ns");
         add_wait(&builder, rates, report);
@@ -199,6 +203,14 @@ void table_of_workers(struct poller *poller, struct table *ret) {
         add_figure(&builder, figure_age_ms(report->time_ms, clock_wall_ms()), "");
         add_text(&builder, report->host, TONE_QUIET);
     }
+}
+
+bool table_has_figures(const struct table *table, size_t column) {
+    assert(table);
+    FOREACH (row, table->items, table->count)
+        if (!isnan(row->cells[column].figure))
+            return true;
+    return false;
 }
 
 void table_filter(struct table *table, const char *text) {
@@ -243,14 +255,18 @@ void table_sort(struct table *table, size_t column, bool reversed) {
 void table_write(const struct table *table, struct buffer *out) {
     assert(table && out);
     CLEANUP(text_list_done) struct text_list headings = {0};
-    FOREACH (column, table->columns, table->column_count)
-        if (column->kind != COLUMN_BARS)
+    bool shown[TABLE_COLUMNS_MAX];
+    for (size_t i = 0; i < table->column_count; i++) {
+        const struct column *column = &table->columns[i];
+        shown[i] = column->kind != COLUMN_BARS && (!column->rare || table_has_figures(table, i));
+        if (shown[i])
             APPEND(&headings, xasprintf("%s%s", column->kind == COLUMN_FIGURE ? ">" : "", column->heading));
+    }
     APPEND(&headings, NULL);
     CLEANUP(grid_freep) struct grid *grid = grid_new((const char *const *)headings.items);
     FOREACH (row, table->items, table->count)
         for (size_t i = 0; i < table->column_count; i++)
-            if (table->columns[i].kind != COLUMN_BARS)
+            if (shown[i])
                 grid_add(grid, "%s", row->cells[i].text);
     grid_write(grid, out);
 }

@@ -4,7 +4,7 @@
 #include "agent/top/poller.h"
 #include "core/base/units.h"
 
-#define TABLE_COLUMNS_MAX 16
+#define TABLE_COLUMNS_MAX 20
 
 /* From quiet to bad, a later one is graver. */
 enum tone {
@@ -26,6 +26,7 @@ struct column {
     } kind;
     struct units_text (*show)(double figure);
     bool only_if_measured; /* left off the screen if no row has it, as in reports of older agents */
+    bool rare;             /* and then off a plain table too */
 };
 
 /* Text is as the source gave it, so it is not yet safe for a terminal. */
@@ -55,6 +56,9 @@ void table_of_runs(const struct poller *poller, struct table *ret);
 
 /* With no job chosen, the first column is the job. */
 void table_of_workers(struct poller *poller, struct table *ret);
+
+/* Has any row a figure in that column? */
+bool table_has_figures(const struct table *table, size_t column);
 
 enum tone table_tone(const struct report *report);
 

@@ -9,6 +9,7 @@ enum finding_kind {
     FINDING_OVER_REQUEST,
     FINDING_MEMORY_GROWTH,
     FINDING_STRAGGLER,
+    FINDING_GPU_IDLE,
     FINDING_GC_SHARE,
     FINDING_IO_STORM,
     FINDING_WAITING,
@@ -33,7 +34,7 @@ enum finding_cause {
     CAUSE_STOPPED,
     CAUSE_MORE_CPU,
 
-    /* Of a straggler, or of a worker that mostly waits. */
+    /* Of a straggler, or of a worker that mostly waits or leaves its GPU idle. */
     CAUSE_DISK,
     CAUSE_NETWORK,
     CAUSE_PIPE,
@@ -49,6 +50,7 @@ enum finding_cause {
     /* Which resource is over its request, or growing. */
     CAUSE_MEMORY,
     CAUSE_CPU,
+    CAUSE_GPU_MEMORY,
 };
 
 struct finding {

@@ -4,6 +4,7 @@
 
 #include "core/analysis/deaths.h"
 #include "core/analysis/figures.h"
+#include "core/analysis/gpu_idle.h"
 #include "core/analysis/storms.h"
 #include "core/analysis/stragglers.h"
 #include "core/analysis/waiting.h"
@@ -38,6 +39,9 @@ static char *series_names[] = {
     "fs_write_ns",
     "fs_write_ops",
     "gc_pause_ns",
+    "gpu_busy_ns",
+    "gpu_held_ns",
+    "gpu_memory_bytes",
     "heap_full_bytes",
     "heap_max_bytes",
     "heap_used_bytes",
@@ -83,6 +87,7 @@ static void find_excess(const struct report *report, struct finding_list *findin
         add(findings, FINDING_OVER_REQUEST,
             text_equal(entry->key, RESOURCE_MEMORY) ? CAUSE_MEMORY
             : text_equal(entry->key, RESOURCE_CPU)  ? CAUSE_CPU
+            : text_after(entry->key, "gpu")         ? CAUSE_GPU_MEMORY
                                                     : CAUSE_UNKNOWN,
             report, &text);
     }
@@ -183,6 +188,7 @@ void findings_compute(const struct report_list *reports, struct finding_list *fi
         /* A straggler's finding names its own wait, and the others are probably waiting for it. */
         if (findings->count == before_stragglers)
             waiting_find(&workers, findings);
+        gpu_idle_find(&workers, first, findings);
         if (findings->count > first)
             qsort(findings->items + first, findings->count - first, sizeof(*findings->items),
                   compare_findings);
@@ -203,6 +209,7 @@ const char *finding_kind_name(enum finding_kind kind) {
         [FINDING_OVER_REQUEST] = "over_request",
         [FINDING_MEMORY_GROWTH] = "memory_growth",
         [FINDING_STRAGGLER] = "straggler",
+        [FINDING_GPU_IDLE] = "gpu_idle",
         [FINDING_GC_SHARE] = "gc_share",
         [FINDING_IO_STORM] = "io_storm",
         [FINDING_WAITING] = "waiting",
@@ -236,6 +243,7 @@ const char *finding_cause_name(enum finding_cause cause) {
         [CAUSE_METADATA] = "metadata",
         [CAUSE_MEMORY] = "memory",
         [CAUSE_CPU] = "cpu",
+        [CAUSE_GPU_MEMORY] = "gpu_memory",
     };
     return names[cause];
 }

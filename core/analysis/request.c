@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "core/analysis/figures.h"
+#include "core/analysis/gpus.h"
 #include "core/resource/spec.h"
 
 /* One busy thread can read as a little over one core, and any start-up is a burst. */
@@ -68,4 +69,5 @@ void request_check(struct report *report) {
     text_map_done(&report->exceeded); /* a mean can fall again, as after a busy start */
     check_memory(report);
     check_cores(report);
+    gpu_check_request(report);
 }

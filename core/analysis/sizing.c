@@ -8,6 +8,7 @@
 #include "core/analysis/group.h"
 #include "core/analysis/sizing_cores.h"
 #include "core/analysis/sizing_count.h"
+#include "core/analysis/sizing_gpus.h"
 #include "core/analysis/sizing_memory.h"
 #include "core/base/text.h"
 #include "core/model/scheduler_steps.h"
@@ -149,6 +150,7 @@ void sizing_compute(const struct report_list *reports, double headroom, struct s
 
     sizing_compute_cores(&attempts, ret);
     sizing_compute_memory(&attempts, weigh_findings(&attempts, ret), ret);
+    sizing_compute_gpus(&attempts, ret);
     ret->cores.requested = highest_request(&attempts, RESOURCE_CPU);
     ret->memory.requested = highest_request(&attempts, RESOURCE_MEMORY);
     FOREACH (worker, workers.items, workers.count)
@@ -163,6 +165,7 @@ void sizing_done(struct sizing *sizing) {
     free(sizing->cores.basis);
     free(sizing->memory.basis);
     free(sizing->jvm_heap.basis);
+    free(sizing->gpu_memory.basis);
     text_list_done(&sizing->notes);
     *sizing = (struct sizing){0};
 }

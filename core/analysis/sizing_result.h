@@ -19,6 +19,8 @@ struct sizing {
     size_t runs;    /* that it covers (sizing_runs.h), or 0 if only one was asked for */
     size_t at_once; /* the workers to ask for: see sizing_count.h */
     struct sized cores, memory, jvm_heap;
+    size_t gpus;             /* the most that one worker used */
+    struct sized gpu_memory; /* on each of them */
     double jvm_direct_bytes; /* the limit on direct buffers that must go with the heap; 0 if none must */
     double room_bytes;       /* the part of the memory request that is for code and for the kernel */
     double whole_cores;      /* for schedulers that take no fractions */

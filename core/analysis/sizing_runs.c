@@ -33,12 +33,14 @@ void sizing_cover_runs(struct sizing *runs, char *const *names, size_t count) {
     size_t cores = raise_resource(runs, names, count, offsetof(struct sizing, cores));
     size_t memory = raise_resource(runs, names, count, offsetof(struct sizing, memory));
     size_t heap = raise_resource(runs, names, count, offsetof(struct sizing, jvm_heap));
+    size_t gpu = raise_resource(runs, names, count, offsetof(struct sizing, gpu_memory));
     runs->room_bytes = runs[memory].room_bytes;
     for (size_t i = 1; i < count; i++) {
         runs->whole_cores = fmax(runs->whole_cores, runs[i].whole_cores);
         runs->jvm_direct_bytes = fmax(runs->jvm_direct_bytes, runs[i].jvm_direct_bytes);
+        runs->gpus = MAX(runs->gpus, runs[i].gpus);
         runs->spark |= runs[i].spark;
-        if (i != cores && i != memory && i != heap)
+        if (i != cores && i != memory && i != heap && i != gpu)
             continue;
         /* A doubt about a run that decides is a doubt about the answer. */
         runs->thin |= runs[i].thin;

@@ -3,11 +3,13 @@
 #include <assert.h>
 
 #include "core/analysis/figures.h"
+#include "core/analysis/gpus.h"
 #include "core/base/clock.h"
 #include "core/base/text.h"
 #include "core/resource/spec.h"
 
 #define BYTES_PER_CORE 4294967296.0
+#define CORES_PER_GPU 16
 
 const char *const run_usage_field_names[RUN_USAGE_FIELDS] = {
     [USED_CPU_NS] = "cpu_ns",
@@ -16,6 +18,12 @@ const char *const run_usage_field_names[RUN_USAGE_FIELDS] = {
     [USED_MEMORY_BYTE_SECONDS] = "memory_byte_seconds",
     [REQUESTED_MEMORY_BYTE_SECONDS] = "requested_memory_byte_seconds",
     [UNUSED_MEMORY_BYTE_SECONDS] = "unused_memory_byte_seconds",
+    [USED_GPU_NS] = "gpu_busy_ns",
+    [REQUESTED_GPU_NS] = "gpu_held_ns",
+    [UNUSED_GPU_NS] = "gpu_idle_ns",
+    [USED_GPU_MEMORY_BYTE_SECONDS] = "gpu_memory_byte_seconds",
+    [REQUESTED_GPU_MEMORY_BYTE_SECONDS] = "requested_gpu_memory_byte_seconds",
+    [UNUSED_GPU_MEMORY_BYTE_SECONDS] = "unused_gpu_memory_byte_seconds",
 };
 
 void run_usage_set(struct run_usage *usage, enum run_usage_field field, struct value value) {
@@ -44,6 +52,17 @@ static void set_request(struct run_usage *usage, enum run_usage_field used, doub
         usage->approximate |= usage->known & (1U << used | 1U << (used + 2));
 }
 
+static void set_gpus(struct run_usage *usage, const struct report *report, double seconds, bool whole) {
+    const struct measures *measures = &report->measures;
+    set_figure(usage, USED_GPU_NS, figure_of(&measures->counters, "gpu_busy_ns"));
+    set_request(usage, USED_GPU_NS, figure_of(&measures->counters, "gpu_held_ns"),
+                whole && !*figure_mark(measures, "gpu_busy_ns"));
+    set_figure(usage, USED_GPU_MEMORY_BYTE_SECONDS,
+               figure_of(&measures->counters, "gpu_memory_byte_seconds"));
+    set_request(usage, USED_GPU_MEMORY_BYTE_SECONDS, gpu_requested_bytes(report) * seconds,
+                whole && !*figure_mark(measures, "gpu_memory_byte_seconds"));
+}
+
 struct run_usage run_usage_of(const struct report *report) {
     assert(report);
     const struct measures *measures = &report->measures;
@@ -63,6 +82,7 @@ struct run_usage run_usage_of(const struct report *report) {
                isnan(integral) ? figure_memory_peak(measures).bytes * seconds : integral);
     set_request(&usage, USED_MEMORY_BYTE_SECONDS, figure_of(&report->request, RESOURCE_MEMORY) * seconds,
                 whole && !isnan(integral) && !figure_note(&measures->approximate, "footprint_bytes"));
+    set_gpus(&usage, report, seconds, whole);
     return usage;
 }
 
@@ -85,7 +105,10 @@ void run_usage_add(struct run_usage *to, const struct run_usage *from) {
 double run_usage_waste(const struct run_usage *usage) {
     double cores = run_usage_get(usage, UNUSED_CPU_NS) / NS_PER_S,
            memory = run_usage_get(usage, UNUSED_MEMORY_BYTE_SECONDS) / BYTES_PER_CORE;
-    return isnan(cores) ? memory : cores + fmax(memory, 0);
+    double gpus = run_usage_get(usage, UNUSED_GPU_NS) / NS_PER_S * CORES_PER_GPU;
+    if (isnan(cores) && isnan(memory) && isnan(gpus))
+        return NAN;
+    return fmax(cores, 0) + fmax(memory, 0) + fmax(gpus, 0);
 }
 
 static void put_tag(const char *name, const char *value, struct buffer *out) {

@@ -13,6 +13,12 @@ enum run_usage_field {
     USED_MEMORY_BYTE_SECONDS,
     REQUESTED_MEMORY_BYTE_SECONDS,
     UNUSED_MEMORY_BYTE_SECONDS,
+    USED_GPU_NS, /* busy; a GPU counts as requested for as long as it is held */
+    REQUESTED_GPU_NS,
+    UNUSED_GPU_NS,
+    USED_GPU_MEMORY_BYTE_SECONDS,
+    REQUESTED_GPU_MEMORY_BYTE_SECONDS,
+    UNUSED_GPU_MEMORY_BYTE_SECONDS,
     RUN_USAGE_FIELDS,
 };
 
@@ -32,8 +38,8 @@ void run_usage_set(struct run_usage *usage, enum run_usage_field field, struct v
 /* NAN if it is not known. */
 double run_usage_get(const struct run_usage *usage, enum run_usage_field field);
 
-/* The unused cores and memory as one figure to rank by, in core-seconds. 4 GiB count as a core, as they
- * do on a general-purpose machine. NAN if nothing was requested. */
+/* The unused cores, memory and GPUs as one figure to rank by, in core-seconds. 4 GiB count as a core, as they
+ * do on a general-purpose machine, and a GPU as 16 cores. NAN if nothing was requested or held. */
 double run_usage_waste(const struct run_usage *usage);
 
 /* The usage of those attempts of a run that have the same tags. Tags are what filters and `--by` read: the

@@ -20,6 +20,7 @@ import pytest
 
 from receivers import ScriptedServer
 from sink_server import report
+from stand_in_gpu import StandIn
 from support import BUILD, WORKLOADS, wait_for
 from workers import PIPES, tagged
 
@@ -81,6 +82,18 @@ def test_run_pushes_to_every_receiver_through_an_outage(sanitized, receiver):
     [final] = agent.finish()
     assert [own["seq"] for own in sink.reports()] == [final["seq"]]
     sink.stop()
+
+
+def test_run_reads_gpus_and_pushes_by_otlp(sanitized, receiver, tmp_path):
+    driver = StandIn(tmp_path)
+    agent = sanitized.agent("run", "--otlp", receiver.url, "--flush-timeout", "60s", "--", "sh", "-c",
+                            "echo $$; read line", env=driver.environment, **PIPES)
+    pid = int(agent.process.stdout.readline())
+    driver.set(f"compute 0 {pid} 1", f"busy 0 {pid} 50")
+    agent.wait(lambda own: own["counters"].get('gpu_busy_ns{gpu="0"}'))
+    receiver.outage("/v1/metrics")
+    agent.process.stdin.write(b"\n")
+    agent.finish()
 
 
 def test_flush_delivers_what_run_left(sanitized):
@@ -182,7 +195,8 @@ def test_top_polls_while_keys_are_pressed(sanitized, spawn):
 
 def test_the_sink_takes_pushes_while_it_reads_forwards_and_drops_old_runs(sanitized, receiver):
     sink = sanitized.sink("--retention", "1s", "--remote-write", f"{receiver.url}/write",
-                          "--remote-write-interval", "100ms")
+                          "--remote-write-interval", "100ms", "--otlp", receiver.url, "--otlp-interval",
+                          "100ms")
     sink.push(report(job="old", state="exited"))
     done = threading.Event()
 

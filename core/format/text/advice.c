@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "core/analysis/gpus.h"
 #include "core/analysis/group.h"
 #include "core/base/clock.h"
 #include "core/base/text.h"
@@ -34,6 +35,9 @@ static char *request_spec(const struct sizing *sizing) {
         buffer_printf(&spec, "cpu=%.0fm", sizing->cores.request);
     if (!isnan(sizing->memory.request))
         buffer_printf(&spec, "%smemory=%.0fMiB", spec.length > 0 ? "," : "", in_mib(sizing->memory.request));
+    if (sizing->gpu_memory.basis)
+        buffer_printf(&spec, "%s" RESOURCE_GPU_MEMORY "=%.0fMiB", spec.length > 0 ? "," : "",
+                      in_mib(sizing->gpu_memory.request));
     return buffer_take(&spec);
 }
 
@@ -119,6 +123,8 @@ void advice_write_table(const struct sizing *sizing, struct buffer *out) {
     add_row(grid, "memory", &sizing->memory, sizing->at_once, units_bytes);
     if (sizing->jvm_heap.basis)
         add_row(grid, "JVM heap", &sizing->jvm_heap, sizing->at_once, units_bytes);
+    if (sizing->gpu_memory.basis)
+        add_row(grid, "GPU memory", &sizing->gpu_memory, sizing->at_once * sizing->gpus, units_bytes);
     grid_write(grid, out);
 
     buffer_putc(out, '\n');
@@ -166,10 +172,15 @@ void advice_write_json(const struct sizing *sizing, struct buffer *out) {
     open_member("request", out);
     json_put_figure_member(RESOURCE_CPU, sizing->cores.request, out);
     json_put_figure_member(RESOURCE_MEMORY, sizing->memory.request, out);
+    if (sizing->gpu_memory.basis)
+        json_put_figure_member(RESOURCE_GPU_MEMORY, sizing->gpu_memory.request, out);
     buffer_putc(out, '}');
     put_sized("cores", &sizing->cores, sizing->at_once, 1000, out);
     put_sized("memory_bytes", &sizing->memory, sizing->at_once, 1, out);
     put_sized("jvm_heap_bytes", &sizing->jvm_heap, sizing->at_once, 1, out);
+    put_sized("gpu_memory_bytes", &sizing->gpu_memory, sizing->at_once * sizing->gpus, 1, out);
+    if (sizing->gpus > 0)
+        json_put_integer_member("gpus", (int64_t)sizing->gpus, out);
     open_member("unused", out);
     json_put_figure_member("core_seconds", sizing->unused_core_seconds, out);
     json_put_figure_member("memory_bytes", sizing->unused_bytes, out);
@@ -202,6 +213,8 @@ void advice_write_spark(const struct sizing *sizing, struct buffer *out) {
         buffer_printf(
             out, "--conf spark.executor.memory=%.0fm \\\n--conf spark.executor.memoryOverhead=%.0fm \\\n",
             fmax(heap_mib, SPARK_HEAP_MIN_MIB), fmax(overhead_mib, SPARK_OVERHEAD_MIN_MIB));
+    if (sizing->gpus > 0)
+        buffer_printf(out, "--conf spark.executor.resource.gpu.amount=%zu \\\n", sizing->gpus);
     buffer_printf(out, "--conf spark.executor.instances=%zu\n", sizing->at_once);
 }
 
@@ -213,6 +226,9 @@ void advice_write_kubernetes(const struct sizing *sizing, struct buffer *out) {
     double memory_mib = fmax(in_mib(sizing->memory.request), CONTAINER_MIN_MIB);
     if (sizing->memory.basis)
         buffer_printf(out, "    memory: %.0fMi\n  limits:\n    memory: %.0fMi\n", memory_mib, memory_mib);
+    if (sizing->gpus > 0)
+        buffer_printf(out, "%s    nvidia.com/gpu: %zu\n", sizing->memory.basis ? "" : "  limits:\n",
+                      sizing->gpus);
     CLEANUP_FREE char *options = jvm_options(sizing);
     if (options)
         buffer_printf(out, "env:\n  - name: JAVA_TOOL_OPTIONS\n    value: %s\n", options);
@@ -223,6 +239,8 @@ void advice_write_slurm(const struct sizing *sizing, struct buffer *out) {
     assert(sizing && out);
     buffer_printf(out, "#SBATCH --ntasks=%zu\n", sizing->at_once);
     put_known(out, "#SBATCH --cpus-per-task=%.0f\n", sizing->whole_cores);
+    if (sizing->gpus > 0)
+        buffer_printf(out, "#SBATCH --gpus-per-task=%zu\n", sizing->gpus);
     if (sizing->at_once == 1)
         put_known(out, "#SBATCH --mem=%.0fM\n", in_mib(sizing->memory.request));
     else

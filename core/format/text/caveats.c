@@ -31,6 +31,9 @@ static const struct topic {
     {"fs", "I/O by scheme"},
     {"fs_read_bytes", "I/O by scheme"},
     {"fs_write_bytes", "I/O by scheme"},
+    {"gpu", "GPU"},
+    {"gpu_busy_ns", "GPU"},
+    {"gpu_memory_peak_bytes", "GPU"},
     {"jvm", "the JVM's GC"},
     {"runtime", "GC"},
 };

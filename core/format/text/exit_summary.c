@@ -10,6 +10,7 @@
 #include "core/base/text.h"
 #include "core/base/units.h"
 #include "core/format/text/caveats.h"
+#include "core/format/text/gpu_text.h"
 #include "core/format/text/names.h"
 #include "core/format/text/program_table.h"
 #include "core/format/text/scheme_table.h"
@@ -118,6 +119,10 @@ static void write_figures(const struct report *report, struct buffer *out) {
         if (text.length > 0)
             sections_write_line(out, line->title, "%s", text.data);
     }
+    CLEANUP(text_list_done) struct text_list gpus = {0};
+    gpu_text_describe(report, &gpus);
+    FOREACH (line, gpus.items, gpus.count)
+        sections_write_line(out, line == gpus.items ? "GPU" : "", "%s", *line);
     CLEANUP(text_list_done) struct text_list schemes = {0};
     scheme_table_describe(&report->measures, &schemes);
     FOREACH (line, schemes.items, schemes.count)

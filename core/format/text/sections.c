@@ -146,7 +146,7 @@ static bool is_shown(const char *key, enum series_kind kind) {
         return part->kind == kind;
     return key_has_name(key, "cache_hits") || key_has_name(key, "cache_misses") ||
            text_equal(key, "cpu_cores") || key_has_name(key, "wall_ns") ||
-           text_equal(key, "footprint_byte_seconds");
+           text_equal(key, "footprint_byte_seconds") || text_equal(key, "gpu_memory_byte_seconds");
 }
 
 static char *describe_summary(const struct summary *summary) {

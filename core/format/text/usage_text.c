@@ -17,7 +17,7 @@
 /* Long times are in core-hours, as clusters account them. */
 static void put_amount(enum run_usage_field field, double amount, struct buffer *out) {
     double hours = amount / NS_PER_S / HOUR_S;
-    if (field >= USED_MEMORY_BYTE_SECONDS)
+    if (text_ends_with(run_usage_field_names[field], "_byte_seconds"))
         buffer_printf(out, "%s·h", units_bytes(amount / HOUR_S).text);
     else if (hours >= 100)
         buffer_printf(out, "%s h", units_count(value_to_integer(value_real(round(hours)))).text);
@@ -33,27 +33,56 @@ static void add_amount(struct grid *grid, const struct run_usage *usage, enum ru
     buffer_puts(&text, isnan(amount) ? GRID_ABSENT : usage->approximate & 1U << field ? "~" : "");
     if (!isnan(amount))
         put_amount(field, amount, &text);
-    bool unused = field == UNUSED_CPU_NS || field == UNUSED_MEMORY_BYTE_SECONDS;
+    bool unused = field % 3 == UNUSED_CPU_NS;
     double share = unused ? amount / run_usage_get(usage, field - 1) : NAN;
     if (isfinite(share))
         buffer_printf(&text, " %3.0f%%", share * 100);
     grid_add(grid, "%s", text.data);
 }
 
-static void add_row(struct grid *grid, const struct usage_row *row) {
-    grid_add(grid, "%s", *row->name ? row->name : "(none)");
-    grid_add(grid, "%s", units_count(row->runs).text);
-    for (enum run_usage_field field = 0; field < RUN_USAGE_FIELDS; field++)
-        add_amount(grid, &row->usage, field);
+/* The host's resources have one table, and GPUs another. */
+struct columns {
+    enum run_usage_field first;
+    const char *headings[6];
+};
+
+static const struct columns host_columns = {
+    USED_CPU_NS, {">CPU USED", ">REQUESTED", ">UNUSED", ">MEMORY USED", ">REQUESTED", ">UNUSED"}};
+static const struct columns gpu_columns = {
+    USED_GPU_NS, {">GPU BUSY", ">HELD", ">IDLE", ">GPU MEMORY USED", ">REQUESTED", ">UNUSED"}};
+
+static void add_amounts(struct grid *grid, const struct columns *columns, const struct run_usage *usage) {
+    for (unsigned i = 0; i < ELEMENTSOF(columns->headings); i++)
+        add_amount(grid, usage, columns->first + i);
 }
 
-static struct grid *new_grid(const char *by) {
+static void add_row(struct grid *grid, const struct columns *columns, const struct usage_row *row) {
+    grid_add(grid, "%s", *row->name ? row->name : "(none)");
+    grid_add(grid, "%s", units_count(row->runs).text);
+    add_amounts(grid, columns, &row->usage);
+}
+
+static struct grid *new_grid(const char *by, const struct columns *columns) {
     /* A heading that starts with '>' would be taken for a mark of alignment. */
     CLEANUP_FREE char *heading = text_make_printable(xstrdup(by + strspn(by, ">")));
     for (char *at = heading; *at; at++)
         *at = (char)toupper((unsigned char)*at);
-    return grid_new((const char *const[]){heading, ">RUNS", ">CPU USED", ">REQUESTED", ">UNUSED",
-                                          ">MEMORY USED", ">REQUESTED", ">UNUSED", NULL});
+    const char *headings[ELEMENTSOF(columns->headings) + 3] = {heading, ">RUNS"};
+    memcpy(headings + 2, columns->headings, sizeof(columns->headings));
+    return grid_new(headings);
+}
+
+/* Writes nothing unless one of the rows has a GPU. */
+static void write_gpus(const struct usage_rows *rows, const char *by, size_t rows_max, struct buffer *out) {
+    CLEANUP(grid_freep) struct grid *grid = new_grid(by, &gpu_columns);
+    size_t shown = 0;
+    FOREACH (row, rows->items, rows->count)
+        if (row->usage.known >> USED_GPU_NS && shown++ < rows_max)
+            add_row(grid, &gpu_columns, row);
+    if (shown == 0)
+        return;
+    buffer_putc(out, '\n');
+    grid_write(grid, out);
 }
 
 static void write_period(const struct run_filter *filter, struct buffer *out) {
@@ -68,23 +97,24 @@ static void write_period(const struct run_filter *filter, struct buffer *out) {
 }
 
 static void write_wasteful_jobs(const struct usage_rows *jobs, struct buffer *out) {
-    CLEANUP(grid_freep) struct grid *grid = new_grid(USAGE_BY_JOB);
+    CLEANUP(grid_freep) struct grid *grid = new_grid(USAGE_BY_JOB, &host_columns);
     FOREACH (job, jobs->items, jobs->count)
-        add_row(grid, job);
+        add_row(grid, &host_columns, job);
     buffer_puts(out, "\nThe jobs that leave most unused\n");
     grid_write(grid, out);
+    write_gpus(jobs, USAGE_BY_JOB, SIZE_MAX, out);
 }
 
 void usage_write_table(const struct usage_table *table, const struct usage_query *query, size_t rows_max,
                        struct buffer *out) {
     assert(table && query && out);
     write_period(&query->filter, out);
-    CLEANUP(grid_freep) struct grid *grid = new_grid(query->by);
+    CLEANUP(grid_freep) struct grid *grid = new_grid(query->by, &host_columns);
     struct run_usage total = {0};
     bool partly_requested = false;
     FOREACH (row, table->rows.items, table->rows.count) {
         if ((size_t)(row - table->rows.items) < rows_max)
-            add_row(grid, row);
+            add_row(grid, &host_columns, row);
         run_usage_add(&total, &row->usage);
         partly_requested |= row->requested_runs < row->runs;
     }
@@ -92,19 +122,20 @@ void usage_write_table(const struct usage_table *table, const struct usage_query
     if (table->rows.count > 1) {
         grid_add(grid, "(total)");
         grid_add(grid, "%s", "");
-        for (enum run_usage_field field = 0; field < RUN_USAGE_FIELDS; field++)
-            add_amount(grid, &total, field);
+        add_amounts(grid, &host_columns, &total);
     }
     grid_write(grid, out);
+    write_gpus(&table->rows, query->by, rows_max, out);
 
     bool ranked_above = text_equal(query->by, USAGE_BY_JOB) && query->order == USAGE_ORDER_WASTE;
     if (table->wasteful_jobs.count > 0 && !ranked_above && !query->filter.job)
         write_wasteful_jobs(&table->wasteful_jobs, out);
-    if (!(total.known & (1U << REQUESTED_CPU_NS | 1U << REQUESTED_MEMORY_BYTE_SECONDS)))
+    bool requested = total.known & (1U << REQUESTED_CPU_NS | 1U << REQUESTED_MEMORY_BYTE_SECONDS);
+    if (!requested && isnan(run_usage_waste(&total)))
         buffer_puts(out,
                     "\nNo run has a request, so waste is unknown. A scheduler, a cgroup limit or --request "
                     "gives one.\n");
-    else if (partly_requested)
+    else if (requested && partly_requested)
         buffer_puts(out,
                     "\nSome runs have no request. They count as used, but not as requested or unused.\n");
 }
