@@ -24,7 +24,9 @@ def run(folder, preloaded, *command, cwd):
     environment = {"PATH": "/usr/bin:/bin", "LANG": "C.UTF-8", "HOME": str(folder)}
     with open(folder / f"output-{preloaded}", "wb") as log:
         streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
-        status = subprocess.run([*agent, *command], cwd=cwd, env=environment, **streams).returncode
+        # A shell starts a background job with SIGINT ignored, which fails some of the signal tests.
+        words = ["env", "--default-signal", *agent, *command]
+        status = subprocess.run(words, cwd=cwd, env=environment, **streams).returncode
     assert bool(series_of(read_reports(dump)[0], "write_bytes")) == preloaded
     return status
 
