@@ -8,6 +8,7 @@
 #include "core/format/text/history_table.h"
 #include "core/model/key.h"
 #include "core/query/history_figures.h"
+#include "core/query/key_filter.h"
 
 /* How many attempts a table shows, with --tail and without, and how many of a worker's own series. */
 #define TAILS_MAX 4
@@ -175,6 +176,28 @@ static int refuse_key(const struct report *report, const char *key, struct error
                      key);
 }
 
+static bool has_series(const struct report *report, const struct text_list *keys) {
+    for (enum series_kind kind = SERIES_COUNTER; kind <= SERIES_PEAK; kind++)
+        FOREACH (series, measures_map(&report->measures, kind)->items,
+                 measures_map(&report->measures, kind)->count)
+            if (key_filter_passes(keys, series->key))
+                return true;
+    return false;
+}
+
+/* A run's summary outlives its history. An attempt that has a series but no line has only that left. */
+static int check_kept(const struct attempt_histories *attempts, const struct text_list *keys,
+                      struct error *error) {
+    size_t gone = 0;
+    FOREACH (attempt, attempts->items, attempts->count)
+        gone += attempt->lines.count == 0 && has_series(attempt->report, keys);
+    if (gone == attempts->count)
+        return error_set(error, -ENOENT, "the run's history is no longer kept; `dump` has its totals");
+    if (gone > 0)
+        log_warning("the history of %zu of the %zu attempts is no longer kept", gone, attempts->count);
+    return 0;
+}
+
 static void write_table(struct attempt_histories *attempts, const struct text_list *keys, int64_t tail_ms,
                         struct buffer *out) {
     FOREACH (attempt, attempts->items, attempts->count)
@@ -209,7 +232,7 @@ static int write_history(const struct options *options, struct source *source,
         add_once(&fetched, named > 0 ? *key : name);
         add_once(&fetched, table ? history_peak_key(*key) : NULL);
     }
-    /* It dates the reports, which tells when a counter that came later was 0. */
+    /* Its line dates the reports, which tells when a counter that came later was 0. */
     add_once(&fetched, table ? "cpu_ns" : NULL);
 
     const struct report *first = reports->items[0];
@@ -220,6 +243,7 @@ static int write_history(const struct options *options, struct source *source,
     CLEANUP(attempt_histories_done) struct attempt_histories attempts;
     attempt_histories_init(&attempts, reports);
     int r = fetch(source, query, partial, &attempts, error);
+    r = r < 0 ? r : check_kept(&attempts, &fetched, error);
     FOREACH (key, keys.items, named)
         if (r >= 0 && !has_line(&attempts, *key))
             r = refuse_key(first, *key, error);

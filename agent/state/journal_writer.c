@@ -11,7 +11,7 @@
 #include "core/base/path.h"
 #include "core/base/units.h"
 
-/* The part of the limit that one journal may take: about 300 reports, by default. */
+/* The part of the limit that one journal may take: 512 KiB by default, or about 100 reports. */
 #define JOURNAL_SHARE 512
 
 /* The journal of an attempt that is running. */

@@ -10,6 +10,7 @@ import pytest
 from agents import PATIENTLY, Running, journaled, run
 from sink_server import report
 from support import MIB, PYTHON, WORKLOADS, proctally, read_reports, wait_for
+from written_journals import write_journals
 from written_reports import SECOND
 
 from .reading import cells, lines, points, row_of
@@ -121,6 +122,13 @@ def test_each_execution_of_a_job_with_no_run_id_has_its_own_history(sink, tmp_pa
             assert {row["attempt"] for row in csv.DictReader(io.StringIO(text))} == {attempt}
 
 
+def test_a_run_of_which_only_the_summary_is_left_says_so():
+    for number in range(40):
+        run("--run-id", number, "--state-limit", "1MiB", command=["true"])
+    for more in [], ["--key", "cpu_ns", "--format", "json"]:
+        assert "no longer kept" in proctally("history", "--job", "etl@0", *more, status=1).stderr
+
+
 def gaps_ms(kept):
     return [later[1] - earlier[1] for earlier, later in zip(kept, kept[1:])]
 
@@ -150,6 +158,12 @@ def test_an_agent_that_is_killed_with_its_worker_leaves_the_samples_up_to_its_la
     for source in [], [sink.url]:
         [line] = lines(*source, "--key", "footprint_bytes", "--tail", "1500ms")
         assert line["state"] == "running" and statistics.median(gaps_ms(line["points"])) < 500
+
+
+def test_the_tail_of_a_lost_attempt_says_that_its_end_is_not_known(tmp_path):
+    source = write_journals(tmp_path / "kept", at(9, gauges={"rss_bytes": MIB}) | {"time_ms": 9000})
+    text = proctally("history", source, "--tail", "30s").stdout
+    assert text.startswith("Job etl, worker w0: lost after 9.00 s") and "No last report has come" in text
 
 
 def test_a_worker_whose_memory_runs_away_is_reported_before_its_agent_can_be_killed(tmp_path):
