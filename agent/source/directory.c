@@ -1,7 +1,7 @@
 /* Lists the attempts in a state directory, without reading their series. */
 #include <assert.h>
 
-#include "agent/source/local.h"
+#include "agent/source/attempts.h"
 #include "agent/state/journal_head.h"
 #include "agent/state/state_dir.h"
 #include "core/analysis/group.h"

@@ -2,7 +2,7 @@
 #include <assert.h>
 #include <fcntl.h>
 
-#include "agent/source/local.h"
+#include "agent/source/attempts.h"
 #include "core/analysis/group.h"
 #include "core/base/clock.h"
 #include "core/base/file.h"

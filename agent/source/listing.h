@@ -1,7 +1,7 @@
 /* Within the source reader: the runs of a dump file or a state directory, before their reports are read. */
 #pragma once
 
-#include "agent/source/local.h"
+#include "agent/source/attempts.h"
 
 struct listed_run {
     const struct listed_attempt *items; /* by worker */

@@ -2,6 +2,7 @@
 #include <assert.h>
 
 #include "agent/source/listing.h"
+#include "agent/source/local_index.h"
 #include "agent/source/source.h"
 #include "core/base/text.h"
 #include "core/model/run_address.h"

@@ -1,4 +1,5 @@
-/* A dump file or a state directory as a run index (core/query/run_index.h). */
+#include "agent/source/local_index.h"
+
 #include <assert.h>
 
 #include "agent/source/listing.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/source/kind.h"
-#include "agent/source/source.h"
+#include "agent/source/query.h"
 
 /* Adds the reports as source_reports does, but in any order, and from this source alone. *ret_whole says that
  * a run with no id was not cut. */

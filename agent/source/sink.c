@@ -1,6 +1,6 @@
 /* Reads jobs, reports and history from a sink. */
+#include "agent/source/query.h"
 #include "agent/source/sink_pages.h"
-#include "agent/source/source.h"
 #include "core/analysis/group.h"
 #include "core/base/clock.h"
 #include "core/base/text.h"

@@ -1,6 +1,7 @@
 /* The one way that commands read a SOURCE: a dump file, a state directory or a sink's URL. */
 #pragma once
 
+#include "agent/source/query.h"
 #include "core/http/options.h"
 #include "core/query/history.h"
 #include "core/query/run_search.h"
@@ -36,9 +37,6 @@ bool source_is_sink(const struct source *source);
 /* The path or URL, for titles and messages. */
 const char *source_name(const struct source *source);
 
-/* Returned in place of 0 when a limit that the caller set has left out older runs or jobs. */
-#define SOURCE_HAS_MORE 1
-
 /* Fills `runs`, which starts as {0}, with the newest `count_max` runs, or with all if that is 0: sorted by
  * job, and a job's newest run first. A sink adds the latest runs of as many jobs. Each part of a run with no
  * id is a run. */
@@ -54,17 +52,6 @@ int source_usage(struct source *source, const struct usage_query *query, struct 
 /* Adds a report, which may lack its series, for each attempt in the state directory that is running. */
 int source_local_running(const struct source_options *options, struct report_list *reports,
                          struct error *error);
-
-struct source_query {
-    const char *job;              /* any address (run_address.h); NULL for the latest run of every job */
-    const char *worker;           /* NULL for all */
-    const struct text_list *keys; /* names or whole keys; NULL or empty for all */
-    size_t jobs_max;              /* without `job`, only this many of the newest; 0 for all */
-    const char *run_id;           /* if not NULL, this run of the job that is named exactly `job` */
-    struct part_choice part;      /* with a `run_id` of "" */
-    bool uncut;                   /* a plain JOB is all of a run with no id, as in the stable outputs */
-    bool whole_array;             /* a plain JOB is all the tasks of its latest run's array */
-};
 
 /* Adds the latest report of each attempt that matches, sorted by job, run, worker and start. A running
  * attempt that has gone quiet has the state REPORT_LOST. Returns -ENOENT, with a message, when a job, run

@@ -33,14 +33,16 @@ def make_run(template, number, named, jobs):
     times = {name: template[name] - (MANY - number) * GAP_MS for name in ("started_ms", "time_ms")}
     names = {"job": f"job{number % jobs}", "run_id": f"run{number}" if named else "", "attempt": f"a{number}"}
     return {**template, **times, **names, "host": f"node{number % 500}",
-            "labels": {"team": f"team{number % 20}"}, "scheduler": {"name": "slurm", "user": f"u{number % 300}"}}
+            "labels": {"team": f"team{number % 20}"},
+            "scheduler": {"name": "slurm", "user": f"u{number % 300}"}}
 
 
 def fill(sink, template, count, named, jobs):
     for first in range(0, count, 10 * RUNS_A_PUSH):
         pushes = [range(start, min(start + RUNS_A_PUSH, count))
                   for start in range(first, min(first + 10 * RUNS_A_PUSH, count), RUNS_A_PUSH)]
-        bodies = [json.dumps({"reports": [make_run(template, n, named, jobs) for n in push]}) for push in pushes]
+        bodies = [json.dumps({"reports": [make_run(template, n, named, jobs) for n in push]})
+                  for push in pushes]
         # Executions of one job come in order.
         for some in [bodies] if named else [[body] for body in bodies]:
             push_all(sink, some)

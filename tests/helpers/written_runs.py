@@ -1,16 +1,11 @@
-"""Runs written by a test, and the three kinds of source that can hold them."""
+"""Runs written by a test, and what readers say of them."""
 
 import itertools
 import json
 import time
-from contextlib import ExitStack
 
-import pytest
-
-from sink_server import SinkServer
 from support import proctally
-from written_journals import write_journals
-from written_reports import GIB, SECOND, write_document
+from written_reports import GIB, SECOND
 
 HOUR = 3600
 DAY = 24 * HOUR
@@ -49,19 +44,3 @@ def ask(command, *arguments, **options):
 
 def runs(*arguments, **options):
     return ask("runs", *arguments, **options)["runs"]
-
-
-@pytest.fixture(params=["file", "directory", "sink"])
-def hold(request, tmp_path):
-    """Puts reports into a source of each kind in turn, and returns its name."""
-    with ExitStack() as started:
-        def put(*reports):
-            if request.param == "file":
-                return write_document(tmp_path / "runs.json", *reports)
-            if request.param == "directory":
-                return write_journals(tmp_path / "kept", *reports)
-            sink = started.enter_context(SinkServer(tmp_path))
-            sink.push(*reports)
-            return sink.url
-
-        yield put

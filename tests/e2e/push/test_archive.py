@@ -1,11 +1,12 @@
 """What the state directory keeps of a run once its journal has been pruned."""
 
 import os
+import shutil
 import time
 
 import pytest
 
-from support import proctally
+from support import ROOT, proctally
 from written_journals import write_journals
 from written_runs import DAY, ask, attempt, runs
 
@@ -14,7 +15,7 @@ LIMIT_BYTES = 2 << 20
 
 @pytest.fixture
 def state(tmp_path):
-    """A folder of this host with 100 nightly runs, which is well over the limit, and a way to have it pruned."""
+    """This host's folder with 100 runs, which is well over the limit, and a way to have it pruned."""
     path = write_journals(tmp_path / "kept", *(attempt(night * 7200, cpu=night) for night in range(100)))
     folder = (path / "host").rename(path / os.uname().nodename)
     for age, journal in enumerate(sorted((folder / "reports").iterdir(), key=start_of, reverse=True)):
@@ -22,7 +23,8 @@ def state(tmp_path):
 
     def prune(*options):
         (folder / "growth").write_bytes(bytes(100))
-        proctally("run", "-q", "--job", "other", "--state-dir", path, "--state-limit", LIMIT_BYTES, *options, "--", "true")
+        proctally("run", "-q", "--job", "other", "--state-dir", path, "--state-limit", LIMIT_BYTES, *options,
+                  "--", "true")
 
     return folder, prune
 
@@ -86,3 +88,12 @@ def test_a_damaged_line_or_a_newer_file_costs_only_itself_and_is_named(state):
     assert len(runs(folder, "--job", "etl")) == 99 and "is damaged" in proctally("runs", folder).stderr
     path.write_text(text.replace("archive 1", "archive 2"))
     assert "from a newer proctally" in proctally("runs", folder).stderr
+
+
+def test_an_archive_of_version_1_still_reads(tmp_path):
+    folder = write_journals(tmp_path / "kept") / "host"
+    (folder / "archive").mkdir()
+    shutil.copy(ROOT / "tests/data/archive-1", folder / "archive/1798200085-0")
+    (run,) = runs(folder)
+    assert (run["ref"], run["usage"]["cpu_ns"]) == ("train@2", 60 * 10**9)
+    assert run["steps"][0]["command"] == "python3 train.py"

@@ -6,7 +6,7 @@ import pytest
 
 from support import proctally
 from written_reports import GIB, write_document
-from written_runs import DAY, ask, attempt, hold, steps  # noqa: F401
+from written_runs import DAY, ask, attempt, steps
 
 USUAL_SECONDS = [100, 104, 97, 300, 101, 95, 103, 99]
 
@@ -29,8 +29,9 @@ def failing(*arguments):
     return failed if result["passes"] == (not failed) else result["crash"]
 
 
-def test_a_run_fails_only_above_the_spread_which_one_odd_run_does_not_widen(hold):  # noqa: F811
-    source = hold(*main_branch(), change("noisy", build=88), change("slow", build=130), change("fast", build=30),
+def test_a_run_fails_only_above_the_spread_which_one_odd_run_does_not_widen(hold):
+    source = hold(*main_branch(), change("noisy", build=88), change("slow", build=130),
+                  change("fast", build=30),
                   change("test", test=27), change("fat", peak=2 * GIB), change("crash", build=1, code=2),
                   change("rows", counters={"app:rows": 1100}))
 
@@ -50,7 +51,7 @@ def test_a_run_fails_only_above_the_spread_which_one_odd_run_does_not_widen(hold
     assert [(cause["kind"], cause["name"]) for cause in result["causes"]] == [("step", "build")]
 
 
-def test_the_baseline_is_chosen_by_label_or_by_job_and_the_run_may_be_a_file(hold, tmp_path):  # noqa: F811
+def test_the_baseline_is_chosen_by_label_or_by_job_and_the_run_may_be_a_file(hold, tmp_path):
     others = [{**change(f"pr{number}", build=200), "started_ms": change("")["started_ms"] - 1 - number}
               for number in range(4)]
     source = hold(*main_branch(), *others, change("slow", build=130), change("1", build=130, job="pr"))
@@ -65,24 +66,27 @@ def test_the_baseline_is_chosen_by_label_or_by_job_and_the_run_may_be_a_file(hol
                                        status=2).stderr
 
 
-def test_with_a_choice_of_run_json_compares_executions_and_not_their_sum(hold):  # noqa: F811
+def test_with_a_choice_of_run_json_compares_executions_and_not_their_sum(hold):
     source = hold(attempt(0), attempt(DAY))
     result = ask("diff", source, "etl~1", "etl", "--fail-above", "cpu=1%")
     assert result["a"] == "etl~1" and result["keys"]["attempts"]["b"] == 1
 
 
-@pytest.mark.parametrize("arguments", [["--baseline", "5"], ["a", "b", "--label", "k=v"], ["a", "--baseline", "0"]])
+@pytest.mark.parametrize("arguments",
+                         [["--baseline", "5"], ["a", "b", "--label", "k=v"], ["a", "--baseline", "0"]])
 def test_a_baseline_that_makes_no_sense_is_a_usage_error(arguments):
     assert "baseline" in proctally("diff", *arguments, status=2).stderr
 
 
-@pytest.mark.parametrize("form", [["etl@m7", "etl@slow", "--fail-above", "elapsed=9%"], ["etl", "--baseline", "8"]])
+@pytest.mark.parametrize("form",
+                         [["etl@m7", "etl@slow", "--fail-above", "elapsed=9%"], ["etl", "--baseline", "8"]])
 def test_markdown_has_a_verdict_and_tables_in_which_names_stay_text(tmp_path, form):
     name = "@all|<b>``x [a](b) www.example.org :tada: ~a~ #1"
     reports = [*main_branch(), change("slow", build=130)]
     for report in reports:
         report["steps"][0]["command"] = name
-    text = proctally("diff", write_document(tmp_path / "d.json", *reports), *form, "--format", "markdown", status=1).stdout
+    text = proctally("diff", write_document(tmp_path / "d.json", *reports), *form, "--format", "markdown",
+                     status=1).stdout
     assert text.startswith("**Fails:**")
     tables = [block.strip().split("\n") for block in text.split("\n\n") if block.startswith("|")]
     assert len(tables) == 2

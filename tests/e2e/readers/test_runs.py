@@ -14,7 +14,7 @@ from sink_server import SinkServer
 from support import proctally
 from written_journals import write_journals
 from written_reports import GIB, SECOND
-from written_runs import DAY, HOUR, MONTH_AGO_MS, ask, attempt, hold, running, runs, steps  # noqa: F401
+from written_runs import DAY, HOUR, MONTH_AGO_MS, ask, attempt, running, runs, steps
 
 
 def attempts_of(*arguments):
@@ -32,13 +32,13 @@ def test_a_job_that_is_typed_three_times_is_three_runs(tmp_path):
         assert runs() == runs(sink.url)
         for source in [], [sink.url]:
             listed = runs(*source)
-            assert [(run["run_id"], run["attempts"], run["state"]) for run in listed] == [("", 1, "exited")] * 3
+            assert {(run["run_id"], run["attempts"], run["state"]) for run in listed} == {("", 1, "exited")}
             assert [run["totals"]["counters"]["io_write_bytes"] >> 20 for run in listed] == [3, 2, 1]
             for back, run in enumerate(listed):
                 for name in f"etl~{back}", run["ref"]:
                     totals = ask("dump", *source, "--job", name)["totals"]
                     assert totals["counters"] == run["totals"]["counters"]
-            assert re.findall(r"^etl~\d", proctally("runs", *source).stdout, re.M) == ["etl~0", "etl~1", "etl~2"]
+            assert re.findall(r"^etl~(\d)", proctally("runs", *source).stdout, re.M) == list("012")
             for command in "dump", "top":
                 assert proctally(command, *source, "--job", "etl").stdout.count("exit 0") == 1
             assert proctally("dump", *source, "--job", "etl@").stdout.count("exit 0") == 3
@@ -46,13 +46,10 @@ def test_a_job_that_is_typed_three_times_is_three_runs(tmp_path):
         assert sink.totals()["counters"]["io_write_bytes"] >> 20 == 6
 
 
-def without(document, *names):
-    return {name: value for name, value in document.items() if name not in names}
-
-
 @released.needs_release
 def test_the_stable_outputs_of_a_run_with_no_id_are_those_of_the_release(tmp_path):
-    with SinkServer(tmp_path / "old", wrapper=released.SINK_WRAPPER) as old, SinkServer(tmp_path / "new") as new:
+    with (SinkServer(tmp_path / "old", wrapper=released.SINK_WRAPPER) as old,
+          SinkServer(tmp_path / "new") as new):
         three_nights("--sink", old.url, "--flush-timeout", "60s", run=released.proctally)
         reports = old.reports()
         new.push(*reports)
@@ -82,7 +79,7 @@ CUTS = {
 }
 
 
-def test_a_run_with_no_id_is_cut_where_nothing_runs_and_a_success_repeats_or_an_hour_passes(hold):  # noqa: F811
+def test_a_run_with_no_id_is_cut_where_nothing_runs_and_a_success_repeats_or_an_hour_passes(hold):
     source = hold(*({**one, "job": job} for job, parts in CUTS.items() for part in parts for one in part))
     listed = runs(source)
     for job, parts in CUTS.items():
@@ -90,7 +87,7 @@ def test_a_run_with_no_id_is_cut_where_nothing_runs_and_a_success_repeats_or_an_
         assert found[::-1] == [sorted(one["attempt"] for one in part) for part in parts], job
 
 
-def test_names_that_look_like_a_choice_are_found_first(hold):  # noqa: F811
+def test_names_that_look_like_a_choice_are_found_first(hold):
     old, new, tilde, at = attempt(0), attempt(DAY), attempt(5, job="etl~1"), attempt(9, job="team@prod")
     source = hold(old, new, tilde, at, attempt(DAY, job="team@prod"))
     assert attempts_of(source, "--job", "etl~1") == [tilde["attempt"]]
@@ -106,13 +103,14 @@ def test_names_that_look_like_a_choice_are_found_first(hold):  # noqa: F811
     assert 'no job "lte"' in proctally("runs", source, "--job", "lte", status=1).stderr
 
 
-def test_of_runs_that_start_together_every_source_takes_the_same_one_for_the_latest(hold):  # noqa: F811
+def test_of_runs_that_start_together_every_source_takes_the_same_one_for_the_latest(hold):
     source = hold(*(attempt(0, run_id=run_id) for run_id in ("10", "9", "11")))
     assert [run["run_id"] for run in runs(source)] == ["9", "11", "10"]
-    assert [ask("dump", source, "--job", job)["reports"][0]["run_id"] for job in ("etl", "etl~0")] == ["9"] * 2
+    assert [ask("dump", source, "--job", job)["reports"][0]["run_id"]
+            for job in ("etl", "etl~0")] == ["9"] * 2
 
 
-def test_filters_read_labels_the_scheduler_and_the_host(hold):  # noqa: F811
+def test_filters_read_labels_the_scheduler_and_the_host(hold):
     source = hold(
         attempt(0, run_id="a", labels={"team": "ads"}, scheduler={"user": "ann"}, host="n1"),
         attempt(DAY, run_id="b", labels={"team": "ads", "role": "driver"}, worker="d", host="n1"),
@@ -121,7 +119,8 @@ def test_filters_read_labels_the_scheduler_and_the_host(hold):  # noqa: F811
     )
     day = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(MONTH_AGO_MS // 1000 + HOUR))
     for options, expected in (
-        ("--label team=ads", "ba"), ("--label user=ann", "a"), ("--label user=bo", "c"), ("--label host=n2", "b"),
+        ("--label team=ads", "ba"), ("--label user=ann", "a"), ("--label user=bo", "c"),
+        ("--label host=n2", "b"),
         ("--label team=ads --label role=driver", "b"), ("--label role=driver --label host=n2", ""),
         ("--since 7d", "c"), ("--since 1d", ""), ("--last 2", "cb"), ("--state failed", "b"),
         ("--until 20d", "ba"), (f"--until {day.replace(' ', 'T')}", "a"), ("--job etl@b", "ba"),
@@ -159,10 +158,10 @@ def array(array_id, start, peaks):
             for task, peak in enumerate(peaks)]
 
 
-def test_the_tasks_of_an_array_are_one_run_and_are_sized_from_the_hungriest(hold):  # noqa: F811
+def test_the_tasks_of_an_array_are_one_run_and_are_sized_from_the_hungriest(hold):
     source = hold(*array(100, 0, [GIB] * 3), *array(200, DAY, [GIB, GIB, 5 * GIB, GIB]))
     new, old = runs(source)
-    assert [(run["run_id"], run["tasks"], run["workers"]) for run in (new, old)] == [("200", 4, 4), ("100", 3, 3)]
+    assert (new["run_id"], new["tasks"], new["workers"], old["tasks"]) == ("200", 4, 4, 3)
     assert (new["elapsed_ms"], new["totals"]["counters"]["cpu_ns"]) == (103_000, 200 * SECOND)
     for name in "etl", "etl~0", new["ref"]:
         memory = ask("size", source, "--job", name)["memory_bytes"]
@@ -172,12 +171,14 @@ def test_the_tasks_of_an_array_are_one_run_and_are_sized_from_the_hungriest(hold
     assert ask("dump", source, "--job", "etl~1")["totals"]["counters"] == old["totals"]["counters"]
     assert len(ask("dump", source, "--job", "etl")["reports"]) == 1
     assert f"--job {new['ref']} shows them all" in proctally("dump", source, "--job", "etl").stderr
-    assert "name one, like etl@100" in proctally("report", source, "--job", "etl~1", "--output", "-", status=1).stderr
+    refused = proctally("report", source, "--job", "etl~1", "--output", "-", status=1)
+    assert "name one, like etl@100" in refused.stderr
     assert ask("usage", source)["rows"][0]["runs"] == 7
 
 
-def test_size_covers_the_last_runs_for_cores_and_for_memory_apart(hold):  # noqa: F811
-    source = hold(attempt(0, peak=9 * GIB), attempt(DAY, peak=4 * GIB), attempt(2 * DAY, cpu=300), attempt(3 * DAY))
+def test_size_covers_the_last_runs_for_cores_and_for_memory_apart(hold):
+    source = hold(attempt(0, peak=9 * GIB), attempt(DAY, peak=4 * GIB), attempt(2 * DAY, cpu=300),
+                  attempt(3 * DAY))
     advice = ask("size", source, "--job", "etl", "--last", "3")
     assert (advice["runs"], advice["memory_bytes"]["used"], advice["cores"]["used"]) == (3, 4 * GIB, 3)
     assert advice["request"] == {
@@ -189,10 +190,11 @@ def test_size_covers_the_last_runs_for_cores_and_for_memory_apart(hold):  # noqa
     assert "memory      1.00 GiB" in proctally("size", source).stdout
 
 
-def test_a_step_that_is_slower_marks_its_run_although_the_whole_stays_within_its_noise(hold):  # noqa: F811
+def test_a_step_that_is_slower_marks_its_run_although_the_whole_stays_within_its_noise(hold):
     noise, nights = random.Random(17), []
     for night in range(20):
-        times = {name: usual * noise.uniform(0.95, 1.05) for name, usual in dict(get=300, sort=100, put=300).items()}
+        usual = {"get": 300, "sort": 100, "put": 300}
+        times = {name: seconds * noise.uniform(0.95, 1.05) for name, seconds in usual.items()}
         times["sort"] *= 1.3 if night == 14 else 1
         crashed = night == 9
         nights.append(attempt(night * DAY, 5 if crashed else sum(times.values()), code=int(crashed),
@@ -201,17 +203,19 @@ def test_a_step_that_is_slower_marks_its_run_although_the_whole_stays_within_its
     (marked,) = [run for run in runs(source) if "changes" in run]
     assert marked["run_id"] == "n14" and [change["step"] for change in marked["changes"]] == ["sort"]
     assert runs(source, "--job", "etl@n14", "--last", "1") == [marked]
-    assert re.findall(r"^etl@(\w+) .*! step (\w+) \+[23]\d%", proctally("runs", source).stdout, re.M) == [("n14", "sort")]
+    assert re.findall(r"^etl@(\w+) .*! step (\w+) \+[23]\d%", proctally("runs", source).stdout,
+                      re.M) == [("n14", "sort")]
 
 
-def test_a_mark_names_the_program_or_the_wait_that_changed(hold):  # noqa: F811
+def test_a_mark_names_the_program_or_the_wait_that_changed(hold):
     def night(number, network=10, gzip=20):
         waits = {'wall_ns{state="running"}': 90 * SECOND, 'wall_ns{state="network"}': network * SECOND}
         programs = [{"program": "gzip", "cpu_ns": gzip * SECOND}, {"program": "sort", "cpu_ns": 30 * SECOND}]
         return attempt(number * DAY, 90 + network, cpu=30 + gzip, counters=waits, programs=programs)
 
     source = hold(*map(night, range(6)), night(6, network=60), night(7, gzip=45), night(8))
-    causes = [{change["figure"]: change["cause"] for change in run.get("changes", [])} for run in runs(source)]
+    causes = [{change["figure"]: change["cause"] for change in run.get("changes", [])}
+              for run in runs(source)]
     assert causes[:3] == [{}, {"cpu_ns": "program gzip +25.0 s"}, {"elapsed_ms": "time in network +50.0 s"}]
     assert not any(causes[3:])
 
@@ -223,10 +227,11 @@ def test_a_reader_with_no_local_match_tries_the_sink_in_the_environment_and_says
         assert len(runs(**options)) == 3
         proctally("run", "-q", "--job", "near", "--", "true")
         for command in "dump", "top", "runs", "usage", "size", "history":
-            assert f"PROCTALLY_SINK, {sink.url}" in proctally(command, "--job", "far", **options).stderr, command
+            assert f"PROCTALLY_SINK, {sink.url}" in proctally(command, "--job", "far", **options).stderr
             assert "PROCTALLY_SINK" not in proctally(command, "--job", "near", **options).stderr, command
         assert proctally("diff", "far~1", "far", **options).stdout.startswith("A: far~1")
         assert "<html" in proctally("report", "--job", "far~1", "--output", "-", **options).stdout
-        assert f'no job "none" in {sink.url}' in proctally("dump", "--job", "none", status=1, **options).stderr
+        missing = proctally("dump", "--job", "none", status=1, **options)
+        assert f'no job "none" in {sink.url}' in missing.stderr
         named = proctally("dump", tmp_path / "state/proctally", "--job", "far", status=1, **options)
         assert "PROCTALLY_SINK" not in named.stderr

@@ -14,7 +14,7 @@ from sink_server import SinkServer
 from stepped_clock import DAY, SteppedClock
 from support import AGENT, MIB, WORKLOADS, proctally, wait_for
 from written_reports import GIB, SECOND, report, write_document
-from written_runs import DAY, attempt
+from written_runs import attempt
 
 COLOUR = re.compile(r"\x1b\[(?:\d+;)*3[1-6]m")
 
@@ -187,7 +187,7 @@ def test_a_run_counts_the_workers_whose_latest_attempt_failed(terminal, tmp_path
 
 def test_each_execution_of_a_job_with_no_id_is_a_run_that_opens_alone(terminal, tmp_path):
     with SinkServer(tmp_path) as sink:
-        sink.push(attempt(0, worker="monday"), attempt(DAY, worker="tuesday"))
+        sink.push(attempt(0, worker="monday"), attempt(86400, worker="tuesday"))
         terminal.start(sink.url)
         terminal.expect(r"^etl [^\n]* 1 exited [^\n]*\netl [^\n]* 1 exited ")
         terminal.press("j", "Enter")

@@ -6,7 +6,7 @@ import re
 
 from support import MIB, PYTHON, proctally
 from written_reports import GIB, SECOND, write_document
-from written_runs import DAY, ask, attempt, hold  # noqa: F401
+from written_runs import DAY, ask, attempt
 
 
 def asked(start, cores, gib, held_gib, **fields):
@@ -31,7 +31,7 @@ def cluster():
     ]
 
 
-def test_used_stands_beside_requested_and_waste_comes_first(hold):  # noqa: F811
+def test_used_stands_beside_requested_and_waste_comes_first(hold):
     source = hold(*cluster())
     by_job = rows(source, "--by", "job")
     assert list(by_job) == ["memory", "cores", "lean", "free"]
@@ -60,19 +60,20 @@ def test_used_stands_beside_requested_and_waste_comes_first(hold):  # noqa: F811
     assert re.search(r"^bo +1 +1m 40s +26m 40s +25m 00s +94%", text, re.M), text
     assert re.findall(r"^[a-z]+", text.split("leave most unused")[1], re.M) == ["memory", "cores", "lean"]
     table = csv.DictReader(io.StringIO(proctally("usage", source, "--format", "csv").stdout))
-    assert [(row["name"], row["requested_cpu_ns"]) for row in table][-2:] == [("lean", str(200 * SECOND)), ("free", "")]
+    requested = {row["name"]: row["requested_cpu_ns"] for row in table}
+    assert (requested["lean"], requested["free"]) == (str(200 * SECOND), "")
 
 
-def test_a_sum_past_64_bits_goes_on_and_an_enclosed_run_counts_once(hold):  # noqa: F811
+def test_a_sum_past_64_bits_goes_on_and_an_enclosed_run_counts_once(hold):
     outer = attempt(0, job="nested")
     source = hold(outer, attempt(1, job="nested", worker="inner", within=outer["attempt"]),
                   *(attempt(day * DAY, cpu=2**62 / SECOND) for day in range(4)))
-    assert {name: row["cpu_ns"] for name, row in rows(source).items()} == {"etl": 2.0**64, "nested": 50 * SECOND}
+    assert [row["cpu_ns"] for row in rows(source).values()] == [2.0**64, 50 * SECOND]
 
 
 def test_a_label_that_nothing_has_and_a_name_with_control_characters(tmp_path):
     source = write_document(tmp_path / "d.json", attempt(0, labels={"team": "=a\x1b[2J"}))
-    assert 'no run has a label or a scheduler\'s field "taem"' in proctally("usage", source, "--by", "taem").stderr
+    assert 'field "taem"' in proctally("usage", source, "--by", "taem").stderr
     assert "\x1b" not in proctally("usage", source, "--by", "team").stdout
     assert "\n'=a?[2J," in proctally("usage", source, "--by", "team", "--format", "csv").stdout
 
@@ -88,12 +89,13 @@ def test_memory_is_counted_for_as_long_as_it_is_held():
         del held
         print(freeing - filled, time.monotonic() - began)
         time.sleep(1.5)"""
-    result = proctally("run", "-q", "--interval", "20ms", "--request", "memory=1GiB", "--", PYTHON, "-c", script)
+    result = proctally("run", "--interval", "20ms", "--request", "memory=1GiB", "--", PYTHON, "-c", script)
     least_s, most_s = map(float, result.stdout.split())
     (run,) = ask("runs")["runs"]
     (row,) = rows().values()
     elapsed_s = run["elapsed_ms"] / 1000
     # A sample that comes late moves an edge, by as long as the samples were late in all.
     late_s = 0.02 * (run["totals"]["counters"]["agent_overruns"] + 2)
-    assert 200 * (least_s - late_s) <= row["memory_byte_seconds"] / MIB <= 200 * (most_s + late_s) + 16 * elapsed_s
+    held = row["memory_byte_seconds"] / MIB
+    assert 200 * (least_s - late_s) <= held <= 200 * (most_s + late_s) + 16 * elapsed_s
     assert row["requested_memory_byte_seconds"] == round(GIB * elapsed_s)

@@ -115,15 +115,16 @@ def test_summaries_do_not_crowd_runs_out_of_a_full_store(start_sink):
     sink = start_sink("--retention-size", "1MiB")
     for first in range(0, 3000, 300):
         sink.push(*(attempt(number, run_id=str(number)) for number in range(first, first + 300)))
-    wait_for(lambda: 0 < sink.metrics()["proctally_sink_store_bytes"] <= 1 << 20 and len(sink.jobs(limit=9999)) < 1500)
+    used = "SELECT (page_count - freelist_count) * 4096 FROM pragma_page_count, pragma_freelist_count"
+    wait_for(lambda: execute(sink, used)[0][0] <= 1 << 20, "retention")
     kept = sink.pages("/v1/runs", "runs", limit=1000)
     assert [int(run["run_id"]) for run in kept] == list(range(2999, 2999 - len(kept), -1))
     assert 0 < sum("summary_only" in run for run in kept) < len(kept) / 2
 
 
 def test_pages_search_and_sorting(sink):
-    sink.push(*(attempt(number // 2, job=f"Job{number % 3}", run_id=f"é/{number}", cpu=number, host=f"n{number}")
-                for number in range(1200)))
+    sink.push(*(attempt(n // 2, job=f"Job{n % 3}", run_id=f"é/{n}", cpu=n, host=f"n{n}")
+                for n in range(1200)))
     every = [run["ref"] for run in runs(sink.url)]
     assert len(set(every)) == 1200 and [run["ref"] for run in runs(sink.url, "--last", "700")] == every[:700]
     first = sink.get("/v1/runs", limit=5)

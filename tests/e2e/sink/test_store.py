@@ -181,7 +181,7 @@ def load_sample(tmp_path, more="", version=3):
     return tmp_path / "sink-data"
 
 
-@pytest.mark.parametrize("version", [1, 2, 3])
+@pytest.mark.parametrize("version", [1, 2, 3, 4])
 def test_a_store_of_each_version_still_reads(start_sink, tmp_path, version):
     load_sample(tmp_path, version=version)
     sink = start_sink("--retention", "0")
@@ -193,6 +193,34 @@ def test_a_store_of_each_version_still_reads(start_sink, tmp_path, version):
     sink.push(*again)
     sink.restart()
     assert sink.reports() == again
+
+
+@pytest.mark.parametrize("version", [1, 4])
+def test_an_older_stores_runs_are_listed_before_and_after_they_have_records(start_sink, tmp_path, version):
+    data = load_sample(tmp_path, version=version)
+    sink = start_sink("--retention", "0", "--lost-after", "1s")
+    sink.push(report("w2", attempt="c", run_id=sink.jobs(job="etl")[0]["run_id"], seq=2, state="detached"))
+    (run,) = sink.get("/v1/runs", job="etl")["runs"]
+    wait_for(lambda: query(data / "sink.db", "SELECT * FROM unrecorded_runs") == [], "the record")
+    assert sink.get("/v1/runs", job="etl")["runs"] == [run]
+    assert (run["attempts"], run["totals"]["counters"]) == (3, sink.totals()["counters"])
+
+
+def test_the_programs_samples_and_summaries_of_version_4_still_read(start_sink, tmp_path):
+    load_sample(tmp_path, version=4)
+    sink = start_sink("--retention", "0")
+    (pushed,) = json.loads((SAMPLES / "document-1-steps.json").read_text())["reports"]
+    (pulled,) = sink.reports("train")
+    for name in "command", "scheduler", "programs", "steps", "memory_peak":
+        assert pulled[name] == pushed[name]
+    assert "999999999" in json.dumps(sink.get("/v1/history", job="train", key="rss_bytes"))
+    kept, dropped = sink.get("/v1/runs", job="train")["runs"]
+    assert kept["steps"] == dropped["steps"] == pushed["steps"] and dropped["summary_only"]
+    assert sink.get("/v1/usage", by="user", job="train")["rows"] == [{
+        "name": "ann", "runs": 2, "runs_with_request": 2, "cpu_ns": 120 * 10**9,
+        "requested_cpu_ns": 340 * 10**9,
+        "unused_cpu_ns": 220 * 10**9, "memory_byte_seconds": 14000,
+    }]
 
 
 def refusal(data):

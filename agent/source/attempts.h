@@ -31,12 +31,6 @@ int source_list_directory(const char *path, const char *job, struct attempt_list
 /* Adds those in the archives of the folders that source_list_directory has found. */
 int source_list_archives(const char *job, struct attempt_listing *listing, struct error *error);
 
-/* As source_kind has them. */
-int local_search(struct source *source, const struct run_search *search, struct run_page *ret,
-                 struct error *error);
-int local_usage(struct source *source, const struct usage_query *query, struct usage_table *ret,
-                struct error *error);
-
 /* Takes the reference to `report`, which was in a file last written at `modified_ms`. */
 static inline struct listed_attempt listed_attempt_of(struct report *report, int64_t modified_ms,
                                                       int64_t now_ms) {
