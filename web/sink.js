@@ -2,6 +2,7 @@
 import {html} from './dom.js';
 import {notice} from './parts.js';
 import {address, redraw, storage} from './address.js';
+import {viewPath} from './view_path.js';
 
 const REFRESH_MS = 2000,
   PATIENCE_MS = 30e3,
@@ -54,20 +55,7 @@ async function getJobs(signal) {
 }
 
 /** Where the present view's data is, or "" for the list of jobs. */
-function viewPath() {
-  const here = address(),
-    query = new URLSearchParams();
-  for (const [name, parameter] of [
-    ['job', 'job'],
-    ['run', 'run_id'],
-    ['part', 'part'],
-    ['worker', 'worker'],
-  ]) {
-    const value = here.get(name);
-    if (value !== null) query.set(parameter, value);
-  }
-  return here.has('job') ? `page/view?${query}` : '';
-}
+const dataPath = () => (address().has('job') ? viewPath(address()) : '');
 
 export const isLocked = () => feed.problem !== undefined && [401, 403].includes(feed.problem.status);
 
@@ -82,9 +70,9 @@ function stopAsking() {
 /** Asks now, and again and again while the page is in sight. */
 export function refresh() {
   const request = stopAsking();
-  const path = viewPath();
+  const path = dataPath();
   const began = performance.now();
-  if (path !== feed.path) Object.assign(feed, {path, data: undefined, problem: undefined});
+  feed.path = path;
 
   /** @param {Partial<typeof feed>} outcome */
   const settle = outcome => {
@@ -122,7 +110,13 @@ export function connect(facts) {
   if (facts.read_token) feed.token = tokenStores[0].getItem(TOKEN_KEY) || tokenStores[1].getItem(TOKEN_KEY);
   if (facts.read_token && !feed.token) useToken(null, false);
   else refresh();
-  addEventListener('hashchange', () => isLocked() || refresh());
+  addEventListener('hashchange', () => {
+    if (isLocked()) return;
+    if (dataPath() !== feed.path) Object.assign(feed, {data: undefined, problem: undefined});
+    refresh();
+  });
+  // An adjusted view, such as a table's next page, keeps what it shows until the answer comes.
+  addEventListener('redraw', () => isLocked() || dataPath() === feed.path || refresh());
   document.addEventListener(
     'visibilitychange',
     () => document.hidden || feed.paused || isLocked() || refresh(),

@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from browser import Browser
+from browser import Chromium
 from sink_server import SinkServer
 from support import BUILD, PYTHON, proctally, read_reports
 
@@ -78,7 +78,7 @@ def measure(browser, what, url, selector):
 def main(folder):
     chance = random.Random(1)
     model = real_report(folder)
-    with SinkServer(folder, "--lost-after", "1h") as sink, Browser() as browser:
+    with SinkServer(folder, "--lost-after", "1h") as sink, Chromium() as browser:
         push(sink, [each for n in range(WORKERS) for each in life(model, "wide", f"w{n}", [5000], chance)])
         push(sink, list(life(model, "long", "w0", range(0, DAY_MS + 1, INTERVAL_MS), chance)))
         series = sum(len(model[name]) for name in ("counters", "gauges", "peaks"))

@@ -1,23 +1,46 @@
 import pytest
 
-from browser import Browser
+from browser import Chromium, Firefox
+from library_support import extra_runtime
 from sink_server import SinkServer
 
 
 @pytest.fixture(scope="package")
 def chromium():
-    with Browser() as started:
+    with Chromium() as started:
+        yield started
+
+
+@pytest.fixture(scope="package")
+def firefox():
+    with Firefox(extra_runtime("geckodriver", "geckodriver")) as started:
         yield started
 
 
 @pytest.fixture
-def browser(chromium):
-    """Whatever a test does, the console must have nothing that the test has not taken."""
-    chromium.resize(1280, 900)
-    chromium.prefer("light")
-    yield chromium
-    chromium.get("about:blank")
-    assert chromium.complaints() == []
+def browser(request):
+    """Chromium, unless the test asks for `each_browser`.
+
+    Whatever a test does, the console must have nothing that the test has not taken.
+    """
+    name = request.getfixturevalue("browser_name") if "browser_name" in request.fixturenames else "chromium"
+    started = request.getfixturevalue(name)
+    started.resize(1280, 900)
+    started.prefer("light")
+    yield started
+    started.get("about:blank")
+    assert started.complaints() == []
+
+
+@pytest.fixture(params=["chromium", "firefox"])
+def browser_name(request):
+    return request.param
+
+
+@pytest.fixture
+def each_browser(browser_name, browser):
+    """Runs the test once in each browser."""
+    return browser
 
 
 @pytest.fixture
