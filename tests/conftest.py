@@ -6,7 +6,7 @@ import pytest
 
 from support import SCHEDULER_VARIABLES
 
-INHERITED = ("PROCTALLY_", "JVM_PID", "JAVA_TOOL_OPTIONS", *SCHEDULER_VARIABLES)
+INHERITED = ("PROCTALLY_", "OTEL_", "JVM_PID", "JAVA_TOOL_OPTIONS", *SCHEDULER_VARIABLES)
 
 
 @pytest.fixture(autouse=True)
