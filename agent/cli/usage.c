@@ -1,8 +1,8 @@
+#include "core/format/json/usage.h"
 #include "agent/cli/reading.h"
 #include "agent/cli/run_options.h"
 #include "core/base/log.h"
 #include "core/base/text.h"
-#include "core/format/json/runs.h"
 #include "core/format/text/usage_text.h"
 
 enum format {

@@ -3,6 +3,7 @@
 
 #include "agent/source/sink_pages.h"
 #include "core/format/json/runs.h"
+#include "core/format/json/usage.h"
 #include "core/http/url.h"
 
 #define RUNS_A_PAGE 500

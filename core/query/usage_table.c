@@ -4,6 +4,7 @@
 #include <math.h>
 #include <uthash.h>
 
+#include "core/base/clock.h"
 #include "core/base/text.h"
 
 const char *const usage_order_names[] = {"waste", "cpu", "memory", "runs", "name", NULL};
@@ -17,7 +18,9 @@ struct sum {
 struct summing {
     const struct usage_query *query;
     bool by_job;
-    size_t run; /* the one being added, counted from 1 */
+    size_t run;             /* the one being added, counted from 1 */
+    int64_t end_ms, age_ms; /* the start of the newest run, and how long before it this one started */
+    struct usage_trend all;
     struct sum *rows, *jobs;
 };
 
@@ -35,7 +38,9 @@ void usage_table_done(struct usage_table *table) {
     *table = (struct usage_table){0};
 }
 
-static void add_share(struct sum **table, const char *name, size_t run, const struct run_usage *usage) {
+static void add_share(const struct summing *summing, struct sum **table, const char *name,
+                      const struct run_usage *usage) {
+    size_t run = summing->run;
     struct sum *sum;
     HASH_FIND_STR(*table, name, sum);
     if (!sum) {
@@ -47,6 +52,8 @@ static void add_share(struct sum **table, const char *name, size_t run, const st
     if (usage->known & (1U << REQUESTED_CPU_NS | 1U << REQUESTED_MEMORY_BYTE_SECONDS))
         sum->row.requested_runs += TAKE_VALUE(sum->last_requested_run, run) != run;
     run_usage_add(&sum->row.usage, usage);
+    if (usage->known & 1U << USED_CPU_NS)
+        usage_trend_add(&sum->row.trend, summing->age_ms, run_usage_get(usage, USED_CPU_NS));
 }
 
 static bool add_run(const struct run_outline *outline, void *context) {
@@ -54,14 +61,18 @@ static bool add_run(const struct run_outline *outline, void *context) {
     const struct usage_query *query = summing->query;
     if (!run_filter_passes(&query->filter, outline))
         return true;
-    summing->run++;
+    int64_t started_ms = MAX(outline->place.started_ms, query->filter.since_ms);
+    if (summing->run++ == 0)
+        summing->end_ms = MIN(MAX(started_ms, outline->place.rank_ms), clock_wall_ms());
+    summing->age_ms = MAX(summing->end_ms - started_ms, 0);
+    usage_trend_add(&summing->all, summing->age_ms, 0);
     FOREACH (share, outline->shares.items, outline->shares.count) {
         if (!usage_share_matches(share, &query->filter.labels))
             continue;
         const char *name = summing->by_job ? outline->place.job : usage_share_tag(share, query->by);
-        add_share(&summing->rows, name ?: "", summing->run, &share->usage);
+        add_share(summing, &summing->rows, name ?: "", &share->usage);
         if (run_usage_waste(&share->usage) >= 0)
-            add_share(&summing->jobs, outline->place.job, summing->run, &share->usage);
+            add_share(summing, &summing->jobs, outline->place.job, &share->usage);
     }
     return true;
 }
@@ -101,11 +112,13 @@ static int compare_rows(const void *left, const void *right, void *context) {
 }
 
 /* Frees the table. */
-static void take_rows(struct sum *table, enum usage_order order, struct usage_rows *ret) {
+static void take_rows(struct sum *table, const struct usage_trend *all, enum usage_order order,
+                      struct usage_rows *ret) {
     struct sum *sum = table;
     HASH_CLEAR(hh, table);
     for (struct sum *next; sum; sum = next) {
         next = sum->hh.next;
+        usage_trend_align(&sum->row.trend, all);
         APPEND(ret, sum->row);
         free(sum);
     }
@@ -117,13 +130,15 @@ int usage_table_compute(struct run_index *index, const struct usage_query *query
     assert(index && query && query->by && ret);
     struct summing summing = {query, text_equal(query->by, USAGE_BY_JOB)};
     run_index_walk(index, &(struct run_scope){query->filter.job}, add_run, &summing);
-    take_rows(summing.rows, query->order, &ret->rows);
+    take_rows(summing.rows, &summing.all, query->order, &ret->rows);
 
     struct usage_rows *jobs = &ret->wasteful_jobs;
-    take_rows(summing.jobs, USAGE_ORDER_WASTE, jobs);
+    take_rows(summing.jobs, &summing.all, USAGE_ORDER_WASTE, jobs);
     rows_truncate(jobs, USAGE_WASTEFUL_JOBS);
     while (jobs->count > 0 && run_usage_waste(&jobs->items[jobs->count - 1].usage) == 0)
         rows_truncate(jobs, jobs->count - 1);
+    ret->trend_end_ms = summing.end_ms;
+    ret->trend_period_ms = summing.all.period_ms;
     ret->damaged = index->damaged;
     return index->status;
 }

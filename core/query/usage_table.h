@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/query/run_index.h"
+#include "core/query/usage_trend.h"
 
 #define USAGE_BY_JOB "job"
 #define USAGE_WASTEFUL_JOBS 5
@@ -30,6 +31,7 @@ struct usage_rows {
         int64_t runs;           /* each task of an array is one */
         int64_t requested_runs; /* those of them that have a request */
         struct run_usage usage;
+        struct usage_trend trend; /* empty if no CPU time is known */
     } * items;
     size_t count, capacity;
 };
@@ -37,8 +39,9 @@ struct usage_rows {
 /* Starts as {0}. */
 struct usage_table {
     struct usage_rows rows;
-    struct usage_rows wasteful_jobs; /* the jobs that leave most unused, whatever the rows are by */
-    int64_t damaged;                 /* runs that are left out */
+    struct usage_rows wasteful_jobs;       /* the jobs that leave most unused, whatever the rows are by */
+    int64_t trend_end_ms, trend_period_ms; /* the same for every row */
+    int64_t damaged;                       /* runs that are left out */
 };
 
 void usage_table_done(struct usage_table *table);

@@ -3,6 +3,7 @@
 
 #include "core/base/text.h"
 #include "core/format/json/runs.h"
+#include "core/format/json/usage.h"
 #include "core/query/key_filter.h"
 #include "sink/routes/routes.h"
 #include "sink/store/store_index.h"

@@ -5,6 +5,7 @@
 #include "core/format/json/lists.h"
 #include "core/format/json/parts.h"
 #include "core/format/json/runs.h"
+#include "core/format/json/usage.h"
 #include "core/format/text/runs_table.h"
 #include "core/format/text/usage_text.h"
 #include "tests/fuzz/fuzz.h"

@@ -3,9 +3,9 @@
 #include <assert.h>
 #include <math.h>
 
-#include "core/base/text.h"
 #include "core/format/json/parts.h"
 #include "core/format/json/programs.h"
+#include "core/format/json/reply_parts.h"
 
 static void put_texts(const char *name, const struct text_map *map, struct buffer *out) {
     json_put_name(name, out);
@@ -15,27 +15,7 @@ static void put_texts(const char *name, const struct text_map *map, struct buffe
     buffer_putc(out, '}');
 }
 
-static void put_usage_members(const struct run_usage *usage, struct buffer *out) {
-    for (enum run_usage_field field = 0; field < RUN_USAGE_FIELDS; field++) {
-        if (usage->known & 1U << field) {
-            json_put_name(run_usage_field_names[field], out);
-            value_format(usage->of[field], out);
-        }
-    }
-    if (usage->approximate == 0)
-        return;
-    json_put_name("approximate", out);
-    buffer_putc(out, '[');
-    for (enum run_usage_field field = 0; field < RUN_USAGE_FIELDS; field++) {
-        if (usage->approximate & 1U << field) {
-            json_put_comma(out);
-            json_put_text(run_usage_field_names[field], out);
-        }
-    }
-    buffer_putc(out, ']');
-}
-
-void json_put_change_members(const struct run_change *change, struct buffer *out) {
+static void put_change(const struct run_change *change, struct buffer *out) {
     assert(change && out);
     json_put_text_member("figure", run_figure_names[change->figure], out);
     json_put_text_member("step", change->step, out);
@@ -55,7 +35,7 @@ static void put_changes(const struct run_changes *changes, struct buffer *out) {
     FOREACH (change, changes->items, changes->count) {
         json_put_comma(out);
         buffer_putc(out, '{');
-        json_put_change_members(change, out);
+        put_change(change, out);
         buffer_putc(out, '}');
     }
     buffer_putc(out, ']');
@@ -88,20 +68,13 @@ void json_write_run(const struct run_record *run, struct buffer *out) {
     if (run->scheduler.count > 0)
         put_texts("scheduler", &run->scheduler, out);
     buffer_puts(out, ",\"usage\":{");
-    put_usage_members(&run->usage, out);
+    json_put_usage_members(&run->usage, out);
     buffer_putc(out, '}');
     put_changes(&run->changes, out);
     json_put_steps(&run->steps, out);
     json_put_name("totals", out);
     json_write_totals(&run->totals, out);
     buffer_putc(out, '}');
-}
-
-static void put_list_end(const char *next, int64_t damaged, struct buffer *out) {
-    json_put_text_member("next", next, out);
-    if (damaged > 0)
-        json_put_flag_member("incomplete", true, out);
-    buffer_puts(out, "}\n");
 }
 
 void json_write_runs(const struct run_page *page, struct buffer *out) {
@@ -114,53 +87,12 @@ void json_write_runs(const struct run_page *page, struct buffer *out) {
         json_write_run(run, out);
     }
     buffer_puts(out, "\n]");
-    put_list_end(page->next, page->damaged, out);
-}
-
-static void put_rows(const char *name, const struct usage_rows *rows, struct buffer *out) {
-    json_put_name(name, out);
-    buffer_putc(out, '[');
-    FOREACH (row, rows->items, rows->count) {
-        json_put_comma(out);
-        buffer_puts(out, "\n{");
-        json_put_text_member("name", row->name, out);
-        json_put_integer_member("runs", row->runs, out);
-        json_put_integer_member("runs_with_request", row->requested_runs, out);
-        put_usage_members(&row->usage, out);
-        buffer_putc(out, '}');
-    }
-    buffer_puts(out, "\n]");
-}
-
-void json_write_usage(const struct usage_table *table, const char *by, const char *next, struct buffer *out) {
-    assert(table && by && out);
-    json_put_opening(out);
-    json_put_text_member("by", by, out);
-    put_rows("rows", &table->rows, out);
-    put_rows("wasteful_jobs", &table->wasteful_jobs, out);
-    put_list_end(next, table->damaged, out);
-}
-
-/* Even a required text may be empty: a run id, or the name of a row. */
-static int get_text(const struct json_token *object, const char *name, enum json_presence presence,
-                    char **ret, struct error *error) {
-    const struct json_token *member = json_token_member(object, name);
-    return json_token_check(member, name, JSON_STRING, presence, error)
-               ?: json_token_text(member, name, JSON_OPTIONAL, RUN_CURSOR_MAX, ret, error);
-}
-
-static int get_count(const struct json_token *object, const char *name, enum json_presence presence,
-                     int64_t *ret, struct error *error) {
-    return json_token_count(json_token_member(object, name), name, presence, ret, error);
+    json_close_reply(page->next, page->damaged, out);
 }
 
 static double get_figure(const struct json_token *object, const char *name) {
     const struct json_token *member = json_token_member(object, name);
     return member->type == JSON_REAL ? value_to_double(member->number) : NAN;
-}
-
-static bool is_text(const struct json_token *token, const char *text) {
-    return token->type == JSON_STRING && text_equal(token->text, text);
 }
 
 static int get_texts(const struct json_token *object, const char *name, struct text_map *ret,
@@ -175,32 +107,19 @@ static int get_texts(const struct json_token *object, const char *name, struct t
     return r;
 }
 
-static struct run_usage get_usage(const struct json_token *object) {
-    struct run_usage usage = {0};
-    const struct json_token *approximate = json_token_member(object, "approximate");
-    for (enum run_usage_field field = 0; field < RUN_USAGE_FIELDS; field++) {
-        const struct json_token *member = json_token_member(object, run_usage_field_names[field]);
-        if (member->type == JSON_REAL)
-            run_usage_set(&usage, field, member->number);
-        FOREACH_TOKEN (name, approximate)
-            if (is_text(name, run_usage_field_names[field]))
-                usage.approximate |= 1U << field;
-    }
-    return usage;
-}
-
 /* A figure that this version does not know is passed over. */
 static int read_change(const struct json_token *object, struct run_changes *changes, struct error *error) {
     enum run_figure figure = 0;
-    while (figure < RUN_FIGURES && !is_text(json_token_member(object, "figure"), run_figure_names[figure]))
+    while (figure < RUN_FIGURES &&
+           !json_token_is_text(json_token_member(object, "figure"), run_figure_names[figure]))
         figure++;
     if (figure == RUN_FIGURES)
         return 0;
     int64_t runs = 0;
     struct run_change change = {figure, .value = get_figure(object, "value")};
-    int r = get_count(object, "runs", JSON_REQUIRED, &runs, error);
-    r = r ?: get_text(object, "step", JSON_OPTIONAL, &change.step, error);
-    r = r ?: get_text(object, "cause", JSON_OPTIONAL, &change.cause, error);
+    int r = json_member_count(object, "runs", JSON_REQUIRED, &runs, error);
+    r = r ?: json_member_text(object, "step", JSON_OPTIONAL, &change.step, error);
+    r = r ?: json_member_text(object, "cause", JSON_OPTIONAL, &change.cause, error);
     change.spread = (struct spread){(size_t)runs, get_figure(object, "median"), get_figure(object, "low"),
                                     get_figure(object, "high")};
     APPEND(changes, change);
@@ -209,16 +128,20 @@ static int read_change(const struct json_token *object, struct run_changes *chan
 
 static int read_run(const struct json_token *object, struct run_record *ret, struct error *error) {
     struct run_outline *outline = &ret->outline;
-    int r = get_text(object, "job", JSON_REQUIRED, &outline->place.job, error);
-    r = r ?: get_text(object, "run_id", JSON_REQUIRED, &outline->place.run_id, error);
-    r = r ?: get_count(object, "started_ms", JSON_REQUIRED, &outline->place.started_ms, error);
-    r = r ?: get_count(object, "elapsed_ms", JSON_REQUIRED, &outline->figures.of[RUN_ELAPSED_MS], error);
-    r = r ?: get_count(object, "time_ms", JSON_REQUIRED, &outline->figures.time_ms, error);
-    r = r ?: get_count(object, "tasks", JSON_OPTIONAL, &ret->tasks, error);
-    r = r ?: get_count(object, "attempts", JSON_REQUIRED, &ret->attempts, error);
+    int r = json_member_text(object, "job", JSON_REQUIRED, &outline->place.job, error);
+    r = r ?: json_member_text(object, "run_id", JSON_REQUIRED, &outline->place.run_id, error);
+    r = r ?: json_member_count(object, "started_ms", JSON_REQUIRED, &outline->place.started_ms, error);
+    r = r
+            ?: json_member_count(object, "elapsed_ms", JSON_REQUIRED, &outline->figures.of[RUN_ELAPSED_MS],
+                                 error);
+    r = r ?: json_member_count(object, "time_ms", JSON_REQUIRED, &outline->figures.time_ms, error);
+    r = r ?: json_member_count(object, "tasks", JSON_OPTIONAL, &ret->tasks, error);
+    r = r ?: json_member_count(object, "attempts", JSON_REQUIRED, &ret->attempts, error);
     const struct json_token *workers = json_token_member(object, "workers_by_state");
     for (enum standing standing = 0; standing < STANDINGS; standing++)
-        r = r ?: get_count(workers, standing_name(standing), JSON_OPTIONAL, &ret->workers[standing], error);
+        r = r
+                ?: json_member_count(workers, standing_name(standing), JSON_OPTIONAL, &ret->workers[standing],
+                                     error);
     r = r ?: get_texts(object, "labels", &ret->labels, error);
     r = r ?: get_texts(object, "scheduler", &ret->scheduler, error);
     r = r ?: json_get_steps(object, &ret->steps, error);
@@ -227,7 +150,7 @@ static int read_run(const struct json_token *object, struct run_record *ret, str
     FOREACH_TOKEN (change, changes)
         r = r ?: read_change(change, &ret->changes, error);
     ret->summary_only = json_token_member(object, "summary_only")->type == JSON_TRUE;
-    ret->usage = get_usage(json_token_member(object, "usage"));
+    ret->usage = json_get_usage(json_token_member(object, "usage"));
     run_record_derive_figures(ret);
     return r;
 }
@@ -238,26 +161,11 @@ int json_parse_run(const char *text, size_t length, struct run_record *ret, stru
     return json_tokens_parse(text, length, 1, &tokens, error) ?: read_run(tokens.items, ret, error);
 }
 
-/* Parses a reply, and checks all but the entries of its list. */
-static int open_reply(const char *text, size_t length, const char *list, struct json_tokens *ret,
-                      char **ret_next, int64_t *damaged, struct error *error) {
-    int64_t format = DOCUMENT_FORMAT;
-    int r = json_tokens_parse(text ?: "", length, 1, ret, error);
-    if (r < 0)
-        return r;
-    r = get_count(ret->items, "format", JSON_OPTIONAL, &format, error);
-    if (r == 0 && format > DOCUMENT_FORMAT)
-        return error_set(error, -EPROTONOSUPPORT, "its format is newer than this version reads; upgrade it");
-    *damaged += json_token_member(ret->items, "incomplete")->type == JSON_TRUE;
-    r = r ?: json_token_check(json_token_member(ret->items, list), list, JSON_ARRAY, JSON_REQUIRED, error);
-    return r ?: get_text(ret->items, "next", JSON_OPTIONAL, ret_next, error);
-}
-
 int json_read_runs(const char *text, size_t length, struct run_page *page, struct error *error) {
     assert(page);
     CLEANUP(json_tokens_done) struct json_tokens tokens = {0};
     free(TAKE_POINTER(page->next));
-    int r = open_reply(text, length, "runs", &tokens, &page->next, &page->damaged, error);
+    int r = json_open_reply(text, length, "runs", &tokens, &page->next, &page->damaged, error);
     if (r < 0)
         return r;
     const struct json_token *runs = json_token_member(tokens.items, "runs");
@@ -269,28 +177,4 @@ int json_read_runs(const char *text, size_t length, struct run_page *page, struc
         APPEND(&page->runs, TAKE_VALUE(run, (struct run_record){0}));
     }
     return 0;
-}
-
-static int read_rows(const struct json_token *list, struct usage_rows *rows, struct error *error) {
-    FOREACH_TOKEN (entry, list) {
-        struct usage_row row = {.usage = get_usage(entry)};
-        int r = get_count(entry, "runs", JSON_REQUIRED, &row.runs, error);
-        r = r ?: get_count(entry, "runs_with_request", JSON_OPTIONAL, &row.requested_runs, error);
-        r = r ?: get_text(entry, "name", JSON_REQUIRED, &row.name, error);
-        if (r < 0)
-            return error_wrap(error, r, "a row: ");
-        APPEND(rows, row);
-    }
-    return 0;
-}
-
-int json_read_usage(const char *text, size_t length, struct usage_table *table, char **ret_next,
-                    struct error *error) {
-    assert(table && ret_next);
-    CLEANUP(json_tokens_done) struct json_tokens tokens = {0};
-    int r = open_reply(text, length, "rows", &tokens, ret_next, &table->damaged, error);
-    r = r ?: read_rows(json_token_member(tokens.items, "rows"), &table->rows, error);
-    if (r < 0 || table->wasteful_jobs.count > 0)
-        return r;
-    return read_rows(json_token_member(tokens.items, "wasteful_jobs"), &table->wasteful_jobs, error);
 }

@@ -11,8 +11,10 @@
 #include "core/format/text/csv.h"
 #include "core/format/text/grid.h"
 #include "core/format/text/local_time.h"
+#include "core/format/text/sparkline.h"
 
 #define HOUR_S 3600.0
+#define TREND_PERIODS_MIN 3
 
 /* Long times are in core-hours, as clusters account them. */
 static void put_amount(enum run_usage_field field, double amount, struct buffer *out) {
@@ -44,6 +46,7 @@ static void add_amount(struct grid *grid, const struct run_usage *usage, enum ru
 struct columns {
     enum run_usage_field first;
     const char *headings[6];
+    const char *trend; /* the heading of a last column with a sparkline, or NULL for none */
 };
 
 static const struct columns host_columns = {
@@ -56,10 +59,28 @@ static void add_amounts(struct grid *grid, const struct columns *columns, const 
         add_amount(grid, usage, columns->first + i);
 }
 
+static bool shows_trends(const struct usage_table *table) {
+    FOREACH (row, table->rows.items, table->rows.count)
+        if (row->trend.count >= TREND_PERIODS_MIN && row->runs > 1)
+            return true;
+    return false;
+}
+
+/* A period in which no run started is blank. */
+static void add_trend(struct grid *grid, const struct usage_trend *trend, bool shown) {
+    double values[TREND_PERIODS_MAX];
+    size_t count = shown ? trend->count : 0;
+    for (size_t i = 0; i < count; i++)
+        values[count - 1 - i] = trend->cpu_ns[i] > 0 ? trend->cpu_ns[i] : NAN;
+    CLEANUP_FREE char *bars = count > 0 ? sparkline_draw(values, count) : NULL;
+    grid_add(grid, "%s", bars ?: "");
+}
+
 static void add_row(struct grid *grid, const struct columns *columns, const struct usage_row *row) {
     grid_add(grid, "%s", *row->name ? row->name : "(none)");
     grid_add(grid, "%s", units_count(row->runs).text);
     add_amounts(grid, columns, &row->usage);
+    add_trend(grid, &row->trend, columns->trend != NULL);
 }
 
 static struct grid *new_grid(const char *by, const struct columns *columns) {
@@ -67,8 +88,9 @@ static struct grid *new_grid(const char *by, const struct columns *columns) {
     CLEANUP_FREE char *heading = text_make_printable(xstrdup(by + strspn(by, ">")));
     for (char *at = heading; *at; at++)
         *at = (char)toupper((unsigned char)*at);
-    const char *headings[ELEMENTSOF(columns->headings) + 3] = {heading, ">RUNS"};
+    const char *headings[ELEMENTSOF(columns->headings) + 4] = {heading, ">RUNS"};
     memcpy(headings + 2, columns->headings, sizeof(columns->headings));
+    headings[ELEMENTSOF(columns->headings) + 2] = columns->trend ?: "";
     return grid_new(headings);
 }
 
@@ -109,12 +131,14 @@ void usage_write_table(const struct usage_table *table, const struct usage_query
                        struct buffer *out) {
     assert(table && query && out);
     write_period(&query->filter, out);
-    CLEANUP(grid_freep) struct grid *grid = new_grid(query->by, &host_columns);
+    struct columns columns = host_columns;
+    columns.trend = shows_trends(table) ? "CPU TREND" : NULL;
+    CLEANUP(grid_freep) struct grid *grid = new_grid(query->by, &columns);
     struct run_usage total = {0};
     bool partly_requested = false;
     FOREACH (row, table->rows.items, table->rows.count) {
         if ((size_t)(row - table->rows.items) < rows_max)
-            add_row(grid, &host_columns, row);
+            add_row(grid, &columns, row);
         run_usage_add(&total, &row->usage);
         partly_requested |= row->requested_runs < row->runs;
     }
@@ -123,8 +147,13 @@ void usage_write_table(const struct usage_table *table, const struct usage_query
         grid_add(grid, "(total)");
         grid_add(grid, "%s", "");
         add_amounts(grid, &host_columns, &total);
+        grid_add(grid, "%s", "");
     }
     grid_write(grid, out);
+    if (columns.trend)
+        buffer_printf(out, "Each bar is the runs that started in %s, up to %s.\n",
+                      units_duration((double)table->trend_period_ms * NS_PER_MS).text,
+                      local_time_show(table->trend_end_ms, LOCAL_TIME_MINUTES).text);
     write_gpus(&table->rows, query->by, rows_max, out);
 
     bool ranked_above = text_equal(query->by, USAGE_BY_JOB) && query->order == USAGE_ORDER_WASTE;

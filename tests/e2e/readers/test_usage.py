@@ -16,7 +16,8 @@ def asked(start, cores, gib, held_gib, **fields):
 
 
 def rows(*arguments):
-    return {row.pop("name"): row for row in ask("usage", *arguments)["rows"]}
+    return {row["name"]: {field: row[field] for field in row.keys() - {"name", "cpu_ns_by_period"}}
+            for row in ask("usage", *arguments)["rows"]}
 
 
 def cluster():
@@ -62,6 +63,16 @@ def test_used_stands_beside_requested_and_waste_comes_first(hold):
     table = csv.DictReader(io.StringIO(proctally("usage", source, "--format", "csv").stdout))
     requested = {row["name"]: row["requested_cpu_ns"] for row in table}
     assert (requested["lean"], requested["free"]) == (str(200 * SECOND), "")
+
+
+def test_each_row_has_its_cpu_time_over_the_same_periods(hold):
+    source = hold(*(attempt(day * DAY, cpu=day + 1) for day in range(20)), attempt(17 * DAY, job="once"))
+    usage = ask("usage", source)
+    assert usage["period_ms"] == 2 * DAY * 1000
+    etl, once = ([ns // SECOND for ns in row["cpu_ns_by_period"]] for row in usage["rows"])
+    assert etl == [day + day + 1 for day in range(1, 20, 2)] and once == [0] * 8 + [50, 0]
+    bars = re.search(r"^etl .* ([▁-█]{10})$", proctally("usage", source).stdout, re.M)[1]
+    assert list(bars) == sorted(bars) and bars[0] < bars[-1]
 
 
 def test_a_sum_past_64_bits_goes_on_and_an_enclosed_run_counts_once(hold):

@@ -12,6 +12,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
 
@@ -219,7 +220,7 @@ def test_the_programs_samples_and_summaries_of_version_4_still_read(start_sink, 
     assert sink.get("/v1/usage", by="user", job="train")["rows"] == [{
         "name": "ann", "runs": 2, "runs_with_request": 2, "cpu_ns": 120 * 10**9,
         "requested_cpu_ns": 340 * 10**9,
-        "unused_cpu_ns": 220 * 10**9, "memory_byte_seconds": 14000,
+        "unused_cpu_ns": 220 * 10**9, "memory_byte_seconds": 14000, "cpu_ns_by_period": ANY,
     }]
 
 
