@@ -13,6 +13,7 @@ from sink_server import SinkServer, report
 from support import MIB, PYTHON, WORKLOADS, proctally, wait_for
 from written_reports import write_document
 
+from sink.test_store import load_sample
 from .reading import highest, lines, points, row_of
 
 SPIKE = (WORKLOADS / "load", "sleep", "100", "touch", "64", "release")
@@ -161,6 +162,18 @@ def test_forwarding_sends_the_extremes_between_two_rounds(tmp_path):
 ])
 def test_bad_samples_are_refused_with_their_cause(sink, samples, cause):
     assert cause in sink.push(report(elapsed_ms=5000, samples=samples), status=400)["rejected"][0]["error"]
+
+
+def test_samples_in_the_bytes_of_store_version_4_still_read(tmp_path):
+    numbers = "8040"  # rss_bytes is 4,096
+    first_gauge = "02" "01" "b817" "d00f"  # one sample, 3,000 ms earlier, of 1,000
+    by_key = "00" + b"app:gone\0".hex() + "01" "0a" "0e"  # one sample, 10 ms earlier, of 7
+    change = f"UPDATE history SET numbers = x'{numbers}{first_gauge}{by_key}', checksum = NULL WHERE seq = 16"
+    load_sample(tmp_path, change, version=4)
+    with SinkServer(tmp_path, "--retention", "0") as sink:
+        found = sink.get("/v1/history", job="etl", worker="w0", key=["rss_bytes", "app:gone"])["lines"]
+    assert {line["key"]: line["samples"] for line in found} == {
+        "rss_bytes": [[1798200077000, 77000, 1000]], "app:gone": [[1798200079990, 79990, 7]]}
 
 
 @released.needs_release
