@@ -39,6 +39,12 @@ def released_dump(*arguments):
     return json.loads(released.proctally("dump", *arguments, "--format", "json").stdout)
 
 
+def as_released(report):
+    """The release ignores the fields that came after it."""
+    later = ("command", "programs", "steps", "memory_peak", "scheduler")
+    return {name: value for name, value in report.items() if name not in later}
+
+
 def released_sink(folder, *options):
     return SinkServer(folder, *options, wrapper=released.SINK_WRAPPER)
 
@@ -90,10 +96,10 @@ def test_the_release_reads_and_flushes_this_builds_state_directory_and_dump_file
         run("--dump", path, "--sink", sink.url, "--flush-timeout", "0", command=PUBLISH, input="")
         [report] = read_reports(path)
         assert_published(report)
-        assert released_dump(path)["reports"] == released_dump()["reports"] == [report]
+        assert released_dump(path)["reports"] == released_dump()["reports"] == [as_released(report)]
         sink.start()
         released.proctally("flush", *PATIENTLY)
-        assert sink.reports() == [report]
+        assert sink.reports() == [as_released(report)]
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM], ids=["killed", "stopped"])
@@ -188,4 +194,6 @@ def test_an_agent_and_a_sink_of_different_releases_work_together(tmp_path, old):
             assert run(*options, command=PUBLISH, input="") == []
         [report] = read_reports(tmp_path / "d.json")
         assert_published(report)
-        assert sink.reports() == dump(sink.url)["reports"] == released_dump(sink.url)["reports"] == [report]
+        served = sink.reports()
+        assert served == dump(sink.url)["reports"] == released_dump(sink.url)["reports"]
+        assert served == [as_released(report) if old == "sink" else report]
