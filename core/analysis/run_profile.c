@@ -107,6 +107,7 @@ void run_profile_of_reports(const struct report_list *run, struct run_profile *r
         run_profile_add_steps(ret, &(*report)->steps);
     }
     run_profile_of_totals(&totals, elapsed_ms, ret);
+    ret->summed = outermost.count > 1;
 }
 
 /* A name is typical if at least half of the maps that hold anything have it. */

@@ -27,7 +27,7 @@ static struct units_text show(enum profile_figure figure, double amount) {
                          : quantity_show(profile_figure_key(figure), value_real(amount));
 }
 
-static void add_rows(struct grid *grid, const struct attribution *found) {
+static void add_rows(struct grid *grid, const struct attribution *found, bool summed) {
     static const char *const words[PROFILE_FIGURES] = {
         [PROFILE_ELAPSED] = "elapsed", [PROFILE_CPU] = "CPU",         [PROFILE_MEMORY] = "peak memory",
         [PROFILE_READ] = "read",       [PROFILE_WRITTEN] = "written",
@@ -38,7 +38,9 @@ static void add_rows(struct grid *grid, const struct attribution *found) {
         if (attribution_repeats_step(found, item))
             continue;
         if (item == found->items)
-            grid_add(grid, "%s %s%s", words[figure], sign, show(figure, found->after - found->before).text);
+            grid_add(grid, "%s%s %s%s", words[figure],
+                     summed && figure == PROFILE_ELAPSED ? ", all attempts" : "", sign,
+                     show(figure, found->after - found->before).text);
         else
             grid_add(grid, "%s", "");
         grid_add(grid, "%s %s",
@@ -61,7 +63,7 @@ struct grid *causes_grid(const struct run_profile *before, const struct run_prof
         if (!grid)
             grid = grid_new(
                 (const char *const[]){"WHAT CHANGED", "DUE TO", ">A", ">B", ">CHANGE", ">SHARE", NULL});
-        add_rows(grid, &found);
+        add_rows(grid, &found, before->summed || after->summed);
     }
     return grid;
 }

@@ -101,7 +101,7 @@ static void describe_io(const struct report *report, struct buffer *text) {
         buffer_printf(text, "%son disk: %s", text->length > 0 ? "; " : "", disk.data);
     double waited_ns = figure_of(&measures->counters, wall_state_key(WALL_DISK));
     if (text->length > 0 && caveats_offer_tracing(measures) &&
-        waited_ns >= fmax(figure_elapsed_ms(report) * NS_PER_MS * NOTABLE_SHARE, NOTABLE_NS))
+        waited_ns >= fmax(figure_elapsed_ms(report) * NS_PER_MS * NOTABLE_SHARE, NS_PER_S))
         buffer_puts(text, "; --trace-fs says which filesystem");
 }
 

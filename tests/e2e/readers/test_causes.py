@@ -56,4 +56,5 @@ def test_past_the_limit_on_names_no_step_is_blamed(tmp_path):
             report(f"w{n}", seconds if n == 0 else 0, steps=steps(n)) for n in range(workers)))
 
     assert causes(run(64, 10), run(64, 20)) == [("elapsed_ns", "step", "s0.0")]
+    assert "elapsed, all attempts +10.0 s" in proctally("diff", run(64, 10), run(64, 20)).stdout
     assert causes(run(65, 10), run(65, 20)) == []

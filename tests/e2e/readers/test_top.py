@@ -9,6 +9,7 @@ import subprocess
 
 import pytest
 
+from odd_names import run_odd_programs
 from shown import assert_shows
 from sink_server import SinkServer
 from stepped_clock import DAY, SteppedClock
@@ -146,6 +147,15 @@ def test_a_worker_shows_what_it_waits_for_now_and_opens_to_its_live_programs(ter
         terminal.press("Escape")
         terminal.expect(r"^w0 [^\n]* network 75% ")
         terminal.quit()
+
+
+def test_the_names_of_real_programs_do_not_act_on_the_terminal(terminal, tmp_path):
+    run_odd_programs(tmp_path)
+    terminal.start("--job", "odd", height=50)
+    terminal.expect("^WORKER")
+    terminal.press("Enter")
+    terminal.expect(r"^PROGRAM .*^python3 -\?\]0;t\?+長.*^Time ")
+    assert not re.search("\x1b\\]0;t|\x9b|[\u200f\u202e\u2066]", terminal.quit())
 
 
 def test_keys_sort_reverse_filter_and_open(terminal, dump):

@@ -67,7 +67,7 @@ def test_the_step_that_failed_is_shown_among_many(tmp_path):
 def test_a_plain_command_has_no_caveats_about_what_nobody_asked_for(tmp_path):
     summary, report = summarize(tmp_path, *FAST, "--", "sleep", "0.2")
     assert {"fs", "runtime"} <= set(report["unavailable"])
-    assert "not measured" not in summary and "--trace-fs" not in summary and "Steps" not in summary
+    assert "not measured" not in summary and "add --" not in summary and "Steps" not in summary
 
 
 def test_caveats_take_one_line_whose_command_gives_the_reasons(tmp_path):
