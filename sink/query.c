@@ -17,6 +17,9 @@ void query_done(struct query *query) {
     free(query->by);
     free(query->run_cursor);
     text_map_done(&query->labels);
+    free(query->order);
+    free(query->a);
+    free(query->b);
 }
 
 /* Returns what follows the digits, or NULL. A number that is too large saturates. */
@@ -116,8 +119,15 @@ int query_set(struct query *query, const char *name, const char *value, struct e
         const char *name;
         char **member;
     } texts[] = {
-        {"job", &query->job},       {"run_id", &query->run_id},     {"worker", &query->worker},
-        {"search", &query->search}, {"array_id", &query->array_id}, {"by", &query->by},
+        {"job", &query->job},
+        {"run_id", &query->run_id},
+        {"worker", &query->worker},
+        {"search", &query->search},
+        {"array_id", &query->array_id},
+        {"by", &query->by},
+        {"order", &query->order},
+        {"a", &query->a},
+        {"b", &query->b},
     };
     const struct {
         const char *name;
@@ -128,6 +138,7 @@ int query_set(struct query *query, const char *name, const char *value, struct e
         {"since_ms", &query->since_ms, INT64_MAX},
         {"until_ms", &query->until_ms, INT64_MAX},
         {"offset", &query->offset, INT64_MAX},
+        {"page", &query->page, INT32_MAX},
         {"totals", &query->totals, 1},
         {"latest", &query->latest, 1},
         {"changes", &query->changes, 1},

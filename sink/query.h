@@ -29,6 +29,11 @@ struct query {
     int64_t changes; /* 0 leaves them out */
     unsigned states; /* a bit for each standing */
     enum usage_order sort;
+
+    /* For the web page's routes. */
+    char *order;  /* a column's id, after a '-' if it falls */
+    int64_t page; /* of a table, from 1; 0 when not given */
+    char *a, *b;  /* two runs of `job`: see run_lookup.h */
 };
 
 #define QUERY_EMPTY ((struct query){.limit = -1, .totals = 1, .changes = 1})

@@ -15,6 +15,11 @@ struct found_array {
     bool labelled; /* one of its tasks has the labels */
 };
 
+const char *run_row_array_id(const struct run_row *row) {
+    assert(row);
+    return row->array ? row->array->id : NULL;
+}
+
 void run_rows_done(struct run_rows *rows) {
     assert(rows);
     FOREACH (row, rows->items, rows->count)

@@ -11,6 +11,9 @@ struct run_row {
     const struct found_array *array; /* NULL for one run */
 };
 
+/* NULL unless the row stands for an array. */
+const char *run_row_array_id(const struct run_row *row);
+
 /* Starts as {0}. */
 struct run_rows {
     struct run_row *items;

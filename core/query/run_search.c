@@ -4,7 +4,6 @@
 
 #include "core/base/text.h"
 #include "core/query/run_baseline.h"
-#include "core/query/run_rows.h"
 
 /* A cause is looked for against the median of this many earlier runs, whose whole records it must load. */
 #define EXPLAINING_RUNS 7
@@ -94,6 +93,17 @@ static void mark_runs(struct row_finder *finder, const struct run_filter *filter
     }
 }
 
+struct run_record *run_search_load(struct row_finder *finder, const struct run_filter *filter,
+                                   const struct run_rows *rows, bool marked) {
+    assert(finder && filter && rows);
+    struct run_record *records = xcalloc(rows->count + 1, sizeof(*records));
+    for (size_t i = 0; i < rows->count; i++)
+        row_finder_load(finder, &rows->items[i], &records[i]);
+    if (marked && !finder->array_id)
+        mark_runs(finder, filter, rows, records);
+    return records;
+}
+
 struct paging {
     size_t to_skip, limit;
     struct run_rows rows;
@@ -121,11 +131,7 @@ int run_search(struct run_index *index, const struct run_search *search, struct 
     row_finder_walk(&finder, &search->filter, after.job ? &after : NULL, collect_page, &paging);
 
     const struct run_rows *rows = &paging.rows;
-    CLEANUP_FREE struct run_record *records = xcalloc(rows->count + 1, sizeof(*records));
-    for (size_t i = 0; i < rows->count; i++)
-        row_finder_load(&finder, &rows->items[i], &records[i]);
-    if (search->marked && !search->array_id)
-        mark_runs(&finder, &search->filter, rows, records);
+    CLEANUP_FREE struct run_record *records = run_search_load(&finder, &search->filter, rows, search->marked);
     FOREACH (record, records, rows->count)
         if (record->outline.place.job)
             APPEND(&ret->runs, *record);

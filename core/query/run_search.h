@@ -1,7 +1,7 @@
 /* Lists runs, as `runs`, JOB~N and /v1/runs have them: newest first, and the tasks of an array as one. */
 #pragma once
 
-#include "core/query/run_index.h"
+#include "core/query/run_rows.h"
 
 #define RUN_CURSOR_MAX 2048
 
@@ -25,3 +25,8 @@ void run_page_done(struct run_page *page);
 /* The cost follows the runs that it passes over and lists, not those that the index holds. Returns -EINVAL
  * for a bad cursor, or the index's status. */
 int run_search(struct run_index *index, const struct run_search *search, struct run_page *ret);
+
+/* For a caller that has chosen the rows itself, in any order: returns a record for each, in an array that the
+ * caller frees. One that cannot be loaded is {0}. With `marked`, each has its changes. */
+struct run_record *run_search_load(struct row_finder *finder, const struct run_filter *filter,
+                                   const struct run_rows *rows, bool marked);

@@ -32,8 +32,8 @@ struct units_text run_change_growth(const struct run_change *change) {
     return shown;
 }
 
-/* "elapsed +31%, CPU +29%: step train.py +3.1 s". A step that the cause names is not repeated. */
-static char *describe_changes(const struct run_changes *changes) {
+char *run_changes_describe(const struct run_changes *changes) {
+    assert(changes);
     struct buffer text = {0};
     const char *cause = NULL;
     FOREACH (change, changes->items, changes->count)
@@ -49,7 +49,8 @@ static char *describe_changes(const struct run_changes *changes) {
     return buffer_take(&text);
 }
 
-static const char *mark_of(const struct run_record *run, enum run_figure figure) {
+const char *run_figure_mark(const struct run_record *run, enum run_figure figure) {
+    assert(run);
     if (figure == RUN_ELAPSED_MS)
         return "";
     return figure_mark(&run->totals,
@@ -74,8 +75,8 @@ static void add_run(struct grid *grid, const struct run_record *run, const char 
         grid_add(grid, "%s%s", standing_name(figures->state), run->attempts > workers ? ", retried" : "");
     grid_add(grid, "%" PRId64, workers);
     for (enum run_figure figure = 0; figure < RUN_FIGURES; figure++)
-        add_figure(grid, mark_of(run, figure), figure, run_figure_get(figures, figure));
-    CLEANUP_FREE char *changes = describe_changes(&run->changes);
+        add_figure(grid, run_figure_mark(run, figure), figure, run_figure_get(figures, figure));
+    CLEANUP_FREE char *changes = run_changes_describe(&run->changes);
     grid_add(grid, "%s%s", *changes ? "! " : "", changes);
 }
 
@@ -198,7 +199,7 @@ static void put_count(int64_t count, struct buffer *out) {
 /* The columns whose figures are only bounds. */
 static void put_approximate(const struct run_record *run, struct buffer *out) {
     CLEANUP(buffer_done) struct buffer names = {0};
-    if (*mark_of(run, RUN_MEMORY_PEAK_BYTES))
+    if (*run_figure_mark(run, RUN_MEMORY_PEAK_BYTES))
         buffer_puts(&names, " memory_peak_bytes");
     const char *const counters[] = {"io_read_bytes", "io_write_bytes"};
     FOREACH (name, counters, ELEMENTSOF(counters))
@@ -212,7 +213,7 @@ static void put_approximate(const struct run_record *run, struct buffer *out) {
 
 static void put_csv_row(const struct run_record *run, const struct text_map *tags, struct buffer *out) {
     const struct run_outline *outline = &run->outline;
-    CLEANUP_FREE char *ref = run_record_ref(run), *changes = describe_changes(&run->changes);
+    CLEANUP_FREE char *ref = run_record_ref(run), *changes = run_changes_describe(&run->changes);
     struct local_time_text started = local_time_show(outline->place.started_ms, LOCAL_TIME_SECONDS);
     const char *const texts[] = {outline->place.job, outline->place.run_id, ref,
                                  standing_name(outline->figures.state), started.text};

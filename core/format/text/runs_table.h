@@ -16,3 +16,10 @@ struct units_text run_change_show(const struct run_change *change, double value)
 
 /* The change from the median: "+31%", or "+2.0 s" from a median of 0. */
 struct units_text run_change_growth(const struct run_change *change);
+
+/* "elapsed +31%, CPU +29%: step train.py +3.1 s", for the caller to free. A step that the cause names is not
+ * repeated. */
+char *run_changes_describe(const struct run_changes *changes);
+
+/* "~" if the figure is only a bound, or else "". */
+const char *run_figure_mark(const struct run_record *run, enum run_figure figure);
