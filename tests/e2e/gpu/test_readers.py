@@ -108,3 +108,9 @@ def test_a_failing_driver_fails_only_a_fit_that_needs_a_gpu(fault, words, driver
     driver.set(f"fail {fault}")
     assert words in proctally("fit", "--need", "gpu:memory=1", env=driver.environment, status=2).stderr
     assert proctally("fit", "--need", "memory=1", env=driver.environment).stderr == ""
+
+
+def test_fit_gives_up_on_a_driver_that_blocks(driver):
+    driver.set("block memory -1")
+    result = proctally("fit", "--need", "gpu:memory=1", env=driver.environment, status=2)
+    assert "did not answer" in result.stderr
