@@ -142,7 +142,7 @@ static void read_text(const char *path, struct buffer *text, const char *job,
     if (!sound)
         log_complain(&warned, "%s is damaged, so some old runs are left out or incomplete", path);
     if (reports->count > before)
-        APPEND(&reports->files, buffer_take(text));
+        APPEND(&reports->files, TAKE_VALUE(*text, (struct buffer){0}).data); /* buffer_take would move it */
 }
 
 int archive_read(const char *folder, const char *job, struct archived_reports *reports, struct error *error) {
