@@ -13,10 +13,10 @@ struct push_options {
 
 struct output_options {
     char *state_dir;
-    int64_t state_limit_bytes, summary_retention_ns;
+    int64_t state_limit_bytes;
     char *dump;
     struct push_options sink, remote_write, pushgateway, otlp;
-    int64_t flush_timeout_ns;
+    int64_t flush_timeout_ns, summary_retention_ns;
 };
 
 /* The fields of struct output_options, for CONFIG_INCLUDE. */

@@ -57,7 +57,8 @@ def test_a_restart_breaks_the_line_and_lists_the_attempts(browser, sink):
 
 
 def test_an_attempt_of_long_ago_is_out_of_sight_until_it_is_asked_for(browser, sink):
-    sink.push(*(report("w0", started_ms=start, time_ms=start + 100_000, counters={"cpu_ns": SECOND})
+    sink.push(*(report("w0", run_id="r", started_ms=start, time_ms=start + 100_000,
+                       counters={"cpu_ns": SECOND})
                 for start in (START_MS, START_MS + 86_400_000)))
     browser.visit(sink.url, job="etl", worker="w0")
     assert len(browser.texts(".line")) == 1
