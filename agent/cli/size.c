@@ -122,7 +122,7 @@ static int size_runs(const struct options *options, const char *location, struct
                 ?: reading_reports(source, &query, &run, error);
     if (r >= 0)
         r = reading_need_one_run(&run, error);
-    if (r < 0)
+    if (r < 0 || run.count == 0)
         return r;
     if (options->last > 0)
         return add_last_runs(options, source, options->job ?: run.items[0]->job, runs, error);

@@ -14,7 +14,6 @@
 #define ARCHIVE_FORMAT 1
 #define FIRST_LINE_START "proctally archive "
 #define FILE_BYTES_MAX (1 << 30)
-#define DISK_BLOCK_BYTES 4096
 
 void archive_add(struct archive_batch *batch, const char *folder, const struct journal_name *name,
                  int64_t modified_ms) {
@@ -71,7 +70,7 @@ static void list_files(DIR *directory, struct archive_files *ret) {
             unlinkat(dirfd(directory), entry->d_name, 0);
         else if (strspn(entry->d_name, "0123456789") > 0)
             APPEND(ret, (struct archive_file){xstrdup(entry->d_name), strtoll(entry->d_name, NULL, 10),
-                                              roundup(status.st_size, DISK_BLOCK_BYTES), status.st_mtim});
+                                              roundup(status.st_size, ARCHIVE_BLOCK_BYTES), status.st_mtim});
     }
     if (ret->count > 0)
         qsort(ret->items, ret->count, sizeof(*ret->items), compare_newest_first);

@@ -15,6 +15,9 @@
 
 #define ARCHIVE_FOLDER "archive"
 
+/* A file is counted in whole blocks of this size. */
+#define ARCHIVE_BLOCK_BYTES 4096
+
 /* Starts as {0}. */
 struct archive_batch {
     struct buffer text;

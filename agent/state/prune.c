@@ -27,7 +27,7 @@ struct folder_scan {
     time_t now_s; /* by the clock that dates the files, which on NFS is not ours */
     int64_t excess_blocks;
     int64_t lost_reports;
-    int64_t archive_age_ms, archive_oldest_ms, archive_blocks, archive_blocks_max;
+    int64_t archive_age_ms, archive_oldest_ms, archive_bytes, archive_bytes_max;
     struct journal_file {
         struct journal_name name;
         int64_t blocks; /* 0 once it is removed */
@@ -118,21 +118,20 @@ static bool remove_journal(struct folder_scan *scan, struct journal_file *file) 
     return unlink(path) == 0;
 }
 
-static void resize_archive(struct folder_scan *scan, int64_t blocks) {
-    scan->excess_blocks += blocks - scan->archive_blocks;
-    scan->archive_blocks = blocks;
+static void resize_archive(struct folder_scan *scan, int64_t bytes) {
+    scan->excess_blocks += prune_blocks(bytes) - prune_blocks(scan->archive_bytes);
+    scan->archive_bytes = bytes;
 }
 
-static void trim_archive(struct folder_scan *scan, int64_t blocks_max) {
-    resize_archive(scan, prune_blocks(archive_trim(scan->folder, scan->archive_oldest_ms,
-                                                   blocks_max * PRUNE_BLOCK_BYTES)));
+static void trim_archive(struct folder_scan *scan, int64_t bytes_max) {
+    resize_archive(scan, archive_trim(scan->folder, scan->archive_oldest_ms, bytes_max));
 }
 
 /* The journals go only once their reports are in the archive. If that cannot be written, they go all the
  * same. */
 static void remove_delivered(struct folder_scan *scan) {
     struct archive_batch batch = {0};
-    int64_t archive_blocks = scan->archive_blocks;
+    int64_t saved_bytes = scan->archive_bytes;
     size_t count = 0;
     for (; count < scan->count && scan->excess_blocks > 0; count++) {
         struct journal_file *file = &scan->items[count];
@@ -141,11 +140,11 @@ static void remove_delivered(struct folder_scan *scan) {
         if (file->written_ns / NS_PER_MS >= scan->archive_oldest_ms)
             archive_add(&batch, scan->folder, &file->name, file->written_ns / NS_PER_MS);
         resize(scan, file, 0);
-        int64_t batch_blocks = prune_blocks((int64_t)batch.text.length);
-        resize_archive(scan, MIN(archive_blocks + batch_blocks, scan->archive_blocks_max));
+        int64_t batch_bytes = roundup((int64_t)batch.text.length, ARCHIVE_BLOCK_BYTES);
+        resize_archive(scan, MIN(saved_bytes + batch_bytes, scan->archive_bytes_max));
         /* A file goes whole, so none may be a large part of the archive. */
-        if (batch_blocks > MAX(scan->archive_blocks_max / 8, 1)) {
-            archive_blocks += batch_blocks;
+        if (batch_bytes > scan->archive_bytes_max / 8) {
+            saved_bytes += batch_bytes;
             archive_save(&batch, scan->folder);
         }
     }
@@ -153,7 +152,7 @@ static void remove_delivered(struct folder_scan *scan) {
     FOREACH (file, scan->items, count)
         if (!file->undelivered)
             remove_journal(scan, file);
-    trim_archive(scan, scan->archive_blocks_max);
+    trim_archive(scan, scan->archive_bytes_max);
 }
 
 /* A live journal is left to its agent: replacing it here could lose the report being added. */
@@ -195,12 +194,13 @@ static void date_archive(struct folder_scan *scan) {
 static void make_room(struct folder_scan *scan) {
     qsort(scan->items, scan->count, sizeof(*scan->items), compare_ages);
     date_archive(scan);
-    trim_archive(scan, scan->archive_blocks_max);
+    trim_archive(scan, scan->archive_bytes_max);
     remove_delivered(scan);
     take_step(scan, drop_superseded);
     take_step(scan, remove_live);
     if (scan->excess_blocks > 0)
-        trim_archive(scan, MAX(scan->archive_blocks - scan->excess_blocks, 0));
+        trim_archive(scan,
+                     MAX(prune_blocks(scan->archive_bytes) - scan->excess_blocks, 0) * PRUNE_BLOCK_BYTES);
     take_step(scan, remove_final);
 }
 
@@ -233,7 +233,7 @@ int64_t prune_after_growth(const char *folder, int64_t blocks, struct prune_limi
     TAKE_FD(lock_fd);
     remove(growth);
     struct folder_scan scan = {folder, status.st_mtime, .excess_blocks = -(limit_blocks - limit_blocks / 8)};
-    scan.archive_blocks_max = limit_blocks / ARCHIVE_PARTS;
+    scan.archive_bytes_max = limit_blocks / ARCHIVE_PARTS * PRUNE_BLOCK_BYTES;
     scan.archive_age_ms = limits.archive_age_ns / NS_PER_MS;
     list_journals(&scan, directory);
     if (scan.count > 0) {

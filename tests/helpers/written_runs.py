@@ -28,7 +28,8 @@ def attempt(start, seconds=100, *, job="etl", worker="w", code=0, cpu=50, peak=G
 def running(report):
     """An earlier report of that attempt, which stays running however slow the test is."""
     fields = {"seq": 1, "state": "running", "time_ms": int(time.time() * 1000), "report_interval_ms": 10**7}
-    return {**{name: value for name, value in report.items() if name != "exit"}, **fields}
+    # As in an agent's reports, the series come last.
+    return {**fields, **{name: value for name, value in report.items() if name not in ("exit", *fields)}}
 
 
 def steps(**seconds):

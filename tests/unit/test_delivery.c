@@ -8,6 +8,7 @@
 #include "agent/push/backlog.h"
 #include "agent/push/destination.h"
 #include "agent/source/source.h"
+#include "agent/state/archive.h"
 #include "agent/state/dump_table.h"
 #include "agent/state/journal.h"
 #include "agent/state/prune.h"
@@ -205,6 +206,10 @@ TEST(pruning_takes_delivered_journals_then_superseded_reports_then_final_ones) {
     assert_int_equal(latest_seq(&names[59]), 2000);
 }
 
+static int64_t archive_blocks(void) {
+    return prune_blocks(archive_trim(folder, 0, INT64_MAX));
+}
+
 TEST(pruning_after_a_step_back_of_the_clock_keeps_what_was_written_since) {
     struct journal_name names[40];
     for (int i = 0; i < 40; i++) {
@@ -212,8 +217,9 @@ TEST(pruning_after_a_step_back_of_the_clock_keeps_what_was_written_since) {
         set_age(&names[i], time(NULL) - 1000 + 10 * (time_t)i + (i < 30 ? 86400 : 0));
     }
     assert_int_equal(prune_after_growth(folder, LIMIT_BLOCKS, (struct prune_limits){LIMIT_BYTES}), 0);
+    /* Of the 28 blocks that are left, one is the archive. */
     for (int i = 0; i < 40; i++)
-        assert_int_equal(latest_seq(&names[i]), i < 12 ? -1 : 1);
+        assert_int_equal(latest_seq(&names[i]), i < 13 ? -1 : 1);
 }
 
 TEST(pruning_counts_the_last_report_of_a_killed_agent_however_recent_it_looks) {
@@ -234,7 +240,7 @@ TEST(the_limit_holds_when_growth_cannot_be_noted) {
     CLEANUP_FREE char *path = xasprintf("%s/" JOURNAL_FOLDER, folder);
     CLEANUP(text_list_done) struct text_list files = {0};
     path_list(path, &files);
-    assert_int_equal(files.count, LIMIT_BLOCKS * 7 / 8);
+    assert_int_equal((int64_t)files.count + archive_blocks(), LIMIT_BLOCKS * 7 / 8);
 }
 
 TEST(a_spool_is_adopted_only_for_its_destination_and_after_its_agent) {
@@ -337,7 +343,8 @@ TEST(many_short_agents_keep_the_state_directory_within_its_limit) {
         outputs_close(outputs, clock_monotonic_ns() + 60 * NS_PER_S);
         CLEANUP(text_list_done) struct text_list files = {0};
         path_list(path, &files);
-        assert_in_range(files.count, MIN(i + 1, LIMIT_BLOCKS * 7 / 8), LIMIT_BLOCKS);
+        assert_in_range((int64_t)files.count + archive_blocks(), MIN(i + 1, LIMIT_BLOCKS * 7 / 8),
+                        LIMIT_BLOCKS);
     }
 }
 
