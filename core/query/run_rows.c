@@ -20,6 +20,11 @@ const char *run_row_array_id(const struct run_row *row) {
     return row->array ? row->array->id : NULL;
 }
 
+int64_t run_row_started_ms(const struct run_row *row) {
+    assert(row);
+    return row->array ? row->array->started_ms : row->place.started_ms;
+}
+
 void run_rows_done(struct run_rows *rows) {
     assert(rows);
     FOREACH (row, rows->items, rows->count)

@@ -14,6 +14,9 @@ struct run_row {
 /* NULL unless the row stands for an array. */
 const char *run_row_array_id(const struct run_row *row);
 
+/* For an array, the start of its first task. */
+int64_t run_row_started_ms(const struct run_row *row);
+
 /* Starts as {0}. */
 struct run_rows {
     struct run_row *items;

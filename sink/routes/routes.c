@@ -29,6 +29,11 @@ static const struct route routes[] = {
     {"GET", "/healthz", ACCESS_OPEN, ROLE_SERVER, route_health},
     {"GET", "/", ACCESS_OPEN, ROLE_SERVER, route_web, HTML_CONTENT_TYPE},
     {"GET", "/page/view", ACCESS_READ, ROLE_READER, route_view, .of_run = true, .cuts = true},
+    {"GET", "/page/jobs", ACCESS_READ, ROLE_READER, route_web_jobs},
+    {"GET", "/page/runs", ACCESS_READ, ROLE_READER, route_web_runs},
+    {"GET", "/page/neighbours", ACCESS_READ, ROLE_READER, route_web_neighbours},
+    {"GET", "/page/comparison", ACCESS_READ, ROLE_READER, route_web_comparison},
+    {"GET", "/page/usage", ACCESS_READ, ROLE_READER, route_web_usage},
 };
 
 const struct route *route_find(const char *path) {

@@ -39,4 +39,4 @@ void route_answer(struct sink *sink, struct database *database, struct request *
 void route_note_damage(struct route_call *call, const struct run *run, const struct scan *scan);
 
 route_handler route_pull, route_jobs, route_runs, route_usage, route_history, route_metrics, route_web,
-    route_view;
+    route_view, route_web_jobs, route_web_runs, route_web_neighbours, route_web_comparison, route_web_usage;
