@@ -1,168 +1,162 @@
-// A view's charts, which share one time range and one cursor, and how the reader moves those.
-import {html, morph, svg} from './dom.js';
-import {address, adjust} from './address.js';
-import {drawing, legend} from './plot.js';
-import {MINUTE, clock, day, moment} from './units.js';
+// A view's charts with their captions and legends, which stand in several places and move together.
+import {chartCursor, timeRange} from './chart_range.js';
+import {lineColour, valueAt, valuesOver} from './chart_values.js';
+import {html, morph} from './dom.js';
+import {nameText} from './parts.js';
+import {plotElement} from './plot.js';
+import {timeline} from './timeline.js';
+import {UNITS, clock, day, moment, zone} from './units.js';
 
-const NARROWEST_MS = 1000;
+/** @type {Record<string, string>} */
+const UNIT_NOTES = {cores: 'cores', share: 'share of time'};
 
-/** @type {Cursor} */
-const cursor = {};
-
-/**
- * The whole time that the charts cover, and the part to show first. That leaves out what lies before a long
- * silence, such as last night's attempt, which would squeeze tonight's into a sliver.
- * @type {(charts: Chart[]) => {whole: Times, usual: Times} | undefined}
- */
-function extents(charts) {
-  const spans = charts
-    .flatMap(chart => chart.lines)
-    .flatMap(line => line.stretches)
-    .filter(points => points.length > 0)
-    .map(points => ({from: points[0][0], to: points[points.length - 1][0]}))
-    .sort((a, b) => b.to - a.to);
-  if (spans.length === 0) return undefined;
-  const {to} = spans[0];
-  let first = to - NARROWEST_MS;
-  let recent = first;
-  for (const each of spans) {
-    first = Math.min(first, each.from);
-    if (recent - each.to <= Math.max(2 * (to - recent), MINUTE)) recent = Math.min(recent, each.from);
-  }
-  const whole = {from: first, to};
-  return {whole, usual: recent === first ? whole : {from: recent, to}};
-}
-
-/** @type {(whole: Times, from: number, width: number) => Times} Keeps a range inside the whole. */
-function confine(whole, from, width) {
-  width = Math.min(Math.max(width, NARROWEST_MS), whole.to - whole.from);
-  from = Math.round(Math.max(Math.min(from, whole.to - width), whole.from));
-  return {from, to: Math.round(from + width)};
-}
-
-/** @type {(charts: Chart[], note: string | undefined) => Child} */
-export function chartGrid(charts, note) {
-  const covered = extents(charts);
-  if (!covered) return false;
-  const {whole, usual} = covered;
-  const from = Number(address().get('from')),
-    to = Number(address().get('to'));
-  const times = from < to ? confine(whole, from, to - from) : usual,
-    width = times.to - times.from;
-
-  const point = (/** @type {number | undefined} */ time) => {
-    cursor.time = time === undefined ? time : Math.max(Math.min(time, times.to), times.from);
-    if (time === undefined) cursor.dragFrom = undefined;
-    const shown = document.getElementById('charts'),
-      wanted = chartGrid(charts, note);
-    if (shown && wanted instanceof Element) morph(shown, wanted);
-  };
-  /** @type {(start: number, size: number) => void} */
-  const show = (start, size) => {
-    cursor.time = cursor.dragFrom = undefined;
-    const all = usual === whole ? {from: undefined, to: undefined} : {from: 0, to: Infinity};
-    adjust(size < whole.to - whole.from ? confine(whole, start, size) : all);
-  };
-  /** @type {(factor: number) => void} */
-  const zoom = factor => show((cursor.time || times.from + width / 2) - (width * factor) / 2, width * factor);
-  /** @type {(sign: number) => void} Moves the cursor, and past an edge the range. */
-  const nudge = sign => {
-    const time = (cursor.time || times.from + width / 2) + (sign * width) / 40;
-    if (time < times.from || time > times.to) show(times.from + (sign * width) / 2, width);
-    else point(time);
-  };
-  /** @type {(event: PointerEvent) => number} */
-  const timeOf = event => {
-    const box = /** @type {Element} */ (event.currentTarget).getBoundingClientRect();
-    return times.from + (width * (event.clientX - box.left)) / box.width;
-  };
-  /** @type {Record<string, () => void>} */
-  const keys = {
-    '+': () => zoom(0.5),
-    '=': () => zoom(0.5),
-    '-': () => zoom(2),
-    0: () => zoom(Infinity),
-    ArrowLeft: () => nudge(-1),
-    ArrowRight: () => nudge(1),
-  };
-  /** @type {Record<string, (event: PointerEvent & KeyboardEvent) => void>} */
-  const handlers = {
-    onpointermove: event => point(timeOf(event)),
-    onpointerdown: event => {
-      /** @type {Element} */ (event.currentTarget).setPointerCapture(event.pointerId);
-      if (event.button === 0) cursor.dragFrom = timeOf(event);
-      point(timeOf(event));
-    },
-    onpointerup: () => {
-      const {time = 0, dragFrom = time} = cursor;
-      cursor.dragFrom = undefined;
-      if (Math.abs(time - dragFrom) > width / 50) show(Math.min(time, dragFrom), Math.abs(time - dragFrom));
-    },
-    onpointerleave: event => event.pointerType === 'touch' || point(undefined),
-    onpointercancel: () => point(undefined),
-    ondblclick: keys[0],
-    onkeydown: event => {
-      if (!keys[event.key] || event.ctrlKey || event.metaKey || event.altKey) return;
-      event.preventDefault();
-      keys[event.key]();
-    },
-  };
-
-  if (cursor.time !== undefined && !(cursor.time >= times.from && cursor.time <= times.to))
-    cursor.time = undefined;
-  const end = day(times.from) === day(times.to) ? clock(times.to) : moment(times.to);
-  return html(
-    'section',
-    {id: 'charts'},
+/** @type {(chart: Chart, times: Times) => Element} With the values at the cursor, or else over the range. */
+function legend(chart, times) {
+  const {time} = chartCursor;
+  const values =
+    time === undefined
+      ? valuesOver(chart, times)
+      : chart.lines.map(line => valueAt(chart, line, times, time));
+  /** @type {(kind: string, label: string, value: number | undefined) => Element} */
+  const entry = (kind, label, value) =>
     html(
-      'header',
+      'li',
+      {class: kind},
+      nameText(label),
+      html('b', {}, value === undefined ? '–' : UNITS[chart.unit](value)),
+    );
+  return html(
+    'ul',
+    {class: 'legend'},
+    chart.lines.map((line, index) => entry(lineColour(chart, line), line.label, values[index])),
+    chart.limit !== undefined && entry('limit', chart.limit_label || '', chart.limit),
+    Boolean(chart.left_out) && html('li', {class: 'rest'}, `and ${chart.left_out} more`),
+  );
+}
+
+/** @type {(times: Times) => Child} */
+function cursorMark({from, to}) {
+  const {time, dragFrom = time} = chartCursor;
+  if (time === undefined || dragFrom === undefined) return false;
+  const percent = (/** @type {number} */ ms) => `${(100 * ms) / (to - from)}%`;
+  const style = {left: percent(Math.min(time, dragFrom) - from), width: percent(Math.abs(time - dragFrom))};
+  return html('div', {class: 'cursor', style});
+}
+
+/** @type {(chart: Chart, id: string, range: TimeRange, about: Child[], above: Child) => Element} */
+function chartFigure(chart, id, {times, handlers}, about, above) {
+  const {time, byKeys} = chartCursor;
+  const summary = chart.rate ? 'mean' : 'highest';
+  const speaks = byKeys && Boolean(document.activeElement && document.activeElement.closest(`#${id}`));
+  return html(
+    'figure',
+    {id, 'aria-live': speaks && 'polite'},
+    html(
+      'figcaption',
       {},
-      html('h2', {}, 'Over time'),
-      html('p', {class: 'range'}, cursor.time ? moment(cursor.time) : `${moment(times.from)} to ${end}`),
+      chart.title,
       html(
-        'div',
-        {class: 'buttons'},
-        html('button', {onclick: keys['+'], title: 'Or drag across a chart'}, 'Zoom in'),
-        html(
-          'button',
-          {onclick: keys['-'], 'aria-disabled': String(width >= whole.to - whole.from)},
-          'Zoom out',
-        ),
-        html('button', {onclick: keys[0], 'aria-disabled': String(width >= whole.to - whole.from)}, 'All'),
+        'span',
+        {},
+        about.filter(Boolean).map((part, index) => [index > 0 && ', ', part]),
       ),
+      html('small', {}, time === undefined ? summary : `at ${clock(time)} ${zone(time)}`),
     ),
-    note && html('p', {class: 'aside'}, note),
-    times === usual &&
-      usual !== whole &&
-      html('p', {class: 'aside'}, `There is more, from ${moment(whole.from)} on.`),
+    above,
     html(
       'div',
-      {class: 'grid'},
-      charts.map(chart =>
-        html(
-          'figure',
-          {class: 'card'},
-          html(
-            'figcaption',
-            {},
-            chart.title,
-            chart.unit === 'cores' && html('span', {}, ' cores'),
-            chart.unit === 'share' && html('span', {}, ' share of time'),
-          ),
-          html(
-            'div',
-            {
-              class: 'plot',
-              tabindex: 0,
-              role: 'application',
-              ...handlers,
-              'aria-label': `${chart.title} chart. Arrow keys read values; plus, minus and 0 zoom.`,
-            },
-            svg('svg', {'aria-hidden': 'true'}, drawing(chart, times, cursor)),
-          ),
-          legend(chart, cursor.time),
-        ),
+      {class: chart.lines[0].stacked ? 'canvas layers' : 'canvas'},
+      plotElement({chart, times}),
+      html(
+        'div',
+        {
+          class: 'plot',
+          tabindex: 0,
+          role: 'application',
+          'aria-label': `${chart.title} chart. Arrow keys read values; plus, minus and 0 zoom.`,
+          ...handlers,
+        },
+        cursorMark(times),
       ),
     ),
+    legend(chart, times),
   );
+}
+
+/** @type {(range: TimeRange) => Child} */
+function rangeControls({times, whole, zoom, hidesEarlier}) {
+  const isWhole = String(times.to - times.from >= whole.to - whole.from);
+  const oneDay = day(times.from) === day(times.to) && zone(times.from) === zone(times.to);
+  const start = oneDay ? `${day(times.from)} ${clock(times.from)}` : moment(times.from);
+  const end = oneDay ? `${clock(times.to)} ${zone(times.to)}` : moment(times.to);
+  return [
+    html(
+      'p',
+      {class: 'range'},
+      `${start} to ${end}`,
+      hidesEarlier && `. There is more, from ${moment(whole.from)} on.`,
+    ),
+    html(
+      'div',
+      {class: 'buttons'},
+      html('button', {onclick: () => zoom(0.5), title: 'Or drag across a chart'}, 'Zoom in'),
+      html('button', {onclick: () => zoom(2), 'aria-disabled': isWhole}, 'Zoom out'),
+      html('button', {onclick: () => zoom(Infinity), 'aria-disabled': isWhole}, 'All'),
+    ),
+  ];
+}
+
+/** @type {WeakMap<Chart[], Chart[]>} The same objects each time, so that only new data is painted. */
+const drawableCharts = new WeakMap();
+
+/** @type {(charts: Chart[]) => Chart[]} Without charts that have no point, and layers that are always 0. */
+function drawable(charts) {
+  const adds = (/** @type {Line} */ line) =>
+    !line.stacked || line.stretches.flat().some(point => point[1] > 0);
+  const kept =
+    drawableCharts.get(charts) ||
+    charts
+      .map(chart => ({...chart, lines: chart.lines.filter(adds)}))
+      .filter(chart => chart.lines.some(line => line.stretches.length > 0));
+  drawableCharts.set(charts, kept);
+  return kept;
+}
+
+/**
+ * @param {Subject} subject
+ * @param {Pin} pin
+ * @param {boolean} several Of a run of several workers, so that a chart of one of them says which.
+ * @returns {ChartSet}
+ */
+export function chartSet(subject, pin, several) {
+  const charts = drawable(subject.charts || []);
+  if (charts.length === 0) return {controls: false, at: () => false};
+  const range = timeRange(charts, subject.timeline, pin, () => {
+    for (const [index, chart] of charts.entries()) {
+      const shown = document.getElementById(`chart-${index}`);
+      if (shown) morph(shown, draw(chart));
+    }
+  });
+  /** @param {Chart} chart */
+  const draw = chart => {
+    const index = charts.indexOf(chart);
+    const about = [
+      chart.title === 'Memory' && several ? subject.row.measure : UNIT_NOTES[chart.unit],
+      chart.caption,
+      several && chart.worker !== undefined && ['of ', nameText(chart.worker)],
+    ];
+    return chartFigure(
+      chart,
+      `chart-${index}`,
+      range,
+      about,
+      index === 0 && timeline(subject.timeline, range),
+    );
+  };
+  /** @param {string} place */
+  const at = place => {
+    const figures = charts.filter(chart => chart.place === place).map(draw);
+    return figures.length > 0 && html('div', {class: 'figures'}, figures);
+  };
+  return {controls: rangeControls(range), at};
 }

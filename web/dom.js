@@ -14,14 +14,19 @@ const HANDLERS = [
   'ondblclick',
 ];
 
+/** @param {Element} element */
+const styleOf = element => /** @type {HTMLElement} */ (element).style;
+
 /**
  * @param {Element} element
- * @param {Record<string, any>} attributes Those that are false or undefined are left out.
+ * @param {Record<string, any>} attributes Those that are false or undefined are left out. `style` is an
+ *   object, since the page's policy forbids that attribute, and `model` is the data of a custom element.
  * @param {Child[]} children
  */
 function fill(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
-    if (HANDLERS.includes(name)) Reflect.set(element, name, value);
+    if (HANDLERS.includes(name) || name === 'model') Reflect.set(element, name, value);
+    else if (name === 'style') for (const key in value) styleOf(element).setProperty(key, value[key]);
     else if (value !== false && value !== undefined) element.setAttribute(name, value === true ? '' : value);
   }
   for (const child of children) {
@@ -51,11 +56,14 @@ export function morph(shown, wanted) {
     for (const name of shown.getAttributeNames()) if (!wanted.hasAttribute(name)) shown.removeAttribute(name);
     for (const {name, value} of wanted.attributes) {
       if (shown.getAttribute(name) === value) continue;
-      shown.setAttribute(name, value);
+      if (name === 'style') styleOf(shown).cssText = value;
+      else shown.setAttribute(name, value);
       if (name === 'value') Reflect.set(shown, name, value);
     }
     for (const name of HANDLERS) Reflect.set(shown, name, Reflect.get(wanted, name));
-    morphChildren(shown, [...wanted.childNodes]);
+    // A custom element makes its own children.
+    if (shown.nodeName.includes('-')) Reflect.set(shown, 'model', Reflect.get(wanted, 'model'));
+    else morphChildren(shown, [...wanted.childNodes]);
   } else if (shown.nodeValue !== wanted.nodeValue) {
     shown.nodeValue = wanted.nodeValue;
   }

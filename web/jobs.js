@@ -12,7 +12,7 @@ import {ago, bytes, counted, duration, moment, span} from './units.js';
  * @param {'counters' | 'gauges' | 'peaks'} map
  * @param {string} title
  * @param {(value: number) => string} format
- * @returns {Column<JobEntry>}
+ * @returns {Required<Omit<Column<JobEntry>, 'hint' | 'text'>>}
  */
 function totalColumn(name, map, title, format) {
   const keysIn = (/** @type {object} */ series) =>

@@ -1,109 +1,156 @@
-// One line chart in SVG, and its legend.
-import {html, svg} from './dom.js';
-import {ROUNDING, timeTicks, valueTicks} from './ticks.js';
+// The element <time-plot>, in which Dygraphs draws a chart's lines and axes. It is given no names.
+/* global Dygraph */
+import {lineColour, plotColumns, plotRows, valueRange} from './chart_values.js';
+import {html} from './dom.js';
 import {UNITS} from './units.js';
 
-const PLOT = 1000; // the side of the square that lines are drawn in, before it is stretched to fit
+/** With the ticks, the axis takes 62 pixels, which run.css leaves free beside the cursor and timeline. */
+const AXIS_LABEL_PX = 56;
 
-/** @type {(stretch: Point[], times: Times) => Point[]} With the point on either side. */
-const visible = (stretch, {from, to}) =>
-  stretch.filter((point, i) => (stretch[i + 1] || point)[0] >= from && (stretch[i - 1] || point)[0] <= to);
-
-/** @type {(chart: Chart, line: Line, time: number) => number | undefined} */
-function valueAt(chart, line, time) {
-  for (const stretch of line.stretches) {
-    const i = stretch.findIndex(point => point[0] >= time);
-    if (i < 0 || stretch[0][0] > time) continue;
-    const earlier = !chart.rate && i > 0 && time - stretch[i - 1][0] < stretch[i][0] - time;
-    return stretch[earlier ? i - 1 : i][1];
-  }
-  return undefined;
+// Dygraphs assigns its axis labels as markup. Under this policy, whatever is so assigned stays text.
+if (window.trustedTypes) {
+  window.trustedTypes.createPolicy('default', {
+    createHTML: text => text.replace(/&/g, '&amp;').replace(/</g, '&lt;'),
+  });
 }
 
-/** @type {(chart: Chart, times: Times, cursor: Cursor) => Child} */
-export function drawing(chart, times, {time, dragFrom = time}) {
-  const lines = chart.lines.map(line => line.stretches.map(stretch => visible(stretch, times)));
-  const ticks = valueTicks(
-    chart,
-    lines.flat(2).map(point => point[1]),
-  );
-  const low = ticks[0],
-    high = ticks[ticks.length - 1];
-  const x = (/** @type {number} */ time) => (time - times.from) / (times.to - times.from);
-  // In halves, since the difference of two numbers can be too large for one.
-  const y = (/** @type {number} */ value) => (high / 2 - value / 2) / (high / 2 - low / 2);
-  const percent = (/** @type {number} */ fraction) => `${(fraction * 100).toFixed(2)}%`;
-  /** @type {(value: number, kind: string) => Element} */
-  const level = (value, kind) =>
-    svg('line', {class: kind, x2: '100%', y1: percent(y(value)), y2: percent(y(value))});
+// Its legend sets style attributes, which the page's policy forbids.
+Object.assign(Dygraph, {PLUGINS: [Dygraph.Plugins.Axes, Dygraph.Plugins.Grid]});
 
-  /** @type {(points: Point[], index: number) => Child} */
-  const trace = (points, index) => {
-    const at = points.map(([time, value]) => [x(time), y(value)].map(part => (part * PLOT).toFixed(1)));
-    const steps = at.map(([across, down]) => (chart.rate ? `V${down}H${across}` : `L${across},${down}`));
-    const d = `M${at[0]}${steps.join('')}`;
-    return svg(
-      'g',
-      {class: `colour-${index}`},
-      index === 0 && lines.length <= 2 && svg('path', {class: 'area', d: `${d}V${y(0) * PLOT}H${at[0][0]}Z`}),
-      svg('path', {
-        class: x(points[points.length - 1][0]) - x(points[0][0]) > 0.005 ? 'line' : 'line dot',
-        d,
-      }),
-    );
+/** @type {(unit: string, size: number) => number} Values are drawn in this unit, so that ticks are round. */
+function plotScale(unit, size) {
+  const base = unit.startsWith('bytes') && size >= 1 ? 1024 : 10;
+  return base ** Math.floor(Math.log(size) / Math.log(base)) || 1;
+}
+
+/** @type {(within: Element, kind: string) => string} A canvas needs the colour that the style comes to. */
+function colourOf(within, kind) {
+  const probe = within.appendChild(html('i', {class: `probe ${kind}`}));
+  const {color} = getComputedStyle(probe);
+  probe.remove();
+  return color;
+}
+
+/** @type {(within: Element, chart: Chart, times: Times) => Record<string, any>} */
+function plotOptions(within, chart, times) {
+  const columns = plotColumns(chart),
+    [low, high] = valueRange(chart, columns, times);
+  const scale = plotScale(chart.unit, Math.max(high, -low));
+  const rule = colourOf(within, 'colour-rule'),
+    warning = colourOf(within, 'colour-limit');
+  const series = columns.map(({line}) => ({
+    color: colourOf(within, lineColour(chart, line)),
+    fillGraph: line.stacked || chart.lines.length === 1,
+    strokeWidth: line.stacked ? 0 : 1.6,
+    drawGapEdgePoints: !line.stacked,
+  }));
+  const headroom = chart.unit === 'share' && high === 1 ? 1.03 : 1.1;
+  const tickLabel = (/** @type {number} */ value) => UNITS[chart.unit](value).replace(/\.0+(?=\D|$)/, '');
+  /** @type {(canvas: CanvasRenderingContext2D, area: {x: number, w: number}, graph: Dygraph) => void} */
+  const drawLimit = (canvas, area, graph) => {
+    if (chart.limit === undefined) return;
+    canvas.save();
+    Object.assign(canvas, {strokeStyle: warning, lineWidth: 1.5});
+    canvas.setLineDash([5, 4]);
+    canvas.beginPath();
+    for (const x of [area.x, area.x + area.w]) canvas.lineTo(x, graph.toDomYCoord(chart.limit / scale));
+    canvas.stroke();
+    canvas.restore();
   };
-  const traces = lines.map((stretches, index) =>
-    stretches.map(points => points.length > 0 && trace(points, index)),
-  );
-  return [
-    ticks.map(value => [
-      level(value, 'grid'),
-      svg(
-        'text',
-        {class: 'value', x: -8, y: percent(y(value))},
-        value === 0 ? '0' : UNITS[chart.unit](value).replace(/\.0+(?=\D|$)/, ''),
-      ),
-    ]),
-    timeTicks(times).map(
-      ([tick, label]) =>
-        x(tick) < 0.96 && svg('text', {class: 'time', x: percent(x(tick)), y: '100%', dy: 17}, label),
-    ),
-    svg(
-      'svg',
-      {viewBox: `0 0 ${PLOT} ${PLOT}`, preserveAspectRatio: 'none', class: 'lines'},
-      traces.reverse(),
-    ),
-    chart.limit !== undefined && y(chart.limit) >= -ROUNDING && level(chart.limit, 'limit'),
-    time !== undefined &&
-      dragFrom !== undefined &&
-      svg('rect', {
-        class: 'cursor',
-        height: '100%',
-        x: percent(x(Math.min(time, dragFrom))),
-        width: percent(Math.abs(x(time) - x(dragFrom)) + 0.001),
-      }),
-  ];
+  return {
+    file: plotRows(columns, scale),
+    labels: ['time', ...columns.map((_, index) => `c${index}`)],
+    series: Object.fromEntries(series.map((each, index) => [`c${index}`, each])),
+    dateWindow: [times.from, times.to],
+    stepPlot: chart.rate,
+    connectSeparatedPoints: true,
+    fillAlpha: chart.lines.some(line => line.stacked) ? 1 : 0.12,
+    pointSize: 1.5,
+    interactionModel: {},
+    rightGap: 0,
+    gridLineColor: rule,
+    gridLineWidth: 1,
+    axisLineColor: rule,
+    axisLabelFontSize: 11,
+    underlayCallback: drawLimit,
+    axes: {
+      x: {
+        ticker: Dygraph.dateTicker,
+        axisLabelFormatter: (/** @type {number} */ time, /** @type {unknown[]} */ ...rest) =>
+          Dygraph.dateAxisLabelFormatter(new Date(time), ...rest).replace('&#160;', ' '),
+        drawGrid: false,
+        pixelsPerLabel: 90,
+        axisLabelWidth: 76,
+      },
+      y: {
+        valueRange: [(low / scale) * headroom, (high / scale) * headroom],
+        axisLabelFormatter: (/** @type {number} */ value) =>
+          value === 0 ? '0' : Number.isFinite(value * scale) ? tickLabel(value * scale) : '',
+        axisLabelWidth: AXIS_LABEL_PX,
+        pixelsPerLabel: 32,
+      },
+    },
+  };
 }
 
-/** @type {(chart: Chart, time?: number) => Element} With the values at that time, or else the last ones. */
-export function legend(chart, time) {
-  /** @type {(kind: string, label: string | undefined, value: number | undefined) => Element} */
-  const entry = (kind, label, value) =>
-    html(
-      'li',
-      {class: kind},
-      html('bdi', {}, label),
-      html('b', {}, value === undefined ? '–' : UNITS[chart.unit](value)),
-    );
-  const last = (/** @type {Line} */ line) =>
-    line.stretches.flat().reduce((a, b) => (b[0] >= a[0] ? b : a), [-Infinity, NaN])[0];
-  return html(
-    'ul',
-    {class: 'legend'},
-    chart.lines.map((line, index) =>
-      entry(`colour-${index}`, line.label, valueAt(chart, line, time === undefined ? last(line) : time)),
-    ),
-    chart.limit !== undefined && entry('limit', chart.limit_label, chart.limit),
-    Boolean(chart.left_out) && html('li', {class: 'rest'}, `and ${chart.left_out} more`),
-  );
+class TimePlot extends HTMLElement {
+  constructor() {
+    super();
+    /** @type {Dygraph | undefined} */
+    this.graph = undefined;
+    /** @type {{chart: Chart, times: Times} | undefined} */
+    this.shown = undefined;
+    this.sizes = new ResizeObserver(() => this.graph && this.graph.resize());
+  }
+
+  get model() {
+    return this.shown;
+  }
+
+  set model(wanted) {
+    const {shown} = this;
+    this.shown = wanted;
+    const same = shown && wanted && shown.chart === wanted.chart && shown.times.from === wanted.times.from;
+    if (!same || shown.times.to !== wanted.times.to) this.paint();
+  }
+
+  /** It makes a new graph, since Dygraphs would merge the options into those of the old one. */
+  paint() {
+    if (!this.isConnected || !this.shown) return;
+    const {file, ...options} = plotOptions(this, this.shown.chart, this.shown.times);
+    if (this.graph) this.graph.destroy();
+    const area = html('div');
+    this.replaceChildren(area);
+    this.graph = new Dygraph(area, file, options);
+  }
+
+  connectedCallback() {
+    this.paint();
+    this.sizes.observe(this);
+  }
+
+  disconnectedCallback() {
+    this.sizes.disconnect();
+    if (this.graph) this.graph.destroy();
+    this.graph = undefined;
+  }
+}
+customElements.define('time-plot', TimePlot);
+
+/** @type {(model: {chart: Chart, times: Times}) => Element} */
+export const plotElement = model => html('time-plot', {'aria-hidden': 'true', model});
+
+function repaintPlots() {
+  for (const plot of document.querySelectorAll('time-plot')) if (plot instanceof TimePlot) plot.paint();
+}
+
+matchMedia('(prefers-color-scheme: dark)').addEventListener('change', repaintPlots);
+new MutationObserver(repaintPlots).observe(document.documentElement, {attributeFilter: ['data-theme']});
+
+// A canvas is not drawn again for the paper, so the page takes the paper's width and colours beforehand.
+for (const name of ['beforeprint', 'afterprint']) {
+  addEventListener(name, () => {
+    document.documentElement.classList.toggle('printing', name === 'beforeprint');
+    repaintPlots();
+  });
 }

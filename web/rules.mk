@@ -1,14 +1,15 @@
 # The web page is one file, so its modules are joined into one script: each after those that it imports, and less
 # its `import` lines. Top-level names must therefore differ between modules.
 
-WEB_MODULES := $(patsubst %,web/%.js,dom units address view_path)
-WEB_MODULES += $(patsubst %,web/%.js,parts table ticks plot chart run)
+WEB_MODULES := $(patsubst %,web/%.js,dom units address parts table view_path)
+WEB_MODULES += $(patsubst %,web/%.js,chart_values plot chart_range timeline chart run_tables run_panels run)
 
 WEB_MODULES += $(patsubst %,web/%.js,sink jobs main)
-WEB_STYLES := web/style.css
+WEB_STYLES := web/style.css web/run.css
 
 WEB_SCRIPT := $(BUILD)/generated/web.js
 WEB_STYLE := $(BUILD)/generated/web.css
+WEB_LIBRARY := $(BUILD)/generated/dygraph.js
 GENERATED += $(BUILD)/generated/web_hashes.h
 
 $(WEB_SCRIPT): $(WEB_MODULES)
@@ -21,10 +22,23 @@ $(WEB_STYLE): $(WEB_STYLES)
 	@mkdir -p $(@D)
 	cat $^ >$@
 
+# The chart library. Its licence goes with it, as a comment, into every page and every saved report.
+DYGRAPHS ?= /usr/share/javascript/dygraphs/dygraph.min.js
+DYGRAPHS_LICENCE ?= /usr/share/doc/libjs-dygraphs/copyright
+
+$(WEB_LIBRARY): $(wildcard $(DYGRAPHS) $(DYGRAPHS_LICENCE))
+	$(call show,GEN)
+	@mkdir -p $(@D)
+	@test -f $(DYGRAPHS) || { echo "Dygraphs 2 is not at $(DYGRAPHS). Install libjs-dygraphs," \
+		"or give its files as DYGRAPHS=dygraph.min.js DYGRAPHS_LICENCE=LICENSE.txt." >&2; exit 1; }
+	sed -e 's|^|// |' $(DYGRAPHS_LICENCE) >$@
+	sed -e '/^\/\/# sourceMappingURL/d' $(DYGRAPHS) >>$@
+
 web_hash = sha256-$$(sha256sum <$(1) | cut -c-64 | tr a-f A-F | basenc -d --base16 | base64)
 
-$(BUILD)/generated/web_hashes.h: $(WEB_SCRIPT) $(WEB_STYLE)
+$(BUILD)/generated/web_hashes.h: $(WEB_LIBRARY) $(WEB_SCRIPT) $(WEB_STYLE)
 	$(call show,GEN)
 	@printf '#define WEB_%s_FILE "%s"\n#define WEB_%s_HASH "%s"\n' \
+		LIBRARY $(WEB_LIBRARY) LIBRARY $(call web_hash,$(WEB_LIBRARY)) \
 		SCRIPT $(WEB_SCRIPT) SCRIPT $(call web_hash,$(WEB_SCRIPT)) \
 		STYLE $(WEB_STYLE) STYLE $(call web_hash,$(WEB_STYLE)) >$@

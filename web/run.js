@@ -1,274 +1,120 @@
-// One run of a job, and one of its workers.
-import {chartGrid} from './chart.js';
+// One run of a job, and one of its workers: which parts each view has, and in what order.
+import {address} from './address.js';
+import {chartSet} from './chart.js';
 import {html} from './dom.js';
-import {badge, figure, nameLink, notice, stateBadges} from './parts.js';
-import {address, adjust, chosenPart, link} from './address.js';
-import {table} from './table.js';
-import {ago, bytes, cores, count, counted, duration, moment, share, span} from './units.js';
+import {nameText, notice, stateBadges} from './parts.js';
+import {advicePanel, findingsPanel, panel, peakSentence, remark} from './run_panels.js';
+import {sectionCards, tiles, timePanel} from './run_panels.js';
+import {attemptTable, gpuTable, outcomeBadges, programTable, schemeTable} from './run_tables.js';
+import {stepTable, workerTable} from './run_tables.js';
+import {counted, moment} from './units.js';
 
-const FINDINGS_OF_A_KIND = 3,
-  FINDINGS_MORE = 200;
+const NO_CHARTS = 'This file has no charts for this worker. Raise --charts in proctally report to keep more.';
 
-/** @type {Record<string, string>} */
-const FINDING_TITLES = {
-  died: 'Died',
-  over_request: 'Over request',
-  memory_growth: 'Growing',
-  straggler: 'Straggler',
-  gc_share: 'GC',
-  gpu_idle: 'Idle GPU',
-  io_storm: 'Small I/O',
-  waiting: 'Waiting',
-};
-
-/** @type {Record<string, string>} The sections that have a card of their own. */
-const SECTION_CARDS = {
-  Programs: 'Programs',
-  Steps: 'Steps',
-  Files: 'I/O by scheme',
-  Cache: 'Caches',
-  Pages: 'Kinds of memory',
-  Series: 'Own series',
-  'Approx.': 'Approximate',
-  Absent: 'Not measured',
-};
-
-/** @type {Record<string, (value: number) => string>} */
-const FIGURE_FORMATS = {
-  elapsed_ms: span,
-  age_ms: ago,
-  cpu_ns: duration,
-  cores,
-  memory_bytes: bytes,
-  memory_peak_bytes: bytes,
-  heap_used_bytes: bytes,
-  gc_pause_ns: duration,
-  gc_share: share,
-  read_bytes: bytes,
-  write_bytes: bytes,
-};
-
-/** @type {(row: Row, name: string) => Child} */
-const rowFigure = (row, name) =>
-  figure(Reflect.get(row, name), FIGURE_FORMATS[name], row.approximate.includes(name));
-
-/** @type {(id: string, title: string, hint?: string) => Column<Row>} */
-const figureColumn = (id, title, hint) => ({
-  id,
-  title,
-  hint,
-  value: row => Reflect.get(row, id),
-  show: row => rowFigure(row, id),
-});
-
-/** @type {Column<Row>[]} */
-const ATTEMPT_COLUMNS = [
-  {
-    id: 'state',
-    title: 'State',
-    text: true,
-    value: row => `${row.standing} ${row.outcome}`,
-    show: row => [badge(row.standing, row.outcome), row.over_request && [' ', badge('lost', 'over request')]],
-  },
-  figureColumn('elapsed_ms', 'Elapsed'),
-  figureColumn('cpu_ns', 'CPU'),
-  figureColumn('cores', 'Cores', 'The mean over the attempt'),
-  figureColumn('memory_bytes', 'Memory', 'The footprint at the last sample'),
-  figureColumn('memory_peak_bytes', 'Peak mem'),
-  figureColumn('heap_used_bytes', 'Heap', 'In use at the last sample'),
-  figureColumn('gc_share', 'GC', 'The share of time in pauses'),
-  figureColumn('read_bytes', 'Read'),
-  figureColumn('write_bytes', 'Written'),
-  {
-    id: 'host',
-    title: 'Host',
-    text: true,
-    value: row => row.host,
-    show: row => html('bdi', {class: 'name quiet', title: row.host}, row.host),
-  },
-];
-
-/** @type {(view: View, worker: string) => Element} */
-const workerLink = (view, worker) =>
-  nameLink(worker, link({job: view.job, run: view.run_id, part: chosenPart(), worker}));
-
-/** @type {(row: Row, memoryNote: string | undefined) => Element} */
-function tiles(row, memoryNote) {
-  /** @type {(title: string, name: string, note: Child) => Element} */
-  const tile = (title, name, note) =>
-    html(
-      'div',
-      {class: 'card'},
-      html('dt', {}, title),
-      html('dd', {}, rowFigure(row, name)),
-      html('dd', {}, name in row ? note : 'not measured'),
-    );
-  const rate = (/** @type {number | undefined} */ mean) =>
-    mean !== undefined && `${bytes(mean)}/s on average`;
-  return html(
-    'dl',
-    {id: 'tiles'},
-    tile('Elapsed', 'elapsed_ms', `reported ${ago(row.age_ms)}`),
-    tile('CPU time', 'cpu_ns', row.cores !== undefined && `${cores(row.cores)} cores on average`),
-    tile('Peak memory', 'memory_peak_bytes', memoryNote),
-    tile(
-      'GC pauses',
-      'gc_pause_ns',
-      row.gc_share === undefined ? 'over all workers' : `${share(row.gc_share)} of the time`,
-    ),
-    tile('Read', 'read_bytes', rate(row.read_bytes_per_second)),
-    tile('Written', 'write_bytes', rate(row.write_bytes_per_second)),
-  );
-}
-
-/** @type {(view: View, findings: Finding[]) => Child} */
-function findingsCard(view, findings) {
-  const most = Number(address().get('findings')) || FINDINGS_OF_A_KIND;
-  const shown = findings.filter((finding, i) => i < most || findings[i - most].kind !== finding.kind);
-  const rest = findings.length - shown.length;
-  return (
-    findings.length > 0 &&
-    html(
-      'section',
-      {id: 'findings', class: 'card'},
-      html(
-        'header',
-        {},
-        html('h2', {}, 'Findings'),
-        rest > 0 &&
-          html('button', {onclick: () => adjust({findings: most + FINDINGS_MORE})}, `${count(rest)} more`),
-      ),
-      html(
-        'ul',
-        {},
-        shown.map(({kind, worker, text}) =>
-          html(
-            'li',
-            {},
-            badge(kind === 'died' ? 'failed' : 'lost', FINDING_TITLES[kind] || kind),
-            html('p', {}, workerLink(view, worker), ` ${text}`),
-          ),
-        ),
-      ),
-    )
-  );
-}
-
-/** @type {(sections: Section[], title: string) => Element} The text of `proctally dump`, on cards. */
-function sectionCards(sections, title) {
-  /** @type {Map<string, Child[]>} */
-  const cards = new Map();
-  let subject = '';
-  for (const [start, name, text] of sections) {
-    subject = start || subject;
-    const own = SECTION_CARDS[subject],
-      rows = cards.get(own || title) || [];
-    const [term, rest] = own && name ? [name, text] : [start, name ? `${name}: ${text}` : text];
-    // Figures break only after a comma; a reason is a sentence.
-    const reason = subject === 'Absent' || subject === 'Approx.';
-    const parts = reason ? rest : rest.split(/(?<=,) /).map(part => [html('span', {}, part), ' ']);
-    rows.push(html('dt', {}, term), html('dd', {}, parts));
-    cards.set(own || title, rows);
-  }
-  return html(
-    'div',
-    {id: 'blocks'},
-    [...cards].map(([name, rows]) =>
-      html('section', {class: 'card'}, html('h2', {}, name), html('dl', {}, rows)),
-    ),
-  );
-}
-
-/** @type {(name: string, badges: Child, facts: (string | false | undefined)[]) => Element} */
-const titleBar = (name, badges, facts) =>
+/** @type {(name: string, badges: Child, facts: Fact[], neighbours: Child) => Element} */
+const titleBar = (name, badges, facts, neighbours) =>
   html(
     'header',
     {id: 'title'},
-    html('h1', {}, html('bdi', {}, name)),
+    html('h1', {}, nameText(name)),
     html('div', {}, badges),
+    neighbours && html('div', {class: 'neighbours'}, neighbours),
     html(
       'p',
       {},
-      facts.map(fact => fact && html('bdi', {}, fact)),
+      facts.map(fact => fact && nameText(fact)),
     ),
   );
 
-/** @type {(view: View, overview: Overview) => Child} */
-function runView(view, {workers, totals, blocks, charts}) {
-  /** @type {Record<string, number>} */
-  const states = {};
-  for (const {standing} of workers) states[standing] = (states[standing] || 0) + 1;
-  /** @type {Column<Row>} */
-  const names = {
-    id: 'worker',
-    title: 'Worker',
-    text: true,
-    value: row => row.worker,
-    show: row => [
-      workerLink(view, row.worker),
-      row.attempts > 1 && html('small', {class: 'quiet'}, ` ${counted(row.attempts, 'attempt')}`),
-    ],
-  };
-  const charted = charts[0].lines.length;
+/**
+ * @param {View} view
+ * @param {Subject} subject
+ * @param {number} workers
+ * @param {Child} rows The table of workers or of attempts. With a single row, it stands lower.
+ * @returns {Child}
+ */
+function subjectBody(view, subject, workers, rows) {
+  const several = workers > 1,
+    rowsMatter = several || subject.row.attempts > 1;
+  const charts = chartSet(subject, view.pin, several);
+  const {timeline: timed, gpus} = subject;
+  const partial = timed.length < subject.row.attempts || timed.some(attempt => attempt.left_out > 0);
+  const gpuWorkers = new Set(gpus.map(gpu => gpu.worker)).size;
   return [
-    titleBar(view.job, stateBadges(states), [
-      view.run_id && `run ${view.run_id}`,
-      counted(workers.length, 'worker'),
-      totals.attempts > workers.length && counted(totals.attempts, 'attempt'),
-      `started ${moment(totals.started_ms)}`,
-    ]),
-    tiles(totals, 'of the largest worker'),
-    findingsCard(view, view.findings),
-    chartGrid(
-      charts,
-      charted < workers.length
-        ? `${charted} of the ${count(workers.length)} workers, those with findings first.`
-        : undefined,
+    timePanel(subject),
+    tiles(subject, several),
+    subject.charts
+      ? panel('charts', 'Over time', charts.controls, charts.at('top'))
+      : html('p', {class: 'aside'}, NO_CHARTS),
+    rowsMatter && rows,
+    panel('programs', 'Programs', false, programTable(subject.programs.rows)),
+    panel(
+      'steps',
+      'Steps',
+      partial && remark('The longest and largest, of the attempts in the timeline'),
+      stepTable(timed),
     ),
-    table('Workers', [names, ...ATTEMPT_COLUMNS, figureColumn('age_ms', 'Reported')], workers, 'worker'),
-    sectionCards(blocks, 'Totals'),
+    panel('memory', 'Memory', false, peakSentence(view, subject, several), charts.at('memory')),
+    panel('schemes', 'I/O by scheme', false, schemeTable(subject.schemes.rows), charts.at('io')),
+    panel(
+      'gpus',
+      'GPU',
+      gpuWorkers < workers && remark(`The ${counted(gpuWorkers, 'worker')} with the most GPU memory`),
+      gpuTable(view, gpus, several),
+      charts.at('gpu'),
+    ),
+    advicePanel(subject),
+    !rowsMatter && rows,
+    panel('more-charts', 'More charts', false, charts.at('more')),
+  ];
+}
+
+/** @type {(view: View, overview: Overview, neighbours: Child) => Child} */
+function runView(view, overview, neighbours) {
+  const {row, states} = overview,
+    workers = Object.values(states).reduce((a, b) => a + b);
+  const facts = [
+    view.run_id && `run ${view.run_id}`,
+    counted(workers, 'worker'),
+    row.attempts > workers && counted(row.attempts, 'attempt'),
+    `started ${moment(view.started_ms)}`,
+  ];
+  return [
+    titleBar(view.job, stateBadges(states), facts, neighbours),
+    findingsPanel(view, view.findings),
+    subjectBody(view, overview, workers, workerTable(view, overview)),
+    sectionCards(overview.blocks, 'Totals'),
   ];
 }
 
 /** @type {(view: View, detail: Detail) => Child} */
-function workerView(view, {row, attempts, labels, blocks, charts}) {
-  /** @type {Column<Row>} */
-  const starts = {
-    id: 'started',
-    title: 'Started',
-    text: true,
-    value: attempt => moment(attempt.started_ms),
-    show: attempt => moment(attempt.started_ms),
-  };
+function workerView(view, detail) {
+  const {row, labels} = detail;
+  const facts = [
+    row.host && `on ${row.host}`,
+    row.attempts > 1 && `the sum of ${counted(row.attempts, 'attempt')}`,
+    `started ${moment(row.started_ms)}`,
+    ...Object.entries(labels).map(([name, value]) => `${name}=${value}`),
+  ];
+  const findings = view.findings.filter(finding => finding.worker === row.worker);
   return [
-    titleBar(row.worker, ATTEMPT_COLUMNS[0].show(row), [
-      row.host && `on ${row.host}`,
-      row.attempts > 1 && `the latest of ${counted(row.attempts, 'attempt')}`,
-      `started ${moment(row.started_ms)}`,
-      ...Object.entries(labels).map(([name, value]) => `${name}=${value}`),
-    ]),
-    tiles(row, row.request_bytes ? `of ${bytes(row.request_bytes)} requested` : 'no request given'),
-    findingsCard(
-      view,
-      view.findings.filter(finding => finding.worker === row.worker),
-    ),
-    charts
-      ? chartGrid(charts, undefined)
-      : html(
-          'p',
-          {class: 'aside'},
-          'This file has no charts for this worker. Raise --charts in proctally report to keep more.',
-        ),
-    attempts.length > 0 && table('Attempts', [starts, ...ATTEMPT_COLUMNS], attempts, 'started'),
-    sectionCards(blocks, 'Details'),
+    titleBar(row.worker, outcomeBadges(row), facts, false),
+    findingsPanel(view, findings),
+    subjectBody(view, detail, 1, attemptTable(detail)),
+    sectionCards(detail.blocks, row.attempts > 1 ? 'The latest attempt' : 'Details'),
   ];
 }
 
-/** @type {(view: View) => Child} The run, or the worker that the URL names. */
-export function runOrWorkerView(view) {
+/**
+ * The run, or the worker that the URL names.
+ * @param {View} view
+ * @param {Child} [neighbours] Links to other runs, for a run's title.
+ * @returns {Child}
+ */
+export function runOrWorkerView(view, neighbours) {
   const worker = address().get('worker'),
     detail = view.details.find(({row}) => row.worker === worker);
   if (detail) return workerView(view, detail);
-  if (view.overview && worker === null) return runView(view, view.overview);
+  if (view.overview && worker === null) return runView(view, view.overview, neighbours);
   return notice('Not found', html('p', {}, `This run has no worker “${worker}”.`));
 }

@@ -1,9 +1,9 @@
-// A table that sorts, filters and pages.
+// Tables. One of a view's may be sorted, filtered and paged, by the address.
 import {html} from './dom.js';
 import {address, adjust} from './address.js';
 import {count} from './units.js';
 
-const PAGE_ROWS = 50;
+export const PAGE_ROWS = 50;
 const NATURAL = new Intl.Collator('en', {numeric: true});
 
 /**
@@ -15,7 +15,7 @@ const NATURAL = new Intl.Collator('en', {numeric: true});
  */
 function sorted(items, column, sign) {
   return items
-    .map(item => ({item, value: column.value(item)}))
+    .map(item => ({item, value: column.value && column.value(item)}))
     .sort(({value: a}, {value: b}) => {
       if (a === undefined || b === undefined) return Number(a === undefined) - Number(b === undefined);
       return sign * (column.text ? NATURAL.compare(String(a), String(b)) : Number(a) - Number(b));
@@ -23,7 +23,7 @@ function sorted(items, column, sign) {
     .map(entry => entry.item);
 }
 
-/** @type {(column: Column<any>, sort: string) => Element} */
+/** @type {(column: Column<any>, sort: string | undefined) => Element} Without an order, it has no button. */
 function heading(column, sort) {
   const up = column.id,
     down = `-${column.id}`;
@@ -31,8 +31,10 @@ function heading(column, sort) {
   const order = sort === up ? 'ascending' : sort === down && 'descending';
   return html(
     'th',
-    {scope: 'col', class: column.text && 'text', 'aria-sort': order},
-    html('button', {title: column.hint, onclick: () => adjust({sort: next, page: undefined})}, column.title),
+    {scope: 'col', class: column.text && 'text', 'aria-sort': order, title: column.hint},
+    sort !== undefined && column.value
+      ? html('button', {onclick: () => adjust({sort: next, page: undefined})}, column.title)
+      : column.title,
   );
 }
 
@@ -58,6 +60,63 @@ function pager(page, rows) {
 }
 
 /**
+ * The rows as they are given. On a phone each cell shows its column's title.
+ * @template T
+ * @param {string} title
+ * @param {Column<T>[]} columns
+ * @param {T[]} rows
+ * @param {string} [sort] The order that they are in, if the reader may change it.
+ */
+export function plainTable(title, columns, rows, sort) {
+  /** @param {T} item */
+  const cells = item =>
+    columns.map(column =>
+      html('td', {class: column.text && 'text', 'data-title': column.title}, column.show(item)),
+    );
+  const headings = columns.map(column => heading(column, sort)),
+    lines = rows.map(item => html('tr', {}, cells(item)));
+  return html(
+    'div',
+    {class: 'scroll'},
+    html(
+      'table',
+      {'aria-label': title},
+      html('thead', {}, html('tr', {}, headings)),
+      html('tbody', {}, lines),
+    ),
+  );
+}
+
+/**
+ * One page of rows that are already filtered and sorted as the address says.
+ * @template T
+ * @param {string} title
+ * @param {Column<T>[]} columns Those with a `value` can be sorted by.
+ * @param {T[]} rows
+ * @param {{matched: number, page: number, usual?: string, pending?: boolean}} paging `usual` is the order
+ *   when the address has none.
+ */
+export function pagedTable(title, columns, rows, {matched, page, usual = '', pending}) {
+  const filter = address().get('filter') || '';
+  const oninput = (/** @type {{target: HTMLInputElement}} */ event) =>
+    adjust({filter: event.target.value || undefined, page: undefined});
+  return html(
+    'section',
+    {id: 'table', class: 'card', 'aria-busy': pending && 'true'},
+    html(
+      'header',
+      {},
+      html('h2', {}, title),
+      html('input', {type: 'search', placeholder: 'Filter', 'aria-label': 'Filter', value: filter, oninput}),
+    ),
+    plainTable(title, columns, rows, address().get('sort') || usual),
+    rows.length === 0 && html('p', {class: 'aside'}, `Nothing matches “${filter}”.`),
+    matched > PAGE_ROWS && pager(page, matched),
+  );
+}
+
+/**
+ * All the rows, of which it shows the page that the address asks for.
  * @template T
  * @param {string} title
  * @param {Column<T>[]} columns The filter looks in those that are text.
@@ -66,64 +125,18 @@ function pager(page, rows) {
  */
 export function table(title, columns, items, usual = '') {
   const here = address(),
-    filter = here.get('filter') || '',
     sort = here.get('sort') || usual;
-  const needle = filter.trim().toLowerCase(),
-    texts = columns.filter(column => column.text);
-  let rows = items.filter(
-    item =>
-      !needle ||
-      texts.some(column =>
-        String(column.value(item) || '')
-          .toLowerCase()
-          .includes(needle),
-      ),
-  );
+  const needle = (here.get('filter') || '').trim().toLowerCase();
+  /** @type {(item: T, column: Column<T>) => boolean} */
+  const holds = (item, {text, value}) =>
+    String((text && value && value(item)) || '')
+      .toLowerCase()
+      .includes(needle);
+  let rows = items.filter(item => !needle || columns.some(column => holds(item, column)));
   const by = columns.find(column => column.id === sort.replace(/^-/, ''));
   if (by && sort !== usual) rows = sorted(rows, by, sort.startsWith('-') ? -1 : 1);
   const asked = parseInt(here.get('page') || '') || 1;
   const page = Math.max(Math.min(asked, Math.ceil(rows.length / PAGE_ROWS)), 1);
-
-  const oninput = (/** @type {{target: HTMLInputElement}} */ event) =>
-    adjust({filter: event.target.value || undefined, page: undefined});
-  return html(
-    'section',
-    {id: 'table', class: 'card'},
-    html(
-      'header',
-      {},
-      html('h2', {}, title),
-      html('input', {type: 'search', placeholder: 'Filter', 'aria-label': 'Filter', value: filter, oninput}),
-    ),
-    html(
-      'div',
-      {class: 'scroll'},
-      html(
-        'table',
-        {'aria-label': title},
-        html(
-          'thead',
-          {},
-          html(
-            'tr',
-            {},
-            columns.map(column => heading(column, sort)),
-          ),
-        ),
-        html(
-          'tbody',
-          {},
-          rows.slice((page - 1) * PAGE_ROWS, page * PAGE_ROWS).map(item =>
-            html(
-              'tr',
-              {},
-              columns.map(column => html('td', {class: column.text && 'text'}, column.show(item))),
-            ),
-          ),
-        ),
-      ),
-    ),
-    rows.length === 0 && html('p', {class: 'aside'}, `Nothing matches “${filter}”.`),
-    rows.length > PAGE_ROWS && pager(page, rows.length),
-  );
+  const shown = rows.slice((page - 1) * PAGE_ROWS, page * PAGE_ROWS);
+  return pagedTable(title, columns, shown, {matched: rows.length, page, usual});
 }

@@ -86,5 +86,14 @@ export function clock(ms) {
   return [date.getHours(), date.getMinutes(), date.getSeconds()].map(twoPlaces).join(':');
 }
 
+const ZONE_NAMES = new Intl.DateTimeFormat('en-US', {timeZoneName: 'short'});
+
+/** @param {number} ms The zone that those are in: "UTC", "PST", "GMT+2". */
+export function zone(ms) {
+  const name =
+    Math.abs(ms) <= 8.64e15 && ZONE_NAMES.formatToParts(ms).find(part => part.type === 'timeZoneName');
+  return name ? name.value : '';
+}
+
 /** @param {number} ms */
-export const moment = ms => `${day(ms)} ${clock(ms)}`;
+export const moment = ms => `${day(ms)} ${clock(ms)} ${zone(ms)}`;

@@ -6,6 +6,7 @@
 #include "core/base/text.h"
 #include "core/format/html/html.h"
 #include "core/format/html/view.h"
+#include "core/http/url.h"
 #include "core/model/key.h"
 
 struct options {
@@ -20,7 +21,8 @@ static const struct config_field fields[] = {
     {"output", CONFIG_TEXT, offsetof(struct options, output), "FILE",
      "The HTML file to write, or - for standard output.", .flags = CONFIG_FLAG_ONLY},
     {"charts", CONFIG_INTEGER, offsetof(struct options, charts), "N",
-     "Keep the charts of this many workers, those with findings first.", "100", .flags = CONFIG_FLAG_ONLY},
+     "Keep the charts of this many workers, those with findings and the largest first.", "100",
+     .flags = CONFIG_FLAG_ONLY},
     SOURCE_FIELDS,
     {0},
 };
@@ -76,12 +78,49 @@ static const struct history *fetch_all(struct chart_source *charts, const char *
     return &fetched->part;
 }
 
-static int make_html(const struct options *options, const char *location, struct buffer *html,
+/* Takes the run from what follows the '#' of a URL that was copied from the page, such as
+ * job=etl&run=&part=1766664000412. The query borrows from `fragment`, which is decoded in place. */
+static int parse_page_address(char *fragment, struct source_query *query, struct error *error) {
+    for (char *plus = fragment; (plus = strchr(plus, '+'));)
+        *plus = ' ';
+    for (char *value; (value = strsep(&fragment, "&"));) {
+        const char *name = strsep(&value, "=");
+        if (!value)
+            continue;
+        if (url_unescape(value) < 0)
+            return error_set(error, -EINVAL, "the URL's \"%.64s\" has a bad %%XX; copy it again", name);
+        if (text_equal(name, "job"))
+            query->job = value;
+        if (text_equal(name, "run"))
+            query->run_id = value;
+        if (text_equal(name, "part") && *value) {
+            char *end;
+            query->part = (struct part_choice){PART_AT, strtoll(value, &end, 10)};
+            if (*end)
+                return error_set(error, -EINVAL, "the URL's \"part\" is not a number; copy it again");
+        }
+    }
+    if (!query->job)
+        query->run_id = NULL;
+    if (query->job && query->part.kind == PART_AT && !query->run_id)
+        query->run_id = "";
+    if (query->run_id && query->part.kind == PART_ALL)
+        query->part.kind = PART_LATEST;
+    return 0;
+}
+
+static int make_html(const struct options *options, const char *operand, struct buffer *html,
                      struct error *error) {
+    CLEANUP_FREE char *location = operand ? xstrdup(operand) : NULL;
+    char *fragment = location && url_is_http(location) ? strchr(location, '#') : NULL;
+    if (fragment)
+        *fragment++ = '\0';
+    struct source_query query = {options->job, .jobs_max = READING_CHOICES_MAX};
+    int r = fragment && !options->job ? parse_page_address(fragment, &query, error) : 0;
+
     CLEANUP(source_freep) struct source *source = NULL;
     CLEANUP(report_list_done) struct report_list reports = {0};
-    int r = source_open(location, &options->source, &source, error);
-    struct source_query query = {options->job, .jobs_max = READING_CHOICES_MAX};
+    r = r ?: source_open(location, &options->source, &source, error);
     r = r ?: reading_reports(source, &query, &reports, error);
     if (r >= 0)
         r = reading_need_one_task(&reports, error);
@@ -90,13 +129,12 @@ static int make_html(const struct options *options, const char *location, struct
 
     struct fetched_history fetched = {{source_is_sink(source) ? fetch_worker : fetch_all},
                                       source,
-                                      reading_query_again(options->job, &reports),
+                                      reading_query_again(query.job, &reports),
                                       {.wants_samples = true},
                                       .error = error};
     CLEANUP(buffer_done) struct buffer data = {0};
-    struct view_scope scope = {.overview = true, .details = true, .charted_max = (size_t)options->charts};
     buffer_puts(&data, "{\"view\":");
-    html_write_view(&reports, &scope, &fetched.charts, &data);
+    html_write_saved_view(&reports, (size_t)options->charts, &fetched.charts, &data);
     buffer_putc(&data, '}');
     history_done(&fetched.history);
     html_write(data.data, html);
@@ -143,7 +181,8 @@ static const struct reading reading = {
     .syntax.usage = "proctally report [SOURCE] --output FILE.html [OPTIONS]",
     .syntax.summary = "Save a job's totals, findings and charts as one HTML file.",
     .syntax.examples = "proctally report --job etl --output etl.html\n"
-                       "proctally report http://127.0.0.1:9788 --job etl@2026-12-25 --output etl.html",
+                       "proctally report http://127.0.0.1:9788 --job etl@2026-12-25 --output etl.html\n"
+                       "proctally report 'http://127.0.0.1:9788/#job=etl&run=2026-12-25' --output etl.html",
     .syntax.fields = fields,
     .syntax.environment_prefix = "PROCTALLY_",
     .operands_max = 1,

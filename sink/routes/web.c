@@ -8,6 +8,8 @@
 #include "sink/routes/routes.h"
 #include "sink/store/scan.h"
 
+#define FINDINGS_OF_A_KIND 3
+
 /* The page holds no reports, so it needs no token. It is told whether to ask for one. */
 int route_web(struct route_call *call) {
     assert(call);
@@ -58,8 +60,16 @@ int route_view(struct route_call *call) {
                          query->worker ?: "");
 
     struct stored_history stored = {{load_history}, call->database, call->run, {.wants_samples = true}};
-    struct view_scope scope = {!query->worker, query->worker, query->worker, SIZE_MAX};
-    html_write_view(&reports, &scope, &stored.source, &call->request->reply);
+    struct view_request request = {
+        .worker = query->worker,
+        .search = query->search,
+        .order = query->order,
+        .page = (size_t)query->page,
+        .findings_of_a_kind = query->limit < 0 ? FINDINGS_OF_A_KIND : (size_t)query->limit,
+        .from_ms = query->since_ms,
+        .to_ms = query->until_ms,
+    };
+    html_write_view(&reports, &request, &stored.source, &call->request->reply);
     history_done(&stored.history);
     return 0;
 }

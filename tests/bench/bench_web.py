@@ -86,9 +86,9 @@ def main(folder):
         met = [
             measure(browser, f"a job of {WORKERS:,} workers", f"{sink.url}/#job=wide", ".pager"),
             measure(browser, "  sorted by CPU", f"{sink.url}/#job=wide&sort=-cpu_ns", ".pager"),
-            measure(browser, "  one worker of it", f"{sink.url}/#job=wide&worker=w77", ".line"),
+            measure(browser, "  one worker of it", f"{sink.url}/#job=wide&worker=w77", "time-plot canvas"),
             measure(browser, "a day of one worker, reported every 5 s", f"{sink.url}/#job=long&worker=w0",
-                    ".line"),
+                    "time-plot canvas"),
         ]
         assert browser.complaints() == []
     return all(met)

@@ -2,162 +2,99 @@
 
 #include <assert.h>
 
-#include "core/analysis/figures.h"
-#include "core/analysis/group.h"
+#include "core/analysis/gpus.h"
 #include "core/base/text.h"
 #include "core/format/json/parts.h"
 #include "core/model/key.h"
 #include "core/query/history_figures.h"
 #include "core/resource/spec.h"
 
-#define ATTEMPTS_MAX 100
 #define OWN_CHARTS_MAX 12
 
 struct chart {
+    enum chart_place place;
     const char *title, *unit;
-    double scale;
     enum {
         LEVEL,       /* of gauges */
         RATE,        /* of counters, a second */
         RATE_IF_ANY, /* likewise, but a counter that never moved has no line */
     } kind;
     struct chart_part {
-        const char *name, *label;
-    } parts[3];
+        const char *name, *label; /* the name of some series, or a whole key */
+    } parts[4];
     const char *limit; /* an entry of the request, or a gauge */
-    double limit_scale;
+    bool stacked;      /* the parts add up to a whole */
+    bool has_memory;   /* it has the line of the worker's measure of memory too */
 };
 
-/* The first ones are those that a run's workers are compared by, on the first part, or for a worker that
- * lacks that gauge on the second. */
-#define RUN_CHARTS 2
+#define KIND(name) \
+    { "memory_bytes{kind=\"" name "\"}", "" }
+
+// clang-format off
 static const struct chart charts[] = {
-    {"CPU", "cores", 1e-9, RATE, {{"cpu_ns", "total"}, {"cpu_system_ns", "system"}}, RESOURCE_CPU, 1e-3},
-    {"Memory",
-     "bytes",
-     1,
-     LEVEL,
-     {{"footprint_bytes", "footprint"}, {"rss_bytes", "RSS"}, {"pss_bytes", "PSS"}},
-     RESOURCE_MEMORY,
-     1},
-    {"Heap",
-     "bytes",
-     1,
-     LEVEL,
-     {{"heap_used_bytes", "used"}, {"heap_committed_bytes", "committed"}},
-     "heap_max_bytes",
-     1},
-    {"GC pauses", "share", 1e-9, RATE, {{"gc_pause_ns", ""}}},
-    {"Reads by scheme", "bytes/s", 1, RATE_IF_ANY, {{"fs_read_bytes", ""}}},
-    {"Writes by scheme", "bytes/s", 1, RATE_IF_ANY, {{"fs_write_bytes", ""}}},
-    {"Time in calls by scheme",
-     "share",
-     1e-9,
-     RATE_IF_ANY,
+    {PLACE_TOP, "Memory", "bytes", LEVEL, .limit = RESOURCE_MEMORY, .has_memory = true},
+    {PLACE_TOP, "CPU", "cores", RATE, {{"cpu_ns", "total"}, {"cpu_system_ns", "system"}}, RESOURCE_CPU},
+    {PLACE_TOP, "Time by state", "share", RATE_IF_ANY, {{WALL_SERIES, ""}}, .stacked = true},
+    {PLACE_MEMORY, "Memory by kind", "bytes", LEVEL,
+     {KIND("anonymous"), KIND("shared"), KIND("hugetlb"), KIND("swap")}, RESOURCE_MEMORY, true, true},
+    {PLACE_IO, "Reads by scheme", "bytes/s", RATE_IF_ANY, {{"fs_read_bytes", ""}}},
+    {PLACE_IO, "Writes by scheme", "bytes/s", RATE_IF_ANY, {{"fs_write_bytes", ""}}},
+    {PLACE_GPU, "GPU busy", "share", RATE, {{"gpu_busy_ns", ""}}},
+    {PLACE_GPU, "GPU memory", "bytes", LEVEL, {{"gpu_memory_bytes", ""}}, RESOURCE_GPU_MEMORY},
+    {PLACE_MORE, "Heap", "bytes", LEVEL,
+     {{"heap_used_bytes", "used"}, {"heap_committed_bytes", "committed"}}, "heap_max_bytes"},
+    {PLACE_MORE, "GC pauses", "share", RATE, {{"gc_pause_ns", ""}}},
+    {PLACE_MORE, "I/O", "bytes/s", RATE, {{"io_read_bytes", "read"}, {"io_write_bytes", "written"}}},
+    {PLACE_MORE, "Disk", "bytes/s", RATE_IF_ANY,
+     {{"disk_read_bytes", "read"}, {"disk_write_bytes", "written"}}},
+    {PLACE_MORE, "Time in calls by scheme", "share", RATE_IF_ANY,
      {{"fs_read_ns", "read"}, {"fs_write_ns", "write"}, {"fs_metadata_ns", "metadata"}}},
-    {"I/O", "bytes/s", 1, RATE, {{"io_read_bytes", "read"}, {"io_write_bytes", "written"}}},
-    {"Disk", "bytes/s", 1, RATE_IF_ANY, {{"disk_read_bytes", "read"}, {"disk_write_bytes", "written"}}},
-    {"Stalls", "share", 1e-9, RATE_IF_ANY, {{"stall_ns", ""}}},
-    {"Cache lookups", "count/s", 1, RATE, {{"cache_hits", "hits"}, {"cache_misses", "misses"}}},
+    {PLACE_MORE, "Resident memory", "bytes", LEVEL, {{"rss_bytes", "RSS"}, {"pss_bytes", "PSS"}}},
+    {PLACE_MORE, "Stalls", "share", RATE_IF_ANY, {{"stall_ns", ""}}},
+    {PLACE_MORE, "Cache lookups", "count/s", RATE, {{"cache_hits", "hits"}, {"cache_misses", "misses"}}},
 };
+// clang-format on
 
-/* A counter was 0 at the report before the one that it first appears in, or else at the attempt's start. */
-static int64_t find_zero_ms(const struct history *history, const struct history_line *line) {
-    const struct history_line *first = line;
-    while (first > history->items && text_equal(first[-1].attempt, line->attempt) &&
-           text_equal(first[-1].worker, line->worker))
-        first--;
-    int64_t zero_ms = 0;
-    FOREACH (point, first->items, first->count)
-        if (point->elapsed_ms < line->items[0].elapsed_ms)
-            zero_ms = point->elapsed_ms;
-    return zero_ms;
-}
+static const struct chart *const memory_chart = &charts[0], *const cpu_chart = &charts[1];
 
-/* Times count back from the last point by the monotonic clock, so a step of the wall clock folds no line. */
-static void put_point(const struct history_line *line, int64_t elapsed_ms, double value, struct buffer *out) {
-    const struct history_point *last = &line->items[line->count - 1];
-    if (!isfinite(value))
-        return;
-    json_put_comma(out);
-    buffer_printf(out, "[%.0f,%.6g]", (double)last->time_ms - (double)last->elapsed_ms + (double)elapsed_ms,
-                  value);
-}
-
-/* Each point has the mean since the one before it. The first marks the start, and repeats the second. */
-static void put_rates(const struct history_line *line, int64_t zero_ms, double scale, struct buffer *out) {
-    const struct history_point *last = &line->items[line->count - 1];
-    struct history_point from = {.elapsed_ms = zero_ms};
-    bool begun = false;
-    FOREACH (point, line->items, line->count) {
-        double span_ms = (double)point->elapsed_ms - (double)from.elapsed_ms;
-        double left_ms = (double)last->elapsed_ms - (double)point->elapsed_ms;
-        if (span_ms <= 0 || (point != last && fmin(span_ms, left_ms) < HISTORY_RATE_SPAN_MIN_MS))
-            continue;
-        double growth = value_to_double(value_subtract(point->value, from.value));
-        double rate = fmax(growth, 0) * (scale * 1000 / span_ms);
-        if (!begun)
-            put_point(line, from.elapsed_ms, rate, out);
-        put_point(line, point->elapsed_ms, rate, out);
-        begun = true;
-        from = *point;
-    }
-}
-
-static void put_levels(const struct history *history, const struct history_line *line, double scale,
-                       struct buffer *out) {
-    struct history_point spike;
-    bool missed = history_find_missed_peak(history, line, &spike);
-    FOREACH (point, line->items, line->count) {
-        if (missed && (spike.elapsed_ms <= point->elapsed_ms || point == point_end - 1)) {
-            put_point(line, MIN(spike.elapsed_ms, point->elapsed_ms), value_to_double(spike.value) * scale,
-                      out);
-            missed = false;
-        }
-        put_point(line, point->elapsed_ms, value_to_double(point->value) * scale, out);
-    }
-}
+/* Charts are gone through twice: without a history to gather their keys, and with one to write them. */
+struct subject {
+    const struct view_row *worker;
+    struct chart_resolution resolution;
+    struct series_map counters, gauges; /* what any attempt had */
+    struct text_list keys;
+    const struct history *history;
+};
 
 static void add_key(struct text_list *keys, const char *key) {
-    text_list_add(keys, key);
-    if (history_peak_key(key))
-        text_list_add(keys, history_peak_key(key));
+    const char *const wanted[] = {key, history_peak_key(key)};
+    FOREACH (each, wanted, ELEMENTSOF(wanted))
+        if (*each && !text_list_contains(keys, *each))
+            text_list_add(keys, *each);
 }
 
-static bool is_drawn(const struct history_line *line, const struct report_list *attempts) {
-    if (line->count == 0 || !text_equal(line->worker, attempts->items[0]->worker))
-        return false;
-    FOREACH (report, attempts->items, attempts->count)
-        if (text_equal((*report)->attempt, line->attempt))
-            return true;
-    return false;
-}
-
-/* A line has a stretch for each attempt. */
-static void put_line(const struct chart *chart, const char *key, const char *label,
-                     const struct report_list *attempts, const struct history *history, struct buffer *out) {
+static void put_line(const struct chart *chart, const struct subject *subject, const char *key,
+                     const char *label, bool stacked, struct buffer *out) {
+    bool of_time = text_equal(chart->unit, "cores") || text_equal(chart->unit, "share");
     json_put_comma(out);
     buffer_putc(out, '{');
     json_put_text_member("label", label, out);
-    buffer_puts(out, ",\"stretches\":[");
-    FOREACH (line, history->items, history->count) {
-        if (!text_equal(line->key, key) || !is_drawn(line, attempts))
-            continue;
-        json_put_comma(out);
-        buffer_putc(out, '[');
-        if (chart->kind != LEVEL)
-            put_rates(line, find_zero_ms(history, line), chart->scale, out);
-        else
-            put_levels(history, line, chart->scale, out);
-        buffer_putc(out, ']');
-    }
-    buffer_puts(out, "]}");
+    chart_put_stretches(&(struct chart_line){subject->worker, key, chart->kind != LEVEL, of_time ? 1e-9 : 1},
+                        subject->history, subject->resolution, out);
+    json_put_flag_member("stacked", stacked, out);
+    buffer_putc(out, '}');
 }
 
 static void open_chart(const struct chart *chart, struct buffer *out) {
+    static const char *const places[] = {[PLACE_TOP] = "top",
+                                         [PLACE_MEMORY] = "memory",
+                                         [PLACE_IO] = "io",
+                                         [PLACE_GPU] = "gpu",
+                                         [PLACE_MORE] = "more"};
     json_put_comma(out);
     buffer_putc(out, '{');
     json_put_text_member("title", chart->title, out);
+    json_put_text_member("place", places[chart->place], out);
     json_put_text_member("unit", chart->unit, out);
     json_put_flag_member("rate", chart->kind != LEVEL, out);
     buffer_puts(out, ",\"lines\":[");
@@ -166,23 +103,16 @@ static void open_chart(const struct chart *chart, struct buffer *out) {
 /* "jvm used", "hdfs (hadoop)" */
 static char *make_label(const char *key, const char *last_word) {
     CLEANUP_FREE char *caption = key_caption(key);
-    return xasprintf("%s%s%s", caption, *caption && *last_word ? " " : "", last_word);
+    return xasprintf("%s%s%s%s", text_after(key, "gpu_") ? "GPU " : "", caption,
+                     *caption && *last_word ? " " : "", last_word);
 }
 
 static void put_limit(const struct chart *chart, const struct report *report, struct buffer *out) {
     double request = figure_of(&report->request, chart->limit);
     json_put_text_member("limit_label", isnan(request) ? "limit" : "request", out);
     double limit = isnan(request) ? figure_of(&report->measures.gauges, chart->limit) : request;
-    json_put_figure_member("limit", limit * chart->limit_scale, out);
+    json_put_figure_member("limit", chart == cpu_chart ? limit / 1000 : limit, out);
 }
-
-/* Charts are gone through twice: without a history to gather their keys, and with one to write them. */
-struct subject {
-    struct report_list attempts;
-    struct series_map counters, gauges; /* what any of them had */
-    struct text_list keys;
-    const struct history *history;
-};
 
 struct choice {
     struct chosen {
@@ -206,29 +136,45 @@ static void choose(struct choice *choice, const struct series *series, const cha
     choice->left_out++;
 }
 
+/* The worker's measure of memory has a chart of its own, so it is no part of another. */
+static void choose_parts(const struct chart *chart, const struct subject *subject, struct choice *ret) {
+    const struct series_map *map = chart->kind == LEVEL ? &subject->gauges : &subject->counters;
+    const char *memory = view_row_memory_gauge(subject->worker);
+    FOREACH (part, chart->parts, ELEMENTSOF(chart->parts))
+        FOREACH (series, map->items, part->name && !text_equal(part->name, memory) ? map->count : 0)
+            if ((text_equal(series->key, part->name) || key_has_name(series->key, part->name)) &&
+                (chart->kind != RATE_IF_ANY || value_to_double(series->value) > 0))
+                choose(ret, series, part->label);
+}
+
 /* Appends nothing if the worker has none of the chart's series. */
 static void put_chart(const struct chart *chart, struct subject *subject, struct buffer *out) {
-    const struct series_map *map = chart->kind == LEVEL ? &subject->gauges : &subject->counters;
+    const struct view_row *worker = subject->worker;
+    const char *memory = view_row_memory_gauge(worker);
     struct choice choice = {0};
-    FOREACH (part, chart->parts, ELEMENTSOF(chart->parts))
-        FOREACH (series, map->items, part->name ? map->count : 0)
-            if (key_has_name(series->key, part->name) &&
-                (chart->kind != RATE_IF_ANY || value_to_double(series->value) > 0))
-                choose(&choice, series, part->label);
-    if (!subject->history)
+    choose_parts(chart, subject, &choice);
+    bool knows_memory = !isnan(worker->memory.bytes) || series_map_get(&subject->gauges, memory);
+    if (chart == memory_chart ? !knows_memory : choice.count == 0)
+        return;
+    if (!subject->history) {
         FOREACH (item, choice.items, choice.count)
             add_key(&subject->keys, item->series->key);
-    if (!subject->history || choice.count == 0)
+        if (chart->has_memory)
+            add_key(&subject->keys, memory);
         return;
+    }
     open_chart(chart, out);
     FOREACH (item, choice.items, choice.count) {
         CLEANUP_FREE char *label = make_label(item->series->key, item->label);
-        put_line(chart, item->series->key, label, &subject->attempts, subject->history, out);
+        put_line(chart, subject, item->series->key, label, chart->stacked, out);
     }
+    if (chart->has_memory)
+        put_line(chart, subject, memory, memory_basis_name(worker->memory.basis), false, out);
     buffer_putc(out, ']');
+    json_put_text_member("worker", worker->latest->worker, out);
     json_put_integer_member("left_out", choice.left_out, out);
     if (chart->limit)
-        put_limit(chart, group_latest(&subject->attempts), out);
+        put_limit(chart, chart->has_memory ? view_row_peak_attempt(worker) : worker->latest, out);
     buffer_putc(out, '}');
 }
 
@@ -243,59 +189,69 @@ static void put_own_charts(struct subject *subject, bool rate, struct buffer *ou
             continue;
         text_list_add(&names, name);
         bool bytes = text_ends_with(name, "_bytes") || text_ends_with(name, "_bytes_total");
-        put_chart(&(struct chart){title, units[bytes][rate], 1, rate ? RATE : LEVEL, {{name, ""}}}, subject,
-                  out);
+        put_chart(&(struct chart){PLACE_MORE, title, units[bytes][rate], rate ? RATE : LEVEL, {{name, ""}}},
+                  subject, out);
     }
 }
 
-static void put_charts(struct subject *subject, struct buffer *out) {
+static void put_charts(struct subject *subject, enum chart_place place, struct buffer *out) {
     FOREACH (chart, charts, ELEMENTSOF(charts))
-        put_chart(chart, subject, out);
-    put_own_charts(subject, true, out);
-    put_own_charts(subject, false, out);
+        if (place == PLACE_ANY || place == chart->place)
+            put_chart(chart, subject, out);
+    if (place == PLACE_ANY || place == PLACE_MORE) {
+        put_own_charts(subject, true, out);
+        put_own_charts(subject, false, out);
+    }
 }
 
-static struct report_list last_attempts(const struct report_list *attempts) {
-    size_t count = MIN(attempts->count, ATTEMPTS_MAX);
-    return (struct report_list){attempts->items + attempts->count - count, count};
-}
-
-void html_put_worker_charts(const struct report_list *attempts, struct chart_source *source,
+void html_put_worker_charts(const struct view_row *worker, enum chart_place place,
+                            struct chart_source *source, struct chart_resolution resolution,
                             struct buffer *out) {
-    assert(attempts && source && out);
-    struct subject subject = {last_attempts(attempts)};
-    FOREACH (report, subject.attempts.items, subject.attempts.count) {
+    assert(worker && source && out);
+    struct subject subject = {worker, resolution};
+    CLEANUP(report_view_done) struct report_list attempts = {0};
+    chart_attempts(worker, &attempts);
+    FOREACH (report, attempts.items, attempts.count) {
         series_map_merge(&subject.counters, &(*report)->measures.counters, series_map_raise);
         series_map_merge(&subject.gauges, &(*report)->measures.gauges, series_map_raise);
     }
-    buffer_puts(out, ",\"charts\":[");
-    put_charts(&subject, out);
+    put_charts(&subject, place, out);
     if (subject.keys.count > 0) {
-        subject.history = source->load(source, attempts->items[0]->worker, &subject.keys);
-        put_charts(&subject, out);
+        subject.history = source->load(source, worker->latest->worker, &subject.keys);
+        put_charts(&subject, place, out);
     }
-    buffer_putc(out, ']');
     text_list_done(&subject.keys);
     series_map_done(&subject.counters);
     series_map_done(&subject.gauges);
 }
 
-void html_put_run_charts(const struct report_list *const *workers, size_t count, struct chart_source *source,
-                         struct buffer *out) {
-    assert(source && out);
-    buffer_puts(out, ",\"charts\":[");
-    FOREACH (chart, charts, RUN_CHARTS) {
-        open_chart(chart, out);
-        for (size_t i = 0; i < count; i++) {
-            struct report_list attempts = last_attempts(workers[i]);
-            const char *worker = attempts.items[0]->worker;
-            const struct series_map *gauges = &group_latest(&attempts)->measures.gauges;
-            bool lacks_first = chart->kind == LEVEL && !series_map_get(gauges, chart->parts[0].name);
-            CLEANUP(text_list_done) struct text_list keys = {0};
-            add_key(&keys, chart->parts[lacks_first].name);
-            put_line(chart, keys.items[0], worker, &attempts, source->load(source, worker, &keys), out);
-        }
-        buffer_puts(out, "]}");
+/* A request is drawn only if it is that of every line. */
+static bool share_request(const struct row_choice *workers, const char *entry) {
+    double first = figure_of(&workers->items[0]->latest->request, entry);
+    FOREACH (worker, workers->items, workers->count)
+        if (figure_of(&(*worker)->latest->request, entry) != first)
+            return false;
+    return true;
+}
+
+void html_put_run_chart(const struct row_choice *workers, enum row_figure figure, const char *caption,
+                        struct chart_source *source, struct chart_resolution resolution, struct buffer *out) {
+    assert(workers && source && out);
+    if (workers->count == 0)
+        return;
+    const struct chart *chart = figure == ROW_CPU_NS ? cpu_chart : memory_chart;
+    open_chart(chart, out);
+    FOREACH (worker, workers->items, workers->count) {
+        const char *name = (*worker)->latest->worker;
+        const char *key = chart == cpu_chart ? "cpu_ns" : view_row_memory_gauge(*worker);
+        CLEANUP(text_list_done) struct text_list keys = {0};
+        add_key(&keys, key);
+        struct subject subject = {*worker, resolution, .history = source->load(source, name, &keys)};
+        put_line(chart, &subject, key, name, false, out);
     }
     buffer_putc(out, ']');
+    json_put_text_member("caption", caption, out);
+    if (share_request(workers, chart->limit))
+        put_limit(chart, workers->items[0]->latest, out);
+    buffer_putc(out, '}');
 }

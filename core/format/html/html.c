@@ -9,13 +9,16 @@
     extern const char name[] __attribute__((visibility("hidden"))) // NOLINT(bugprone-macro-parentheses)
 
 EMBED(web_script, WEB_SCRIPT_FILE);
+EMBED(web_library, WEB_LIBRARY_FILE);
 EMBED(web_style, WEB_STYLE_FILE);
 
-/* Only the script and the style that were built in can run, and no text can be assigned as markup. */
+/* Only the scripts and the style that were built in can run. Text that is assigned as markup must pass the
+ * one policy, in web/plot.js, which escapes it. */
 #define POLICY \
-    "default-src 'none'; script-src '" WEB_SCRIPT_HASH "'; style-src '" WEB_STYLE_HASH "'; " \
+    "default-src 'none'; script-src '" WEB_LIBRARY_HASH "' '" WEB_SCRIPT_HASH \
+    "'; style-src '" WEB_STYLE_HASH "'; " \
     "connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; " \
-    "require-trusted-types-for 'script'"
+    "require-trusted-types-for 'script'; trusted-types default"
 
 #define ICON \
     "data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 24 24'%3E%3Cpath " \
@@ -34,5 +37,7 @@ void html_write(const char *data, struct buffer *out) {
                   "</noscript>\n<div id=\"page\"></div>\n<script id=\"data\" type=\"application/json\">",
                   POLICY, ICON, web_style);
     buffer_puts(out, data);
-    buffer_printf(out, "</script>\n<script type=\"module\">%s</script>\n</body>\n</html>\n", web_script);
+    buffer_printf(out,
+                  "</script>\n<script>%s</script>\n<script type=\"module\">%s</script>\n</body>\n</html>\n",
+                  web_library, web_script);
 }

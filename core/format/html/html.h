@@ -1,5 +1,5 @@
 /* The web page, which the sink serves and `proctally report` saves. It is one file that loads nothing else;
- * its script and style are in web/. */
+ * its script and style are in web/, and its chart library is embedded by the build. */
 #pragma once
 
 #include "core/base/buffer.h"

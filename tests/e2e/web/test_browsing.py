@@ -49,7 +49,7 @@ def test_markup_in_any_name_stays_text(browser, sink, tmp_path):
         assert f"team={MARKUP}" in browser.texts("#title bdi")
         assert list(browser.legend("rows")) == [MARKUP]
         assert MARKUP in browser.texts("#blocks dd")
-        assert browser.texts("img") == [] and len(browser.texts("script")) == 2
+        assert browser.texts("img") == [] and len(browser.texts("script")) == 3
 
 
 def test_the_policy_stops_markup_that_does_get_in(browser, sink, tmp_path):
@@ -72,17 +72,18 @@ def test_workers_sort_filter_and_page_and_the_link_keeps_all_three(browser, sink
     browser.visit(sink.url, job="etl")
     assert browser.column("Worker") == ["unmeasured"] + [f"w{n}" for n in range(49)]
     browser.press("th button", "CPU")
-    assert browser.column("Worker") == by_cpu[:50]
+    wait_for(lambda: browser.column("Worker") == by_cpu[:50], "the busiest")
     browser.press(".pager button", "Last")
-    assert browser.column("Worker") == by_cpu[100:] + ["unmeasured"]
+    wait_for(lambda: browser.column("Worker") == by_cpu[100:] + ["unmeasured"], "the last page")
     assert browser.column("CPU")[-2:] == ["0 s", "–"]
     browser.press("th button", "CPU")
-    assert browser.column("Worker") == by_cpu[::-1][:50]
+    wait_for(lambda: browser.column("Worker") == by_cpu[::-1][:50], "the idlest")
 
     ActionChains(browser).send_keys("/RACK1").perform()
+    wait_for(lambda: browser.texts(".pager span") == ["1–50 of 60"], "those of one rack")
     browser.press(".pager button", "Next")
     expected = [name for name in by_cpu[::-1] if int(name[1:]) % 2][50:]
-    assert browser.column("Worker") == expected
+    wait_for(lambda: browser.column("Worker") == expected, "the second page")
     browser.visit(sink.url, **browser.place())
     assert browser.column("Worker") == expected
 

@@ -5,6 +5,7 @@ import sys
 import pytest
 from selenium.webdriver import ActionChains, Keys
 
+from plots import pieces
 from support import MIB, proctally
 from written_reports import SECOND, report, write_document
 
@@ -53,7 +54,7 @@ def test_a_restart_breaks_the_line_and_lists_the_attempts(browser, sink):
     assert browser.column("Worker") == ["w0 2 attempts"] and browser.tiles()["CPU time"] == "40.0 s"
     browser.follow("w0")
     assert browser.column("State") == ["SIGKILL", "exit 0"]
-    assert len(browser.texts(".line")) == 2 and browser.legend("CPU") == {"total": "1.00"}
+    assert pieces(browser, "CPU") == 2 and browser.legend("CPU") == {"total": "2.00"}
 
 
 def test_an_attempt_of_long_ago_is_out_of_sight_until_it_is_asked_for(browser, sink):
@@ -61,9 +62,9 @@ def test_an_attempt_of_long_ago_is_out_of_sight_until_it_is_asked_for(browser, s
                        counters={"cpu_ns": SECOND})
                 for start in (START_MS, START_MS + 86_400_000)))
     browser.visit(sink.url, job="etl", worker="w0")
-    assert len(browser.texts(".line")) == 1
+    assert pieces(browser, "CPU") == 1
     browser.press("button", "All")
-    assert len(browser.texts(".line")) == 2
+    assert pieces(browser, "CPU") == 2
 
 
 def test_a_chart_keeps_its_largest_series_and_counts_the_rest(browser, sink):
@@ -91,5 +92,6 @@ def test_a_gauge_may_span_all_the_floats(browser, sink):
     browser.visit(sink.url, job="etl", worker="w0")
     assert [browser.legend(title)[""] for title in ("level", "level_bytes", "speck")] == [
         "1.8e+308", "1.56e+290 EiB", "2.5e-300"]
-    lines = browser.execute_script("return [...document.querySelectorAll('.line')].map(l => l.getBBox())")
-    assert [(round(box["y"]), round(box["height"])) for box in lines] == [(0, 1000), (0, 1000), (167, 0)]
+    script = """return [...document.querySelectorAll('time-plot')].map(({graph}) =>
+        [0, 2].map(row => graph.toPercentYCoord(graph.getValue(row, 1)).toFixed(2)))"""
+    assert browser.execute_script(script) == [["0.95", "0.05"], ["0.95", "0.05"], ["0.09", "0.09"]]

@@ -58,8 +58,8 @@ def walk_the_job(browser, reports, totals):
     assert_tiles(browser, reports["loader"])
     assert browser.tiles()["GC pauses"] == "–"
     assert browser.legend("Memory")["request"] == "128 MiB"
-    assert_shows(browser.legend("Memory")["footprint"], reports["loader"]["gauges"]["footprint_bytes"])
-    assert_shows(browser.legend("Memory")["RSS"], reports["loader"]["gauges"]["rss_bytes"])
+    assert_shows(browser.legend("Memory")["footprint"], reports["loader"]["peaks"]["footprint_peak_bytes"])
+    assert_shows(browser.legend("Resident memory")["RSS"], reports["loader"]["peaks"]["rss_peak_bytes"])
     details = " ".join(browser.texts("#blocks"))
     assert all(reason in details for reason in reports["loader"].get("unavailable", {}).values())
 

@@ -9,7 +9,6 @@ def test_programs_and_steps_are_listed_and_their_names_stay_text(browser, sink, 
     proctally("report", "--job", "odd", "--output", tmp_path / "odd.html")
     for url in sink.url, (tmp_path / "odd.html").as_uri():
         browser.visit(url, job="odd")
-        assert {"Programs", "Steps"} <= set(browser.texts("#blocks h2"))
-        names = browser.texts("#blocks dt")
+        names = browser.column("Program", "#programs") + browser.column("Step", "#steps")
         assert names.count("<img src=x>") == 2 and browser.texts("img") == []
-        assert_inert("".join(names))
+        assert_inert("".join(browser.texts("#page")))
