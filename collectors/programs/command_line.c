@@ -25,13 +25,14 @@ static const struct interpreter {
     const char *plain_words;  /* long options that have no value */
     const char *script_words; /* options that the script, module or archive follows */
     const char *endings;      /* of its scripts; these are taken even after an option that is not known */
+    const char *last_words;   /* options after which no word is the script */
 } interpreters[] = {
     {"python pypy", "c", "WXQ", "", "--check-hash-based-pycs", "", "-m", ".py"},
     {SHELLS, "cs", "oO", "", "--rcfile --init-file", "--login --norc --noprofile --posix", "", ".sh"},
-    {"perl", "eE", "I", "0CdDFilmMVx", "", "", "", ".pl"},
-    {"ruby", "e", "CEIr", "0FiKWx", "", "", "", ".rb"},
-    {"node nodejs", "ep", "rC", "", "--require --import --loader", "", "", ".js .mjs .cjs .ts"},
-    {"php", "rBRE", "cdzSt", "", "", "", "-f", ".php"},
+    {"perl", "eE", "I", "CdDFimMVx", "", "", "", ".pl"},
+    {"ruby", "e", "CEIr", "FiKWx", "", "", "", ".rb"},
+    {"node nodejs", "ep", "rC", "", "--require --import --loader", "", "", ".js .mjs .cjs .ts", "--run"},
+    {"php", "rBRE", "cdzSt", "", "", "", "-f -F --file --process-file", ".php", "-- --run"},
     {"lua luajit", "e", "lj", "O", "", "", "", ".lua"},
     {"julia", "eE", "JLpt", "COg", "", "", "", ".jl"},
     {"java", NULL, NULL, NULL,
@@ -97,6 +98,10 @@ static enum next_word after_option(const struct interpreter *interpreter, const 
         return NEXT_IS_SCRIPT;
     if (lists(interpreter->valued_words, option))
         return NEXT_IS_VALUE;
+    size_t name_length = strcspn(option, "=");
+    if (is_listed(interpreter->script_words, option, name_length) ||
+        is_listed(interpreter->last_words ?: "", option, name_length))
+        return NO_SCRIPT;
     if (text_after(option, "--eval") || text_after(option, "--print") || text_equal(option, "-"))
         return NO_SCRIPT;
     if (option[1] == '-')
@@ -110,8 +115,9 @@ static enum next_word after_option(const struct interpreter *interpreter, const 
             return NO_SCRIPT;
         if (strchr(interpreter->valued, *letter))
             return letter[1] ? NEXT_IS_ANY : NEXT_IS_VALUE;
+        /* Some of these take only a letter or a digit, and then the options go on, as in -W0e. */
         if (strchr(interpreter->attached, *letter))
-            break;
+            return strpbrk(letter + 1, interpreter->no_script) ? NEXT_IS_DOUBTFUL : NEXT_IS_ANY;
     }
     return NEXT_IS_ANY;
 }
@@ -133,7 +139,7 @@ static const char *find_script(const struct interpreter *interpreter, const char
         bool is_option = *word == '-' || (*word == '+' && word[1]);
         if (next == NEXT_IS_VALUE)
             next = NEXT_IS_ANY;
-        else if (is_option && next != NEXT_IS_SCRIPT)
+        else if (is_option)
             next = after_option(interpreter, word);
         else if (*word == '@' || (next == NEXT_IS_DOUBTFUL && !has_script_ending(interpreter, word)))
             return NULL; /* a file of arguments may have named the script already */

@@ -36,6 +36,30 @@ TEST(nothing_that_may_be_an_argument_is_taken_for_the_script) {
     expect_name("curl", "curl", "curl|secret", "curl");
 }
 
+TEST(code_is_not_a_script_when_its_letter_ends_a_run_of_options) {
+    expect_name("perl", "perl", "perl|-lane|secret|data.pl", "perl");
+    expect_name("perl", "perl", "perl|-0777pe|secret", "perl");
+    expect_name("perl", "perl", "perl|-leprint 1|secret", "perl");
+    expect_name("perl", "perl", "perl|-de|secret", "perl");
+    expect_name("ruby", "ruby", "ruby|-W0e|secret", "ruby");
+    expect_name("ruby", "ruby", "ruby|-Kue|secret", "ruby");
+    expect_name("perl", "perl", "perl|-l|-0777|-i.bak|tidy", "perl tidy");
+    expect_name("perl", "perl", "perl|-Mfeature=say|a.pl", "perl a.pl");
+}
+
+TEST(an_option_between_jar_and_the_archive_is_not_the_script) {
+    expect_name("java", "java", "java|-jar|-Dpassword=secret|app.jar|x", "java app.jar");
+}
+
+TEST(the_word_after_an_option_that_holds_the_script_is_an_argument) {
+    expect_name("java", "java", "java|--module=m/org.a.Main|secret", "java");
+    expect_name("node", "node", "node|--run=build|--|secret", "node");
+    expect_name("node", "node", "node|--run|build.js|--|secret", "node");
+    expect_name("php", "php", "php|--file=a.php|secret", "php");
+    expect_name("php", "php", "php|-Fa.php|secret", "php");
+    expect_name("php", "php", "php|--|secret", "php");
+}
+
 TEST(a_title_that_a_process_gave_itself_is_not_its_name) {
     expect_name("postgres", "postgres", "postgres: alice db 10.0.0.1", "postgres");
     expect_name("gunicorn: worke", "python3.11", "gunicorn: worker [secret]", "python3.11");
@@ -88,6 +112,9 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_script_is_found_after_options_that_have_values),
         cmocka_unit_test(nothing_that_may_be_an_argument_is_taken_for_the_script),
+        cmocka_unit_test(code_is_not_a_script_when_its_letter_ends_a_run_of_options),
+        cmocka_unit_test(an_option_between_jar_and_the_archive_is_not_the_script),
+        cmocka_unit_test(the_word_after_an_option_that_holds_the_script_is_an_argument),
         cmocka_unit_test(a_title_that_a_process_gave_itself_is_not_its_name),
         cmocka_unit_test(rows_that_have_too_much_lose_their_remainder_and_then_shrink_alike),
         cmocka_unit_test(a_program_that_used_little_cpu_is_kept_for_its_memory_or_its_io),
