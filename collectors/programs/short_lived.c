@@ -18,7 +18,7 @@
 #define TASKS_TO_JUDGE 1000
 #define COST_SHARE 50
 
-/* Each stream holds a descriptor and a ring for every CPU. */
+/* Each stream holds two rings for every CPU. */
 #define WORKER_STREAMS_MAX 8
 #define AGENT_STREAMS_MAX 16
 #define THREADS_MAX 4

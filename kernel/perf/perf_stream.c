@@ -17,14 +17,15 @@
 #define RING_BYTES_MAX ((size_t)256 << 10)
 #define ALL_RINGS_BYTES_MAX ((size_t)4 << 20)
 
+/* The mapping keeps the event open, so a host with many CPUs needs no descriptor for each. */
 struct ring {
-    int fd;
     struct perf_event_mmap_page *page; /* the data begins on the next page */
     size_t bytes;                      /* of data; a power of two */
 };
 
 struct perf_stream {
-    int own_fd; /* an event that is not inherited */
+    int own_fd;   /* an event that is not inherited */
+    int first_fd; /* the first ring's event, which tells of the end */
     struct ring *items;
     size_t count, capacity;
 };
@@ -69,7 +70,9 @@ static int add_ring(struct perf_stream *stream, struct perf_event_attr attribute
     for (bytes = MAX(bytes, page_bytes); bytes >= page_bytes; bytes /= 2) {
         void *page = mmap(NULL, page_bytes + bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
         if (page != MAP_FAILED) {
-            APPEND(stream, (struct ring){TAKE_FD(fd), page, bytes});
+            if (stream->count == 0)
+                stream->first_fd = TAKE_FD(fd);
+            APPEND(stream, (struct ring){page, bytes});
             return 0;
         }
     }
@@ -93,6 +96,7 @@ int perf_stream_open(pid_t thread, struct perf_stream **ret) {
         bytes /= 2;
 
     struct perf_stream *stream = NEW(struct perf_stream);
+    stream->first_fd = -1;
     /* The kernel switches between two tasks with the same events by exchanging them, and pairs their counts
      * off by position. The thread has its events in another order than its copies have, so it must differ
      * from them. */
@@ -112,10 +116,9 @@ void perf_stream_close(struct perf_stream *stream) {
     if (!stream)
         return;
     closep(&stream->own_fd);
-    FOREACH (ring, stream->items, stream->count) {
+    closep(&stream->first_fd);
+    FOREACH (ring, stream->items, stream->count)
         munmap(ring->page, (size_t)getpagesize() + ring->bytes);
-        close(ring->fd);
-    }
     free(stream->items);
     free(stream);
 }
@@ -148,7 +151,8 @@ static void add_event(const union record *record, int64_t time_ns, struct proces
 
 static bool read_ring(struct ring *ring, int64_t until_ns, struct process_events *into) {
     uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE), tail = ring->page->data_tail;
-    bool whole = true;
+    /* The kernel tells of a loss only before the next record that fits, and there may be no next one. */
+    bool whole = head - tail + 2 * sizeof(union record) < ring->bytes;
     while (tail < head) {
         union record record = {.words = {word_at(ring, tail)}};
         size_t words = record.header.size / sizeof(uint64_t);
@@ -180,7 +184,7 @@ bool perf_stream_read(struct perf_stream *stream, int64_t until_ns, struct proce
 
 bool perf_stream_has_ended(const struct perf_stream *stream) {
     assert(stream);
-    struct pollfd clock = {stream->items[0].fd};
+    struct pollfd clock = {stream->first_fd};
     return poll(&clock, 1, 0) > 0 && (clock.revents & POLLHUP);
 }
 

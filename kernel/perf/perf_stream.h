@@ -1,7 +1,9 @@
 /* Tells of each process below one thread as it starts, executes and ends, without privilege.
  *
- *   for each CPU:  an inherited event that counts nothing  --> a ring of tasks   forks, execs and exits on
- * that CPU an inherited task clock                 --> a ring of times   each ending thread's time on it
+ * For each CPU there are two inherited events:
+ *
+ *   one that counts nothing  --> a ring of tasks   forks, execs and exits on that CPU
+ *   a task clock             --> a ring of times   each ending thread's time on it
  *
  * A ring is safe only for writers that take turns. Tasks are written on the CPU that the ring is for. The
  * kernel writes a thread's last count from any CPU, but under the clock's lock, so those have a ring to
@@ -20,7 +22,7 @@ int perf_stream_open(pid_t thread, struct perf_stream **ret);
 /* Accepts NULL. */
 void perf_stream_close(struct perf_stream *stream);
 
-/* Adds the events up to `until_ns`, unsorted. Returns false if the kernel has had to drop some. */
+/* Adds the events up to `until_ns`, unsorted. Returns false if the kernel may have dropped some. */
 bool perf_stream_read(struct perf_stream *stream, int64_t until_ns, struct process_events *into);
 
 /* The thread and all below it have ended. */
