@@ -16,6 +16,7 @@
 #define DOUBT_SHARE 10
 
 #define UNSEEN "what processes used after their last sample is estimated, or has no name"
+#define WHILE_DOWN "what was used while the agent was down is in no program and no step"
 
 struct programs_options {
     bool record_arguments;
@@ -25,7 +26,8 @@ struct programs {
     struct record_table table;
     struct short_lived short_lived;
     struct peak_holder holder;
-    bool moved; /* since the rows were last emitted */
+    bool resumed; /* after a restart of the agent */
+    bool moved;   /* since the rows were last emitted */
 };
 
 /* Under `run`: the command as it was typed, for a root that ends before it can be asked. */
@@ -54,6 +56,7 @@ static int programs_open(const struct collector_context *context, void **ret_sta
         .command = intern(earlier->command ?: launched.arguments ?: launched.program),
     };
     programs->short_lived.exact = context->exact;
+    programs->resumed = earlier->measures.programs.count > 0;
     program_map_merge(&programs->table.rows, &earlier->measures.programs);
     FOREACH (row, programs->table.rows.items, programs->table.rows.count)
         row->of[PROGRAM_RUNNING] = row->of[PROGRAM_RSS_BYTES] = FIGURE_ABSENT;
@@ -78,14 +81,24 @@ static void programs_forget(void *state, const struct process *process, UNUSED s
     record_table_forget(&((struct programs *)state)->table, process);
 }
 
-static const char *remedy(const struct programs *programs) {
-    if (programs->table.traced || (programs->short_lived.exact && programs->table.events_lost))
+static const char *cpu_reason(const struct programs *programs) {
+    if (programs->table.events_lost && (programs->table.traced || programs->short_lived.exact))
         return "processes came faster than their events could be read, so some are not named; shorten "
                "--interval";
+    if (programs->table.traced)
+        return programs->resumed ? WHILE_DOWN : "the kernel tracer did not see some processes start or end";
+    if (programs->resumed)
+        return WHILE_DOWN ", and " UNSEEN;
     if (programs->short_lived.state == SHORT_LIVED_REFUSED)
         return UNSEEN
             ", as perf is not allowed; set kernel.perf_event_paranoid to 2 or less, or shorten --interval";
     return programs->table.launched ? UNSEEN "; add --exact" : UNSEEN "; " LOADER_REMEDY;
+}
+
+static const char *io_reason(const struct programs *programs) {
+    if (programs->table.traced || programs->resumed)
+        return cpu_reason(programs);
+    return "only the kernel tracer sees what each process reads and writes after its last sample";
 }
 
 /* Is much of this amount in no program's row, or there only by an estimate? */
@@ -102,20 +115,19 @@ static void explain(const struct programs *programs, const struct program_map *r
                     const struct snapshot *snapshot, struct emitter *out) {
     const struct record_table *table = &programs->table;
     const int64_t *total = snapshot->usage.of;
-    /* With events from the start, and none lost, what is left is the last moments of processes that have a
+    /* With perf from the start, and no event lost, what is left is the last moments of processes that have a
      * name. */
-    bool followed = programs->short_lived.exact && programs->short_lived.state != SHORT_LIVED_REFUSED;
-    bool cpu = (table->events_lost || !(table->traced || followed)) &&
+    bool followed = !table->traced && programs->short_lived.exact &&
+                    programs->short_lived.state != SHORT_LIVED_REFUSED && !table->events_lost;
+    bool cpu = !followed &&
                is_in_doubt(table, rows, PROGRAM_CPU_NS, AMOUNT_CPU_NS, total[USAGE_CPU_NS], DOUBT_MIN_NS);
-    bool io = !table->traced && (is_in_doubt(table, rows, PROGRAM_READ_BYTES, AMOUNT_READ_BYTES,
-                                             total[USAGE_READ_BYTES], DOUBT_MIN_BYTES) ||
-                                 is_in_doubt(table, rows, PROGRAM_WRITE_BYTES, AMOUNT_WRITE_BYTES,
-                                             total[USAGE_WRITE_BYTES], DOUBT_MIN_BYTES));
-    out->approximate(out, "programs", cpu ? remedy(programs) : NULL);
-    out->approximate(out, "steps", cpu && any_steps ? remedy(programs) : NULL);
-    out->approximate(
-        out, "programs_io",
-        io ? "only the kernel tracer sees what each process reads and writes after its last sample" : NULL);
+    bool io = is_in_doubt(table, rows, PROGRAM_READ_BYTES, AMOUNT_READ_BYTES, total[USAGE_READ_BYTES],
+                          DOUBT_MIN_BYTES) ||
+              is_in_doubt(table, rows, PROGRAM_WRITE_BYTES, AMOUNT_WRITE_BYTES, total[USAGE_WRITE_BYTES],
+                          DOUBT_MIN_BYTES);
+    out->approximate(out, "programs", cpu ? cpu_reason(programs) : NULL);
+    out->approximate(out, "steps", cpu && any_steps ? cpu_reason(programs) : NULL);
+    out->approximate(out, "programs_io", io ? io_reason(programs) : NULL);
 }
 
 static void emit(struct programs *programs, const struct snapshot *snapshot, struct emitter *out) {

@@ -91,3 +91,19 @@ def test_programs_and_steps_survive_a_restart(tmp_path, spawn, watch, tag, sourc
     assert after["steps"][0] == before["steps"][0] and after["steps"][0]["footprint_peak_bytes"] >= 60 * MIB
     assert after["steps"][1]["start_ms"] == before["steps"][1]["start_ms"]
     assert after["memory_peak"] == before["memory_peak"] and after["memory_peak"]["program"] == "first"
+
+
+def test_what_was_used_while_the_agent_was_down_marks_the_programs_and_steps(
+    tmp_path, spawn, watch, tag, source
+):
+    load_called(tmp_path, "busy")
+    worker = started(spawn, tmp_path, f"./busy say a hear burn 300 write {8 * MIB} say b hear; :", tag)
+    agent = watch(*source, "--match", tag, f"--job={tag}")
+    agent.fresh(6)
+    agent.stop()
+    step(worker)
+
+    report = watch(*source, "--match", tag, f"--job={tag}").fresh()
+    assert rows_of(report)["(unattributed)"]["cpu_ns"] >= 250 * MS > report["steps"][0]["cpu_ns"]
+    for key in ("programs", "steps", "programs_io"):
+        assert "agent was down" in report["approximate"][key]
