@@ -10,6 +10,8 @@
 
 #define SOURCE "libc"
 #define UNKNOWN_LABEL "scheme=\"unknown\""
+#define OUTSIDERS \
+    "the library also counted processes outside the worker that have its environment, as srun's do"
 
 /* `unknown` is the kernel's totals less what the library has counted. But the kernel counts a call before the
  * library does, and a counter cannot fall again. So while the worker runs, the totals that are used are at
@@ -136,22 +138,34 @@ static bool is_traffic(const char *key) {
     return false;
 }
 
+/* Any process that has the worker's environment adds to the counts, whoever started it. While processes live,
+ * the counts are simply newer than the totals. */
+static bool exceeds_totals(const struct libc_source *source, const struct snapshot *snapshot) {
+    struct traffic seen = seen_in_totals(&source->content);
+    return snapshot->final && snapshot->count == 0 &&
+           (seen.of[IO_READ] > source->settled.of[IO_READ] ||
+            seen.of[IO_WRITE] > source->settled.of[IO_WRITE]);
+}
+
 static void emit_totals(struct libc_source *source, const struct series_map *totals,
                         const struct snapshot *snapshot, struct emitter *out) {
-    CLEANUP(buffer_done) struct buffer unseen = {0}, async = {0};
+    CLEANUP(buffer_done) struct buffer unseen = {0}, of_schemes = {0};
     segment_describe_unseen(&source->content, source->preload->segment, snapshot->final, &unseen);
     if (unseen.length == 0)
         segment_describe_suspects(source->preload->segment, source->unseen.of[IO_READ],
                                   source->unseen.of[IO_WRITE], &unseen);
-    segment_describe_async(source->preload->segment, &async);
+    segment_describe_async(source->preload->segment, &of_schemes);
     const char *short_totals = snapshot->io_unavailable ?: snapshot->io_approximate;
     if (short_totals)
         buffer_printf(&unseen, "%s%s", unseen.length > 0 ? "; " : "", short_totals);
+    else if (exceeds_totals(source, snapshot))
+        buffer_printf(&of_schemes, "%s" OUTSIDERS, of_schemes.length > 0 ? "; " : "");
 
     FOREACH (total, totals->items, totals->count) {
         out->counter(out, ORIGIN_SELF, total->key, total->value);
         if (is_traffic(total->key))
-            out->approximate(out, total->key, strstr(total->key, UNKNOWN_LABEL) ? unseen.data : async.data);
+            out->approximate(out, total->key,
+                             strstr(total->key, UNKNOWN_LABEL) ? unseen.data : of_schemes.data);
     }
 }
 

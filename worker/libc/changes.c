@@ -39,8 +39,11 @@
         return result; \
     }
 
+/* glibc's _IO_IS_FILEBUF. Other streams, such as those of open_memstream, never set their descriptor. */
+#define STREAM_HAS_FILE 0x2000
+
 static int stream_fd(const FILE *stream) {
-    return stream ? stream->_fileno : -1;
+    return stream && stream->_flags & STREAM_HAS_FILE ? stream->_fileno : -1;
 }
 
 WRAPPER(void, closefrom, (int first)) {

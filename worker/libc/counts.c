@@ -15,6 +15,7 @@ struct io_segment *counts_segment;
 static struct io_segment *segment;
 static struct io_program *program; /* NULL if the table is full */
 static unsigned stripe_mask;
+static bool confined;
 
 bool counts_attach(const char *address, const char *program_path) {
     long id = (long)take_number(&address);
@@ -35,7 +36,7 @@ bool counts_attach(const char *address, const char *program_path) {
     segment = found;
     if ((program = io_program_find(segment, program_path)))
         ADD(program->loaded, 1);
-    counts_switch(true);
+    counts_set_confined(counts_are_confined());
     return true;
 }
 
@@ -43,8 +44,13 @@ struct io_segment *counts_attached(void) {
     return segment;
 }
 
-void counts_switch(bool on) {
-    __atomic_store_n(&counts_segment, on ? segment : NULL, __ATOMIC_RELEASE);
+void counts_set_confined(bool now_confined) {
+    __atomic_store_n(&confined, now_confined, __ATOMIC_RELAXED);
+    __atomic_store_n(&counts_segment, now_confined ? NULL : segment, __ATOMIC_RELEASE);
+}
+
+bool counts_are_confined(void) {
+    return __atomic_load_n(&confined, __ATOMIC_RELAXED);
 }
 
 void counts_note_gap(enum io_gap gap) {

@@ -19,8 +19,10 @@ bool counts_attach(const char *address, const char *program_path);
 /* The segment, whether or not counting is on. Call it only once counting has been on. */
 struct io_segment *counts_attached(void);
 
-/* Turns counting off or on again. */
-void counts_switch(bool on);
+/* In a sandbox nothing is counted, and the library makes no system call of its own. A process that could not
+ * attach can enter one too. */
+void counts_set_confined(bool now_confined);
+bool counts_are_confined(void);
 
 /* Says that this program does I/O which is not counted. */
 void counts_note_gap(enum io_gap gap);

@@ -25,7 +25,7 @@ struct start {
 /* After a chroot or a change of user, the loader may complain on stderr that it cannot open the library. And
  * a sandbox outlasts exec, but the next copy of the library would not know of it. */
 static bool must_leave(void) {
-    if (counts_attached() && !counts_are_on())
+    if (counts_are_confined())
         return true;
     int saved = errno;
     bool missing = symbols_libc() && SYSTEM_CALL(SYS_faccessat, AT_FDCWD, symbols_own_path(), R_OK) < 0;

@@ -88,18 +88,23 @@ static bool is_confining(long option, long value) {
 }
 
 /* Libraries probe for seccomp with calls that fail. */
-static void end_confining(bool was_on, long result) {
+static void end_confining(long result) {
     if (result < 0)
-        counts_switch(was_on);
+        counts_set_confined(false);
     else
         counts_note_gap(IO_GAP_SANDBOX);
 }
 
+static bool is_confining_call(const struct raw_call *raw) {
+    if (raw->number == SYS_seccomp)
+        return (unsigned)raw->of[0] <= SECCOMP_SET_MODE_FILTER;
+    return raw->number == SYS_prctl && is_confining(raw->of[0], raw->of[1]);
+}
+
 static long confine(const struct raw_call *raw) {
-    bool was_on = counts_are_on();
-    counts_switch(false);
+    counts_set_confined(true);
     long result = perform(raw);
-    end_confining(was_on, result);
+    end_confining(result);
     return result;
 }
 
@@ -151,10 +156,6 @@ static long dispatch(const struct raw_call *raw) {
     case SYS_io_submit:
     case CALL_IO_URING_SETUP:
         return begin_async(raw);
-    case SYS_seccomp:
-        return (unsigned)of[0] <= SECCOMP_SET_MODE_FILTER ? confine(raw) : perform(raw);
-    case SYS_prctl:
-        return is_confining(of[0], of[1]) ? confine(raw) : perform(raw);
     default:
         return perform(raw);
     }
@@ -169,6 +170,8 @@ WRAPPER(long, syscall, (long number, ...)) {
     for (size_t i = 0; i < 6; i++)
         raw.of[i] = va_arg(rest, long);
     va_end(rest);
+    if (!counts_are_confined() && is_confining_call(&raw))
+        return confine(&raw);
     return counts_are_on() ? dispatch(&raw) : perform(&raw);
 }
 
@@ -179,11 +182,11 @@ WRAPPER(int, prctl, (int option, ...)) {
     for (size_t i = 0; i < 4; i++)
         of[i] = va_arg(rest, long);
     va_end(rest);
-    bool confining = counts_are_on() && is_confining(option, of[0]);
+    bool confining = !counts_are_confined() && is_confining(option, of[0]);
     if (confining)
-        counts_switch(false);
+        counts_set_confined(true);
     int result = NEXT(prctl)(option, of[0], of[1], of[2], of[3]);
     if (confining)
-        end_confining(true, result);
+        end_confining(result);
     return result;
 }

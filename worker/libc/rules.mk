@@ -10,6 +10,7 @@ io_libraries = $(foreach platform,$(1),$(BUILD)/lib/proctally/libc/$(platform)/l
 IO_LIBRARIES := $(call io_libraries,$(IO_PLATFORMS_$(IO_MACHINE)))
 IO_EMPTY_LIBRARIES := $(call io_libraries,$(IO_EMPTY_PLATFORMS_$(IO_MACHINE)))
 IO_OBJECTS := $(patsubst %.c,$(BUILD)/obj/pic/%.o,$(wildcard worker/libc/*.c))
+IO_VERSIONS := $(wildcard worker/libc/$(IO_MACHINE).map)
 
 ALL += $(IO_LIBRARIES) $(IO_EMPTY_LIBRARIES)
 
@@ -20,9 +21,10 @@ io-library: $(IO_LIBRARIES) $(IO_EMPTY_LIBRARIES)
 $(IO_OBJECTS): PIC_FLAGS := -ffreestanding -fno-plt -fno-sanitize=all -U_FORTIFY_SOURCE -U_FILE_OFFSET_BITS -U_TIME_BITS
 
 # Fewer segments make every process start sooner.
-$(BUILD)/obj/pic/libproctally-io.so: $(IO_OBJECTS)
+$(BUILD)/obj/pic/libproctally-io.so: $(IO_OBJECTS) $(IO_VERSIONS)
 	$(call show,LD)
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,--as-needed,--gc-sections,-z,initfirst,-z,now,-z,noseparate-code -o $@ $^
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,--as-needed,--gc-sections,-z,initfirst,-z,now,-z,noseparate-code \
+		$(IO_VERSIONS:%=-Wl,--version-script=%) -o $@ $(IO_OBJECTS)
 
 $(IO_LIBRARIES): $(BUILD)/obj/pic/libproctally-io.so
 	$(call show,COPY)

@@ -60,7 +60,8 @@ def test_the_library_needs_only_an_old_libc_and_nothing_that_allocates_locks_or_
 def test_the_library_exports_only_what_it_wraps():
     libc = next(word for word in Path("/proc/self/maps").read_text().split() if word.endswith("/libc.so.6"))
     of_libc = {name.split("@")[0] for name in symbols("--defined-only", libc)}
-    assert set(symbols("--defined-only", LIBRARY)) - of_libc == {"__asan_default_options"}
+    exported = {name.split("@")[0] for name in symbols("--defined-only", LIBRARY)}
+    assert exported - of_libc == {"__asan_default_options"}
 
 
 @pytest.mark.parametrize("options", [(), ("--fs-source=libc",), ("--trace-fs", "--fs-source=kernel"), None])
@@ -133,6 +134,26 @@ def test_a_child_of_another_user_runs_in_silence(place):
     assert "stdio_copy" in blamed(report)
 
 
+@pytest.mark.parametrize("launcher", ["", "unshare --ipc"], ids=["counted", "out-of-reach"])
+def test_the_library_stays_out_of_what_a_sandbox_starts(place, launcher):
+    build_copy(place)
+    build(place, "no_ipc")
+    copied(place, f"{launcher} no_ipc {COPY}", "--fs-source=libc", user=())
+
+
+def test_valgrind_finds_no_fault_in_the_library(place):
+    build(place, "memory_stream")
+    _, result = place.run("valgrind --quiet --error-exitcode=9 memory_stream")
+    assert (result.stdout, result.stderr) == ("written\n", "")
+
+
+@needs_x86
+def test_an_old_program_keeps_its_version_of_posix_spawn(place):
+    build(place, "old_spawn")
+    _, result = place.run("echo echo started >memory/job; chmod +x memory/job; old_spawn memory/job")
+    assert result.stdout == "started\n"
+
+
 @needs_x86
 @pytest.mark.parametrize("version", ["2.28", "2.39"])
 def test_other_releases_of_glibc_are_counted(place, version):
@@ -187,6 +208,19 @@ def test_a_process_with_another_runs_token_is_not_counted(tmp_path):
     script = "PROCTALLY_IO_SEGMENT=${PROCTALLY_IO_SEGMENT%:*}:1 head -c 1000 /dev/zero >/dev/null"
     report, _ = run(tmp_path, "sh", "-c", script, options=LIBC)
     assert bytes_of(report, "device") == {}
+
+
+def test_counts_from_a_process_outside_the_worker_are_marked(spawn, tmp_path):
+    """A daemon can start a process with the worker's environment, as Slurm's does for srun."""
+    script = "echo $PROCTALLY_IO_SEGMENT; echo $LD_PRELOAD; exec cat"
+    dump = tmp_path / "dump.json"
+    agent = spawn(AGENT, "run", *LIBC, "--quiet", "--dump", dump, "--", "sh", "-c", script, **PIPES)
+    variables = {"PROCTALLY_IO_SEGMENT": heard(agent), "LD_PRELOAD": heard(agent)}
+    subprocess.run(["/bin/sh", "-c", f"head -c {SIZE} /dev/zero >/dev/null"], env=variables, check=True)
+    finish(agent)
+    (report,) = read_reports(dump)
+    assert series_of(report, "write_bytes")["device"] == SIZE > report["counters"]["io_write_bytes"]
+    assert "outside the worker" in report["approximate"]['fs_write_bytes{scheme="device",source="libc"}']
 
 
 def test_an_inner_run_counts_its_own_worker_once(place):
