@@ -1,4 +1,4 @@
-/* The range in which a figure of a job usually lies, judged from earlier runs. It rests on medians, so one
+/* The range in which a figure of a job usually lies, judged from earlier runs. It rests on ranks, so one
  * odd run among them neither moves it nor widens it. */
 #pragma once
 

@@ -6,7 +6,7 @@
 #include "core/analysis/attribution.h"
 #include "core/base/clock.h"
 
-/* A step's change counts only if it is this part of the whole run's time. */
+/* A step's change counts only if it is this part of the whole run's figure. */
 #define STEP_LEAST_SHARE 0.02
 
 static const struct {
@@ -33,24 +33,28 @@ void run_baseline_compare(const struct run_record *run, const struct run_figures
                           size_t runs_min, bool only_outside, struct run_changes *ret) {
     assert(run && ret);
     CLEANUP_FREE double *values = xcalloc(count + 1, sizeof(*values));
-    double least_step_ms = figures[RUN_ELAPSED_MS].least_change;
+    double least_of_step[RUN_FIGURES];
     for (enum run_figure figure = 0; figure < RUN_FIGURES; figure++) {
         for (size_t i = 0; i < count; i++)
             values[i] = run_figure_get(&earlier[i], figure);
         struct spread spread = spread_of(values, count, SPREAD_LEAST_FRACTION, figures[figure].least_change);
         add_change((struct run_change){figure, NULL, run_figure_get(&run->outline.figures, figure), spread},
                    runs_min, only_outside, ret);
-        if (figure == RUN_ELAPSED_MS)
-            least_step_ms = fmax(least_step_ms, spread.median * STEP_LEAST_SHARE);
+        least_of_step[figure] = fmax(figures[figure].least_change, spread.median * STEP_LEAST_SHARE);
     }
+    /* On a shared host a step's elapsed time is noisy, while its CPU time still shows that it has more to do.
+     */
     FOREACH (step, run->steps.items, run->steps.count) {
         uint32_t name = step_name_hash(&run->steps, step);
-        for (size_t i = 0; i < count; i++)
-            values[i] = run_figure_of_step(&earlier[i], name);
-        add_change((struct run_change){RUN_ELAPSED_MS, step->command,
-                                       run_figure_of_step(&run->outline.figures, name),
-                                       spread_of(values, count, SPREAD_LEAST_FRACTION, least_step_ms)},
-                   runs_min, only_outside, ret);
+        for (enum run_figure figure = RUN_ELAPSED_MS; figure <= RUN_CPU_NS; figure++) {
+            for (size_t i = 0; i < count; i++)
+                values[i] = run_figure_of_step(&earlier[i], name, figure);
+            struct run_change change = {
+                figure, step->command, run_figure_of_step(&run->outline.figures, name, figure),
+                spread_of(values, count, SPREAD_LEAST_FRACTION, least_of_step[figure])};
+            if (fmax(change.value, change.spread.median) >= least_of_step[figure])
+                add_change(change, runs_min, only_outside, ret);
+        }
     }
 }
 
@@ -80,11 +84,12 @@ void run_baseline_profiles(const struct run_record *run, const struct run_record
         run_profile_done(profile);
 }
 
-/* Waits are known only for the whole run. They explain a step's change if the run changed by about as much.
+/* Programs and waits are known only for the whole run. They explain a step's change if the run changed by
+ * about as much.
  */
 static void narrow_to_step(const struct run_change *change, struct attribution *attribution) {
-    double ratio =
-        (attribution->after - attribution->before) / ((change->value - change->spread.median) * NS_PER_MS);
+    double ratio = (attribution->after - attribution->before) /
+                   ((change->value - change->spread.median) * run_change_scale(change));
     size_t kept = 0;
     FOREACH (item, attribution->items, ratio > 0.5 && ratio < 2 ? attribution->count : 0)
         if (item->kind != CONTRIBUTOR_STEP)
@@ -120,5 +125,7 @@ double run_change_scale(const struct run_change *change) {
 
 char *run_change_subject(const struct run_change *change) {
     assert(change);
-    return change->step ? xasprintf("step %s", change->step) : xstrdup(figures[change->figure].subject);
+    if (!change->step)
+        return xstrdup(figures[change->figure].subject);
+    return xasprintf("%sstep %s", change->figure == RUN_CPU_NS ? "CPU of " : "", change->step);
 }

@@ -1,4 +1,4 @@
-/* A run against the runs before it: its elapsed time, CPU time and peak memory, and the time of each long
+/* A run against the runs before it: its elapsed time, CPU time and peak memory, and the times of each long
  * step. A step is judged by itself, because one that is 30% slower may move the whole by less than its noise.
  */
 #pragma once
@@ -27,5 +27,5 @@ void run_baseline_explain(const struct run_record *run, const struct run_record 
 const char *run_change_key(const struct run_change *change);
 double run_change_scale(const struct run_change *change);
 
-/* "elapsed", "CPU", "peak memory" or "step train.py", for the caller to free. */
+/* "elapsed", "CPU", "peak memory", "step train.py" or "CPU of step train.py", for the caller to free. */
 char *run_change_subject(const struct run_change *change);

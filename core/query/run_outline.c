@@ -26,6 +26,7 @@ void run_figures_add_step(struct run_figures *figures, struct step_time step) {
     FOREACH (kept, figures->steps, figures->step_count) {
         if (kept->name == step.name) {
             kept->elapsed_ms = MAX(kept->elapsed_ms, step.elapsed_ms);
+            kept->cpu_ns = MAX(kept->cpu_ns, step.cpu_ns);
             return;
         }
         if (!rival || kept->elapsed_ms < rival->elapsed_ms)
@@ -67,11 +68,13 @@ double run_figure_get(const struct run_figures *figures, enum run_figure figure)
     return figures->of[figure] == FIGURE_ABSENT ? NAN : (double)figures->of[figure];
 }
 
-double run_figure_of_step(const struct run_figures *figures, uint32_t name) {
-    assert(figures);
-    FOREACH (step, figures->steps, figures->step_count)
-        if (step->name == name)
-            return (double)step->elapsed_ms;
+double run_figure_of_step(const struct run_figures *figures, uint32_t name, enum run_figure figure) {
+    assert(figures && figure != RUN_MEMORY_PEAK_BYTES);
+    FOREACH (step, figures->steps, figures->step_count) {
+        int64_t amount = figure == RUN_CPU_NS ? step->cpu_ns : step->elapsed_ms;
+        if (step->name == name && amount != FIGURE_ABSENT)
+            return (double)amount;
+    }
     return NAN;
 }
 

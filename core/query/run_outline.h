@@ -28,6 +28,7 @@ struct run_figures {
     struct step_time {
         uint32_t name; /* step_name_hash */
         int64_t elapsed_ms;
+        int64_t cpu_ns;         /* or FIGURE_ABSENT */
     } steps[OUTLINE_STEPS_MAX]; /* the longest */
 };
 
@@ -42,7 +43,7 @@ struct run_outline {
 /* Tells a step from the others of its list, and is the same in the next run: "the second `sort`". */
 uint32_t step_name_hash(const struct step_list *steps, const struct step *step);
 
-/* Keeps the longer time for a name, and the longest steps. */
+/* Keeps the higher times for a name, and the longest steps. */
 void run_figures_add_step(struct run_figures *figures, struct step_time step);
 
 /* Adds a task, which started at `from_started_ms`, to an array that started at *started_ms. */
@@ -51,7 +52,7 @@ void run_figures_add_task(struct run_figures *figures, int64_t *started_ms, cons
 
 /* NAN where it is absent. */
 double run_figure_get(const struct run_figures *figures, enum run_figure figure);
-double run_figure_of_step(const struct run_figures *figures, uint32_t name);
+double run_figure_of_step(const struct run_figures *figures, uint32_t name, enum run_figure figure);
 
 /* Of two states, the one that speaks for both. */
 enum standing run_state_of_both(enum standing a, enum standing b);

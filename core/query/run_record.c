@@ -104,8 +104,8 @@ void run_record_derive_figures(struct run_record *record) {
         if (record->workers[standing] > 0)
             figures->state = run_state_of_both(figures->state, standing);
     FOREACH (step, record->steps.items, record->steps.count)
-        run_figures_add_step(
-            figures, (struct step_time){step_name_hash(&record->steps, step), step->of[STEP_ELAPSED_MS]});
+        run_figures_add_step(figures, (struct step_time){step_name_hash(&record->steps, step),
+                                                         step->of[STEP_ELAPSED_MS], step->of[STEP_CPU_NS]});
 }
 
 struct run_recorder *run_recorder_new(const struct run_place *place, const char *array_id) {

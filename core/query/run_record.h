@@ -8,7 +8,7 @@
 /* A figure of a run, against the spread of the runs before it. */
 struct run_change {
     enum run_figure figure;
-    char *step; /* the command, if it is the elapsed time of one step; or NULL */
+    char *step; /* the command, if it is the elapsed or CPU time of one step; or NULL */
     double value;
     struct spread spread;
     char *cause; /* "step train.py +16.2 s", or NULL if nothing stands out */

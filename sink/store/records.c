@@ -39,6 +39,7 @@ static void pack_outline(const struct run_part *part, const struct run_outline *
     FOREACH (step, figures->steps, figures->step_count) {
         put_unsigned(step->name, out);
         put_signed(step->elapsed_ms, out);
+        put_signed(step->cpu_ns, out);
     }
     put_unsigned(outline->shares.count, out);
     FOREACH (share, outline->shares.items, outline->shares.count)
@@ -73,6 +74,7 @@ static bool unpack_outline(struct packed packed, struct run_part *part, struct r
     FOREACH (step, figures->steps, figures->step_count) {
         step->name = (uint32_t)get_unsigned(&packed);
         step->elapsed_ms = get_signed(&packed);
+        step->cpu_ns = get_signed(&packed);
     }
     outline->shares.count = 0;
     for (size_t left = get_count(&packed); left > 0 && !packed.damaged; left--)

@@ -35,5 +35,5 @@ def test_the_run_with_a_slower_step_is_the_only_one_marked(tmp_path, work):
         print(*(f"{step['command']} {step['elapsed_ms']} ms" for step in run["steps"]), sep=", ")
     assert len(runs) == RUNS
     assert [number for number, run in enumerate(runs) if "changes" in run] == [SLOW_RUN]
-    assert [change["step"].split()[-1] for change in runs[SLOW_RUN]["changes"]
-            if "step" in change] == [SLOW_STEP]
+    assert {change["step"].split()[-1] for change in runs[SLOW_RUN]["changes"]
+            if "step" in change} == {SLOW_STEP}

@@ -30,7 +30,7 @@ static double rise_of(const struct run_record *record) {
     double rise = 0;
     FOREACH (change, record->changes.items, record->changes.count) {
         double whole =
-            change->step ? run_figure_get(&record->outline.figures, RUN_ELAPSED_MS) : change->spread.median;
+            change->step ? run_figure_get(&record->outline.figures, change->figure) : change->spread.median;
         rise = fmax(rise, (change->value - change->spread.median) / fmax(whole, 1));
     }
     return rise;

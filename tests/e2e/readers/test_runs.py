@@ -207,6 +207,19 @@ def test_a_step_that_is_slower_marks_its_run_although_the_whole_stays_within_its
                       re.M) == [("n14", "sort")]
 
 
+def test_on_a_crowded_host_a_steps_cpu_time_marks_the_run_and_its_elapsed_time_marks_none(hold):
+    noise, nights = random.Random(3), []
+    for night in range(20):
+        ran = steps(**{name: noise.uniform(100, 170) for name in ("get", "sort", "put")})
+        for step in ran:
+            more = 1.3 if (night, step["command"]) == (14, "sort") else 1
+            step["cpu_ns"] = round(noise.uniform(95, 105) * more * SECOND)
+        elapsed_ms, cpu_ns = (sum(step[field] for step in ran) for field in ("elapsed_ms", "cpu_ns"))
+        nights.append(attempt(night * DAY, elapsed_ms / 1000, cpu=cpu_ns / SECOND, steps=ran))
+    marks = re.findall(r"^etl~(\d+) .*! (.*?) [+-]", proctally("runs", hold(*nights)).stdout, re.M)
+    assert marks == [("5", "CPU of step sort")]
+
+
 def test_a_mark_names_the_program_or_the_wait_that_changed(hold):
     def night(number, network=10, gzip=20):
         waits = {'wall_ns{state="running"}': 90 * SECOND, 'wall_ns{state="network"}': network * SECOND}
