@@ -6,7 +6,7 @@ import {count} from './units.js';
  * A figure: a dash if it was not measured, and marked if it is approximate.
  * @type {(value: number | undefined, format: (value: number) => string, approximate?: boolean) => Child}
  */
-export function figure(value, format, approximate) {
+export function figure(value, format, approximate = false) {
   if (value === undefined) return html('span', {class: 'absent', title: 'Not measured'}, '–');
   return approximate ? html('span', {title: 'Approximate'}, `~${format(value)}`) : format(value);
 }

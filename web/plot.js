@@ -24,7 +24,7 @@ function plotScale(unit, size) {
 }
 
 /** @type {(within: Element, kind: string) => string} A canvas needs the colour that the style comes to. */
-function colourOf(within, kind) {
+export function colourOf(within, kind) {
   const probe = within.appendChild(html('i', {class: `probe ${kind}`}));
   const {color} = getComputedStyle(probe);
   probe.remove();

@@ -4,8 +4,9 @@
 WEB_MODULES := $(patsubst %,web/%.js,dom units address parts table view_path)
 WEB_MODULES += $(patsubst %,web/%.js,chart_values plot chart_range timeline chart run_tables run_panels run)
 
-WEB_MODULES += $(patsubst %,web/%.js,sink jobs main)
-WEB_STYLES := web/style.css web/run.css
+WEB_MODULES += $(patsubst %,web/%.js,list_path sink freshness scroll list_parts neighbours trend_plot trend)
+WEB_MODULES += $(patsubst %,web/%.js,jobs job comparison usage main)
+WEB_STYLES := web/style.css web/run.css web/lists.css
 
 WEB_SCRIPT := $(BUILD)/generated/web.js
 WEB_STYLE := $(BUILD)/generated/web.css
@@ -15,7 +16,7 @@ GENERATED += $(BUILD)/generated/web_hashes.h
 $(WEB_SCRIPT): $(WEB_MODULES)
 	$(call show,GEN)
 	@mkdir -p $(@D)
-	sed -e '/^import /d' -e 's/^export //' $^ >$@
+	sed -e '/^import .*;$$/d' -e '/^import /,/;$$/d' -e 's/^export //' $^ >$@
 
 $(WEB_STYLE): $(WEB_STYLES)
 	$(call show,GEN)

@@ -1,12 +1,12 @@
 // Keeps the data of the present view fresh, from the sink that served the page.
 import {html} from './dom.js';
 import {notice} from './parts.js';
-import {address, redraw, storage} from './address.js';
+import {address, redraw, storage, viewKind} from './address.js';
+import {listPath, neighboursPath} from './list_path.js';
 import {viewPath} from './view_path.js';
 
 const REFRESH_MS = 2000,
-  PATIENCE_MS = 30e3,
-  RUNS_AT_FIRST = 200;
+  PATIENCE_MS = 30e3;
 const TOKEN_KEY = 'proctally-token';
 const tokenStores = [storage('sessionStorage'), storage('localStorage')];
 
@@ -22,9 +22,12 @@ class Refusal extends Error {
 }
 
 /**
- * `data` stays through a failed refresh. `status` is HTTP's, or 0 if the sink did not answer.
- * @type {{path?: string, data?: any, time_ms?: number, problem?: {status: number, message: string},
- *   paused: boolean, token: string | null}}
+ * `data` stays through a failed refresh. It was asked for at `time_ms`, so it is no older than that.
+ * `waiting_ms` is when the sink was first asked for an answer that has not come. A run's `neighbours` come
+ * after its data, and are null if the sink cannot give them. `status` is HTTP's, or 0 for no answer.
+ * @type {{path?: string, kind?: ViewKind, data?: any, time_ms?: number, waiting_ms?: number,
+ *   neighbours?: Neighbours | null, problem?: {status: number, message: string}, paused: boolean,
+ *   token: string | null}}
  */
 export const feed = {paused: false, token: null};
 
@@ -42,20 +45,10 @@ async function get(path, signal) {
   throw new Refusal(response.status, error);
 }
 
-/** @type {(signal: AbortSignal) => Promise<JobList>} */
-async function getJobs(signal) {
-  const wanted = Math.max(parseInt(address().get('more') || '') || 0, RUNS_AT_FIRST);
-  /** @type {JobList} */
-  let list = {jobs: [], next: ''};
-  while (list.next !== undefined && list.jobs.length < wanted) {
-    const page = await get(`v1/jobs?part=latest&limit=${wanted - list.jobs.length}&cursor=${list.next}`, signal);
-    list = {jobs: list.jobs.concat(page.jobs), next: page.next};
-  }
-  return list;
-}
+const dataPath = () => (viewKind() === 'job' ? viewPath(address()) : listPath(viewKind(), address()));
 
-/** Where the present view's data is, or "" for the list of jobs. */
-const dataPath = () => (address().has('job') ? viewPath(address()) : '');
+/** The time by the sink's clock, which dated the data and may differ from the browser's. */
+export const sinkNow = () => feed.data.made_ms + Date.now() - (feed.time_ms || 0);
 
 export const isLocked = () => feed.problem !== undefined && [401, 403].includes(feed.problem.status);
 
@@ -68,26 +61,33 @@ function stopAsking() {
 }
 
 /** Asks now, and again and again while the page is in sight. */
-export function refresh() {
+export async function refresh() {
   const request = stopAsking();
-  const path = dataPath();
-  const began = performance.now();
-  feed.path = path;
+  const began = Date.now(),
+    kind = viewKind();
+  feed.path = dataPath();
+  feed.waiting_ms = feed.waiting_ms ?? began;
 
   /** @param {Partial<typeof feed>} outcome */
-  const settle = outcome => {
+  const show = outcome => {
     if (request !== pending) return;
-    clearTimeout(timer);
     Object.assign(feed, outcome);
-    const rest = Math.min(Math.max((performance.now() - began) * REST_FACTOR, REFRESH_MS), PATIENCE_MS);
-    if (!isLocked()) timer = setTimeout(() => feed.paused || document.hidden || refresh(), rest);
     redraw();
   };
   timer = setTimeout(() => request.abort(), PATIENCE_MS);
-  (path ? get(path, request.signal) : getJobs(request.signal)).then(
-    data => settle({data, time_ms: Date.now(), problem: undefined}),
-    error => settle({problem: error instanceof Refusal ? error : new Refusal(0, 'the sink does not answer')}),
+  const outcome = await get(feed.path, request.signal).then(
+    data => ({data, kind, time_ms: began, problem: undefined}),
+    error => ({problem: error instanceof Refusal ? error : new Refusal(0, 'the sink does not answer')}),
   );
+  show({...outcome, waiting_ms: undefined});
+  if (kind === 'job' && 'data' in outcome) {
+    const path = neighboursPath(outcome.data);
+    show({neighbours: await get(path, request.signal).catch(() => feed.neighbours || null)});
+  }
+  if (request !== pending) return;
+  clearTimeout(timer);
+  const rest = Math.min(Math.max((Date.now() - began) * REST_FACTOR, REFRESH_MS), PATIENCE_MS);
+  if (!isLocked()) timer = setTimeout(() => feed.paused || document.hidden || refresh(), rest);
 }
 
 /** @type {(token: string | null, lasting: boolean) => void} */
@@ -112,7 +112,9 @@ export function connect(facts) {
   else refresh();
   addEventListener('hashchange', () => {
     if (isLocked()) return;
-    if (dataPath() !== feed.path) Object.assign(feed, {data: undefined, problem: undefined});
+    if (dataPath() !== feed.path) {
+      Object.assign(feed, {data: undefined, neighbours: undefined, problem: undefined});
+    }
     refresh();
   });
   // An adjusted view, such as a table's next page, keeps what it shows until the answer comes.

@@ -157,20 +157,6 @@ interface View {
   details: Detail[];
 }
 
-interface JobEntry {
-  job: string;
-  run_id: string;
-  workers: Record<string, number>;
-  started_ms: number;
-  time_ms: number;
-  totals: Record<'counters' | 'gauges' | 'peaks', Record<string, number>> & {approximate?: object};
-}
-
-interface JobList {
-  jobs: JobEntry[];
-  next?: string;
-}
-
 interface SinkFacts {
   push_token: boolean;
   read_token: boolean;
@@ -240,6 +226,8 @@ declare class Dygraph {
   static dateTicker: unknown;
   static dateAxisLabelFormatter(date: Date, ...rest: unknown[]): string;
   constructor(element: Element, rows: unknown[][], options: Record<string, unknown>);
+  toDomXCoord(time: number): number;
+  toDataXCoord(x: number): number;
   toDomYCoord(value: number): number;
   resize(): void;
   destroy(): void;

@@ -54,7 +54,9 @@ int route_web_jobs(struct route_call *call) {
         job_rows_seek(&finder, &jobs, &ranking);
     else
         job_rows_scan(&finder, &filter, &ranking);
-    run_lists_put_table(&finder, &filter, &ranking, true, open_reply(call));
+    struct buffer *out = open_reply(call);
+    json_put_flag_member("narrowed", filters, out);
+    run_lists_put_table(&finder, &filter, &ranking, true, out);
     return close_reply(call, &store.index);
 }
 
@@ -223,8 +225,10 @@ int route_web_usage(struct route_call *call) {
     store_index_init(&store, call->database, query->job, &call->error);
     CLEANUP(usage_table_done) struct usage_table table = {0};
     int r = usage_table_compute(&store.index, &wanted, &table);
-    r = r
-            ?: usage_view_put(&table, &(struct usage_view){query->search, query->order, (size_t)query->page},
-                              open_reply(call), &call->error);
-    return r ?: close_reply(call, &store.index);
+    if (r < 0)
+        return r;
+    struct buffer *out = open_reply(call);
+    json_put_text_member("by", wanted.by, out);
+    struct usage_view view = {query->search, query->order, (size_t)query->page};
+    return usage_view_put(&table, &view, out, &call->error) ?: close_reply(call, &store.index);
 }

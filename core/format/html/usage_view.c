@@ -87,7 +87,6 @@ int usage_view_put(const struct usage_table *table, const struct usage_view *vie
     json_put_integer_member("page", (int64_t)page, out);
     json_put_integer_member("matched", (int64_t)matched, out);
     json_put_integer_member("period_ms", table->trend_period_ms, out);
-    json_put_integer_member("periods_end_ms", table->trend_end_ms, out);
     json_put_flag_member("partly_requested", partly_requested, out);
     buffer_puts(out, ",\"total\":{");
     json_put_usage_members(&total, out);

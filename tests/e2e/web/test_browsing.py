@@ -18,15 +18,16 @@ def test_an_empty_sink_shows_a_command_that_fills_it(browser, sink):
     name, *arguments = browser.texts("pre")[0].split()
     assert name == "proctally" and arguments[-2] == "sleep"
     proctally(arguments[0], "--flush-timeout", "60s", *arguments[1:-2], "true")
-    wait_for(lambda: browser.texts("td a") == ["hello"], "the job to appear by itself")
+    wait_for(lambda: browser.column("Job") == ["hello"], "the job to appear by itself")
 
 
 def test_each_execution_of_a_job_with_no_id_is_a_run_whose_links_stay_in_it(browser, sink):
     sink.push(attempt(0, host="monday"), attempt(DAY, host="tuesday"))
     browser.visit(sink.url)
-    assert browser.column("Job") == ["etl", "etl"]
+    browser.follow("etl")
+    assert len(browser.rows()) == 2
     browser.find_elements("css selector", "td a")[1].click()
-    wait_for(lambda: browser.texts("#title h1") == ["etl"], "the run")
+    wait_for(lambda: browser.tiles(), "the run")
     assert browser.column("Host") == ["monday"]
     browser.follow("w")
     assert "monday" in browser.texts("#main")[0] and "tuesday" not in browser.texts("#main")[0]
@@ -43,7 +44,8 @@ def test_markup_in_any_name_stays_text(browser, sink, tmp_path):
         browser.visit(url)
         if url == sink.url:
             assert browser.column("Run") == [MARKUP]
-            browser.follow(MARKUP + "j")
+            browser.press("td a", MARKUP)
+            wait_for(browser.tiles, "the run")
         assert browser.column("Host") == [MARKUP]
         browser.follow(MARKUP)
         assert f"team={MARKUP}" in browser.texts("#title bdi")
@@ -86,15 +88,6 @@ def test_workers_sort_filter_and_page_and_the_link_keeps_all_three(browser, sink
     wait_for(lambda: browser.column("Worker") == expected, "the second page")
     browser.visit(sink.url, **browser.place())
     assert browser.column("Worker") == expected
-
-
-def test_older_runs_load_on_request(browser, sink):
-    sink.push(*(report("w0", run_id=f"r{n}") for n in range(230)))
-    browser.visit(sink.url)
-    assert browser.texts(".pager span") == ["1–50 of 200"]
-    browser.press("button", "Load older runs")
-    wait_for(lambda: browser.texts(".pager span") == ["1–50 of 230"], "the older runs")
-    assert browser.texts("#more") == []
 
 
 def test_a_refresh_keeps_the_keyboard_where_it_was_and_outlasts_the_sink(browser, sink):
@@ -155,9 +148,10 @@ def test_no_view_is_wider_than_a_phone(browser, sink):
     sink.push(report(long, job=long, run_id=long, host=long, labels={"a": long}, exit={"code": 1},
                      counters={"cpu_ns": 1, f"app:{long}": 1}, unavailable={long: long}))
     browser.resize(360, 740)
-    for place in ({}, {"job": long}, {"job": long, "worker": long}):
+    for place in ({}, {"runs": long, "a": long}, {"compare": long, "a": long, "b": long},
+                  {"usage": "a", "label": f"a={long}"}, {"job": long}, {"job": long, "worker": long}):
         browser.visit(sink.url, **place)
-        assert browser.execute_script("return document.documentElement.scrollWidth") == 360
+        assert browser.execute_script("return document.documentElement.scrollWidth") == 360, list(place)
 
 
 def test_the_theme_follows_the_system_until_it_is_chosen(browser, sink):

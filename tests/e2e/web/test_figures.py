@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from shown import assert_shows
-from support import BUILD, MIB, PYTHON, WORKLOADS, proctally, read_reports
+from support import BUILD, MIB, PYTHON, WORKLOADS, proctally, read_reports, wait_for
 from written_reports import GIB, SECOND, report, write_document
 
 INSTRUMENTED = """
@@ -77,9 +77,10 @@ def test_jobs_lead_to_a_job_and_its_workers_with_the_figures_of_pull(browser, si
     run_workers("--sink", sink.url, "--flush-timeout", "30s")
     browser.visit(sink.url)
     [row] = browser.rows()
-    assert row["Workers"].strip() == "2 exited 1 failed"
+    assert row["State"] == "1 failed"
     assert_shows(row["CPU"], sink.totals()["counters"]["cpu_ns"])
-    browser.follow("etl")
+    browser.press("td a", row["Run"])
+    wait_for(browser.tiles, "the run")
     walk_the_job(browser, sink.reports(), sink.totals())
     script = "return performance.getEntriesByType('resource').map(entry => entry.name)"
     assert {urlsplit(url).netloc for url in browser.execute_script(script)} == {urlsplit(sink.url).netloc}
