@@ -106,6 +106,16 @@ function rangeControls({times, whole, zoom, hidesEarlier}) {
   ];
 }
 
+/** @param {Chart[]} charts A worker keeps the colour that it has in the first chart of workers. */
+function colourWorkers(charts) {
+  const [first, ...later] = charts.filter(chart => chart.worker === undefined);
+  for (const {lines} of later) {
+    const known = lines.map(line => first.lines.findIndex(other => other.label === line.label));
+    let fresh = first.lines.length;
+    lines.forEach((line, i) => (line.colour = known[i] >= 0 ? known[i] : fresh++));
+  }
+}
+
 /** @type {WeakMap<Chart[], Chart[]>} The same objects each time, so that only new data is painted. */
 const drawableCharts = new WeakMap();
 
@@ -118,6 +128,7 @@ function drawable(charts) {
     charts
       .map(chart => ({...chart, lines: chart.lines.filter(adds)}))
       .filter(chart => chart.lines.some(line => line.stretches.length > 0));
+  colourWorkers(kept);
   drawableCharts.set(charts, kept);
   return kept;
 }
@@ -145,13 +156,7 @@ export function chartSet(subject, pin, several) {
       chart.caption,
       several && chart.worker !== undefined && ['of ', nameText(chart.worker)],
     ];
-    return chartFigure(
-      chart,
-      `chart-${index}`,
-      range,
-      about,
-      index === 0 && timeline(subject.timeline, range),
-    );
+    return chartFigure(chart, `chart-${index}`, range, about, index === 0 && timeline(subject, range));
   };
   /** @param {string} place */
   const at = place => {

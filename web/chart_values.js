@@ -17,7 +17,7 @@ export const stateColour = state =>
 export function lineColour(chart, line) {
   if (line.stacked && chart.rate) return stateColour(line.label);
   if (!line.stacked && chart.lines[0].stacked) return 'colour-ink';
-  return `colour-${chart.lines.indexOf(line)}`;
+  return `colour-${line.colour === undefined ? chart.lines.indexOf(line) : line.colour}`;
 }
 
 /** @type {(points: Point[], time: number) => number} The index of the first point that is not before it. */

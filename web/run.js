@@ -7,6 +7,7 @@ import {advicePanel, findingsPanel, panel, peakSentence, remark} from './run_pan
 import {sectionCards, tiles, timePanel} from './run_panels.js';
 import {attemptTable, gpuTable, outcomeBadges, programTable, schemeTable} from './run_tables.js';
 import {stepTable, workerTable} from './run_tables.js';
+import {notableSteps} from './timeline.js';
 import {counted, moment} from './units.js';
 
 const NO_CHARTS = 'This file has no charts for this worker. Raise --charts in proctally report to keep more.';
@@ -37,11 +38,15 @@ function subjectBody(view, subject, workers, rows) {
   const several = workers > 1,
     rowsMatter = several || subject.row.attempts > 1;
   const charts = chartSet(subject, view.pin, several);
-  const {timeline: timed, gpus} = subject;
-  const partial = timed.length < subject.row.attempts || timed.some(attempt => attempt.left_out > 0);
+  const {row, gpus} = subject;
+  const timed = subject.timeline.map(attempt =>
+    several ? {...attempt, steps: notableSteps(attempt, row.memory_peak_bytes)} : attempt,
+  );
+  const partial =
+    several || timed.length < subject.row.attempts || timed.some(attempt => attempt.left_out > 0);
   const gpuWorkers = new Set(gpus.map(gpu => gpu.worker)).size;
   return [
-    timePanel(subject),
+    timePanel(subject, workers),
     tiles(subject, several),
     subject.charts
       ? panel('charts', 'Over time', charts.controls, charts.at('top'))

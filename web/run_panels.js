@@ -88,8 +88,8 @@ export function findingsPanel(view, findings) {
   );
 }
 
-/** @type {(subject: Subject) => Child} */
-export function timePanel({time, time_approximate, row}) {
+/** @type {(subject: Subject, workers: number) => Child} */
+export function timePanel({time, time_approximate, row}, workers) {
   const parts = time.map(part =>
     html('span', {class: stateColour(part.state), style: {'flex-grow': part.share}, title: part.state}),
   );
@@ -105,7 +105,8 @@ export function timePanel({time, time_approximate, row}) {
   return panel(
     'time',
     'Where the time went',
-    row.attempts > 1 && remark(`Summed over ${count(row.attempts)} attempts`),
+    row.attempts > 1 &&
+      remark(`Summed over ${count(row.attempts)} ${row.attempts > workers ? 'attempts' : 'workers'}`),
     time.length > 0 && [
       html('div', {class: 'shares', 'aria-hidden': 'true'}, parts),
       html(

@@ -6,47 +6,63 @@ import {bytes, span} from './units.js';
 const LONGEST_STEPS = 6,
   LARGEST_STEPS = 2;
 
-/** Of the longest step's time, or of the largest one's memory. */
+/** Of the attempt's time, or of the peak of memory. */
 const NOTABLE_SHARE = 0.02;
+
+/** A bar that is narrower than this, in percent, has its label beside it. */
+const LABELLED_WIDTH = 22;
 
 /** @param {Step} step */
 const peakOf = step => step.footprint_peak_bytes || 0;
 
-/** @type {(attempt: TimedAttempt) => Step[]} */
-function notableSteps({steps, standing}) {
-  /** @type {(size: (step: Step) => number, count: number) => Step[]} */
-  const top = (size, count) => [...steps].sort((a, b) => size(b) - size(a)).slice(0, count);
-  const kept = new Set([...top(step => step.elapsed_ms, LONGEST_STEPS), ...top(peakOf, LARGEST_STEPS)]);
-  const [longest] = top(step => step.elapsed_ms, 1),
-    [largest] = top(peakOf, 1);
-  const matters = (/** @type {Step} */ step) =>
-    step.elapsed_ms >= longest.elapsed_ms * NOTABLE_SHARE || peakOf(step) > peakOf(largest) * NOTABLE_SHARE;
-  return steps.filter(step => (kept.has(step) && matters(step)) || (step.failed && standing === 'failed'));
+/** @type {(attempt: TimedAttempt, peak: number | undefined) => Step[]} Without helpers that came and went. */
+export function notableSteps({steps, standing, elapsed_ms}, peak = 0) {
+  /** @type {(size: (step: Step) => number, count: number, whole: number) => Step[]} */
+  const top = (size, count, whole) =>
+    steps
+      .filter(step => size(step) > whole * NOTABLE_SHARE)
+      .sort((a, b) => size(b) - size(a))
+      .slice(0, count);
+  const kept = [
+    ...top(step => step.elapsed_ms, LONGEST_STEPS, elapsed_ms),
+    ...top(peakOf, LARGEST_STEPS, peak),
+  ];
+  return steps.filter(step => kept.includes(step) || (step.failed && standing === 'failed'));
 }
 
-/** @type {(range: TimeRange, bar: Bar) => Child} The label stands on the side that has more room. */
+/** @type {(range: TimeRange, bar: Bar) => Child} */
 function lane({times, show}, {name, facts, from, ms, kind}) {
   if (from > times.to || from + ms < times.from) return false;
   const percent = (/** @type {number} */ time) =>
     Math.max(Math.min((100 * (time - times.from)) / (times.to - times.from), 100), 0);
   const left = percent(from),
     right = 100 - percent(from + ms);
+  const inside = 100 - left - right >= LABELLED_WIDTH,
+    late = inside ? left > 50 : left > right;
+  const margin = late
+    ? {'margin-right': `${inside ? right : 100 - left}%`}
+    : {'margin-left': `${inside ? left : 100 - right}%`};
   return html(
     'button',
     {
-      class: `lane ${kind} ${left > right ? 'late' : 'early'}`,
-      style: {'--left': `${left}%`, '--right': `${right}%`},
+      class: `lane ${kind} ${late ? 'late' : ''}`,
       title: 'Zoom to this time',
       onclick: () => show(from - ms / 50, ms * 1.04),
     },
-    html('span', {class: 'bar'}),
-    html('span', {class: 'label'}, nameText(name), ' ', html('small', {}, facts.filter(Boolean).join(' · '))),
+    html('span', {class: 'bar', style: {left: `${left}%`, right: `${right}%`}}),
+    html(
+      'span',
+      {class: 'label', style: margin},
+      nameText(name),
+      ' ',
+      html('small', {}, facts.filter(Boolean).join(' · ')),
+    ),
   );
 }
 
-/** @type {(attempt: TimedAttempt, colour: string) => Bar[]} */
-const stepBars = (attempt, colour) =>
-  notableSteps(attempt).map(step => ({
+/** @type {(attempt: TimedAttempt, steps: Step[], colour: string) => Bar[]} */
+const stepBars = (attempt, steps, colour) =>
+  steps.map(step => ({
     name: step.command,
     facts: [
       span(step.elapsed_ms),
@@ -59,21 +75,25 @@ const stepBars = (attempt, colour) =>
     kind: `step ${step.failed && attempt.standing === 'failed' ? 'colour-limit' : colour}`,
   }));
 
-/** @type {(attempts: TimedAttempt[], range: TimeRange) => Child} In the colours of the memory chart. */
-export function timeline(attempts, range) {
+/** @type {(subject: Subject, range: TimeRange) => Child} In the colours of the memory chart. */
+export function timeline({timeline: attempts, row}, range) {
+  let partial = false;
   const workers = [...new Set(attempts.map(attempt => attempt.worker))];
   const bars = attempts.flatMap(attempt => {
     const colour = `colour-${workers.indexOf(attempt.worker)}`;
-    if (attempts.length === 1) return stepBars(attempt, colour);
+    const steps = notableSteps(attempt, row.memory_peak_bytes);
+    partial = partial || (steps.length > 0 && steps.length < attempt.steps.length + attempt.left_out);
+    if (attempts.length === 1) return stepBars(attempt, steps, colour);
     const facts = [span(attempt.elapsed_ms), attempt.standing !== 'exited' && attempt.outcome];
     const own = {name: attempt.worker, facts, from: attempt.from_ms, ms: attempt.elapsed_ms, kind: colour};
-    return [own, ...(attempt.steps.length > 1 ? stepBars(attempt, `${colour} inner`) : [])];
+    return [own, ...(attempt.steps.length > 1 ? stepBars(attempt, steps, `${colour} inner`) : [])];
   });
   return (
     bars.length > 0 &&
     html(
       'div',
       {id: 'timeline', role: 'group', 'aria-label': 'Timeline'},
+      partial && html('small', {class: 'quiet'}, 'Only the longest and the largest steps have a bar.'),
       bars.map(bar => lane(range, bar)),
     )
   );

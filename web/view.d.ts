@@ -55,6 +55,8 @@ interface Line {
   stretches: Point[][];
   /** It is drawn on top of the stacked lines before it. */
   stacked?: boolean;
+  /** The page sets this where the line's place would give the wrong colour. */
+  colour?: number;
 }
 
 interface Chart {

@@ -73,8 +73,11 @@ int sink_fetch(struct source *source, const struct sink_route *route, struct buf
             r = error_set(error, -EIO, "it has no %s; check the URL, or upgrade a sink of release 0.1.0",
                           route->path);
         if (r == 0 && response.status != 200) {
-            http_response_explain(&response, error);
-            r = -EIO;
+            struct error refusal;
+            http_response_explain(&response, &refusal);
+            r = error_set(error, -EIO, "%s%s", refusal.text,
+                          response.status == 401 ? "; --token-file names a file that holds the read token"
+                                                 : "");
         }
         bytes += response.body.length;
         r = r ?: route->read(&response.body, into, &cursor, error);

@@ -1,0 +1,142 @@
+"""A run in both browsers: by keyboard, on a phone, in the dark and on paper."""
+
+import base64
+import re
+import subprocess
+
+import pytest
+from selenium.webdriver import Keys
+
+from plots import highest
+from support import MIB, proctally, wait_for
+from written_reports import GIB, SECOND, report, write_document
+
+START_MS = 1_700_000_000_000
+CONTAINERS = [f"container_e17_1700000000000_{app:04}_01_{n:06}" for app in (42, 43) for n in (1, 2)]
+
+# Every piece of an element's text is in the window, and nothing that holds it cuts it off.
+IS_WHOLLY_SEEN = """
+return [...document.querySelectorAll(arguments[0])].map(element => {
+  const range = document.createRange();
+  range.selectNodeContents(element);
+  const text = range.getBoundingClientRect();
+  for (let box = element; box; box = box.parentElement) {
+    const {left, right} = box.getBoundingClientRect();
+    if (getComputedStyle(box).overflowX !== 'visible' && (text.left < left - 1 || text.right > right + 1))
+      return false;
+  }
+  return text.width > 0 && text.left >= 0 && text.right <= innerWidth;
+})"""
+
+
+def assert_seen(browser, selector):
+    assert set(browser.execute_script(IS_WHOLLY_SEEN, selector)) == {True}, selector
+
+
+def container(name, size):
+    """100 s in two steps, while memory rises by `size` MiB a second."""
+    steps = [{"command": "fetch", "start_ms": 0, "elapsed_ms": 40_000},
+             {"command": "python3 train.py", "start_ms": 40_000, "elapsed_ms": 60_000}]
+    return [report(name, t, attempt=name, seq=t + 1, run_id="r", state="running" if t < 100 else "exited",
+                   host="node-17.rack-4.cluster.example", started_ms=START_MS, time_ms=START_MS + t * 1000,
+                   counters={"cpu_ns": t * SECOND, 'wall_ns{state="running"}': t * SECOND, "io_read_bytes": GIB},
+                   gauges={"footprint_bytes": t * size * MIB}, peaks={"footprint_peak_bytes": t * size * MIB},
+                   **({"steps": steps} if t == 100 else {}))
+            for t in range(0, 101, 5)]
+
+
+def push_containers(sink):
+    sink.push(*(each for size, name in enumerate(CONTAINERS, 1) for each in container(name, size)))
+
+
+@pytest.mark.parametrize("scheme, width, saved", [("light", 1280, True), ("dark", 390, False)])
+def test_keys_alone_lead_from_a_run_to_the_step_of_its_largest_worker(
+        each_browser, sink, tmp_path, scheme, width, saved):
+    browser = each_browser
+    push_containers(sink)
+    proctally("report", sink.url, "--output", tmp_path / "etl.html")
+    browser.resize(width, 800)
+    browser.prefer(scheme)
+    browser.visit((tmp_path / "etl.html").as_uri() if saved else sink.url, job="etl")
+    assert highest(browser, "Memory") == pytest.approx(400 * MIB, rel=0.04)
+    assert browser.page_width() <= width
+    assert_seen(browser, "#table td:is([data-title='Peak mem'], [data-title=Memory]), td a, figure .name")
+
+    browser.tab_to("th button", "Peak mem")
+    browser.keys(Keys.ENTER)
+    wait_for(lambda: browser.column("Worker") == CONTAINERS[::-1], "the largest first")
+    browser.tab_to("td a")
+    browser.keys(Keys.ENTER)
+    wait_for(lambda: browser.texts("h1") == CONTAINERS[-1:], "the worker")
+    browser.tab_to(".lane")
+    browser.keys(Keys.ENTER)
+    assert browser.legend("Memory") == {"footprint": "160 MiB"}
+    browser.tab_to(".plot")
+    browser.keys(Keys.HOME, *[Keys.RIGHT] * 5)
+    assert browser.legend("Memory") == {"footprint": "20.0 MiB"}
+    assert browser.page_width() <= width
+
+
+def test_the_keyboards_cursor_stops_at_the_ends_and_survives_a_zoom(browser, sink):
+    def memory():
+        return browser.legend("Memory")["footprint"], browser.texts(".cursor") != []
+
+    sink.push(*container("w0", 1))
+    browser.visit(sink.url, job="etl")
+    browser.tab_to(".plot")
+    browser.keys(*[Keys.LEFT] * 25)
+    assert memory() == ("0 B", True)
+    browser.keys(*[Keys.RIGHT] * 10, "+")
+    assert memory() == ("25.0 MiB", True)
+    browser.keys(*[Keys.RIGHT] * 28)
+    assert memory() == ("60.0 MiB", True) and int(browser.place()["from"]) == START_MS + 25_000
+    browser.keys(Keys.TAB)
+    assert memory() == ("60.0 MiB", True)
+    browser.keys(Keys.ESCAPE)
+    assert memory() == ("75.0 MiB", False)
+    browser.keys(Keys.HOME)
+    browser.tab_to("#advice button")
+    assert memory() == ("75.0 MiB", False)
+
+
+def test_a_chart_takes_the_colours_of_a_new_theme(browser, sink):
+    def colour():
+        return browser.execute_script("return document.querySelector('time-plot').graph.getColors()[0]")
+
+    sink.push(*container("w0", 1))
+    browser.visit(sink.url, job="etl")
+    light = colour()
+    browser.prefer("dark")
+    wait_for(lambda: colour() != light, "the dark colour")
+    browser.element("#theme").click()
+    assert colour() == light
+
+
+def test_names_that_differ_look_different(browser, tmp_path):
+    names = [*CONTAINERS[:2], "a b", "a  b", "a b ", "a\u00a0b", "a\u200b b", "a\u202e b"]
+    proctally("report", write_document(tmp_path / "dump.json", *map(report, names)), "--output", tmp_path / "a.html")
+    browser.visit((tmp_path / "a.html").as_uri())
+    assert_seen(browser, "td a")
+    browser.element("#table").location_once_scrolled_into_view
+    assert len({link.screenshot_as_png for link in browser.find_elements("css selector", "td a")}) == len(names)
+
+
+def test_a_phone_shows_when_a_report_was_saved(browser, tmp_path):
+    dump = write_document(tmp_path / "dump.json", report("w0", job="a-job-with-a-long-name" * 3))
+    proctally("report", dump, "--output", tmp_path / "etl.html")
+    browser.resize(390, 800)
+    browser.visit((tmp_path / "etl.html").as_uri())
+    assert_seen(browser, ".saved")
+
+
+def test_paper_has_every_column(each_browser, sink, tmp_path):
+    push_containers(sink)
+    each_browser.prefer("dark")
+    each_browser.visit(sink.url, job="etl")
+    headings = list(each_browser.rows()[0])
+    (tmp_path / "etl.pdf").write_bytes(base64.b64decode(each_browser.print_page()))
+    text = subprocess.run(["pdftotext", "-raw", tmp_path / "etl.pdf", "-"], capture_output=True, text=True).stdout
+    text = re.sub(r"[\s↑]", "", text)
+    assert "".join(headings).replace(" ", "") in text
+    for size, name in enumerate(CONTAINERS, 1):
+        assert re.search(f"{name}exit0.*?{size}00MiB{size}00MiB1.00GiB–node-17.rack-4.cluster.example[^a]+ago", text)
