@@ -89,6 +89,10 @@ static enum trait cause_of_excess(const struct peer *peer, const struct norm *no
     enum trait cause = explain(peer, norm, delay, TRAIT_GC, TRAIT_GC)
                            ?: explain(peer, norm, delay, TRAIT_STOPPED, TRAIT_STOPPED);
     enum trait input = likeness == LIKENESS_SAME ? skewed_input(peer, norm) : NO_CAUSE;
+    /* Any chance difference in pauses would explain a delay that is hardly there. */
+    if (input && !peer_stands_out(peer, norm, TRAIT_ELAPSED, SLOW_RATIO, SLOW_EXCESS_NS) &&
+        !peer_stands_out(peer, norm, TRAIT_CPU, SLOW_RATIO, SKEW_EXCESS_NS))
+        return input;
     enum trait data = input ?: more_data ? TRAIT_DATA : NO_CAUSE;
     /* Twice the data does not account for ten times the time. */
     bool data_suffices = data != TRAIT_DATA || own[TRAIT_ELAPSED] <= 2 * delay.work * usual[TRAIT_ELAPSED];
