@@ -8,6 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import released
 from browser import Chromium
 from sink_server import SinkServer
 from support import BUILD, PYTHON, proctally, read_reports
@@ -15,7 +16,7 @@ from support import BUILD, PYTHON, proctally, read_reports
 WORKERS = 10000
 DAY_MS, INTERVAL_MS = 86_400_000, 5000
 ROUNDS = 5
-LIMIT_MS = 2000
+LIMIT_BYTES = 200_000
 
 WORK = """
 import gc, proctally
@@ -34,6 +35,10 @@ const look = () => document.querySelector(selector)
   ? requestAnimationFrame(() => setTimeout(() => answer(performance.now())))
   : setTimeout(look, 5);
 look();
+"""
+
+VIEW_BYTES = """
+return performance.getEntriesByType('resource').find(each => each.name.includes('/page/view')).decodedBodySize
 """
 
 
@@ -63,33 +68,46 @@ def push(sink, reports):
         sink.push(*reports[start:start + 1000])
 
 
-def measure(browser, what, url, selector):
-    times_ms = []
-    for _ in range(ROUNDS):
-        browser.get("about:blank")
-        browser.get(url)
-        times_ms.append(browser.execute_async_script(WHEN_PAINTED, selector))
-    met = max(times_ms) < LIMIT_MS
-    print(f"{what:<44}median {statistics.median(times_ms):5.0f} ms, longest {max(times_ms):5.0f} ms"
-          f"  {'meets' if met else 'MISSES'} {LIMIT_MS} ms", flush=True)
+def open_page(browser, sink, address):
+    """Returns the time until a chart is painted, and the bytes of data that the page asked for."""
+    browser.get("about:blank")
+    browser.get(f"{sink.url}/#{address}")
+    return browser.execute_async_script(WHEN_PAINTED, "figure"), browser.execute_script(VIEW_BYTES)
+
+
+def measure(browser, sinks, what, address, compared):
+    """The two sinks take turns, so that a change in the host's load falls on both."""
+    rounds = [[open_page(browser, sink, address) for sink in sinks] for _ in range(ROUNDS)]
+    now, before = (statistics.median(each[which][0] for each in rounds) for which in (0, 1))
+    size = rounds[0][0][1]
+    met = not compared or (now <= before and size < LIMIT_BYTES)
+    verdict = f"  {'meets' if met else 'MISSES'} 1.00 and {LIMIT_BYTES // 1000} KB" if compared else ""
+    print(f"{what:<42}{now:5.0f} ms, {now / before:.2f} of release 0.1.0's {before:4.0f} ms; "
+          f"{size / 1000:4.0f} KB of data{verdict}", flush=True)
     return met
 
 
 def main(folder):
+    if not released.PRESENT:
+        sys.exit(f"The web benchmark {released.WHY_ABSENT}.")
     chance = random.Random(1)
     model = real_report(folder)
-    with SinkServer(folder, "--lost-after", "1h") as sink, Chromium() as browser:
-        push(sink, [each for n in range(WORKERS) for each in life(model, "wide", f"w{n}", [5000], chance)])
-        push(sink, list(life(model, "long", "w0", range(0, DAY_MS + 1, INTERVAL_MS), chance)))
+    wide = [each for n in range(WORKERS) for each in life(model, "wide", f"w{n}", [5000], chance)]
+    long = list(life(model, "long", "w0", range(0, DAY_MS + 1, INTERVAL_MS), chance))
+    with (SinkServer(folder / "now", "--lost-after", "1h") as sink,
+          SinkServer(folder / "before", "--lost-after", "1h", wrapper=released.SINK_WRAPPER) as released_sink,
+          Chromium() as browser):
+        sinks = sink, released_sink
+        for each in sinks:
+            push(each, wide + long)
         series = sum(len(model[name]) for name in ("counters", "gauges", "peaks"))
-        print(f"Opening the page, {ROUNDS} times each, with {series} series a report:")
-        met = [
-            measure(browser, f"a job of {WORKERS:,} workers", f"{sink.url}/#job=wide", ".pager"),
-            measure(browser, "  sorted by CPU", f"{sink.url}/#job=wide&sort=-cpu_ns", ".pager"),
-            measure(browser, "  one worker of it", f"{sink.url}/#job=wide&worker=w77", "time-plot canvas"),
-            measure(browser, "a day of one worker, reported every 5 s", f"{sink.url}/#job=long&worker=w0",
-                    "time-plot canvas"),
-        ]
+        print(f"Opening the page, the median of {ROUNDS} times each, with {series} series a report:")
+        met = [measure(browser, sinks, *view) for view in (
+            (f"a job of {WORKERS:,} workers", "job=wide", True),
+            ("  sorted by CPU", "job=wide&sort=-cpu_ns", True),
+            ("  one worker of it", "job=wide&worker=w77", False),
+            ("a day of one worker, reported every 5 s", "job=long&worker=w0", False),
+        )]
         assert browser.complaints() == []
     return all(met)
 

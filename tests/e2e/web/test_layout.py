@@ -14,6 +14,9 @@ from written_reports import GIB, SECOND, report, write_document
 START_MS = 1_700_000_000_000
 CONTAINERS = [f"container_e17_1700000000000_{app:04}_01_{n:06}" for app in (42, 43) for n in (1, 2)]
 
+# The CPU chart's last line is level, and its colour in the light theme is #d6408b.
+LEVEL_LINE = rb"(?:[\xd0-\xe8][\x38-\x80][\x85-\xb0]){300}"
+
 # Every piece of an element's text is in the window, and nothing that holds it cuts it off.
 IS_WHOLLY_SEEN = """
 return [...document.querySelectorAll(arguments[0])].map(element => {
@@ -34,12 +37,12 @@ def assert_seen(browser, selector):
 
 
 def container(name, size):
-    """100 s in two steps, while memory rises by `size` MiB a second."""
+    """100 s in two steps, on `size` cores, while memory rises by `size` MiB a second."""
     steps = [{"command": "fetch", "start_ms": 0, "elapsed_ms": 40_000},
              {"command": "python3 train.py", "start_ms": 40_000, "elapsed_ms": 60_000}]
     return [report(name, t, attempt=name, seq=t + 1, run_id="r", state="running" if t < 100 else "exited",
                    host="node-17.rack-4.cluster.example", started_ms=START_MS, time_ms=START_MS + t * 1000,
-                   counters={"cpu_ns": t * SECOND, 'wall_ns{state="running"}': t * SECOND, "io_read_bytes": GIB},
+                   counters={"cpu_ns": t * size * SECOND, 'wall_ns{state="running"}': t * SECOND, "io_read_bytes": GIB},
                    gauges={"footprint_bytes": t * size * MIB}, peaks={"footprint_peak_bytes": t * size * MIB},
                    **({"steps": steps} if t == 100 else {}))
             for t in range(0, 101, 5)]
@@ -129,7 +132,7 @@ def test_a_phone_shows_when_a_report_was_saved(browser, tmp_path):
     assert_seen(browser, ".saved")
 
 
-def test_paper_has_every_column(each_browser, sink, tmp_path):
+def test_paper_has_the_charts_and_every_column(each_browser, sink, tmp_path):
     push_containers(sink)
     each_browser.prefer("dark")
     each_browser.visit(sink.url, job="etl")
@@ -140,3 +143,6 @@ def test_paper_has_every_column(each_browser, sink, tmp_path):
     assert "".join(headings).replace(" ", "") in text
     for size, name in enumerate(CONTAINERS, 1):
         assert re.search(f"{name}exit0.*?{size}00MiB{size}00MiB1.00GiB–node-17.rack-4.cluster.example[^a]+ago", text)
+
+    subprocess.run(["pdftoppm", "-r", "150", "-l", "3", tmp_path / "etl.pdf", tmp_path / "page"], check=True)
+    assert any(re.search(LEVEL_LINE, page.read_bytes()) for page in tmp_path.glob("page*.ppm"))
