@@ -12,6 +12,7 @@ enum process_event_kind {
     PROCESS_THREAD_BEGAN, /* from perf, for each thread but the first */
     PROCESS_THREAD_ENDED, /* from perf; the last one ends the process */
     PROCESS_THREAD_USED,  /* from perf, just after that: the thread's time on one CPU */
+    PROCESS_EXITED,       /* from the tracer; as the next, but without the process's last moments */
     PROCESS_ENDED,        /* from the tracer, with all that the process itself used */
 };
 
@@ -19,7 +20,7 @@ struct process_event {
     enum process_event_kind kind;
     pid_t pid, parent; /* in the agent's PID namespace; the parent only for PROCESS_FORKED */
     uint32_t slot;     /* from the tracer */
-    int status;        /* for PROCESS_ENDED: as wait gives it, or -1 if the process goes on uncounted */
+    int status;        /* for the last two: as wait gives it, or -1 if there is none yet */
     int64_t time_ns;   /* monotonic */
     union {
         char name[16]; /* for PROCESS_EXECUTED */

@@ -76,8 +76,7 @@ static void read_usage(struct program_record *record, const struct process *proc
     bool reaped = TAKE_VALUE(record->children_faults, faults) != faults;
     record->unseen_before = record_unseen(record);
     record->own.of[AMOUNT_CPU_NS] = MAX(record->own.of[AMOUNT_CPU_NS], cpu_ns);
-    /* The kernel tracer's last figures are whole already. */
-    if (io_known && !(record->end_is_timed && !with_children))
+    if (io_known && !record->io_is_whole)
         read_io(record, process, gathered, reaped);
     if (with_children) {
         record->gathered = amounts_above(record->all_io, record->own);

@@ -149,12 +149,16 @@ static void apply_fork(struct record_table *table, const struct process_event *e
 }
 
 static void apply_end(struct program_record *record, const struct process_event *event) {
+    if (record->started_ns > event->time_ns)
+        return;
     amounts_raise(&record->own, (struct amounts){{event->cpu_ns, event->read_bytes, event->write_bytes}});
-    record->io_known = true;
+    record->io_known = record->io_is_whole = true;
     record_raise_peak(record, event->rss_peak_bytes);
     if (event->status >= 0)
         record->exit = report_exit_of(event->status);
-    end_at(record, event->time_ns);
+    record->ended_ns = event->time_ns;
+    record->end_is_timed = event->kind == PROCESS_ENDED;
+    record->expires_ns = event->time_ns + END_WAIT_NS;
 }
 
 void record_table_apply(struct record_table *table, const struct process_event *event, bool fenced) {
@@ -170,10 +174,9 @@ void record_table_apply(struct record_table *table, const struct process_event *
         record->own.of[AMOUNT_CPU_NS] = MAX(record->own.of[AMOUNT_CPU_NS], record->threads_cpu_ns);
         return;
     }
-    if (!record || record->end_is_timed ||
-        (event->kind == PROCESS_ENDED && record->started_ns > event->time_ns))
+    if (!record || record->end_is_timed)
         return;
-    if (event->kind == PROCESS_ENDED) {
+    if (event->kind == PROCESS_EXITED || event->kind == PROCESS_ENDED) {
         apply_end(record, event);
     } else if (event->kind == PROCESS_EXECUTED) {
         note_exec(table, record, event->time_ns);
@@ -312,7 +315,8 @@ static bool is_over(const struct record_table *table, struct program_record *rec
     if (record->end_is_timed)
         return true;
     bool expired = snapshot->now_ns >= record->expires_ns;
-    if (!record->sampled && !snapshot->final && (!expired || proc_cpu_ns(record->pid) >= 0))
+    if (!record->sampled && !record->ended_ns && !snapshot->final &&
+        (!expired || proc_cpu_ns(record->pid) >= 0))
         return false;
     record->ended_ns = record->ended_ns ?: estimate_end_ns(record, snapshot);
     return snapshot->final || (expired && !(table->launched && record == table->root));

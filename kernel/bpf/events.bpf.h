@@ -59,6 +59,32 @@ static __always_inline void note_exit(struct task_struct *thread, struct mark *f
     first->exited_ns = bpf_ktime_get_ns();
 }
 
+static __always_inline void add_io_and_peak(struct traced_event *event, struct signal_struct *signal,
+                                            const struct mark *mark) {
+    __u64 earlier_pages = mark->exec_high_water_pages, old_pages = mark->old_high_water_pages;
+    event->read_bytes = mark->exited_read_bytes;
+    event->write_bytes = mark->exited_write_bytes;
+    event->high_water_pages = (__u32)signal->maxrss;
+    event->exec_high_water_pages = (__u32)(earlier_pages > old_pages ? earlier_pages : old_pages);
+}
+
+/* For the last thread as it exits. The figures lack its last moments, but they stand in for those of
+ * tell_of_end, which never comes for a zombie and which the kernel sometimes skips. */
+static __always_inline void tell_of_exit(struct task_struct *thread, const struct mark *first,
+                                         struct traced_totals *totals) {
+    struct signal_struct *signal = thread->signal;
+    if (!first || signal->live.counter != 0)
+        return;
+    struct traced_event event = event_of(TRACED_EXIT, first->exited_ns);
+    struct task_struct *leader = thread->group_leader;
+    __u64 own_ns = thread->se.sum_exec_runtime, first_ns = leader->se.sum_exec_runtime;
+    int code = signal->group_exit_code;
+    event.parent_or_status = signal->flags & SIGNAL_GROUP_EXIT ? code : -1;
+    event.cpu_ns = signal->sum_sched_runtime + own_ns + (leader == thread ? 0 : first_ns);
+    add_io_and_peak(&event, signal, first);
+    tell(&event, first, totals);
+}
+
 /* For a first thread that is being freed. All the process's threads have added their time to `signal` by
  * then, but the first may have run on a little since. */
 static __always_inline void tell_of_end(struct task_struct *task, const struct mark *mark,
@@ -66,14 +92,10 @@ static __always_inline void tell_of_end(struct task_struct *task, const struct m
     struct signal_struct *signal = task->signal;
     struct traced_event event = event_of(TRACED_END, mark->exited_ns ?: bpf_ktime_get_ns());
     __u64 all_ns = signal->sum_sched_runtime, first_ns = task->se.sum_exec_runtime;
-    __u64 earlier_pages = mark->exec_high_water_pages, old_pages = mark->old_high_water_pages;
     int group_code = signal->group_exit_code, own_code = task->exit_code;
     event.parent_or_status = signal->flags & SIGNAL_GROUP_EXIT ? group_code : own_code;
     event.cpu_ns = all_ns > first_ns ? all_ns : first_ns;
-    event.read_bytes = mark->exited_read_bytes;
-    event.write_bytes = mark->exited_write_bytes;
-    event.high_water_pages = (__u32)signal->maxrss;
-    event.exec_high_water_pages = (__u32)(earlier_pages > old_pages ? earlier_pages : old_pages);
+    add_io_and_peak(&event, signal, mark);
     tell(&event, mark, totals);
 }
 

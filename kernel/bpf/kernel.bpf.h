@@ -26,7 +26,12 @@ struct pid {
     struct upid numbers[1];
 };
 
+typedef struct {
+    int counter;
+} atomic_t;
+
 struct signal_struct {
+    atomic_t live;
     unsigned flags;
     int group_exit_code;
     __u64 utime, stime, cutime, cstime;

@@ -189,7 +189,9 @@ int BPF_PROG(on_exit, struct task_struct *task) {
         return 0;
     credit(task, mark, totals);
     end_task(mark, totals);
-    note_exit(task, task->group_leader == task ? mark : mark_of(task->group_leader));
+    struct mark *first = task->group_leader == task ? mark : mark_of(task->group_leader);
+    note_exit(task, first);
+    tell_of_exit(task, first, totals);
     if (!LOOKUPS_ARE_RELIABLE && bpf_map_update_elem(&exited, &(__u64){(__u64)task}, mark, BPF_ANY) < 0)
         __sync_fetch_and_add(&totals->lost_tasks, 1);
     return 0;

@@ -9,7 +9,7 @@
 #define TRACED_FIELDS 13
 
 #define TRACER_SLOTS_MAX 65536
-#define TRACER_EVENTS_MAX 32768 /* between two samples; a process makes three */
+#define TRACER_EVENTS_MAX 32768 /* between two samples; a process makes four */
 
 /* What the agent's processes are called, which is how a tree that `run` counts is known from outside. */
 #define AGENT_PROCESS_NAME "proctally"
@@ -33,6 +33,7 @@ struct mark {
 enum traced_event_kind {
     TRACED_FORK,
     TRACED_EXEC,
+    TRACED_EXIT,
     TRACED_END,
 };
 

@@ -147,7 +147,11 @@ int tracer_sweep_process(struct tracer *tracer, pid_t pid) {
 
 static struct process_event convert_event(const struct traced_event *traced) {
     static const enum process_event_kind kinds[] = {
-        [TRACED_FORK] = PROCESS_FORKED, [TRACED_EXEC] = PROCESS_EXECUTED, [TRACED_END] = PROCESS_ENDED};
+        [TRACED_FORK] = PROCESS_FORKED,
+        [TRACED_EXEC] = PROCESS_EXECUTED,
+        [TRACED_EXIT] = PROCESS_EXITED,
+        [TRACED_END] = PROCESS_ENDED,
+    };
     struct process_event event = {kinds[traced->kind], (pid_t)traced->pid, .slot = traced->slot,
                                   .time_ns = (int64_t)traced->time_ns};
     if (event.kind == PROCESS_FORKED) {

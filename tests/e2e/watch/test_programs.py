@@ -48,6 +48,19 @@ def test_the_tracer_names_what_no_sample_sees(tmp_path, spawn, watch):
     assert rows_of(report)["brief"]["processes"] == 3 and rows_of(report)["brief"]["io_write_bytes"] == 30
 
 
+def test_a_process_has_its_figures_though_the_kernel_never_frees_it(tmp_path, spawn, watch):
+    """The tracer's event for that can also come late, or be skipped."""
+    require_tracer()
+    load_called(tmp_path, "parent")
+    script = "echo; read line; ./parent orphan write 10 end orphan write 20 end hear"
+    worker = started(spawn, tmp_path, script)
+    agent = watch("--pid", worker.pid, "--interval=500ms")
+    agent.fresh()
+    tell(worker)
+    agent.wait(lambda report: report["counters"]["io_write_bytes"] == 30)
+    assert rows_of(agent.fresh())["parent"].get("io_write_bytes") == 30
+
+
 def test_a_run_inside_the_worker_is_in_none_of_its_rows(tmp_path, spawn, watch, source):
     load_called(tmp_path, "inner", "outer")
     worker = started(spawn, tmp_path, f"echo; read line; ./outer waited 10 5;"
