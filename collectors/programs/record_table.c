@@ -21,6 +21,9 @@
 #define OWN_ROW_CPU_NS (20 * NS_PER_MS)
 #define OWN_ROW_BYTES (1 << 20)
 
+/* More than an exec puts on the stack below the arguments, and far less than stacks differ by chance. */
+#define STACK_SETUP_BYTES (1 << 20)
+
 void record_table_done(struct record_table *table) {
     assert(table && table->ended.count == 0);
     FOREACH (record, table->open.items, table->open.count)
@@ -209,6 +212,12 @@ static int64_t mid_interval_ns(const struct snapshot *snapshot) {
     return snapshot->previous_ns ? (snapshot->previous_ns + snapshot->now_ns) / 2 : snapshot->now_ns;
 }
 
+/* During an exec, the process has its new name while the stack's address is 0, and then a little too high. */
+static bool was_inspected_during_exec(const struct program_record *record, int64_t stack_address) {
+    int64_t fall_bytes = record->stack_address - stack_address;
+    return record->stack_address == 0 || (fall_bytes > 0 && fall_bytes < STACK_SETUP_BYTES);
+}
+
 /* Without an event, an exec shows as a new address of the stack, or where that is hidden as a new name. */
 static void follow_name(struct record_table *table, struct program_record *record,
                         const struct process *process, const struct snapshot *snapshot) {
@@ -220,7 +229,8 @@ static void follow_name(struct record_table *table, struct program_record *recor
     if (record->inspected && !record->forked &&
         (stack_address ? stack_address == record->stack_address : same_name))
         return;
-    if (record->sampled && (record->inspected || record->forked))
+    bool same_exec = same_name && was_inspected_during_exec(record, stack_address);
+    if (record->sampled && (record->forked || (record->inspected && !same_exec)))
         note_exec(table, record, mid_interval_ns(snapshot));
     program_name_done(&record->name);
     naming_free(record->naming);
