@@ -113,7 +113,9 @@ static void take_name(struct record_table *table, struct program_record *record,
 
 static void note_exec(struct record_table *table, struct program_record *record, int64_t time_ns) {
     struct amounts used = record_used(record);
-    bool begins_step = step_table_exec_begins_step(&table->steps, record);
+    /* One sample can read a shell before its own exec, and yet find its first child. */
+    bool begins_step =
+        (!record->forked || record->followed) && step_table_exec_begins_step(&table->steps, record);
     take_name(table, record, 0);
     if (begins_step || used.of[AMOUNT_CPU_NS] >= OWN_ROW_CPU_NS ||
         used.of[AMOUNT_READ_BYTES] + used.of[AMOUNT_WRITE_BYTES] >= OWN_ROW_BYTES) {
