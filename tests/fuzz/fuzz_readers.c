@@ -134,8 +134,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     require_json(&text);
     CLEANUP(group_list_done) struct group_list runs = {0};
     group_reports(&reports, GROUP_BY_RUN, &runs);
-    html_write_view(&runs.items[0], &(struct view_scope){.overview = true, .details = true, .charted_max = 1},
-                    &(struct chart_source){no_history}, &text);
+    html_write_saved_view(&runs.items[0], 1, &(struct chart_source){no_history}, &text);
     require_json(&text);
 
     require_distinct_series(&reports);
