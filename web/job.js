@@ -26,7 +26,13 @@ function regressionItem(job, run) {
   const all = [...new Set(run.changes.flatMap(change => change.cause ?? []))];
   const causes = all.filter(cause => !all.some(other => other !== cause && other.includes(cause)));
   const changes = run.changes.map(({subject, growth, value, median}) =>
-    html('span', {}, html('b', {}, inertName(subject), ` ${growth}`), ` ${value}, usually ${median}`),
+    html(
+      'span',
+      {},
+      html('b', {}, inertName(subject), ` ${growth}`),
+      ' ',
+      html('span', {}, `${value}, usually ${median}`),
+    ),
   );
   const label = `Compare ${runLabel(run)} with a usual run`;
   return html(
@@ -80,6 +86,9 @@ const pickedRuns = () => ['a', 'b'].flatMap(name => address().get(name) ?? []);
 /** @type {Map<string, RunPoint>} Those that were ticked here, which may be on another page by now. */
 const knownPicks = new Map();
 
+/** @type {(job: string, name: string) => string} */
+const pickKey = (job, name) => JSON.stringify([job, name]);
+
 /** @type {(run: ListedRun) => Element} A third tick takes the place of the second. */
 function pickBox(run) {
   const picked = pickedRuns(),
@@ -88,7 +97,7 @@ function pickBox(run) {
     const [a, b] = checked ? picked.filter(name => name !== run.name) : [...picked.slice(0, 1), run.name];
     adjust({a, b});
   };
-  if (checked) knownPicks.set(run.name, run);
+  if (checked) knownPicks.set(pickKey(run.job, run.name), run);
   return html('button', {
     class: 'tick',
     role: 'checkbox',
@@ -101,11 +110,11 @@ function pickBox(run) {
 
 /** @type {(job: string) => Child} The earlier run becomes A. */
 function pickBar(job) {
-  const startOf = (/** @type {string} */ name) => knownPicks.get(name)?.started_ms ?? NaN;
+  const startOf = (/** @type {string} */ name) => knownPicks.get(pickKey(job, name))?.started_ms ?? NaN;
   const [a, b] = pickedRuns().sort((x, y) => startOf(x) - startOf(y) || 0);
   /** @param {string} name */
   const label = name => {
-    const run = knownPicks.get(name);
+    const run = knownPicks.get(pickKey(job, name));
     return inertName(run ? runLabel(run) : name);
   };
   if (a === undefined) return false;

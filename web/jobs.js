@@ -79,7 +79,7 @@ export function jobsView({rows, states, matched, page, narrowed, incomplete}, fa
     listTitle('Jobs', words, frontTabs('Jobs')),
     damageNotice(),
     html('div', {id: 'chips'}, stateChips(states), narrowingChips()),
-    pagedTable('Jobs and their latest runs', [...JOB_COLUMNS, ...markColumns(rows)], rows, {
+    pagedTable('Latest runs', [...JOB_COLUMNS, ...markColumns(rows)], rows, {
       matched,
       page,
       usual: '-reported',

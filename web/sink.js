@@ -93,7 +93,7 @@ export async function refresh() {
 /** @type {(token: string | null, lasting: boolean) => void} */
 export function useToken(token, lasting) {
   feed.token = token;
-  feed.data = undefined;
+  Object.assign(feed, {data: undefined, waiting_ms: undefined});
   for (const store of tokenStores) store.removeItem(TOKEN_KEY);
   if (token) {
     tokenStores[Number(lasting)].setItem(TOKEN_KEY, token);

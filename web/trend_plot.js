@@ -58,7 +58,7 @@ function trendOptions(within, {runs, of: {key, format}}) {
         axisLabelFormatter: (/** @type {number} */ time, /** @type {unknown[]} */ ...rest) =>
           Dygraph.dateAxisLabelFormatter(new Date(time), ...rest).replace('&#160;', ' '),
         drawGrid: false,
-        pixelsPerLabel: 70,
+        pixelsPerLabel: 52,
         axisLabelWidth: 70,
       },
       y: {
@@ -66,7 +66,7 @@ function trendOptions(within, {runs, of: {key, format}}) {
         axisLabelFormatter: (/** @type {number} */ value) =>
           value === 0 ? '0' : format(value * scale).replace(/\.0+(?=\D)| 00\D$/, ''),
         axisLabelWidth: 52,
-        pixelsPerLabel: 34,
+        pixelsPerLabel: 22,
       },
     },
   };

@@ -1,0 +1,77 @@
+"""The order and the pages of the web page's lists, against /v1/runs."""
+
+import random
+
+import pytest
+
+from sink_server import SinkServer
+from written_runs import HOUR, attempt, running
+
+FIGURES = {
+    "reported": lambda run: (run["state"] == "running", run["time_ms"]),
+    "started": lambda run: run["started_ms"],
+    "elapsed": lambda run: run["elapsed_ms"],
+    "cpu_ns": lambda run: run["totals"]["counters"].get("cpu_ns"),
+}
+
+
+@pytest.fixture(scope="module")
+def filled(tmp_path_factory):
+    """One job of many runs, and many jobs of a few, with ties, absent figures and arrays."""
+    chance, reports = random.Random(1), []
+    for number in chance.sample(range(900), 900):
+        job = "etl" if number % 2 else f"job{number % 260}"
+        array = {"scheduler": {"name": "slurm", "array_id": str(number // 30)}} if number % 30 < 4 else {}
+        report = attempt(number * HOUR, chance.randrange(1, 9) * HOUR, job=job, run_id=f"r{number}",
+                         cpu=chance.randrange(20), code=int(chance.random() < 0.1), **array)
+        if chance.random() < 0.1:
+            report["counters"] = {}
+        if chance.random() < 0.05:
+            report = {**running(report), "time_ms": report["time_ms"]}
+        reports.append(report)
+    with SinkServer(tmp_path_factory.mktemp("lists")) as sink:
+        sink.push(*reports)
+        yield sink, sink.pages("/v1/runs", "runs", limit=1000, changes=0)
+
+
+def refs_over_pages(sink, path, **parameters):
+    pages = -(-sink.get(path, **parameters)["matched"] // 50)
+    rows = [row for page in range(1, pages + 1) for row in sink.get(path, page=page, **parameters)["rows"]]
+    return [f"{row['job']}@{row['name']}" for row in rows]
+
+
+def refs_in_order(runs, order):
+    """Ties stay newest first, and absent figures come last."""
+    figure = FIGURES[order.lstrip("-")]
+    known = sorted((run for run in runs if figure(run) is not None), key=figure, reverse=order[0] == "-")
+    return [run["ref"] for run in known + [run for run in runs if figure(run) is None]]
+
+
+@pytest.mark.parametrize("order", [sign + name for name in FIGURES for sign in ("", "-")])
+def test_pages_hold_every_row_once_and_in_order(filled, order):
+    sink, runs = filled
+    of_etl = [run for run in runs if run["job"] == "etl"]
+    assert refs_over_pages(sink, "/page/runs", job="etl", order=order) == refs_in_order(of_etl, order)
+
+    chosen = {}
+    for run in sorted(runs, key=lambda run: run["state"] != "running"):
+        chosen.setdefault(run["job"], run["ref"])
+    expected = refs_in_order([run for run in runs if run["ref"] in chosen.values()], order)
+    assert refs_over_pages(sink, "/page/jobs", order=order) == expected
+    # With a filter, the sink goes through all runs instead of seeking each job.
+    assert refs_over_pages(sink, "/page/jobs", order=order, since_ms=1) == expected
+
+
+def test_a_bad_order_or_a_missing_name_is_refused(filled):
+    sink, _ = filled
+    for path in "/page/jobs", "/page/runs", "/page/usage":
+        assert 'cannot be sorted by "-"' in sink.get(path, 400, job="etl", order="-")["error"]
+    for path in "/page/runs", "/page/neighbours", "/page/comparison":
+        assert sink.get(path, 400)["error"] == '"job" is missing'
+
+
+def test_every_list_needs_the_token(tmp_path):
+    (tmp_path / "token").write_text("secret\n")
+    with SinkServer(tmp_path, "--token-file", tmp_path / "token") as sink:
+        for name in "jobs", "runs", "neighbours", "comparison", "usage":
+            assert sink.request("GET", f"/page/{name}?job=etl&b=1").status == 401
