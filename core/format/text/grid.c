@@ -52,15 +52,58 @@ void grid_add(struct grid *grid, const char *format, ...) {
     scols_line_refer_data(grid->line, column, text_make_printable(xcheck(length < 0 ? NULL : text)));
 }
 
+/* Returns the headings and then the cells, row by row, for the caller to free. */
+static const char **list_cells(struct grid *grid, size_t columns, size_t rows) {
+    const char **cells = xcheck(calloc(columns * rows, sizeof(*cells))), **next = cells;
+    for (size_t i = 0; i < columns; i++)
+        *next++ = scols_cell_get_data(scols_column_get_header(scols_table_get_column(grid->table, i))) ?: "";
+    CLEANUP(scols_free_iterp) struct libscols_iter *iterator = xcheck(scols_new_iter(SCOLS_ITER_FORWARD));
+    for (struct libscols_line *line; scols_table_next_line(grid->table, iterator, &line) == 0;)
+        for (size_t i = 0; i < columns; i++)
+            *next++ = scols_cell_get_data(scols_line_get_cell(line, i)) ?: "";
+    return cells;
+}
+
+static int count_characters(const char *text) {
+    int count = 0;
+    for (; *text; text++)
+        count += (*text & 0xc0) != 0x80;
+    return count;
+}
+
+/* For a host with no UTF-8 locale, where libsmartcols can loop for ever on a cell that is not ASCII. */
+static char *align_by_characters(struct grid *grid) {
+    size_t columns = scols_table_get_ncols(grid->table), rows = 1 + scols_table_get_nlines(grid->table);
+    if (rows == 1)
+        return NULL;
+    CLEANUP_FREE const char **cells = list_cells(grid, columns, rows);
+    CLEANUP_FREE int *widths = xcheck(calloc(columns, sizeof(*widths)));
+    for (size_t i = 0; i < columns * rows; i++)
+        widths[i % columns] = MAX(widths[i % columns], count_characters(cells[i]));
+    struct buffer text = {0};
+    for (size_t i = 0; i < columns * rows; i++) {
+        size_t column = i % columns;
+        int padding = widths[column] - count_characters(cells[i]);
+        int before = scols_column_is_right(scols_table_get_column(grid->table, column)) ? padding : 0;
+        buffer_printf(&text, "%*s%s%*s%s", before, "", cells[i], padding - before, "",
+                      column + 1 < columns ? "  " : "\n");
+    }
+    return buffer_take(&text);
+}
+
 void grid_write(struct grid *grid, struct buffer *out) {
     assert(grid && out);
     CLEANUP_FREE char *text = NULL;
     /* Cells are UTF-8 whatever the user's locale is, and libsmartcols asks the locale for their widths. */
-    locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL), usual = uselocale(utf8);
-    scols_print_table_to_string(grid->table, &text);
-    uselocale(usual);
-    if (utf8)
+    locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+    if (utf8) {
+        locale_t usual = uselocale(utf8);
+        scols_print_table_to_string(grid->table, &text);
+        uselocale(usual);
         freelocale(utf8);
+    } else {
+        text = align_by_characters(grid);
+    }
     for (char *rest = text, *line; (line = strsep(&rest, "\n")) && *line;) {
         size_t length = strlen(line);
         while (length > 0 && line[length - 1] == ' ')
