@@ -10,6 +10,7 @@ from pathlib import Path
 # Each series, and the package that depends on its newest kernel in Debian 12.
 SERIES = {"6.1": "linux-image-cloud-amd64", "6.12": "linux-image-6.12-cloud-amd64"}
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "proctally/kernels"
+UNPACK_DEBIAN = Path(__file__).resolve().parents[2] / "packaging/dist/unpack-debian"
 
 
 def output_of(*command, **options):
@@ -45,10 +46,13 @@ def fetch(series, folder):
 class Kernel:
     """The cached kernel of a series. Removing its folder makes the next run fetch the newest."""
 
-    def __init__(self, series):
-        self.folder = CACHE / series
-        if not self.folder.exists():
+    def __init__(self, series, arch="amd64"):
+        self.folder = CACHE / (series if arch == "amd64" else f"{series}-{arch}")
+        if not self.folder.exists() and arch == "amd64":
             fetch(series, self.folder)
+        elif not self.folder.exists():
+            # This host's apt does not know that machine's packages. Its modules are left unusable.
+            output_of(UNPACK_DEBIAN, "bookworm", arch, self.folder, SERIES[series].replace("amd64", arch))
         (self.image,) = self.folder.glob("boot/vmlinuz-*")
         self.release = self.image.name.removeprefix("vmlinuz-")
 

@@ -17,34 +17,44 @@ from kernels.debian import Kernel, output_of
 BOOT_TIMEOUT_S = 600
 
 # setpriv makes the kernel end QEMU if the tests are killed.
-QEMU = """setpriv --pdeathsig KILL qemu-system-x86_64 -accel tcg -smp 1 -nic none
-    -nodefaults -no-user-config -display none -no-reboot""".split()
+QEMU = """setpriv --pdeathsig KILL {} -accel tcg -smp 1 -nic none
+    -nodefaults -no-user-config -display none -no-reboot -serial file:console.log"""
+
+# The emulator with a second serial port for scripts, and the kernel's names for the two ports.
+MACHINES = {
+    "amd64": ("qemu-system-x86_64 -chardev stdio,id=scripts -device isa-serial,chardev=scripts,index=1",
+              "console=ttyS0"),
+    "arm64": ("qemu-system-aarch64 -machine virt -cpu cortex-a72 -chardev stdio,id=scripts"
+              " -device pci-serial,chardev=scripts", "console=ttyAMA0 SCRIPT_PORT=/dev/ttyS0"),
+}
 
 # The skipped self-tests and mitigations are slow to emulate. A panic ends QEMU.
-KERNEL_ARGUMENTS = "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests no_timer_check".split()
+KERNEL_ARGUMENTS = "quiet panic=-1 mitigations=off cryptomgr.notests no_timer_check".split()
 
 
 class Guest:
     """`folder` takes its files, among them console.log. `arguments` go on the kernel's command line. The
     guest gets a disk with a copy of the folder `system`. It boots the disk's systemd if there is one, and
-    otherwise mounts the disk on /disk."""
+    otherwise mounts the disk on /disk. It starts with the files in the folder `root`, if that is given; an
+    arm64 guest needs one, with /bin/busybox."""
 
-    def __init__(self, series, folder, programs=(), modules=(), arguments=(), memory_mib=512, system=None):
-        kernel = Kernel(series)
+    def __init__(self, series, folder, programs=(), modules=(), arguments=(), memory_mib=512, system=None,
+                 arch="amd64", root=None):
+        kernel = Kernel(series, arch)
+        emulator, ports = MACHINES[arch]
         options = ["-m", str(memory_mib), "-kernel", kernel.image, "-initrd", "initramfs"]
         if system:
             output_of("mke2fs", "-q", "-t", "ext4", "-d", system, folder / "disk", "4G")
             options += ["-drive", "file=disk,format=raw,if=virtio,cache=unsafe"]
             modules = ("virtio_pci", "virtio_blk", "ext4", *modules)
-        initramfs.pack(folder / "initramfs", programs, kernel.module_files(modules))
+        initramfs.pack(folder / "initramfs", programs, kernel.module_files(modules), root)
 
-        options += ["-append", " ".join([*KERNEL_ARGUMENTS, *arguments])]
-        options += ["-serial", "file:console.log", "-serial", "stdio"]
+        options += ["-append", " ".join([ports, *KERNEL_ARGUMENTS, *arguments])]
         self.series = series
         self.console = folder / "console.log"
         self.console.touch()
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        self.qemu = subprocess.Popen(QEMU + options, cwd=folder, **pipes)
+        self.qemu = subprocess.Popen(QEMU.format(emulator).split() + options, cwd=folder, **pipes)
         self._read_line("the boot", BOOT_TIMEOUT_S)
 
     def __enter__(self):

@@ -21,12 +21,15 @@ def libraries_of(program):
     return re.findall(r"(/.*) \(0x", listing)
 
 
-def pack(archive, programs, modules):
-    """The programs go in /bin beside busybox's, and their libraries keep their paths."""
+def pack(archive, programs, modules, base=None):
+    """The programs go in /bin beside busybox's, and their libraries keep their paths. The folder `base` has
+    other files to start from, and a busybox of its own."""
     root = archive.with_suffix(".root")
+    if base:
+        shutil.copytree(base, root, symlinks=True)
     for name in ("init", "serve"):
         place(HERE / name, root / name)
-    for program in (BUSYBOX, *programs):
+    for program in programs if base else (BUSYBOX, *programs):
         place(program, root / "bin" / program.name)
         for library in libraries_of(program):
             place(library, root / library.lstrip("/"))

@@ -35,7 +35,7 @@ static struct proc_stat read_with_procps(pid_t pid) {
         procps_pids_select(info, &(unsigned){(unsigned)pid}, 1, PIDS_SELECT_PID)->stacks[0]->head;
     stat.parent = items[0].result.s_int;
     stat.start_ticks = items[1].result.ull_int;
-    stat.state = items[2].result.s_ch;
+    stat.state = (char)items[2].result.s_ch;
     stat.threads = items[3].result.s_int;
     procps_pids_unref(&info);
 #endif
