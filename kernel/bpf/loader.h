@@ -31,14 +31,15 @@ void loader_close(struct loader_handle *handles, size_t count);
  */
 uint64_t loader_skipped_events(const struct loader_handle *handles, size_t count);
 
-/* Defines NAME_object and NAME_object_end around the compiled NAME.bpf.c. */
+/* Defines NAME_object and NAME_object_end around the compiled NAME.bpf.c. They are hidden because arm64
+ * would otherwise reach them through the GOT, where both labels get the address of their section. */
 #if HAVE_BPF
 #define LOADER_CONTENT(name) ".incbin \"" BPF_OBJECT_FOLDER "/" #name ".bpf.o\"\n"
 #else
 #define LOADER_CONTENT(name) ""
 #endif
 #define LOADER_EMBED(name) \
-    extern const char name##_object[], name##_object_end[]; \
+    __attribute__((visibility("hidden"))) extern const char name##_object[], name##_object_end[]; \
     __asm__(".pushsection .rodata\n.balign 8\n" #name "_object:\n" LOADER_CONTENT(name) #name \
             "_object_end:\n.popsection")
 
