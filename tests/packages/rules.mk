@@ -48,7 +48,7 @@ test-libraries: $(LIBRARIES)/debian-11/root $(LIBRARIES)/procps-3.3/root $(LIBRA
 
 $(LIBRARIES)/debian-11/root: packaging/dependencies
 	$(call show,FETCH)
-	packaging/dist/unpack-debian bullseye $$(dpkg --print-architecture) $@ \
+	SECURITY_MIRROR= packaging/dist/unpack-debian bullseye $$(dpkg --print-architecture) $@ \
 		$(patsubst libproc2-dev,libprocps-dev,$(filter %-dev,$(DIST_PACKAGES)))
 	touch $@
 

@@ -1,6 +1,7 @@
 """`system` has glibc 2.28 and the tarball: a container for x86-64, and an emulated guest for arm64."""
 
 import os
+import sys
 
 import pytest
 
@@ -22,7 +23,8 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("arch", archs)
     elif "system" in metafunc.fixturenames:
         names = ["x86_64"] * ("x86_64" in archs) + [f"aarch64-{series}" for series in kernels]
-        metafunc.parametrize("system", names, indirect=True, scope="session")
+        # pytest keeps a fixture only while its parameter is the very same object.
+        metafunc.parametrize("system", list(map(sys.intern, names)), indirect=True, scope="session")
 
 
 @pytest.fixture(scope="session")
