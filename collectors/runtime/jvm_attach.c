@@ -160,7 +160,7 @@ static int become_user_of(const struct jvm *jvm) {
  * at the end of the path is not followed at all. */
 static int find_in_root(int root_fd, const char *path) {
     struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-    int fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
+    int fd = (int)syscall(__NR_openat2, root_fd, path, &how, sizeof(how));
     if (fd < 0 && (errno == ENOSYS || errno == EPERM))
         return openat(root_fd, path + 1, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     return fd;

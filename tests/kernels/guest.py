@@ -20,11 +20,12 @@ BOOT_TIMEOUT_S = 600
 QEMU = """setpriv --pdeathsig KILL {} -accel tcg -smp 1 -nic none
     -nodefaults -no-user-config -display none -no-reboot -serial file:console.log"""
 
-# The emulator with a second serial port for scripts, and the kernel's names for the two ports.
+# The emulator with a second serial port for scripts, and the kernel's names for the two ports. The arm64
+# guest is slow enough for the agent's time limits to pass on a busy host, so its clock counts instructions.
 MACHINES = {
     "amd64": ("qemu-system-x86_64 -chardev stdio,id=scripts -device isa-serial,chardev=scripts,index=1",
               "console=ttyS0"),
-    "arm64": ("qemu-system-aarch64 -machine virt -cpu cortex-a72 -chardev stdio,id=scripts"
+    "arm64": ("qemu-system-aarch64 -machine virt -cpu cortex-a72 -icount shift=1 -chardev stdio,id=scripts"
               " -device pci-serial,chardev=scripts", "console=ttyAMA0 SCRIPT_PORT=/dev/ttyS0"),
 }
 
