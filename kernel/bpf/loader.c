@@ -169,6 +169,7 @@ int loader_map_call(int command, int map_fd, const void *key, void *value) {
 uint64_t loader_skipped_events(const struct loader_handle *handles, size_t count) {
     assert(handles);
     uint64_t total = 0;
+#if HAVE_BPF /* The kernel headers of a host without it may lack recursion_misses. */
     FOREACH (handle, handles, count) {
         struct bpf_prog_info info;
         union bpf_attr attributes;
@@ -180,6 +181,9 @@ uint64_t loader_skipped_events(const struct loader_handle *handles, size_t count
         if (handle->program_fd >= 0 && bpf_call(BPF_OBJ_GET_INFO_BY_FD, &attributes) == 0)
             total += info.recursion_misses;
     }
+#else
+    (void)count;
+#endif
     return total;
 }
 
