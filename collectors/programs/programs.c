@@ -9,6 +9,7 @@
 #include "core/base/clock.h"
 #include "core/base/text.h"
 #include "kernel/bpf/loader.h"
+#include "kernel/perf/perf_stream.h"
 
 /* Usage whose program is in doubt is worth a remark from this much, and this share of the worker's. */
 #define DOUBT_MIN_NS (100 * NS_PER_MS)
@@ -92,6 +93,8 @@ static const char *cpu_reason(const struct programs *programs) {
     if (programs->short_lived.state == SHORT_LIVED_REFUSED)
         return UNSEEN
             ", as perf is not allowed; set kernel.perf_event_paranoid to 2 or less, or shorten --interval";
+    if (programs->short_lived.exact)
+        return "before Linux 7.0, perf misses the system time of short processes; " LOADER_REMEDY;
     return programs->table.launched ? UNSEEN "; add --exact" : UNSEEN "; " LOADER_REMEDY;
 }
 
@@ -117,7 +120,7 @@ static void explain(const struct programs *programs, const struct program_map *r
     const int64_t *total = snapshot->usage.of;
     /* With perf from the start, and no event lost, what is left is the last moments of processes that have a
      * name. */
-    bool followed = !table->traced && programs->short_lived.exact &&
+    bool followed = !table->traced && perf_stream_has_whole_times() && programs->short_lived.exact &&
                     programs->short_lived.state != SHORT_LIVED_REFUSED && !table->events_lost;
     bool cpu = !followed &&
                is_in_doubt(table, rows, PROGRAM_CPU_NS, AMOUNT_CPU_NS, total[USAGE_CPU_NS], DOUBT_MIN_NS);

@@ -6,6 +6,7 @@
 #include "collectors/programs/rows.h"
 #include "core/base/cleanup.h"
 #include "core/base/clock.h"
+#include "kernel/perf/perf_stream.h"
 
 static int children_first(const void *a, const void *b) {
     uint64_t left = (*(struct program_record *const *)a)->order,
@@ -42,7 +43,7 @@ static bool ended_alone(const struct record_table *table, const struct program_r
 /* What its parent has newly gathered is then what it used after its last sample. */
 static void take_last_interval(struct program_record *record) {
     struct amounts last = newly_unseen(record->parent);
-    if (record->followed)
+    if (record->followed && perf_stream_has_whole_times())
         last.of[AMOUNT_CPU_NS] = 0; /* perf's figure is finer than the parent's ticks */
     amounts_add(&record->parent->accounted, last);
     bool io_known = record->parent->io_known;

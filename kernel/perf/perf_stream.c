@@ -4,18 +4,25 @@
 #include <linux/perf_event.h>
 #include <poll.h>
 #include <sched.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <time.h>
 
 #include "core/base/alloc.h"
 #include "core/base/cleanup.h"
+#include "core/base/clock.h"
 
 /* A process takes 120 bytes of one CPU's ring of tasks, so the largest holds over 2,000, and 32 bytes of
  * every ring of times. The kernel limits how much a user may map, and a ring that it refuses is halved. */
 #define RING_BYTES_MAX ((size_t)256 << 10)
 #define ALL_RINGS_BYTES_MAX ((size_t)4 << 20)
+
+/* Linux 6.1 and 6.12 take inherit_stat, but write no count when a task ends. */
+#define FIRST_MAJOR_WITH_LAST_COUNTS 7
+#define TICK_NS (2 * NS_PER_MS)
 
 /* The mapping keeps the event open, so a host with many CPUs needs no descriptor for each. */
 struct ring {
@@ -54,7 +61,7 @@ static int open_event(struct perf_event_attr attributes, pid_t thread, int cpu) 
     attributes.size = sizeof(attributes);
     attributes.exclude_kernel = attributes.exclude_hv = 1;
     attributes.sample_id_all = attributes.use_clockid = 1;
-    attributes.sample_type = PERF_SAMPLE_TIME;
+    attributes.sample_type |= PERF_SAMPLE_TIME;
     attributes.clockid = CLOCK_MONOTONIC;
     long fd = syscall(SYS_perf_event_open, &attributes, thread, cpu, -1, PERF_FLAG_FD_CLOEXEC);
     return fd < 0 ? -errno : (int)fd;
@@ -79,8 +86,19 @@ static int add_ring(struct perf_stream *stream, struct perf_event_attr attribute
     return -ENOMEM;
 }
 
+bool perf_stream_has_whole_times(void) {
+    struct utsname system;
+    return uname(&system) == 0 && strtol(system.release, NULL, 10) >= FIRST_MAJOR_WITH_LAST_COUNTS;
+}
+
 static int add_cpu(struct perf_stream *stream, pid_t thread, int cpu, size_t bytes) {
-    struct perf_event_attr clock = {.config = PERF_COUNT_SW_TASK_CLOCK, .inherit = 1, .inherit_stat = 1};
+    struct perf_event_attr clock = {.config = PERF_COUNT_SW_TASK_CLOCK, .inherit = 1};
+    if (perf_stream_has_whole_times()) {
+        clock.inherit_stat = 1;
+    } else {
+        clock.sample_period = TICK_NS;
+        clock.sample_type = PERF_SAMPLE_TID;
+    }
     struct perf_event_attr tasks = {
         .config = PERF_COUNT_SW_DUMMY, .inherit = 1, .task = 1, .comm = 1, .comm_exec = 1};
     return add_ring(stream, clock, thread, cpu, bytes / 2) ?: add_ring(stream, tasks, thread, cpu, bytes);
@@ -143,6 +161,14 @@ static void add_event(const union record *record, int64_t time_ns, struct proces
     } else if (record->header.type == PERF_RECORD_READ && record->task.count > 0) {
         event.kind = PROCESS_THREAD_USED;
         event.cpu_ns = (int64_t)record->task.count;
+    } else if (record->header.type == PERF_RECORD_SAMPLE) {
+        struct process_event *last = into->count > 0 ? &into->items[into->count - 1] : NULL;
+        if (last && last->kind == PROCESS_THREAD_USED && last->pid == event.pid) {
+            last->cpu_ns += TICK_NS;
+            return;
+        }
+        event.kind = PROCESS_THREAD_USED;
+        event.cpu_ns = TICK_NS;
     } else {
         return;
     }

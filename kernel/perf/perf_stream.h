@@ -16,6 +16,10 @@
 
 struct perf_stream;
 
+/* If not, the ring of times gets a tick for every 2 ms that a thread runs, unless it is then in the kernel. A
+ * process's time is then a lower bound. */
+bool perf_stream_has_whole_times(void);
+
 /* Covers the tasks that `thread` makes from now on, and theirs, on the CPUs that it may now run on. */
 int perf_stream_open(pid_t thread, struct perf_stream **ret);
 

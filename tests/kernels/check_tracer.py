@@ -66,4 +66,17 @@ def test_short_programs_and_steps_are_named_by_the_tracer_and_by_perf(report_of,
     """)
     rows = {row["program"]: row for row in report["programs"]}
     assert (rows["compile"]["processes"], rows["link"]["processes"], len(report["steps"])) == (4, 4, 8)
-    assert rows["compile"]["cpu_ns"] - rows["link"]["cpu_ns"] == pytest.approx(4 * 150 * MS, rel=0.2)
+    if "--no-bpf" not in options:
+        assert rows["compile"]["cpu_ns"] - rows["link"]["cpu_ns"] == pytest.approx(4 * 150 * MS, rel=0.2)
+
+
+def test_perf_gives_cpu_time_to_short_steps_though_the_kernel_writes_no_last_count(report_of):
+    """Its ticks are a lower bound, and an emulated clock skips many of them."""
+    report, _ = report_of("""
+        proctally run --quiet --exact --no-bpf --interval=1m --dump dump.json -- \\
+            sh -c 'for i in $(seq 7); do load burn 30 & load burn 30; wait; done'
+    """)
+    times_ns = [step["cpu_ns"] for step in report["steps"] if step["command"] == "load"]
+    assert len(times_ns) == 14 and min(times_ns) >= 2 * MS
+    named_ns = sum(row["cpu_ns"] for row in report["programs"] if row["program"][0] != "(")
+    assert named_ns > 0.9 * report["counters"]["cpu_ns"] or "system time" in report["approximate"]["programs"]
