@@ -40,7 +40,8 @@ int archive_save(struct archive_batch *batch, const char *folder) {
     CLEANUP_FREE char *archive = xasprintf("%s/" ARCHIVE_FOLDER, folder);
     CLEANUP_FREE char *path =
         xasprintf("%s/%" PRId64 "-%016" PRIx64, archive, batch->newest_ms / 1000, random_u64());
-    return file_make_directories(archive) ?: file_replace(path, text.data, text.length, 0600, FILE_CACHED);
+    /* The journals reached the disk long ago, and their removal must not get there before this does. */
+    return file_make_directories(archive) ?: file_replace(path, text.data, text.length, 0600, FILE_DURABLE);
 }
 
 /* Starts as {0}. */

@@ -1,12 +1,14 @@
 """What the state directory keeps of a run once its journal has been pruned."""
 
 import os
+import re
 import shutil
+import subprocess
 import time
 
 import pytest
 
-from support import ROOT, proctally
+from support import AGENT, ROOT, proctally
 from written_journals import write_journals
 from written_runs import DAY, ask, attempt, runs
 
@@ -45,6 +47,18 @@ def test_runs_usage_and_earlier_runs_outlive_their_journals(state):
     assert ask("size", folder, "--job", "etl", "--last", "100")["runs"] == 100
     # As in release 0.1.0, the stable outputs sum the journals that are left.
     assert len(ask("dump", folder, "--job", "etl")["reports"]) == journals
+
+
+def test_the_archive_is_on_disk_before_a_journal_goes(state, tmp_path):
+    folder, _ = state
+    trace = tmp_path / "trace"
+    if subprocess.run(["strace", "-o", trace, "true"]).returncode != 0:
+        pytest.skip("tracing is not allowed here")
+    (folder / "growth").write_bytes(bytes(100))
+    command = [AGENT, "run", "--state-dir", folder.parent, "--state-limit", str(LIMIT_BYTES), "--", "true"]
+    subprocess.run(["strace", "-fy", "-e", "fdatasync,unlink,unlinkat", "-o", trace, *command], check=True)
+    calls = re.findall(r"(sync|unlink).*/(archive|reports)/", trace.read_text())
+    assert calls[:2] == [("sync", "archive"), ("unlink", "reports")]
 
 
 def test_summaries_go_when_they_pass_their_retention(state):
