@@ -15,7 +15,8 @@ static int parse_moment(const char *text, int64_t *ret_ms, struct error *error) 
                                           "%Y-%m-%dT%H:%M:%S"};
     FOREACH (format, formats, ELEMENTSOF(formats)) {
         struct tm date = {0};
-        if (!text_equal(strptime(text, *format, &date), ""))
+        /* %Y would take the 26 of "26-12-01" for the year 26. */
+        if (strspn(text, "0123456789") != 4 || !text_equal(strptime(text, *format, &date), ""))
             continue;
         int day = date.tm_mday;
         date.tm_isdst = -1;
@@ -58,23 +59,23 @@ struct run_filter run_options_filter(const struct run_options *options, const ch
     return filter;
 }
 
-static int search_from(struct source *source, struct run_search search, const char *job, int64_t started_ms,
+static int search_from(struct source *source, struct run_search search, const char *job, const char *cursor,
                        struct run_page *ret, struct error *error) {
     search.filter.job = job;
-    search.filter.until_ms = MIN(search.filter.until_ms ?: INT64_MAX, saturating_add(started_ms, 1));
+    search.cursor = cursor;
     return source_search(source, &search, ret, error);
 }
 
 /* Counts back in the list of runs, which also has those of which only the summary is left. */
 static int search_from_earlier(struct source *source, struct run_search search,
                                const struct run_choice *choice, struct run_page *ret, struct error *error) {
-    CLEANUP(run_page_done) struct run_page found = {0};
-    int r = source_search(source,
-                          &(struct run_search){{choice->job}, .offset = (size_t)choice->number, .limit = 1},
-                          &found, error);
-    if (r < 0 || found.runs.count == 0)
+    CLEANUP(run_page_done) struct run_page newer = {0};
+    size_t back = (size_t)choice->number;
+    int r = source_search(source, &(struct run_search){{choice->job}, .offset = MAX(back, 1) - 1, .limit = 1},
+                          &newer, error);
+    if (r < 0 || newer.runs.count == 0 || (back > 0 && !newer.next))
         return r ?: -ENOENT;
-    return search_from(source, search, choice->job, found.runs.items->outline.place.started_ms, ret, error);
+    return search_from(source, search, choice->job, back > 0 ? newer.next : NULL, ret, error);
 }
 
 static int search_from_named(struct source *source, struct run_search search, struct run_page *ret,
@@ -88,10 +89,12 @@ static int search_from_named(struct source *source, struct run_search search, st
     r = source_reports(source, &(struct source_query){name, .whole_array = true}, &run, error);
     if (r < 0)
         return r;
-    int64_t started_ms = INT64_MAX;
+    /* Runs are listed by the start of their last attempt. */
+    int64_t rank_ms = 0;
     FOREACH (report, run.items, run.count)
-        started_ms = MIN(started_ms, (*report)->started_ms);
-    return search_from(source, search, run.items[0]->job, started_ms, ret, error);
+        rank_ms = MAX(rank_ms, (*report)->started_ms);
+    CLEANUP_FREE char *cursor = run_place_format(&(struct run_place){"", "", saturating_add(rank_ms, 1)});
+    return search_from(source, search, run.items[0]->job, cursor, ret, error);
 }
 
 static int has_job(struct source *source, const char *job, struct error *error) {

@@ -59,8 +59,15 @@ static int check_progress(struct text_set *cursors, const char *cursor, size_t b
 
 int sink_fetch(struct source *source, const struct sink_route *route, struct buffer *url, void *into,
                struct error *error) {
+    return sink_fetch_from(source, route, url, NULL, into, error);
+}
+
+int sink_fetch_from(struct source *source, const struct sink_route *route, struct buffer *url,
+                    const char *first_cursor, void *into, struct error *error) {
     CLEANUP(text_set_done) struct text_set cursors = {0};
-    for (size_t bytes = 0, url_length = url->length;;) {
+    size_t url_length = url->length;
+    url_add_parameter(url, "cursor", first_cursor);
+    for (size_t bytes = 0;;) {
         CLEANUP_FREE char *cursor = NULL;
         CLEANUP(http_response_done) struct http_response response = {0};
         struct http_request request = {.url = url->data, .reply_bytes_max = route->page_bytes_max};

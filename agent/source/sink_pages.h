@@ -20,7 +20,11 @@ void sink_add_count(struct buffer *url, const char *name, int64_t count);
 int sink_fetch(struct source *source, const struct sink_route *route, struct buffer *url, void *into,
                struct error *error);
 
-/* Likewise, and asks for that part of a run with no id. A sink that cannot cut gives all of it. */
+/* Likewise, from a cursor, which may be NULL. */
+int sink_fetch_from(struct source *source, const struct sink_route *route, struct buffer *url,
+                    const char *first_cursor, void *into, struct error *error);
+
+/* As sink_fetch, and asks for that part of a run with no id. A sink that cannot cut gives all of it. */
 int sink_fetch_part(struct source *source, const struct sink_route *route, struct buffer *url,
                     struct part_choice part, void *into, struct error *error);
 

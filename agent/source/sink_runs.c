@@ -62,7 +62,8 @@ int sink_search(struct source *source, const struct run_search *search, struct r
     sink_add_count(&url, "changes", search->marked);
     sink_add_count(&url, "offset", (int64_t)search->offset);
     sink_add_count(&url, "limit", (int64_t)MIN(search->limit, RUNS_A_PAGE));
-    return sink_fetch(source, &runs_route, &url, &(struct wanted_runs){ret, search->limit}, error);
+    return sink_fetch_from(source, &runs_route, &url, search->cursor,
+                           &(struct wanted_runs){ret, search->limit}, error);
 }
 
 int sink_usage(struct source *source, const struct usage_query *query, struct usage_table *ret,

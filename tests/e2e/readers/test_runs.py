@@ -131,6 +131,7 @@ def test_filters_read_labels_the_scheduler_and_the_host(hold):
 
 
 @pytest.mark.parametrize("option, message", [
+    ("--since=01-12-26", "neither an age"),
     ("--since=yesterday", "neither an age"), ("--since=2026-02-30", "no day"), ("--last=0", "--last"),
     ("--state=well", "not running"), ("--label=team", "--label"),
 ])
@@ -248,3 +249,13 @@ def test_a_reader_with_no_local_match_tries_the_sink_in_the_environment_and_says
         assert f'no job "none" in {sink.url}' in missing.stderr
         named = proctally("dump", tmp_path / "state/proctally", "--job", "far", status=1, **options)
         assert "PROCTALLY_SINK" not in named.stderr
+
+
+def test_a_list_that_starts_at_a_named_run_starts_there_though_runs_overlap(hold):
+    """The requeued run started first, and is the latest."""
+    source = hold(attempt(0, run_id="requeued", code=1), attempt(DAY, run_id="other", peak=2 * GIB),
+                  attempt(2 * DAY, run_id="requeued"), *(attempt(day * DAY, job="bare") for day in range(3)))
+    for name, listed in (("etl~1", ["other"]), ("etl@other", ["other"]), ("bare@", [""] * 3),
+                         ("etl~0", ["requeued", "other"]), ("etl@requeued", ["requeued", "other"])):
+        assert [run["run_id"] for run in runs(source, "--job", name)] == listed
+    assert ask("size", source, "--job", "etl@other", "--last", "1")["memory_bytes"]["used"] == 2 * GIB
