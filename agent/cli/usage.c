@@ -1,8 +1,10 @@
-#include "core/format/json/usage.h"
+#include <inttypes.h>
+
 #include "agent/cli/reading.h"
 #include "agent/cli/run_options.h"
 #include "core/base/log.h"
 #include "core/base/text.h"
+#include "core/format/json/usage.h"
 #include "core/format/text/usage_text.h"
 
 enum format {
@@ -67,6 +69,10 @@ static int usage(const void *context, char *const *operands, struct error *error
     else if (table.rows.count > 0)
         usage_write_table(&table, &query, shown, &result);
     r = reading_print(&result, error);
+    if (r == 0 && table.nested_runs > 0)
+        log_info("%" PRId64 " of these runs ran inside another, so sums may count them twice; "
+                 "add --label " USAGE_TAG_NESTED "= to leave them out",
+                 table.nested_runs);
     if (r == 0 && table.rows.count > shown)
         log_info("these are the first %zu of %zu rows; add --all for the others", shown, table.rows.count);
     return r;

@@ -125,6 +125,7 @@ void usage_tags_write(const struct report *report, struct buffer *out) {
     FOREACH (field, report->scheduler.items, report->scheduler.count)
         put_tag(field->key, field->value, out);
     put_tag("host", report->host, out);
+    put_tag(USAGE_TAG_NESTED, report->within ? "yes" : NULL, out);
 }
 
 const char *usage_share_tag(const struct usage_share *share, const char *name) {

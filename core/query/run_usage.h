@@ -42,8 +42,12 @@ double run_usage_get(const struct run_usage *usage, enum run_usage_field field);
  * do on a general-purpose machine, and a GPU as 16 cores. NAN if nothing was requested or held. */
 double run_usage_waste(const struct run_usage *usage);
 
+/* The attempt ran inside a `run` that belongs to another run, and that counts the same processes. */
+#define USAGE_TAG_NESTED "nested"
+
 /* The usage of those attempts of a run that have the same tags. Tags are what filters and `--by` read: the
- * labels, then the scheduler's fields, then the host. Each is a name and a value, both ending in a NUL. */
+ * labels, then the scheduler's fields, the host, and USAGE_TAG_NESTED. Each is a name and a value, both
+ * ending in a NUL. */
 struct usage_share {
     const char *tags;
     size_t tags_length;

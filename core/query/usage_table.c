@@ -13,6 +13,7 @@ struct sum {
     UT_hash_handle hh;
     struct usage_row row;
     size_t last_run, last_requested_run; /* a run may have several shares in one row, and counts once */
+    bool nested, outermost;              /* it has a share of that kind */
 };
 
 struct summing {
@@ -20,6 +21,9 @@ struct summing {
     bool by_job;
     size_t run;             /* the one being added, counted from 1 */
     int64_t end_ms, age_ms; /* the start of the newest run, and how long before it this one started */
+    size_t last_nested_run;
+    int64_t nested_runs;
+    bool outermost; /* a share that is not nested has been added */
     struct usage_trend all;
     struct sum *rows, *jobs;
 };
@@ -38,8 +42,8 @@ void usage_table_done(struct usage_table *table) {
     *table = (struct usage_table){0};
 }
 
-static void add_share(const struct summing *summing, struct sum **table, const char *name,
-                      const struct run_usage *usage) {
+static struct sum *add_share(const struct summing *summing, struct sum **table, const char *name,
+                             const struct run_usage *usage) {
     size_t run = summing->run;
     struct sum *sum;
     HASH_FIND_STR(*table, name, sum);
@@ -54,6 +58,18 @@ static void add_share(const struct summing *summing, struct sum **table, const c
     run_usage_add(&sum->row.usage, usage);
     if (usage->known & 1U << USED_CPU_NS)
         usage_trend_add(&sum->row.trend, summing->age_ms, run_usage_get(usage, USED_CPU_NS));
+    return sum;
+}
+
+/* A summary does not say which run encloses it, so any other job's might. */
+static void note_nesting(struct summing *summing, struct sum *sum, bool nested) {
+    if (nested)
+        summing->nested_runs += TAKE_VALUE(summing->last_nested_run, summing->run) != summing->run;
+    summing->outermost |= !nested;
+    sum->nested |= nested;
+    sum->outermost |= !nested;
+    if (sum->nested && sum->outermost && !summing->by_job && !summing->query->filter.job)
+        sum->row.usage.approximate = sum->row.usage.known;
 }
 
 static bool add_run(const struct run_outline *outline, void *context) {
@@ -70,7 +86,8 @@ static bool add_run(const struct run_outline *outline, void *context) {
         if (!usage_share_matches(share, &query->filter.labels))
             continue;
         const char *name = summing->by_job ? outline->place.job : usage_share_tag(share, query->by);
-        add_share(summing, &summing->rows, name ?: "", &share->usage);
+        struct sum *sum = add_share(summing, &summing->rows, name ?: "", &share->usage);
+        note_nesting(summing, sum, usage_share_tag(share, USAGE_TAG_NESTED));
         if (run_usage_waste(&share->usage) >= 0)
             add_share(summing, &summing->jobs, outline->place.job, &share->usage);
     }
@@ -139,6 +156,7 @@ int usage_table_compute(struct run_index *index, const struct usage_query *query
         rows_truncate(jobs, jobs->count - 1);
     ret->trend_end_ms = summing.end_ms;
     ret->trend_period_ms = summing.all.period_ms;
+    ret->nested_runs = summing.outermost && !query->filter.job ? summing.nested_runs : 0;
     ret->damaged = index->damaged;
     return index->status;
 }

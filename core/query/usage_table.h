@@ -41,7 +41,8 @@ struct usage_table {
     struct usage_rows rows;
     struct usage_rows wasteful_jobs;       /* the jobs that leave most unused, whatever the rows are by */
     int64_t trend_end_ms, trend_period_ms; /* the same for every row */
-    int64_t damaged;                       /* runs that are left out */
+    int64_t nested_runs; /* those that another run of the table may count too, so that a total is a bound */
+    int64_t damaged;     /* runs that are left out */
 };
 
 void usage_table_done(struct usage_table *table);

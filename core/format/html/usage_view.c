@@ -80,6 +80,8 @@ int usage_view_put(const struct usage_table *table, const struct usage_view *vie
         run_usage_add(&total, &row->usage);
         partly_requested |= row->requested_runs < row->runs;
     }
+    if (table->nested_runs > 0 && matched > 1)
+        total.approximate = total.known;
     if (view->order)
         qsort_r(rows, matched, sizeof(*rows), compare_rows, &order);
 

@@ -38,6 +38,8 @@ void json_write_usage(const struct usage_table *table, const char *by, const cha
         json_put_integer_member("period_ms", table->trend_period_ms, out);
         json_put_integer_member("periods_end_ms", table->trend_end_ms, out);
     }
+    if (table->nested_runs > 0)
+        json_put_integer_member("nested_runs", table->nested_runs, out);
     put_rows("rows", &table->rows, out);
     put_rows("wasteful_jobs", &table->wasteful_jobs, out);
     json_close_reply(next, table->damaged, out);
@@ -74,6 +76,7 @@ int json_read_usage(const char *text, size_t length, struct usage_table *table, 
     int r = json_open_reply(text, length, "rows", &tokens, ret_next, &table->damaged, error);
     r = r ?: json_member_count(tokens.items, "period_ms", JSON_OPTIONAL, &table->trend_period_ms, error);
     r = r ?: json_member_count(tokens.items, "periods_end_ms", JSON_OPTIONAL, &table->trend_end_ms, error);
+    r = r ?: json_member_count(tokens.items, "nested_runs", JSON_OPTIONAL, &table->nested_runs, error);
     r = r ?: read_rows(json_token_member(tokens.items, "rows"), &table->rows, error);
     if (r < 0 || table->wasteful_jobs.count > 0)
         return r;

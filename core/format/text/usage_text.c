@@ -142,6 +142,8 @@ void usage_write_table(const struct usage_table *table, const struct usage_query
         run_usage_add(&total, &row->usage);
         partly_requested |= row->requested_runs < row->runs;
     }
+    if (table->nested_runs > 0)
+        total.approximate = total.known;
     /* A run can be in several rows, so the total has no count of runs. */
     if (table->rows.count > 1) {
         grid_add(grid, "(total)");

@@ -82,6 +82,23 @@ def test_a_sum_past_64_bits_goes_on_and_an_enclosed_run_counts_once(hold):
     assert [row["cpu_ns"] for row in rows(source).values()] == [2.0**64, 50 * SECOND]
 
 
+def test_sums_that_may_count_a_nested_job_twice_say_so_and_can_leave_it_out(hold):
+    outer = asked(0, 1, 2, 1, job="flow", cpu=60, host="n1")
+    source = hold(outer, asked(1, 1, 2, 1, job="rule", within=outer["attempt"], host="n1"),
+                  asked(0, 1, 2, 1, host="n2"))
+
+    def cpu(*options):
+        return {name: (row["cpu_ns"] // SECOND, "cpu_ns" in row.get("approximate", []))
+                for name, row in rows(source, *options).items()}
+
+    assert cpu() == {"flow": (60, False), "rule": (50, False), "etl": (50, False)}
+    assert cpu("--by", "host") == {"n1": (110, True), "n2": (50, False)}
+    assert cpu("--by", "host", "--label", "nested=") == {"n1": (60, False), "n2": (50, False)}
+    result = proctally("usage", source)
+    assert re.search(r"^\(total\) +~2m 40s", result.stdout, re.M) and "--label nested=" in result.stderr
+    assert "nested" not in proctally("usage", source, "--job", "rule").stderr
+
+
 def test_a_label_that_nothing_has_and_a_name_with_control_characters(tmp_path):
     source = write_document(tmp_path / "d.json", attempt(0, labels={"team": "=a\x1b[2J"}))
     assert 'field "taem"' in proctally("usage", source, "--by", "taem").stderr
