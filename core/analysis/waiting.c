@@ -27,7 +27,8 @@ static const struct wait {
     {WALL_THROTTLED, CAUSE_THROTTLED, 3e9, "held back by its CPU quota",
      "raise the quota, or run fewer threads"},
     /* A short job can meet a busy moment on any host, and a short sleep is meant. */
-    {WALL_CPU_WAIT, CAUSE_CPU_STARVED, 30e9, "waiting for a CPU", "its host has more work than cores"},
+    {WALL_CPU_WAIT, CAUSE_CPU_STARVED, 30e9, "waiting for a CPU",
+     "other work holds the CPUs that it may use"},
     {WALL_SLEEP, CAUSE_SLEEP, 60e9, "asleep", "look for a poll or a retry with a long pause"},
 };
 
