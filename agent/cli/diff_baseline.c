@@ -31,8 +31,21 @@ static int64_t first_start_ms(const struct report_list *run) {
     return started_ms;
 }
 
+/* A job's first run has no baseline. But another job that has no run at all is more likely a slip, such as a
+ * mistyped source, and the gate must not pass for ever because of it. */
+static int allow_no_baseline(struct source *source, const char *name, const struct run_place *b,
+                             struct error *error) {
+    if (text_equal(name, b->job))
+        return 0;
+    CLEANUP(run_page_done) struct run_page any = {0};
+    int r = run_options_search(source, (struct run_search){{name}, .limit = 1}, &any, error);
+    if (r < 0 || any.runs.count > 0)
+        return r;
+    return error_set(error, -ENOENT, "no job \"%s\" in %s, to compare with", name, source_name(source));
+}
+
 /* Adds the runs that exited well, newest first: those of `name` up to the one that it means, or for B's own
- * job those before B. */
+ * job those before B. There may be none. */
 static int read_baseline(const struct diff_options *options, const char *location, const char *name,
                          const struct run_place *b, struct run_record_list *ret, struct error *error) {
     struct run_search search = {{name, .labels = options->labels, .states = 1U << STANDING_EXITED},
@@ -51,13 +64,15 @@ static int read_baseline(const struct diff_options *options, const char *locatio
         if (!is_b && ret->count < (size_t)options->baseline)
             APPEND(ret, TAKE_VALUE(*run, (struct run_record){0}));
     }
-    if (ret->count == 0)
-        return error_set(error, -ENOENT,
-                         "%s has no earlier run of \"%s\" that exited well%s, to compare with",
-                         source_name(source), name, options->labels.count > 0 ? " and has those labels" : "");
-    if (ret->count < (size_t)options->baseline)
+    if (ret->count == 0) {
+        r = allow_no_baseline(source, name, b, error);
+        if (r == 0)
+            log_warning("%s has no earlier run of \"%s\" that exited well%s, so nothing is compared",
+                        source_name(source), name, options->labels.count > 0 ? " and has those labels" : "");
+    } else if (ret->count < (size_t)options->baseline) {
         log_warning("the baseline has only %zu run%s", ret->count, ret->count == 1 ? "" : "s");
-    return 0;
+    }
+    return r;
 }
 
 static struct units_text show(const struct gate_row *row, double value) {
@@ -139,12 +154,28 @@ static char *name_baseline(const struct run_record_list *baseline) {
                                 : xasprintf("the median of %zu runs, up to %s", baseline->count, newest);
 }
 
+/* With no baseline, only a crash fails. */
+static int judge_alone(const struct diff_options *options, const struct diff_side *b, struct error *error) {
+    CLEANUP_FREE char *crash = comparison_describe_crash(&b->reports, NULL);
+    static const struct run_profile none;
+    struct diff_result result = {{NULL, b->name}, crash, .passes = !crash, .before = &none, .after = &none};
+    CLEANUP(buffer_done) struct buffer text = {0};
+    if (options->format == DIFF_JSON)
+        write_json(&result, &(struct run_record_list){0}, &(struct run_gate){0}, &text);
+    else
+        diff_result_write(&result, (enum diff_format)options->format, &text);
+    return reading_print(&text, error) ?: !result.passes;
+}
+
 static int judge(const struct diff_options *options, const struct diff_side *b, const struct run_place *place,
                  const struct run_record_list *baseline, struct error *error) {
     CLEANUP(run_record_done) struct run_record run = run_record_of(place, NULL, &b->reports);
     CLEANUP_FREE char *crash = comparison_describe_crash(&b->reports, NULL), *a = name_baseline(baseline);
     if (!crash)
         diff_side_warn(b);
+    if (!crash && run_record_was_retried(&run))
+        log_warning("%s was retried, so its figures include the earlier attempts and the time between them",
+                    b->name);
     CLEANUP(run_gate_done) struct run_gate gate = {0};
     int r = fill_gate(options, &run, baseline, crash, &gate, error);
     if (r < 0)
@@ -180,5 +211,8 @@ int diff_baseline(const struct diff_options *options, char *const *operands, str
     struct run_place place = {first->job, first->run_id, .started_ms = first_start_ms(&b.reports)};
     CLEANUP(run_record_list_done) struct run_record_list baseline = {0};
     r = read_baseline(options, location, operands[1] ? operands[0] : first->job, &place, &baseline, error);
-    return r < 0 ? r : judge(options, &b, &place, &baseline, error);
+    if (r < 0)
+        return r;
+    return baseline.count > 0 ? judge(options, &b, &place, &baseline, error)
+                              : judge_alone(options, &b, error);
 }

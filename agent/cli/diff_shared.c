@@ -59,10 +59,14 @@ void diff_note_failure(struct buffer *failures, const char *subject, double grow
         buffer_printf(failures, "%.1f%%", growth * 100);
 }
 
+#define NO_BASELINE "there is no earlier run to compare with"
+
 static void write_table(const struct diff_result *result, struct grid *causes, struct buffer *out) {
     if (result->crash)
         buffer_printf(out, "FAILS: B did not finish: %s\n\n", result->crash);
-    for (size_t i = 0; i < 2; i++) {
+    else if (!result->names[0])
+        buffer_puts(out, "NOT COMPARED: " NO_BASELINE "\n\n");
+    for (size_t i = result->names[0] ? 0 : 1; i < 2; i++) {
         CLEANUP_FREE char *name = text_make_printable(xstrdup(result->names[i]));
         buffer_printf(out, "%c: %s\n", "AB"[i], name);
     }
@@ -86,8 +90,10 @@ static void write_markdown(const struct diff_result *result, struct grid *causes
         buffer_puts(out, "\n\n");
     } else if (result->judged) {
         buffer_puts(out, "**Passes.**\n\n");
+    } else if (!result->names[0]) {
+        buffer_puts(out, "**Not compared:** " NO_BASELINE ".\n\n");
     }
-    for (size_t i = 0; i < 2; i++) {
+    for (size_t i = result->names[0] ? 0 : 1; i < 2; i++) {
         buffer_puts(out, i == 0 ? "- A, the baseline: " : "- B, this run: ");
         markdown_put_text(result->names[i], false, out);
         buffer_putc(out, '\n');

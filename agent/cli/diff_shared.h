@@ -37,8 +37,8 @@ void diff_side_warn(const struct diff_side *side);
 
 /* What the table and Markdown show. */
 struct diff_result {
-    const char *names[2];
-    const char *crash; /* or NULL */
+    const char *names[2]; /* the first is NULL if there is nothing to compare with */
+    const char *crash;    /* or NULL */
     bool judged, passes;
     const char *failures; /* what is above its limit, as a list for people; or NULL */
     struct grid *figures;

@@ -110,6 +110,10 @@ void run_baseline_explain(const struct run_record *run, const struct run_record 
         if (change->step)
             narrow_to_step(change, &attribution);
         change->cause = attribution_describe(&attribution);
+        /* The pause before a retry is in no step, program or wait. */
+        if (!change->cause && !change->step && change->figure != RUN_MEMORY_PEAK_BYTES &&
+            change->value > change->spread.high && run_record_was_retried(run))
+            change->cause = xstrdup("it was retried");
     }
 }
 

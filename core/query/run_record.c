@@ -89,6 +89,11 @@ int64_t run_record_worker_count(const struct run_record *record) {
     return count;
 }
 
+bool run_record_was_retried(const struct run_record *record) {
+    assert(record);
+    return record->attempts > run_record_worker_count(record);
+}
+
 static int64_t whole_or_absent(double figure) {
     return figure >= 0 ? value_to_integer(value_real(figure)) : FIGURE_ABSENT;
 }

@@ -48,6 +48,7 @@ void run_record_list_done(struct run_record_list *list);
 char *run_record_ref(const struct run_record *record);
 
 int64_t run_record_worker_count(const struct run_record *record);
+bool run_record_was_retried(const struct run_record *record);
 
 /* Sets the figures that follow from the totals, the steps and the workers. */
 void run_record_derive_figures(struct run_record *record);

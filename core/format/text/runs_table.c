@@ -72,7 +72,7 @@ static void add_run(struct grid *grid, const struct run_record *run, const char 
     if (figures->state != STANDING_EXITED && run->workers[figures->state] < workers)
         grid_add(grid, "%" PRId64 " %s", run->workers[figures->state], standing_name(figures->state));
     else
-        grid_add(grid, "%s%s", standing_name(figures->state), run->attempts > workers ? ", retried" : "");
+        grid_add(grid, "%s%s", standing_name(figures->state), run_record_was_retried(run) ? ", retried" : "");
     grid_add(grid, "%" PRId64, workers);
     for (enum run_figure figure = 0; figure < RUN_FIGURES; figure++)
         add_figure(grid, run_figure_mark(run, figure), figure, run_figure_get(figures, figure));

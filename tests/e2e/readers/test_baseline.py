@@ -61,9 +61,29 @@ def test_the_baseline_is_chosen_by_label_or_by_job_and_the_run_may_be_a_file(hol
     file = write_document(tmp_path / "pr.json", change("file", build=130))
     assert "build" in failing(source, file, "--baseline", "4", "--label", "branch=main")
     assert "only 8 runs" in proctally("diff", source, "etl@pr3", "--baseline", "9", status=1).stderr
-    assert "no earlier run" in proctally("diff", source, "etl@m0", "--baseline", "9", status=2).stderr
     assert "did you mean" in proctally("diff", source, "etl", "--baseline", "2", "--fail-above", "app:row=1%",
                                        status=2).stderr
+
+
+def test_a_first_run_passes_and_says_that_it_was_not_compared(hold):
+    source = hold(change("first"), change("crash", code=2), change("1", job="pr"))
+    gate = "--baseline", "9", "--label", "branch=main"
+    for names in ["etl@first"], ["etl", "pr"]:
+        result = ask("diff", source, *names, *gate, "--fail-above", "cpu=5%")
+        assert (result["passes"], result["baseline"], result["figures"]) == (True, [], [])
+    for form, verdict in ("table", "NOT COMPARED"), ("markdown", "**Not compared"):
+        result = proctally("diff", source, "etl@first", *gate, "--format", form)
+        assert result.stdout.startswith(verdict) and "no earlier run" in result.stderr
+    assert "worker w" in failing(source, "etl@crash", *gate)
+    assert 'no job "elt"' in proctally("diff", source, "elt", "pr", *gate, status=2).stderr
+
+
+def test_a_retry_is_named_as_what_made_a_run_long(hold):
+    source = hold(*(attempt(night * DAY) for night in range(6)), attempt(7 * DAY, 1, cpu=0, code=1),
+                  attempt(7 * DAY + 600))
+    (change,) = ask("runs", source)["runs"][0]["changes"]
+    assert change["figure"] == "elapsed_ms" and "retried" in change["cause"]
+    assert "retried" in proctally("diff", source, "etl", "--baseline", "5", status=1).stderr
 
 
 def test_with_a_choice_of_run_json_compares_executions_and_not_their_sum(hold):
