@@ -16,9 +16,11 @@
 
 double figure_of(const struct series_map *map, const char *key) {
     assert(map && key);
-    const struct value *exact = series_map_get(map, key);
+    struct series_map alike = series_map_starting(map, key);
+    if (alike.count > 0 && text_equal(alike.items[0].key, key))
+        return value_to_double(alike.items[0].value);
     struct value sum;
-    return exact ? value_to_double(*exact) : series_map_sum(map, key, &sum) ? value_to_double(sum) : NAN;
+    return series_map_sum(&alike, key, &sum) ? value_to_double(sum) : NAN;
 }
 
 const char *figure_note(const struct text_map *notes, const char *key) {

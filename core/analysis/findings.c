@@ -167,6 +167,23 @@ static int compare_findings(const void *left, const void *right) {
     return order ?: (int)a->cause - (int)b->cause;
 }
 
+static void find_needs(const struct group_list *workers, struct finding_list *findings) {
+    FOREACH (attempts, workers->items, workers->count) {
+        const struct report *latest = group_latest(attempts);
+        find_death(attempts, findings);
+        find_excess(latest, findings);
+        find_growth(latest, findings);
+        find_gc_share(latest, findings);
+    }
+}
+
+void findings_compute_needs(const struct report_list *reports, struct finding_list *findings) {
+    assert(reports && findings);
+    CLEANUP(group_list_done) struct group_list workers = {0};
+    group_reports(reports, GROUP_BY_WORKER, &workers);
+    find_needs(&workers, findings);
+}
+
 void findings_compute(const struct report_list *reports, struct finding_list *findings) {
     assert(reports && findings);
     CLEANUP(group_list_done) struct group_list runs = {0};
@@ -175,13 +192,7 @@ void findings_compute(const struct report_list *reports, struct finding_list *fi
         CLEANUP(group_list_done) struct group_list workers = {0};
         group_reports(run, GROUP_BY_WORKER, &workers);
         size_t first = findings->count;
-        FOREACH (attempts, workers.items, workers.count) {
-            const struct report *latest = group_latest(attempts);
-            find_death(attempts, findings);
-            find_excess(latest, findings);
-            find_growth(latest, findings);
-            find_gc_share(latest, findings);
-        }
+        find_needs(&workers, findings);
         storms_find(&workers, findings);
         size_t before_stragglers = findings->count;
         stragglers_find(&workers, findings);

@@ -47,7 +47,8 @@ static struct gpu_figures figures_of(const struct report *report, int index) {
 }
 
 static void mark_used(const struct series_map *map, const char *name, bool *used, int *end) {
-    FOREACH (series, map->items, map->count) {
+    struct series_map named = series_map_starting(map, name);
+    FOREACH (series, named.items, named.count) {
         int index = index_of(series->key, name);
         if (index >= 0)
             used[index] = true;
@@ -74,7 +75,8 @@ static double growth_of(const struct series_map *counters, const struct series_m
 double gpu_busy_share(const struct series_map *counters, const struct series_map *earlier) {
     assert(counters);
     double busy_ns = 0, held_ns = 0;
-    FOREACH (series, counters->items, counters->count) {
+    struct series_map busy = series_map_starting(counters, "gpu_busy_ns");
+    FOREACH (series, busy.items, busy.count) {
         const char *labels = text_after(series->key, "gpu_busy_ns");
         CLEANUP_FREE char *held = labels ? xasprintf("gpu_held_ns%s", labels) : NULL;
         if (held) {

@@ -39,7 +39,14 @@ static struct report **copy_items(const struct report_list *reports) {
 void group_reports(const struct report_list *reports, enum grouping grouping, struct group_list *ret) {
     assert(reports && ret);
     *ret = (struct group_list){.sorted = copy_items(reports)};
-    qsort_r(ret->sorted, reports->count, sizeof(*ret->sorted), compare_reports, &(int64_t){clock_wall_ms()});
+    /* One analysis often groups the same reports several times, so they may be in order already. */
+    int64_t now_ms = clock_wall_ms();
+    size_t ordered = 1;
+    while (ordered < reports->count &&
+           compare_reports(ret->sorted + ordered - 1, ret->sorted + ordered, &now_ms) <= 0)
+        ordered++;
+    if (ordered < reports->count)
+        qsort_r(ret->sorted, reports->count, sizeof(*ret->sorted), compare_reports, &now_ms);
     for (size_t i = 0; i < reports->count; i++) {
         if (i == 0 || compare_names(ret->sorted[i - 1], ret->sorted[i], grouping) != 0)
             APPEND(ret, (struct report_list){.items = ret->sorted + i});

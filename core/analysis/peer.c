@@ -26,9 +26,9 @@ static bool is_bookkeeping(const char *labels) {
     return false;
 }
 
-static struct traffic_sums sum_source(const struct series_map *counters, const char *source) {
+static struct traffic_sums sum_source(const struct series_map *fs, const char *source) {
     struct traffic_sums sums = {NAN, NAN, NAN};
-    FOREACH (series, counters->items, counters->count) {
+    FOREACH (series, fs->items, fs->count) {
         const char *read = text_after(series->key, "fs_read_bytes{");
         const char *labels = read ?: text_after(series->key, "fs_write_bytes{");
         if (!labels || !strstr(labels, source))
@@ -45,14 +45,15 @@ static struct traffic_sums sum_source(const struct series_map *counters, const c
 /* io_* lack what `recv` and `send` move, so they count only where no system calls were traced. A client's own
  * count overlaps either, and can be the larger. */
 static void take_data(const struct series_map *counters, double *traits) {
-    struct traffic_sums calls = sum_source(counters, "source=\"kernel\"");
+    struct series_map fs = series_map_starting(counters, "fs_");
+    struct traffic_sums calls = sum_source(&fs, "source=\"kernel\"");
     if (isnan(calls.read))
-        calls = sum_source(counters, "source=\"libc\"");
+        calls = sum_source(&fs, "source=\"libc\"");
     if (isnan(calls.read))
         calls = (struct traffic_sums){figure_of(counters, "io_read_bytes"),
                                       figure_of(counters, "io_write_bytes"), NAN};
-    struct traffic_sums hadoop = sum_source(counters, "source=\"hadoop\"");
-    struct traffic_sums app = sum_source(counters, "source=\"app\"");
+    struct traffic_sums hadoop = sum_source(&fs, "source=\"hadoop\"");
+    struct traffic_sums app = sum_source(&fs, "source=\"app\"");
 
     traits[TRAIT_READ] = calls.read;
     traits[TRAIT_RECEIVED] = calls.received;

@@ -69,7 +69,8 @@ static struct scheme *row_of(struct scheme_list *list, const char *key) {
 void scheme_list_compute(const struct series_map *counters, const struct series_map *earlier,
                          struct scheme_list *ret) {
     assert(counters && ret);
-    FOREACH (series, counters->items, counters->count) {
+    struct series_map fs = series_map_starting(counters, "fs_");
+    FOREACH (series, fs.items, fs.count) {
         for (enum scheme_field field = 0; field < SCHEME_FIELDS; field++) {
             if (!key_has_name(series->key, scheme_field_names[field]))
                 continue;

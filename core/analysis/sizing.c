@@ -33,7 +33,7 @@ static void note_attempts(struct sizing *sizing, size_t count, const char *what)
 /* Notes what makes the peaks too low, and returns the limits that were too small. */
 static struct shortage weigh_findings(const struct report_list *attempts, struct sizing *sizing) {
     CLEANUP(finding_list_done) struct finding_list findings = {0};
-    findings_compute(attempts, &findings);
+    findings_compute_needs(attempts, &findings);
     struct shortage shortage = {NAN, NAN};
     size_t out_of_memory = 0, killed = 0, out_of_pids = 0, failed = 0, unfinished = 0;
     const struct finding *growth = NULL;

@@ -66,7 +66,17 @@ struct storm {
     double ns, share, mean_bytes;
 };
 
+/* Most workers spend too little time in calls, and this tells so without a list of their schemes. */
+static bool may_have_storm(const struct report *report) {
+    FOREACH (kind, kinds, ELEMENTSOF(kinds))
+        if (figure_of(&report->measures.counters, scheme_field_names[kind->time]) >= TIME_MIN_NS)
+            return true;
+    return false;
+}
+
 static struct storm longest_storm(const struct report *report) {
+    if (!may_have_storm(report))
+        return (struct storm){0};
     CLEANUP(scheme_list_done) struct scheme_list schemes = {0};
     scheme_list_compute(&report->measures.counters, NULL, &schemes);
     double whole_ns = working_ns(report, &schemes);

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/model/key.h"
 
@@ -18,11 +19,28 @@ const struct value *series_map_get(const struct series_map *map, const char *key
     return series ? &series->value : NULL;
 }
 
+struct series_map series_map_starting(const struct series_map *map, const char *prefix) {
+    assert(map && prefix);
+    size_t first = 0, length = strlen(prefix);
+    for (size_t high = map->count; first < high;) {
+        size_t middle = first + (high - first) / 2;
+        if (strcmp(map->items[middle].key, prefix) < 0)
+            first = middle + 1;
+        else
+            high = middle;
+    }
+    size_t end = first;
+    while (end < map->count && strncmp(map->items[end].key, prefix, length) == 0)
+        end++;
+    return (struct series_map){end > first ? map->items + first : NULL, end - first};
+}
+
 bool series_map_sum(const struct series_map *map, const char *name, struct value *ret) {
     assert(map && name && ret);
     bool found = false;
     *ret = value_integer(0);
-    FOREACH (series, map->items, map->count) {
+    struct series_map alike = series_map_starting(map, name);
+    FOREACH (series, alike.items, alike.count) {
         if (key_has_name(series->key, name)) {
             *ret = value_add(*ret, series->value);
             found = true;

@@ -21,6 +21,9 @@ const struct value *series_map_get(const struct series_map *map, const char *key
 /* Adds up the series of one name over their labels. Returns false when there is none. */
 bool series_map_sum(const struct series_map *map, const char *name, struct value *ret);
 
+/* The series whose keys start so, as a map that borrows them. */
+struct series_map series_map_starting(const struct series_map *map, const char *prefix);
+
 void series_map_set(struct series_map *map, const char *key, struct value value);
 void series_map_add(struct series_map *map, const char *key, struct value value);
 
