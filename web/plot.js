@@ -7,6 +7,9 @@ import {UNITS} from './units.js';
 /** With the ticks, the axis takes 62 pixels, which run.css leaves free beside the cursor and timeline. */
 const AXIS_LABEL_PX = 56;
 
+/** A plot that is further out of sight than this is painted when the reader scrolls towards it. */
+const NEAR_PX = 100;
+
 // Dygraphs assigns its axis labels as markup. Under this policy, whatever is so assigned stays text.
 if (window.trustedTypes) {
   window.trustedTypes.createPolicy('default', {
@@ -101,6 +104,8 @@ class TimePlot extends HTMLElement {
     /** @type {{chart: Chart, times: Times} | undefined} */
     this.shown = undefined;
     this.sizes = new ResizeObserver(() => this.graph && this.graph.resize());
+    this.stale = false;
+    this.approach = new IntersectionObserver(() => this.stale && this.paint(), {rootMargin: `${NEAR_PX}px`});
   }
 
   get model() {
@@ -114,9 +119,16 @@ class TimePlot extends HTMLElement {
     if (!same || shown.times.to !== wanted.times.to) this.paint();
   }
 
+  isNearSight() {
+    const {top, bottom} = this.getBoundingClientRect();
+    return (top <= innerHeight + NEAR_PX + 1 && bottom >= -NEAR_PX - 1) || this.closest('.printing') !== null;
+  }
+
   /** It makes a new graph, since Dygraphs would merge the options into those of the old one. */
   paint() {
     if (!this.isConnected || !this.shown) return;
+    this.stale = !this.isNearSight();
+    if (this.stale) return;
     const {file, ...options} = plotOptions(this, this.shown.chart, this.shown.times);
     if (this.graph) this.graph.destroy();
     const area = html('div');
@@ -127,10 +139,12 @@ class TimePlot extends HTMLElement {
   connectedCallback() {
     this.paint();
     this.sizes.observe(this);
+    this.approach.observe(this);
   }
 
   disconnectedCallback() {
     this.sizes.disconnect();
+    this.approach.disconnect();
     if (this.graph) this.graph.destroy();
     this.graph = undefined;
   }

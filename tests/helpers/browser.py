@@ -19,8 +19,8 @@ CHROMIUM_FLAGS = (
 FIREFOX_PREFERENCES = {
     "network.dns.disabled": True, "network.trr.mode": 5, "network.proxy.type": 0,
     "network.captive-portal-service.enabled": False, "network.connectivity-service.enabled": False,
-    "dom.push.connection.enabled": False, "dom.ipc.processPrelaunch.enabled": False, "fission.autostart": False,
-    "widget.gtk.overlay-scrollbars.enabled": True, "ui.useOverlayScrollbars": 1,
+    "dom.push.connection.enabled": False, "dom.ipc.processPrelaunch.enabled": False,
+    "fission.autostart": False, "widget.gtk.overlay-scrollbars.enabled": True, "ui.useOverlayScrollbars": 1,
 }
 
 
@@ -102,7 +102,8 @@ class Chromium(Reader, webdriver.Chrome):
         for flag in CHROMIUM_FLAGS + (("--no-sandbox",) if os.geteuid() == 0 else ()):
             options.add_argument(flag)
         options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-        super().__init__(service=webdriver.chrome.service.Service(shutil.which("chromedriver")), options=options)
+        service = webdriver.chrome.service.Service(shutil.which("chromedriver"))
+        super().__init__(service=service, options=options)
         self.resize(1280, 900)
 
     def resize(self, width, height):
@@ -142,7 +143,8 @@ class Firefox(Reader, webdriver.Firefox):
         self.in_window("""const {style} = gBrowser.selectedBrowser;
             style.minWidth = style.maxWidth = `${arguments[0]}px`;
             style.minHeight = style.maxHeight = `${arguments[1]}px`;""", width, height)
-        wait_for(lambda: self.execute_script("return [innerWidth, innerHeight]") == [width, height], "the size")
+        script = "return [innerWidth, innerHeight]"
+        wait_for(lambda: self.execute_script(script) == [width, height], "the window's size")
 
     def prefer(self, scheme):
         self.in_window("Services.prefs.setIntPref('layout.css.prefers-color-scheme.content-override', "

@@ -1,9 +1,16 @@
 """What a chart's canvas shows, read from its pixels."""
 
+from support import wait_for
+
+FIGURE = """
+const figure = [...document.querySelectorAll('figure')]
+  .find(each => each.firstChild.firstChild.data === arguments[0]);
+const plot = figure.querySelector('time-plot');
+"""
+
 # For each column of pixels, the top of the first line's colour as a share of the axis, or null.
 TOPS = """
-const figure = [...document.querySelectorAll('figure')].find(f => f.firstChild.firstChild.data === arguments[0]);
-const {graph} = figure.querySelector('time-plot'), canvas = figure.querySelector('canvas');
+const {graph} = plot, canvas = figure.querySelector('canvas');
 const colour = graph.getColors()[0].match(/\\d+/g).map(Number), area = graph.getArea();
 const tops = Array(canvas.width).fill(null);
 for (const each of figure.querySelectorAll('canvas')) {
@@ -22,9 +29,16 @@ return [tops.slice(area.x), graph.layout_.yticks.map(tick => graph.toDataYCoord(
 UNITS = {"": 1, "B": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30}
 
 
+def ask(browser, title, script):
+    """Scrolls to a chart, and once it is painted runs a script that has its `figure` and its `plot`."""
+    painted = FIGURE + "plot.scrollIntoView({block: 'nearest'}); return !plot.stale"
+    wait_for(lambda: browser.execute_script(painted, title), f"the chart {title!r}")
+    return browser.execute_script(FIGURE + script, title)
+
+
 def heights(browser, title):
     """The first line's height at each pixel, by the labels of the axis; None where it is not drawn."""
-    tops, ticks, labels = browser.execute_script(TOPS, title)
+    tops, ticks, labels = ask(browser, title, TOPS)
     number, _, unit = labels[-1].partition(" ")
     scale = float(number) * UNITS[unit] / ticks[-1]
     return [top if top is None else top * scale for top in tops]

@@ -4,5 +4,5 @@ set -eu
 here=$(dirname "$0")
 curl -sS --noproxy '*' -o orders.csv "$1"
 sort -S 64M -t , -k 2,2n -o sorted.csv orders.csv
-python3 "$here/train.py" sorted.csv model.json
+/usr/bin/python3 "$here/train.py" sorted.csv model.json
 gzip sorted.csv model.json

@@ -38,8 +38,8 @@ def run_pipeline(folder, sink_url):
     with HTTPServer(("127.0.0.1", 0), SlowOrders) as server:
         server.orders = make_orders()
         threading.Thread(target=server.handle_request, daemon=True).start()
-        proctally("run", "--job", "nightly", "--run-id", time.strftime("%F"), "--worker", "pipeline", "--request",
-                  "cpu=2,memory=1GiB", "--trace-fs", "--fs-source", "libc", "--interval", "250ms",
+        proctally("run", "--job", "nightly", "--run-id", time.strftime("%F"), "--worker", "pipeline",
+                  "--request", "cpu=2,memory=1GiB", "--interval", "250ms",
                   "--report-interval", "1s", "--state-dir", folder / "state", "--sink", sink_url, "--",
                   Path(__file__).resolve().with_name("nightly.sh"), f"http://127.0.0.1:{server.server_port}/",
                   cwd=folder, timeout=900)
@@ -50,6 +50,7 @@ def main(path):
         run_pipeline(Path(folder), sink.url)
         with Chromium() as browser:
             browser.visit(sink.url, job="nightly")
+            browser.execute_cdp_cmd("Emulation.setScrollbarsHidden", {"hidden": True})
             browser.resize(1280, int(browser.element("#programs").rect["y"]))
             browser.visit(sink.url, job="nightly")
             assert browser.complaints() == [] and browser.save_screenshot(path)

@@ -12,5 +12,6 @@ spent = defaultdict(list)
 for order in orders:
     spent[order["customer"]].append(int(order["cents"]))
 del orders
+model = {name: [statistics.mean(cents), statistics.pstdev(cents)] for name, cents in spent.items()}
 with open(sys.argv[2], "w") as file:
-    json.dump({name: [statistics.mean(cents), statistics.pstdev(cents)] for name, cents in spent.items()}, file)
+    json.dump(model, file)

@@ -22,6 +22,7 @@ struct view {
     struct chart_source *source;
     struct chart_resolution resolution;
     struct view_rows workers;
+    struct report_list in_order; /* the run again, which is quicker to group */
     struct finding_list findings;
     struct row_choice largest; /* by the peak of their memory */
     struct buffer *out;
@@ -45,7 +46,8 @@ static void open_view(struct view *view) {
     const struct report *any = view->run->items[0];
     struct buffer *out = view->out;
     view_rows_compute(view->run, &view->workers);
-    findings_compute(view->run, &view->findings);
+    view->in_order = (struct report_list){view->workers.workers.sorted, view->run->count};
+    findings_compute(&view->in_order, &view->findings);
     view_rows_add_highest(&view->workers, ROW_MEMORY_PEAK_BYTES, CHART_LINES_MAX, &view->largest);
     view_rows_add_highest(&view->workers, ROW_MEMORY_BYTES, CHART_LINES_MAX, &view->largest);
     buffer_putc(out, '{');
@@ -168,7 +170,7 @@ static void put_overview(const struct view *view, const struct view_request *req
     view_rows_add_highest(&view->workers, ROW_ELAPSED_MS, CHART_LINES_MAX, &longest);
     html_put_timeline(view->largest.count > 0 ? &view->largest : &longest, out);
     html_put_gpus(&with_gpus, out);
-    html_put_advice(view->run, out);
+    html_put_advice(&view->in_order, out);
     buffer_puts(out, ",\"charts\":[");
     if (view->workers.count == 1)
         html_put_worker_charts(view->workers.items, PLACE_ANY, view->source, view->resolution, out);

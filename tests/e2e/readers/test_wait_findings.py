@@ -167,7 +167,8 @@ def test_the_reader_of_skewed_data_is_named_and_not_those_who_serve_it(tmp_path)
 def test_a_little_more_gc_does_not_take_the_blame_for_skewed_data(tmp_path):
     def executor(number, running, socket_mib, pause_ms):
         pauses = {'gc_pause_ns{runtime="jvm"}': pause_ms * 10**6}
-        return worker(f"e{number}", running=running, extra=traced(read_ext4=70, read_socket=socket_mib) | pauses)
+        data = traced(read_ext4=70, read_socket=socket_mib)
+        return worker(f"e{number}", running=running, extra=data | pauses)
 
     executors = [executor(number, 12.4, 9, 1920) for number in range(3)] + [executor(3, 13.1, 90, 2290)]
     assert [each for each in judged(tmp_path, *executors) if each[1] == "straggler"] == [

@@ -5,7 +5,7 @@ import sys
 import pytest
 from selenium.webdriver import ActionChains, Keys
 
-from plots import pieces
+from plots import ask, pieces
 from support import MIB, proctally
 from written_reports import SECOND, report, write_document
 
@@ -92,6 +92,6 @@ def test_a_gauge_may_span_all_the_floats(browser, sink):
     browser.visit(sink.url, job="etl", worker="w0")
     assert [browser.legend(title)[""] for title in ("level", "level_bytes", "speck")] == [
         "1.8e+308", "1.56e+290 EiB", "2.5e-300"]
-    script = """return [...document.querySelectorAll('time-plot')].map(({graph}) =>
-        [0, 2].map(row => graph.toPercentYCoord(graph.getValue(row, 1)).toFixed(2)))"""
-    assert browser.execute_script(script) == [["0.95", "0.05"], ["0.95", "0.05"], ["0.09", "0.09"]]
+    script = "return [0, 2].map(row => plot.graph.toPercentYCoord(plot.graph.getValue(row, 1)).toFixed(2))"
+    assert [ask(browser, title, script) for title in ("level", "level_bytes", "speck")] == [
+        ["0.95", "0.05"], ["0.95", "0.05"], ["0.09", "0.09"]]

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from selenium.webdriver import Keys
 
-from plots import highest
+from plots import ask, highest
 from support import MIB, proctally, wait_for
 from written_reports import GIB, SECOND, report, write_document
 
@@ -42,7 +42,8 @@ def container(name, size):
              {"command": "python3 train.py", "start_ms": 40_000, "elapsed_ms": 60_000}]
     return [report(name, t, attempt=name, seq=t + 1, run_id="r", state="running" if t < 100 else "exited",
                    host="node-17.rack-4.cluster.example", started_ms=START_MS, time_ms=START_MS + t * 1000,
-                   counters={"cpu_ns": t * size * SECOND, 'wall_ns{state="running"}': t * SECOND, "io_read_bytes": GIB},
+                   counters={"cpu_ns": t * size * SECOND, 'wall_ns{state="running"}': t * SECOND,
+                             "io_read_bytes": GIB},
                    gauges={"footprint_bytes": t * size * MIB}, peaks={"footprint_peak_bytes": t * size * MIB},
                    **({"steps": steps} if t == 100 else {}))
             for t in range(0, 101, 5)]
@@ -104,7 +105,7 @@ def test_the_keyboards_cursor_stops_at_the_ends_and_survives_a_zoom(browser, sin
 
 def test_a_chart_takes_the_colours_of_a_new_theme(browser, sink):
     def colour():
-        return browser.execute_script("return document.querySelector('time-plot').graph.getColors()[0]")
+        return ask(browser, "Memory", "return plot.graph.getColors()[0]")
 
     sink.push(*container("w0", 1))
     browser.visit(sink.url, job="etl")
@@ -117,11 +118,12 @@ def test_a_chart_takes_the_colours_of_a_new_theme(browser, sink):
 
 def test_names_that_differ_look_different(browser, tmp_path):
     names = [*CONTAINERS[:2], "a b", "a  b", "a b ", "a\u00a0b", "a\u200b b", "a\u202e b"]
-    proctally("report", write_document(tmp_path / "dump.json", *map(report, names)), "--output", tmp_path / "a.html")
+    dump = write_document(tmp_path / "dump.json", *map(report, names))
+    proctally("report", dump, "--output", tmp_path / "a.html")
     browser.visit((tmp_path / "a.html").as_uri())
     assert_seen(browser, "td a")
-    browser.element("#table").location_once_scrolled_into_view
-    assert len({link.screenshot_as_png for link in browser.find_elements("css selector", "td a")}) == len(names)
+    pictures = {link.screenshot_as_png for link in browser.find_elements("css selector", "td a")}
+    assert len(pictures) == len(names)
 
 
 def test_a_phone_shows_when_a_report_was_saved(browser, tmp_path):
@@ -138,11 +140,12 @@ def test_paper_has_the_charts_and_every_column(each_browser, sink, tmp_path):
     each_browser.visit(sink.url, job="etl")
     headings = list(each_browser.rows()[0])
     (tmp_path / "etl.pdf").write_bytes(base64.b64decode(each_browser.print_page()))
-    text = subprocess.run(["pdftotext", "-raw", tmp_path / "etl.pdf", "-"], capture_output=True, text=True).stdout
+    text = subprocess.check_output(["pdftotext", "-raw", tmp_path / "etl.pdf", "-"], text=True)
     text = re.sub(r"[\s↑]", "", text)
     assert "".join(headings).replace(" ", "") in text
     for size, name in enumerate(CONTAINERS, 1):
-        assert re.search(f"{name}exit0.*?{size}00MiB{size}00MiB1.00GiB–node-17.rack-4.cluster.example[^a]+ago", text)
+        memory = f"{size}00MiB" * 2
+        assert re.search(f"{name}exit0.*?{memory}1.00GiB–node-17.rack-4.cluster.example[^a]+ago", text)
 
     subprocess.run(["pdftoppm", "-r", "150", "-l", "3", tmp_path / "etl.pdf", tmp_path / "page"], check=True)
     assert any(re.search(LEVEL_LINE, page.read_bytes()) for page in tmp_path.glob("page*.ppm"))

@@ -19,9 +19,9 @@ def life(worker, levels, step_s, **fields):
     for n, level in enumerate(levels):
         peak = max(peak, level)
         yield report(worker, n * step_s, attempt=worker, seq=n + 1, run_id="r", started_ms=START_MS,
-                     state="running" if n + 1 < len(levels) else "exited", time_ms=START_MS + n * step_s * 1000,
-                     counters={"cpu_ns": n * n * SECOND}, gauges={"footprint_bytes": level},
-                     peaks={"footprint_peak_bytes": peak}, **fields)
+                     state="running" if n + 1 < len(levels) else "exited",
+                     time_ms=START_MS + n * step_s * 1000, counters={"cpu_ns": n * n * SECOND},
+                     gauges={"footprint_bytes": level}, peaks={"footprint_peak_bytes": peak}, **fields)
 
 
 def assert_reaches(browser, peak, title="Memory"):
@@ -55,10 +55,11 @@ def test_a_runs_chart_has_the_largest_workers_and_says_so(browser, sink):
     assert "footprint, the 8 largest of 12 workers" in browser.texts("figcaption")[0]
     assert_reaches(browser, 12 * GIB)
     script = """return [...document.querySelectorAll('.legend')].map(legend =>
-        Object.fromEntries([...legend.children].map(entry => [entry.firstChild.textContent, entry.className])))"""
+        Object.fromEntries([...legend.children].map(li => [li.firstChild.textContent, li.className])))"""
     memory, cpu = browser.execute_script(script)
     both = {**memory, **cpu}
-    assert both == {**cpu, **memory} and len(set(both.values())) == len(both) == 12, "a colour for each worker"
+    assert both == {**cpu, **memory}, "a worker keeps its colour"
+    assert len(set(both.values())) == len(both) == 12
 
 
 def test_memory_has_one_stated_measure_and_the_tile_is_the_largest_row(browser, sink):
@@ -67,7 +68,8 @@ def test_memory_has_one_stated_measure_and_the_tile_is_the_largest_row(browser, 
     sink.push(report("forks", **shared))
     browser.visit(sink.url, job="etl")
     assert [(row["Memory"], row["Peak mem"]) for row in browser.rows()] == [("1.00 GiB", "2.00 GiB")]
-    assert "Peak memory2.00 GiBPSS" in browser.texts("#tiles div") and list(browser.legend("Memory")) == ["PSS"]
+    assert "Peak memory2.00 GiBPSS" in browser.texts("#tiles div")
+    assert list(browser.legend("Memory")) == ["PSS"]
     assert_reaches(browser, 2 * GIB)
 
     sink.push(report("plain", gauges={"rss_bytes": GIB}, peaks={"rss_peak_bytes": 3 * GIB}))
@@ -122,7 +124,8 @@ def test_ten_thousand_workers_open_from_under_200_kb_and_the_sink_finds_any(sink
     assert numbers(page=2**31) == list(range(8))
 
     def points_between(from_ms, to_ms, **query):
-        [points] = sink.get("/page/view", job="etl", **query)["overview"]["charts"][0]["lines"][0]["stretches"]
+        memory = sink.get("/page/view", job="etl", **query)["overview"]["charts"][0]
+        [points] = memory["lines"][0]["stretches"]
         return [point for point in points if from_ms <= point[0] <= to_ms]
 
     hour = START_MS + 36_000_000, START_MS + 39_600_000

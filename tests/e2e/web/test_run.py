@@ -16,7 +16,8 @@ PARTS = ["findings", "time", "tiles", "charts", "programs", "steps", "memory", "
 
 
 def dumped(sink, by):
-    return json.loads(proctally("dump", sink.url, "--job", "etl", "--by", by, "--format", "json").stdout)["rows"]
+    printed = proctally("dump", sink.url, "--job", "etl", "--by", by, "--format", "json").stdout
+    return json.loads(printed)["rows"]
 
 
 def assert_table(shown, rows, name_column, name, **figures):
@@ -33,8 +34,9 @@ def assert_table(shown, rows, name_column, name, **figures):
 @pytest.mark.needs("io-library")
 def test_a_pipeline_shows_every_part_with_the_figures_of_dump_and_size(browser, sink, tmp_path):
     script = f"sleep 0.4; {WORKLOADS / 'load'} touch 48 burn 100 write {MIB} sleep 400; exit 3"
-    proctally("run", "--job", "etl", "--request", "memory=256MiB", "--trace-fs", "--fs-source", "libc", "--interval",
-              "50ms", "--sink", sink.url, "--flush-timeout", "60s", "--", "sh", "-c", script, status=3)
+    proctally("run", "--job", "etl", "--request", "memory=256MiB", "--trace-fs", "--fs-source", "libc",
+              "--interval", "50ms", "--sink", sink.url, "--flush-timeout", "60s", "--", "sh", "-c", script,
+              status=3)
     proctally("report", sink.url, "--output", tmp_path / "etl.html")
     [worker] = dumped(sink, "worker")
     size = ("size", sink.url, "--job", "etl", "--format")
@@ -43,7 +45,7 @@ def test_a_pipeline_shows_every_part_with_the_figures_of_dump_and_size(browser, 
     programs, steps, schemes = (dumped(sink, by) for by in ("program", "step", "scheme"))
     for url in sink.url, (tmp_path / "etl.html").as_uri():
         browser.visit(url, job="etl")
-        ids = browser.execute_script("return [...document.querySelectorAll('main [id]')].map(part => part.id)")
+        ids = browser.execute_script("return [...document.querySelectorAll('main [id]')].map(e => e.id)")
         assert [each for each in ids if each in PARTS] == PARTS
         whole = sum(worker["wall_ns"].values())
         shares = dict(zip(browser.texts("#time li .name"), browser.texts("#time li b")))
@@ -51,13 +53,15 @@ def test_a_pipeline_shows_every_part_with_the_figures_of_dump_and_size(browser, 
         for state, text in shares.items():
             assert_shows(text, worker["wall_ns"][state] / whole)
         io = {"io_read_bytes": "Read", "io_write_bytes": "Written", "cpu_ns": "CPU"}
-        assert_table(browser.rows("#programs"), programs, "Program", "program", rss_peak_bytes="Peak RSS", **io)
+        assert_table(browser.rows("#programs"), programs, "Program", "program",
+                     rss_peak_bytes="Peak RSS", **io)
         assert_table(browser.rows("#steps"), steps, "Step", "command", elapsed_ms="Elapsed", start_ms="Start",
                      footprint_peak_bytes="Peak mem", **io)
         assert_table(browser.rows("#schemes"), schemes, "Scheme", "scheme", fs_read_bytes="Read",
                      fs_write_bytes="Written", fs_write_ops="Writes")
         assert "load" in browser.texts("#timeline .name")
-        assert f"{worker['footprint_peak_bytes'] / (256 * MIB):.0%} of the 256 MiB" in browser.texts("#peak")[0]
+        used = worker["footprint_peak_bytes"] / (256 * MIB)
+        assert f"{used:.0%} of the 256 MiB" in browser.texts("#peak")[0]
         assert browser.legend("Memory by kind")["request"] == "256 MiB"
         assert browser.texts("#advice pre") == advice
 
@@ -68,8 +72,8 @@ def test_a_pipeline_shows_every_part_with_the_figures_of_dump_and_size(browser, 
 
 def test_a_workers_row_is_the_sum_of_its_attempts(browser, sink):
     sink.push(*(
-        report("w0", seconds, run_id="r", exit=end, counters={"cpu_ns": seconds * SECOND, "io_read_bytes": MIB},
-               peaks={"footprint_peak_bytes": peak})
+        report("w0", seconds, run_id="r", exit=end, peaks={"footprint_peak_bytes": peak},
+               counters={"cpu_ns": seconds * SECOND, "io_read_bytes": MIB})
         for seconds, peak, end in [(30, 4 * GIB, {"signal": 9}), (10, GIB, {"code": 0})]))
     browser.visit(sink.url, job="etl")
     [row] = browser.rows()
@@ -120,7 +124,8 @@ def test_more_findings_come_on_request_and_a_bad_count_is_harmless(browser, sink
 
 
 def test_times_are_the_readers_and_name_the_zone(browser, sink):
-    sink.push(report("w0", 60, started_ms=1_700_000_000_000, time_ms=1_700_000_060_000, counters={"cpu_ns": 1}))
+    sink.push(report("w0", 60, started_ms=1_700_000_000_000, time_ms=1_700_000_060_000,
+                     counters={"cpu_ns": 1}))
     browser.execute_cdp_cmd("Emulation.setTimezoneOverride", {"timezoneId": "Asia/Kolkata"})
     try:
         browser.visit(sink.url, job="etl")
@@ -143,7 +148,8 @@ def test_report_takes_a_url_that_was_copied_from_the_page(browser, sink, tmp_pat
         proctally("report", browser.current_url, "--output", tmp_path / "saved.html")
         browser.visit((tmp_path / "saved.html").as_uri())
         assert browser.column("Host") == [host]
-    for address, words in ("job=%zz", "bad %XX"), ("job=etl&part=x", "not a number"), ("job=gone", 'no job "gone"'):
+    for address, words in (("job=%zz", "bad %XX"), ("job=etl&part=x", "not a number"),
+                           ("job=gone", 'no job "gone"')):
         assert words in proctally("report", f"{sink.url}/#{address}", "--output", "-", status=1).stderr
 
 
