@@ -5,6 +5,9 @@ import {MINUTE} from './units.js';
 const NARROWEST_MS = 1000;
 const CURSOR_STEPS = 40;
 
+/** The latest time that an address may hold. A range that ends here grows with its run. */
+const END_OF_TIME_MS = 1e15 - 1;
+
 /** @type {Cursor} */
 export const chartCursor = {};
 
@@ -70,7 +73,7 @@ export function timeRange(charts, attempts, pin, onCursor) {
   /** @type {(start: number, size: number) => void} */
   const show = (start, size) => {
     cursor.dragFrom = undefined;
-    const all = usual === whole ? {from: undefined, to: undefined} : {...pin, from: 0, to: Infinity};
+    const all = usual === whole ? {from: undefined, to: undefined} : {...pin, from: 0, to: END_OF_TIME_MS};
     adjust(size < whole.to - whole.from ? {...pin, ...confine(whole, start, size)} : all);
   };
   const centre = () => (cursor.time === undefined ? times.from + width / 2 : cursor.time);

@@ -26,6 +26,13 @@ function plotScale(unit, size) {
   return base ** Math.floor(Math.log(size) / Math.log(base)) || 1;
 }
 
+/** @type {(unit: string, value: number) => string} Cores and shares get as many places as the tick needs. */
+function tickLabel(unit, value) {
+  if (unit === 'cores') return String(Number(value.toPrecision(3)));
+  if (unit === 'share') return `${Number((value * 100).toPrecision(3))}%`;
+  return UNITS[unit](value).replace(/\.0+(?=\D|$)/, '');
+}
+
 /** @type {(within: Element, kind: string) => string} A canvas needs the colour that the style comes to. */
 export function colourOf(within, kind) {
   const probe = within.appendChild(html('i', {class: `probe ${kind}`}));
@@ -48,7 +55,6 @@ function plotOptions(within, chart, times) {
     drawGapEdgePoints: !line.stacked,
   }));
   const headroom = chart.unit === 'share' && high === 1 ? 1.03 : 1.1;
-  const tickLabel = (/** @type {number} */ value) => UNITS[chart.unit](value).replace(/\.0+(?=\D|$)/, '');
   /** @type {(canvas: CanvasRenderingContext2D, area: {x: number, w: number}, graph: Dygraph) => void} */
   const drawLimit = (canvas, area, graph) => {
     if (chart.limit === undefined) return;
@@ -88,7 +94,7 @@ function plotOptions(within, chart, times) {
       y: {
         valueRange: [(low / scale) * headroom, (high / scale) * headroom],
         axisLabelFormatter: (/** @type {number} */ value) =>
-          value === 0 ? '0' : Number.isFinite(value * scale) ? tickLabel(value * scale) : '',
+          value === 0 ? '0' : Number.isFinite(value * scale) ? tickLabel(chart.unit, value * scale) : '',
         axisLabelWidth: AXIS_LABEL_PX,
         pixelsPerLabel: 32,
       },
