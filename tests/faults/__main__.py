@@ -1,4 +1,4 @@
-"""The seeded fault test; see docs/faults.md."""
+"""The seeded fault test; see docs/testing.md."""
 
 import argparse
 import math

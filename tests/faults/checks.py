@@ -1,4 +1,4 @@
-"""Holds the reports against the workers' own accounts. docs/faults.md states each check and bound."""
+"""Holds the reports against the workers' own accounts. docs/testing.md states each check and bound."""
 
 import json
 import math

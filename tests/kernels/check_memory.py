@@ -1,4 +1,4 @@
-"""The footprint, and the memory that `proctally size` advises. docs/sizing-accuracy.md has the method."""
+"""The footprint, and the memory that `proctally size` advises. docs/sizing.md has the method."""
 
 import math
 import re

@@ -1,4 +1,4 @@
-"""The code blocks of docs/recipes.md, run as they stand but for the sink's address."""
+"""The manual's examples for schedulers and CI, run as they stand but for the sink's address and credentials."""
 
 import json
 import re
@@ -14,9 +14,11 @@ from slurm.jobs import finish, requests, shell, submit, workers
 from support import MIB, ROOT, proctally, wait_for
 
 
-def blocks(heading, sink=None):
-    section = (ROOT / "docs/recipes.md").read_text().split(f"\n## {heading}\n")[1].split("\n## ")[0]
-    text = section.replace("http://sink.example:9788", sink.url) if sink else section
+def blocks(page, heading, sink=None):
+    text = (ROOT / "docs" / page).read_text().split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    if sink:
+        text = re.sub(r"https?://sink\.example:9788", sink.url, text)
+        text = re.sub(r"^export PROCTALLY_TOKEN_FILE=.*\n", "", text, flags=re.MULTILINE)
     return re.findall(r"^```\w+\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
 
 
@@ -39,7 +41,7 @@ def sink(tmp_path):
 
 
 def test_a_slurm_job():
-    script, questions = blocks("A Slurm job")
+    script, questions = blocks("schedulers.md", "A Slurm job")
     write_program("prepare", "exec load write 1000000 burn 100")
     write_program("fit", "exec load touch 120 burn 1500")
     Path("fit.sh").write_text(script)
@@ -50,7 +52,8 @@ def test_a_slurm_job():
 
 
 def test_a_whole_slurm_cluster(sink, spawn):
-    command, questions = blocks("A whole Slurm cluster", sink)
+    command, _ = blocks("cluster.md", "Start an agent on each node", sink)
+    [questions] = blocks("cluster.md", "Ask the sink", sink)
     agent = spawn(*shlex.split(command))
     hold = "load touch 50 burn 500 sleep 0; until [ -e done ]; do sleep 0.1; done"
     jobs = [submit(hold, "--job-name=fit --account=physics --cpus-per-task=4 --mem=4G"),
@@ -78,14 +81,14 @@ def test_a_whole_slurm_cluster(sink, spawn):
 
 
 def test_mpi():
-    [script] = blocks("MPI")
+    [script] = blocks("schedulers.md", "MPI")
     write_program("solve", "exec load touch 30 burn 300")
     assert "4 workers" in show(f"export OMPI_MCA_rmaps_base_oversubscribe=1\n{script}")
     assert sorted(workers("solve")) == ["0", "1", "2", "3"]
 
 
 def test_snakemake():
-    snakefile, script = blocks("Snakemake")
+    snakefile, script = blocks("schedulers.md", "Snakemake")
     Path("Snakefile").write_text(snakefile)
     shell("for sample in a b c; do seq 500000 >$sample.txt; done")
     assert "Each of the 3 workers of job sort@" in show(script)
@@ -94,7 +97,7 @@ def test_snakemake():
 
 def test_a_ci_gate(sink):
     """The benchmark sleeps, so that its time varies little on a busy host."""
-    [step] = blocks("A CI gate", sink)
+    _, step = blocks("ci.md", "Against the last ten runs", sink)
     script = textwrap.dedent(step.partition("run: |\n")[2])
 
     def workflow(number, branch, benchmark, status=0, attempt=1):

@@ -1,4 +1,4 @@
-/* Usage as JSON: what `usage` prints, and the reply of /v1/usage. See docs/runs.md. */
+/* Usage as JSON: what `usage` prints, and the reply of /v1/usage. See docs/cluster.md. */
 #pragma once
 
 #include "core/query/usage_table.h"
