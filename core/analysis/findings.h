@@ -1,4 +1,4 @@
-/* What is wrong with a job, from its reports alone, in O(n log n). docs/decisions.md gives the thresholds. */
+/* What is wrong with a job, from its reports alone, in O(n log n). docs/findings.md gives the thresholds. */
 #pragma once
 
 #include "core/analysis/finding_list.h"
