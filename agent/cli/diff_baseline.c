@@ -60,7 +60,9 @@ static int read_baseline(const struct diff_options *options, const char *locatio
         return r;
     FOREACH (run, page.runs.items, page.runs.count) {
         const struct run_place *place = &run->outline.place;
-        bool is_b = text_equal(place->job, b->job) && place->started_ms == b->started_ms;
+        /* A dump file may lack the worker that started first. */
+        bool same_id = *b->run_id && text_equal(place->run_id, b->run_id);
+        bool is_b = text_equal(place->job, b->job) && (same_id || place->started_ms == b->started_ms);
         if (!is_b && ret->count < (size_t)options->baseline)
             APPEND(ret, TAKE_VALUE(*run, (struct run_record){0}));
     }

@@ -78,6 +78,13 @@ def test_a_first_run_passes_and_says_that_it_was_not_compared(hold):
     assert 'no job "elt"' in proctally("diff", source, "elt", "pr", *gate, status=2).stderr
 
 
+def test_a_run_is_not_its_own_baseline_when_the_file_has_one_of_its_workers(hold, tmp_path):
+    late = attempt(20 * DAY + 5, run_id="pr", worker="late")
+    source = hold(*main_branch(), change("pr"), late)
+    file = write_document(tmp_path / "late.json", late)
+    assert ask("diff", source, file, "--baseline", "2", status=None)["baseline"] == ["etl@m7", "etl@m6"]
+
+
 def test_a_retry_is_named_as_what_made_a_run_long(hold):
     source = hold(*(attempt(night * DAY) for night in range(6)), attempt(7 * DAY, 1, cpu=0, code=1),
                   attempt(7 * DAY + 600))
