@@ -35,6 +35,10 @@ int diff_side_read(const struct diff_options *options, const char *location, con
         ret->name = run_address_of_array(first->job, array_id);
     else
         ret->name = choice.kind != CHOICE_NONE && !*first->run_id ? xstrdup(name) : group_run_name(first);
+    if (is_file && options->format != DIFF_JSON) { /* two files may well hold runs of one name */
+        CLEANUP_FREE char *run_name = ret->name;
+        ret->name = xasprintf("%s, from %s", run_name, name);
+    }
     return 0;
 }
 
@@ -62,10 +66,14 @@ void diff_note_failure(struct buffer *failures, const char *subject, double grow
 #define NO_BASELINE "there is no earlier run to compare with"
 
 static void write_table(const struct diff_result *result, struct grid *causes, struct buffer *out) {
-    if (result->crash)
+    if (result->crash) {
         buffer_printf(out, "FAILS: B did not finish: %s\n\n", result->crash);
-    else if (!result->names[0])
+    } else if (result->failures) {
+        CLEANUP_FREE char *failures = text_make_printable(xstrdup(result->failures));
+        buffer_printf(out, "FAILS: %s\n\n", failures);
+    } else if (!result->names[0]) {
         buffer_puts(out, "NOT COMPARED: " NO_BASELINE "\n\n");
+    }
     for (size_t i = result->names[0] ? 0 : 1; i < 2; i++) {
         CLEANUP_FREE char *name = text_make_printable(xstrdup(result->names[i]));
         buffer_printf(out, "%c: %s\n", "AB"[i], name);

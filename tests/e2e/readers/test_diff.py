@@ -65,6 +65,16 @@ def test_real_runs_from_the_state_directory_and_from_files(tmp_path):
     proctally("diff", tmp_path / "old.json", tmp_path / "new.json", "--fail-above", "io_write_bytes=51%")
 
 
+def test_the_table_leads_with_what_fails_and_tells_two_files_of_one_job_apart(tmp_path):
+    for name, cpu_ns in ("main", 10**9), ("branch", 2 * 10**9):
+        write_document(tmp_path / f"{name}.json", report("w", job="bench", counters={"cpu_ns": cpu_ns}))
+    arguments = ["diff", "main.json", "branch.json", "--fail-above", "cpu=10%"]
+    assert proctally(*arguments, cwd=tmp_path, status=1).stdout.splitlines()[:4] == [
+        "FAILS: cpu_ns is up 100.0%", "", "A: bench, from main.json", "B: bench, from branch.json"]
+    verdict = json.loads(proctally(*arguments, "--format", "json", cwd=tmp_path, status=1).stdout)
+    assert (verdict["a"], verdict["b"]) == ("bench", "bench")
+
+
 def test_a_run_that_crashed_early_fails_and_the_crash_is_named(tmp_path):
     work = 'dd if=/dev/zero of=/dev/null bs=1M count="$0"; [ "$0" = 200 ] || kill -SEGV $$'
     for name, mib, status in ("good", 200, 0), ("crashed", 1, -signal.SIGSEGV):
