@@ -82,7 +82,8 @@ export function timeline({timeline: attempts, row}, range) {
   const bars = attempts.flatMap(attempt => {
     const colour = `colour-${workers.indexOf(attempt.worker)}`;
     const steps = notableSteps(attempt, row.memory_peak_bytes);
-    partial = partial || (steps.length > 0 && steps.length < attempt.steps.length + attempt.left_out);
+    const crowded = steps.length >= LONGEST_STEPS && steps.length < attempt.steps.length;
+    partial = partial || crowded || (steps.length > 0 && attempt.left_out > 0);
     if (attempts.length === 1) return stepBars(attempt, steps, colour);
     const facts = [span(attempt.elapsed_ms), attempt.standing !== 'exited' && attempt.outcome];
     const own = {name: attempt.worker, facts, from: attempt.from_ms, ms: attempt.elapsed_ms, kind: colour};
