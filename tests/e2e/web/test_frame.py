@@ -12,7 +12,8 @@ from support import AGENT, proctally, wait_for
 from written_runs import HOUR, attempt
 
 # Reads the label and the age at one moment, with the time at which the page last got an answer.
-FRESHNESS = """const answers = performance.getEntriesByType('resource').filter(each => each.responseStatus === 200);
+FRESHNESS = """
+    const answers = performance.getEntriesByType('resource').filter(each => each.responseStatus === 200);
     return [document.querySelector('#live').textContent, document.querySelector('#age')?.textContent,
         (performance.now() - answers.at(-1).startTime) / 1000]"""
 
@@ -55,11 +56,11 @@ def test_ages_in_a_list_do_not_depend_on_the_browsers_clock(browser, sink):
     assert re.fullmatch(r"5h 0\dm ago", browser.column("Last report")[0])
 
 
-def test_a_worker_that_ended_while_the_sink_was_away_is_not_heard_from_until_its_report_arrives(browser, tmp_path):
+def test_a_worker_that_ended_while_the_sink_was_away_is_only_not_heard_from(browser, tmp_path):
     with SinkServer(tmp_path, "--lost-after", "1s") as sink:
         delivery = ("--sink", sink.url, "--state-dir", tmp_path / "state")
-        command = [AGENT, "run", *delivery, "--job", "etl", "--report-interval", "300ms", "--flush-timeout", "0s"]
-        with subprocess.Popen([*command, "--quiet", "--", "cat"], stdin=subprocess.PIPE) as agent:
+        command = [AGENT, "run", *delivery, "--report-interval", "300ms", "--flush-timeout", "0s"]
+        with subprocess.Popen([*command, "--job", "etl", "--", "cat"], stdin=subprocess.PIPE) as agent:
             wait_for(sink.reports, "the first report")
             sink.kill()
         assert agent.returncode == 0

@@ -152,7 +152,8 @@ def test_a_click_on_a_trend_opens_the_run_and_a_drag_chooses_a_period(browser, s
     def at(number):
         script = """const plot = document.querySelector('trend-plot');
             return Math.round(plot.graph.toDomXCoord(arguments[0]) - plot.clientWidth / 2)"""
-        return browser.element("trend-plot"), browser.execute_script(script, MONTH_AGO_MS + number * HOUR * 1000), 0
+        across = browser.execute_script(script, MONTH_AGO_MS + number * HOUR * 1000)
+        return browser.element("trend-plot"), across, 0
 
     drag = ActionChains(browser, duration=0).move_to_element_with_offset(*at(14.5)).click_and_hold()
     drag.move_to_element_with_offset(*at(24.5)).release().perform()
@@ -164,7 +165,8 @@ def test_a_click_on_a_trend_opens_the_run_and_a_drag_chooses_a_period(browser, s
 
 def test_a_comparison_has_the_figures_and_causes_of_diff(browser, sink):
     sink.push(night(0, worker="a"), night(0, worker="b"), night(2, code=3))
-    sink.push(night(1, True, worker="a", cpu=80, peak=3 * GIB), night(1, worker="b", approximate={"cpu_ns": "x"}))
+    sink.push(night(1, True, worker="a", cpu=80, peak=3 * GIB),
+              night(1, worker="b", approximate={"cpu_ns": "x"}))
     lines = printed("diff", sink.url, "etl@n0", "etl@n1")
     browser.visit(sink.url, compare="etl", a="n0", b="n1", keys="all")
     keys = lines[lines.index(["KEY", "A", "B", "CHANGE"]) + 1:]
@@ -182,7 +184,8 @@ def test_a_comparison_has_the_figures_and_causes_of_diff(browser, sink):
 
 
 def test_previous_and_next_pass_through_runs_with_no_id_and_arrays(browser, sink):
-    tasks = [attempt(DAY + n, run_id=f"7_{n}", scheduler={"name": "slurm", "array_id": "7"}) for n in range(3)]
+    tasks = [attempt(DAY + n, run_id=f"7_{n}", scheduler={"name": "slurm", "array_id": "7"})
+             for n in range(3)]
     sink.push(attempt(0), *tasks, attempt(2 * DAY), attempt(3 * DAY, run_id="last"))
 
     def step(name):
@@ -203,7 +206,7 @@ def test_previous_and_next_pass_through_runs_with_no_id_and_arrays(browser, sink
     for box in browser.find_elements("css selector", ".tick")[2:]:
         box.click()
     browser.press("#picked a", "Compare")
-    wait_for(lambda: browser.texts("#figures dt + dd")[1:2] == ["50.0 s → 2m 30s"], "one run against the array")
+    wait_for(lambda: browser.texts("#figures dt + dd")[1:2] == ["50.0 s → 2m 30s"], "both sides")
 
 
 def test_a_run_of_which_only_the_summary_is_left_can_be_read_and_compared(browser, sink):
@@ -220,8 +223,8 @@ def test_a_run_of_which_only_the_summary_is_left_can_be_read_and_compared(browse
 
 
 def test_usage_has_the_figures_of_usage_and_leads_to_the_jobs(browser, sink):
-    sink.push(*(attempt(n * DAY, 10**n, job=f"job{n}", labels={"team": f"t{n % 3}"}, cpu=10**n, request=REQUEST)
-                for n in range(7)), attempt(29.5 * DAY, job="bare"))
+    sink.push(*(attempt(n * DAY, 10**n, job=f"job{n}", labels={"team": f"t{n % 3}"}, cpu=10**n,
+                        request=REQUEST) for n in range(7)), attempt(29.5 * DAY, job="bare"))
     lines = printed("usage", sink.url, "--by", "team")
     browser.visit(sink.url, usage="job")
     browser.element("#chips input").send_keys("team", Keys.ENTER)
@@ -249,8 +252,8 @@ def test_usage_has_the_figures_of_usage_and_leads_to_the_jobs(browser, sink):
 def test_markup_in_the_lists_stays_text(browser, sink):
     sink.push(*(night(n, job=MARKUP, run_id=f"{MARKUP}{n}", labels={"team": MARKUP}, request=REQUEST,
                       steps=steps(**{MARKUP: 10 + 50 * (n == 6)})) for n in range(7)))
-    places = ({}, {"runs": MARKUP, "a": MARKUP, "label": f"team={MARKUP}"}, {"usage": "team"}, {"usage": MARKUP},
-              {"compare": MARKUP, "a": f"{MARKUP}0", "b": f"{MARKUP}6"}, {MARKUP: MARKUP})
+    places = ({}, {"runs": MARKUP, "a": MARKUP, "label": f"team={MARKUP}"}, {"usage": "team"},
+              {"usage": MARKUP}, {"compare": MARKUP, "a": f"{MARKUP}0", "b": f"{MARKUP}6"}, {MARKUP: MARKUP})
     for place in places:
         browser.visit(sink.url, **place)
         assert MARKUP in browser.texts("#main")[0] and browser.texts("img, #notice") == [], place
