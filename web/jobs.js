@@ -37,6 +37,7 @@ const JOB_COLUMNS = [
   {
     id: 'recent',
     title: 'Recent runs',
+    hint: `The elapsed times of the last ${RECENT_RUNS} runs`,
     text: true,
     show: ({recent = []}) =>
       miniBars(

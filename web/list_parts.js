@@ -3,7 +3,7 @@ import {html, svg} from './dom.js';
 import {address, adjust, link} from './address.js';
 import {badge, figure, inertText, nameLink} from './parts.js';
 import {feed, sinkNow} from './sink.js';
-import {ago, bytes, count, duration, moment, span} from './units.js';
+import {MINUTE, ago, bytes, count, duration, moment, span} from './units.js';
 
 /** @type {RunFigure[]} */
 export const RUN_FIGURES = [
@@ -70,12 +70,7 @@ export const RUN_ACTIVITY_COLUMN = {
   title: 'Last report',
   hint: 'Running first, then by the last report',
   value: run => run.time_ms,
-  show: ({time_ms}) =>
-    html(
-      'span',
-      {title: moment(time_ms)},
-      time_ms > sinkNow() + 60e3 ? moment(time_ms) : ago(sinkNow() - time_ms),
-    ),
+  show: ({time_ms}) => (time_ms > sinkNow() + MINUTE ? moment(time_ms) : ago(sinkNow() - time_ms)),
 };
 
 /** @type {(rows: ListedRun[]) => Column<ListedRun>[]} None unless one of the rows is marked. */
@@ -88,21 +83,16 @@ export const markColumns = rows =>
  */
 export function miniBars(bars, slots, label) {
   const highest = Math.max(...bars.map(bar => bar[0]), 1);
+  /** @type {Record<string, string>} One path for each kind, since a page has up to a thousand bars. */
+  const paths = {};
+  bars.forEach(([value, kind], i) => {
+    const height = Math.max((value / highest) * 20, 1.5).toFixed(1);
+    paths[kind] = `${paths[kind] || ''}M${(slots - bars.length + i) * 5} 20v-${height}h4V20z`;
+  });
   return svg(
     'svg',
     {class: 'bars', width: slots * 5, height: 20, role: 'img', 'aria-label': label},
-    svg('title', {}, label),
-    bars.map(([value, kind], i) => {
-      const height = Math.max((value / highest) * 20, 1.5);
-      return svg('rect', {
-        class: kind,
-        x: (slots - bars.length + i) * 5,
-        y: 20 - height,
-        width: 4,
-        height,
-        rx: 1,
-      });
-    }),
+    Object.entries(paths).map(([kind, d]) => svg('path', {class: kind, d})),
   );
 }
 

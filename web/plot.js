@@ -1,5 +1,5 @@
 // The element <time-plot>, in which Dygraphs draws a chart's lines and axes. It is given no names.
-/* global Dygraph */
+/* global Dygraph, defineDygraph */
 import {lineColour, plotColumns, plotRows, valueRange} from './chart_values.js';
 import {html} from './dom.js';
 import {UNITS} from './units.js';
@@ -17,8 +17,13 @@ if (window.trustedTypes) {
   });
 }
 
-// Its legend sets style attributes, which the page's policy forbids.
-Object.assign(Dygraph, {PLUGINS: [Dygraph.Plugins.Axes, Dygraph.Plugins.Grid]});
+/** Call it before the first use of `Dygraph`. */
+export function needDygraph() {
+  if ('Dygraph' in window) return;
+  defineDygraph();
+  // Its legend sets style attributes, which the page's policy forbids.
+  Object.assign(Dygraph, {PLUGINS: [Dygraph.Plugins.Axes, Dygraph.Plugins.Grid]});
+}
 
 /** @type {(unit: string, size: number) => number} Values are drawn in this unit, so that ticks are round. */
 function plotScale(unit, size) {
@@ -135,6 +140,7 @@ class TimePlot extends HTMLElement {
     if (!this.isConnected || !this.shown) return;
     this.stale = !this.isNearSight();
     if (this.stale) return;
+    needDygraph();
     const {file, ...options} = plotOptions(this, this.shown.chart, this.shown.times);
     if (this.graph) this.graph.destroy();
     const area = html('div');

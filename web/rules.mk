@@ -23,17 +23,20 @@ $(WEB_STYLE): $(WEB_STYLES)
 	@mkdir -p $(@D)
 	cat $^ >$@
 
-# The chart library. Its licence goes with it, as a comment, into every page and every saved report.
+# The chart library. Its licence goes with it, as a comment, into every page and every saved report. It is
+# wrapped in a function, so that a view with no chart opens without running it.
 DYGRAPHS ?= /usr/share/javascript/dygraphs/dygraph.min.js
 DYGRAPHS_LICENCE ?= /usr/share/doc/libjs-dygraphs/copyright
 
-$(WEB_LIBRARY): $(wildcard $(DYGRAPHS) $(DYGRAPHS_LICENCE))
+$(WEB_LIBRARY): web/rules.mk $(wildcard $(DYGRAPHS) $(DYGRAPHS_LICENCE))
 	$(call show,GEN)
 	@mkdir -p $(@D)
 	@test -f $(DYGRAPHS) || { echo "Dygraphs 2 is not at $(DYGRAPHS). Install libjs-dygraphs," \
 		"or give its files as DYGRAPHS=dygraph.min.js DYGRAPHS_LICENCE=LICENSE.txt." >&2; exit 1; }
 	sed -e 's|^|// |' $(DYGRAPHS_LICENCE) >$@
+	@echo 'function defineDygraph() {' >>$@
 	sed -e '/^\/\/# sourceMappingURL/d' $(DYGRAPHS) >>$@
+	@printf '\n}\n' >>$@
 
 web_hash = sha256-$$(sha256sum <$(1) | cut -c-64 | tr a-f A-F | basenc -d --base16 | base64)
 

@@ -1,10 +1,10 @@
 // Tables. One of a view's may be sorted, filtered and paged, by the address.
 import {html} from './dom.js';
 import {address, adjust} from './address.js';
-import {count} from './units.js';
+import {count, once} from './units.js';
 
 export const PAGE_ROWS = 50;
-const NATURAL = new Intl.Collator('en', {numeric: true});
+const natural = once(() => new Intl.Collator('en', {numeric: true}));
 
 /**
  * Absent values come last in either direction.
@@ -18,7 +18,7 @@ function sorted(items, column, sign) {
     .map(item => ({item, value: column.value && column.value(item)}))
     .sort(({value: a}, {value: b}) => {
       if (a === undefined || b === undefined) return Number(a === undefined) - Number(b === undefined);
-      return sign * (column.text ? NATURAL.compare(String(a), String(b)) : Number(a) - Number(b));
+      return sign * (column.text ? natural().compare(String(a), String(b)) : Number(a) - Number(b));
     })
     .map(entry => entry.item);
 }

@@ -1,7 +1,7 @@
 // The element <trend-plot>, in which Dygraphs draws one figure of a job's runs. It is given no names.
 /* global Dygraph */
 import {html} from './dom.js';
-import {colourOf} from './plot.js';
+import {colourOf, needDygraph} from './plot.js';
 import {HOUR, MINUTE} from './units.js';
 
 /** @type {(key: RunFigureKey, highest: number) => number} Values are drawn in this unit, for round ticks. */
@@ -104,6 +104,7 @@ export class TrendPlot extends HTMLElement {
     const dots = runs.map(run => [run.started_ms, run[of.key], dotKind(run, of.key)]);
     const picture = [this.clientWidth, getComputedStyle(this).color, of.key, dots].join();
     if (!this.graph || picture !== this.painted) {
+      needDygraph();
       const {file, ...options} = trendOptions(this, this.shown);
       const area = html('div');
       this.graph?.destroy();

@@ -4,6 +4,17 @@ export const MINUTE = 60e3,
   HOUR = 60 * MINUTE,
   DAY = 24 * HOUR;
 
+/**
+ * Each of the Intl objects takes milliseconds to make, so a view makes only those that it uses.
+ * @template T
+ * @param {() => T} make
+ */
+export function once(make) {
+  /** @type {T | undefined} */
+  let made;
+  return () => made || (made = make());
+}
+
 /** @param {number} amount */
 const withExponent = amount => amount.toExponential(2).replace(/\.?0+e/, 'e');
 
@@ -45,7 +56,8 @@ export const span = ms => duration(ms * 1e6);
 export const ago = ms => (ms < 59500 ? `${Math.max(Math.round(ms / 1000), 0)} s ago` : `${span(ms)} ago`);
 
 /** @param {number} amount */
-export const count = amount => amount.toLocaleString('en-US');
+export const count = amount =>
+  Number.isInteger(amount) && Math.abs(amount) < 1000 ? String(amount) : amount.toLocaleString('en-US');
 
 /** @type {(amount: number, noun: string) => string} */
 export const counted = (amount, noun) => `${count(amount)} ${noun}${amount === 1 ? '' : 's'}`;
@@ -56,12 +68,14 @@ export const cores = amount => amount.toFixed(2);
 /** @param {number} fraction */
 export const share = fraction => `${(fraction * 100).toFixed(1)}%`;
 
-const COMPACT = new Intl.NumberFormat('en-US', {notation: 'compact', maximumSignificantDigits: 3});
+const compactFormat = once(
+  () => new Intl.NumberFormat('en-US', {notation: 'compact', maximumSignificantDigits: 3}),
+);
 
 /** @param {number} amount Its names end at trillions. */
 function compact(amount) {
   const size = Math.abs(amount);
-  return size >= 1e15 || (size > 0 && size < 1e-4) ? withExponent(amount) : COMPACT.format(amount);
+  return size >= 1e15 || (size > 0 && size < 1e-4) ? withExponent(amount) : compactFormat().format(amount);
 }
 
 /** @type {Record<string, (amount: number) => string>} By a chart's unit. */
@@ -86,12 +100,12 @@ export function clock(ms) {
   return [date.getHours(), date.getMinutes(), date.getSeconds()].map(twoPlaces).join(':');
 }
 
-const ZONE_NAMES = new Intl.DateTimeFormat('en-US', {timeZoneName: 'short'});
+const zoneNames = once(() => new Intl.DateTimeFormat('en-US', {timeZoneName: 'short'}));
 
 /** @param {number} ms The zone that those are in: "UTC", "PST", "GMT+2". */
 export function zone(ms) {
   const name =
-    Math.abs(ms) <= 8.64e15 && ZONE_NAMES.formatToParts(ms).find(part => part.type === 'timeZoneName');
+    Math.abs(ms) <= 8.64e15 && zoneNames().formatToParts(ms).find(part => part.type === 'timeZoneName');
   return name ? name.value : '';
 }
 

@@ -118,12 +118,13 @@ function usageTableColumns(by, resources, {rows, period_ms}) {
   const trend = {
     id: 'trend',
     title: 'CPU trend',
+    hint: `Each bar is the runs that started in ${span(period_ms)}`,
     text: true,
     show: row =>
       miniBars(
         row.trend.map(ns => [ns, ns > 0 ? 'used' : 'idle']),
         row.trend.length,
-        `CPU time of the runs that started in each period of ${span(period_ms)}`,
+        'CPU time by period',
       ),
   };
   return [

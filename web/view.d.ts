@@ -223,6 +223,8 @@ interface Window {
   trustedTypes?: {createPolicy(name: string, rules: {createHTML: (text: string) => string}): unknown};
 }
 
+declare function defineDygraph(): void;
+
 declare class Dygraph {
   static Plugins: Record<string, unknown>;
   static dateTicker: unknown;
