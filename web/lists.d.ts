@@ -135,3 +135,8 @@ interface TrendModel {
   /** The two times between which the cursor lies. */
   band?: number[];
 }
+
+interface Window {
+  /** From first_request.js, until sink.js has taken it. */
+  firstRequest?: {path: string; request: AbortController; began: number; response: Promise<Response>};
+}

@@ -8,6 +8,7 @@ WEB_MODULES += $(patsubst %,web/%.js,list_path sink freshness scroll list_parts 
 WEB_MODULES += $(patsubst %,web/%.js,jobs job comparison usage main)
 WEB_STYLES := web/style.css web/run.css web/lists.css
 
+WEB_FIRST := web/first_request.js
 WEB_SCRIPT := $(BUILD)/generated/web.js
 WEB_STYLE := $(BUILD)/generated/web.css
 WEB_LIBRARY := $(BUILD)/generated/dygraph.js
@@ -40,9 +41,10 @@ $(WEB_LIBRARY): web/rules.mk $(wildcard $(DYGRAPHS) $(DYGRAPHS_LICENCE))
 
 web_hash = sha256-$$(sha256sum <$(1) | cut -c-64 | tr a-f A-F | basenc -d --base16 | base64)
 
-$(BUILD)/generated/web_hashes.h: $(WEB_LIBRARY) $(WEB_SCRIPT) $(WEB_STYLE)
+$(BUILD)/generated/web_hashes.h: $(WEB_FIRST) $(WEB_LIBRARY) $(WEB_SCRIPT) $(WEB_STYLE)
 	$(call show,GEN)
 	@printf '#define WEB_%s_FILE "%s"\n#define WEB_%s_HASH "%s"\n' \
+		FIRST $(WEB_FIRST) FIRST $(call web_hash,$(WEB_FIRST)) \
 		LIBRARY $(WEB_LIBRARY) LIBRARY $(call web_hash,$(WEB_LIBRARY)) \
 		SCRIPT $(WEB_SCRIPT) SCRIPT $(call web_hash,$(WEB_SCRIPT)) \
 		STYLE $(WEB_STYLE) STYLE $(call web_hash,$(WEB_STYLE)) >$@

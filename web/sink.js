@@ -34,12 +34,13 @@ export const feed = {paused: false, token: null};
 let timer = 0,
   pending = new AbortController();
 
-/** @type {(path: string, signal: AbortSignal) => Promise<any>} Paths are relative, for reverse proxies. */
-async function get(path, signal) {
-  const response = await fetch(path, {
-    signal,
-    headers: feed.token ? {Authorization: `Bearer ${feed.token}`} : {},
-  });
+/** @type {(path: string, signal: AbortSignal) => Promise<Response>} Paths are relative, for proxies. */
+const send = (path, signal) =>
+  fetch(path, {signal, headers: feed.token ? {Authorization: `Bearer ${feed.token}`} : {}});
+
+/** @type {(sent: Promise<Response>) => Promise<any>} */
+async function receive(sent) {
+  const response = await sent;
   if (response.ok) return response.json();
   const {error} = await response.json().catch(() => ({error: `HTTP status ${response.status}`}));
   throw new Refusal(response.status, error);
@@ -53,19 +54,21 @@ export const sinkNow = () => feed.data.made_ms + Date.now() - (feed.time_ms || 0
 export const isLocked = () => feed.problem !== undefined && [401, 403].includes(feed.problem.status);
 
 /** Returns the controller for the next request. */
-function stopAsking() {
+function stopAsking(next = new AbortController()) {
   clearTimeout(timer);
   pending.abort();
-  pending = new AbortController();
+  pending = next;
   return pending;
 }
 
 /** Asks now, and again and again while the page is in sight. */
 export async function refresh() {
-  const request = stopAsking();
-  const began = Date.now(),
-    kind = viewKind();
   feed.path = dataPath();
+  const first = window.firstRequest?.path === feed.path ? window.firstRequest : undefined;
+  delete window.firstRequest;
+  const request = stopAsking(first?.request),
+    began = first ? first.began : Date.now(),
+    kind = viewKind();
   feed.waiting_ms = feed.waiting_ms ?? began;
 
   /** @param {Partial<typeof feed>} outcome */
@@ -75,14 +78,14 @@ export async function refresh() {
     redraw();
   };
   timer = setTimeout(() => request.abort(), PATIENCE_MS);
-  const outcome = await get(feed.path, request.signal).then(
+  const outcome = await receive(first ? first.response : send(feed.path, request.signal)).then(
     data => ({data, kind, time_ms: began, problem: undefined}),
     error => ({problem: error instanceof Refusal ? error : new Refusal(0, 'the sink does not answer')}),
   );
   show({...outcome, waiting_ms: undefined});
   if (kind === 'job' && 'data' in outcome) {
     const path = neighboursPath(outcome.data);
-    show({neighbours: await get(path, request.signal).catch(() => feed.neighbours || null)});
+    show({neighbours: await receive(send(path, request.signal)).catch(() => feed.neighbours || null)});
   }
   if (request !== pending) return;
   clearTimeout(timer);

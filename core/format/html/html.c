@@ -8,6 +8,7 @@
     __asm__(".pushsection .rodata\n" #name ": .incbin \"" file "\"\n.byte 0\n.popsection"); \
     extern const char name[] __attribute__((visibility("hidden"))) // NOLINT(bugprone-macro-parentheses)
 
+EMBED(web_first, WEB_FIRST_FILE);
 EMBED(web_script, WEB_SCRIPT_FILE);
 EMBED(web_library, WEB_LIBRARY_FILE);
 EMBED(web_style, WEB_STYLE_FILE);
@@ -15,7 +16,7 @@ EMBED(web_style, WEB_STYLE_FILE);
 /* Only the scripts and the style that were built in can run. Text that is assigned as markup must pass the
  * one policy, in web/plot.js, which escapes it. */
 #define POLICY \
-    "default-src 'none'; script-src '" WEB_LIBRARY_HASH "' '" WEB_SCRIPT_HASH \
+    "default-src 'none'; script-src '" WEB_FIRST_HASH "' '" WEB_LIBRARY_HASH "' '" WEB_SCRIPT_HASH \
     "'; style-src '" WEB_STYLE_HASH "'; " \
     "connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; " \
     "require-trusted-types-for 'script'; trusted-types default"
@@ -38,6 +39,7 @@ void html_write(const char *data, struct buffer *out) {
                   POLICY, ICON, web_style);
     buffer_puts(out, data);
     buffer_printf(out,
-                  "</script>\n<script>%s</script>\n<script type=\"module\">%s</script>\n</body>\n</html>\n",
-                  web_library, web_script);
+                  "</script>\n<script>%s</script>\n<script>%s</script>\n"
+                  "<script type=\"module\">%s</script>\n</body>\n</html>\n",
+                  web_first, web_library, web_script);
 }

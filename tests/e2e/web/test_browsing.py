@@ -51,7 +51,7 @@ def test_markup_in_any_name_stays_text(browser, sink, tmp_path):
         assert f"team={MARKUP}" in browser.texts("#title bdi")
         assert list(browser.legend("rows")) == [MARKUP]
         assert MARKUP in browser.texts("#blocks dd")
-        assert browser.texts("img") == [] and len(browser.texts("script")) == 3
+        assert browser.texts("img") == [] and len(browser.texts("script")) == 4
 
 
 def test_the_policy_stops_markup_that_does_get_in(browser, sink, tmp_path):
