@@ -33,6 +33,8 @@ def test_the_examples_of_the_readme_and_the_readers_run(system):
     blocks = re.findall(r"^```sh\n(.*?)^```", (ROOT / "README.md").read_text(), re.M | re.S)
     examples = [line for block in blocks for line in block.splitlines() if line.startswith("proctally")]
     assert len(examples) >= 3
+    await_sink = "\nuntil nc -w 1 127.0.0.1 9788 </dev/null 2>/dev/null; do kill -0 $!; sleep 0.1; done"
+    examples = [line + await_sink * line.startswith("proctally-sink") for line in examples]
     result = system.run_as_user("\n".join(examples) + """
         for run in 1 2; do proctally run --quiet --job twice --run-id $run -- load burn 100; done
         proctally top --once; proctally size --job twice; proctally history --job twice; proctally check
@@ -40,7 +42,7 @@ def test_the_examples_of_the_readme_and_the_readers_run(system):
         proctally report --job twice --output - | grep -c '<title>'
     """)
     assert "Sources of CPU and I/O totals" in result.stdout
-    assert not re.search("warning|error|cannot", result.stderr, re.I)
+    assert not re.search("warning|error|cannot", result.stderr, re.I), result.stderr
 
 
 def test_a_table_is_aligned_though_the_system_has_no_locale(system):
@@ -71,15 +73,6 @@ def test_the_sink_serves_its_page_and_what_was_pushed(system):
     assert "404" in result.stderr
 
 
-@pytest.fixture(scope="session")
-def certificate(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("tls")
-    request = """openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2
-        -subj /CN=localhost -addext subjectAltName=DNS:localhost -keyout key -out cert"""
-    subprocess.run(request.split(), cwd=folder, check=True, capture_output=True)
-    return (folder / "cert").read_text(), (folder / "key").read_text()
-
-
 @pytest.mark.parametrize("trusted", [
     "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/certs/ca-certificates.crt", "/etc/ssl/ca-bundle.pem", None,
 ])
@@ -95,6 +88,7 @@ def test_a_push_over_tls_trusts_the_hosts_certificates_and_no_others(system, cer
         proctally dump https://localhost:$port --ca-file cert --job j --format json
     """, status=None)
     if trusted:
+        assert result.returncode == 0, result.stderr
         assert report_in(result.stdout)["counters"]["io_write_bytes"] == 4321000
     else:
         assert result.stdout == "" and "certificate" in result.stderr

@@ -1,6 +1,7 @@
 """`system` has glibc 2.28 and the tarball: a container for x86-64, and an emulated guest for arm64."""
 
 import os
+import subprocess
 import sys
 
 import pytest
@@ -28,7 +29,17 @@ def pytest_generate_tests(metafunc):
 
 
 @pytest.fixture(scope="session")
-def system(request, tmp_path_factory):
+def certificate(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tls")
+    request = """openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2
+        -subj /CN=localhost -addext subjectAltName=DNS:localhost -keyout key -out cert"""
+    subprocess.run(request.split(), cwd=folder, check=True, capture_output=True)
+    return (folder / "cert").read_text(), (folder / "key").read_text()
+
+
+@pytest.fixture(scope="session")
+def system(request, tmp_path_factory, certificate):
+    """The certificate is made first, because a guest's clock falls behind from its boot on."""
     arch, _, series = request.param.partition("-")
     if not series and os.geteuid() != 0:
         pytest.skip("needs root")
