@@ -32,6 +32,7 @@ The libraries in {bundled} come from these packages of Debian 12. Their code is 
 In those marked *, the list of needed libraries and symbol versions was edited so that glibc 2.28 loads them;
 packaging/dist in proctally's source does that. `apt-get source SOURCE=VERSION` fetches a library's source.
 Each package's licence is the file of its name here, which may refer to a text in common-licenses.
+The file dygraphs is the licence of the chart library, which is inside both programs.
 
 """
 

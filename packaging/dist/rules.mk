@@ -70,5 +70,6 @@ tarball: all $(BUILD)/lib/proctally/jvm.so $(ADDITIONS)
 	rm -r $(addprefix $(DIST_STAGE)/,etc lib/systemd lib/sysusers.d)
 	$(TRIPLET)-strip --strip-debug $(DIST_STAGE)/bin/*
 	$(call BUNDLE,$(DIST_STAGE))
+	install -m 644 $(DYGRAPHS_LICENCE) $(DIST_STAGE)/share/doc/proctally/licences/dygraphs
 	tar -C $(BUILD)/stage --owner=0 --group=0 --numeric-owner --mode=go=u-w --sort=name -czf $(TARBALL) $(DIST_NAME)
 endif

@@ -31,6 +31,6 @@ def test_each_bundled_library_has_its_licence_and_names_its_source(arch):
         listed = dict(re.findall(r"^(lib\S+?)\*?: (\S+), from \S+=\S+$", readme, re.M))
         bundled = set(re.findall(r"/bundled/(?!libproctally)(.*)", "\n".join(files)))
         assert bundled == set(listed) and "libcurl.so.4" in bundled
-        for package in listed.values():
+        for package in (*listed.values(), "dygraphs"):
             assert files[f"{licences}/{package}"].size > 100
         assert f"{licences}/common-licenses/LGPL-2.1" in files
