@@ -74,7 +74,7 @@ static int count_characters(const char *text) {
 /* For a host with no UTF-8 locale, where libsmartcols can loop for ever on a cell that is not ASCII. */
 static char *align_by_characters(struct grid *grid) {
     size_t columns = scols_table_get_ncols(grid->table), rows = 1 + scols_table_get_nlines(grid->table);
-    if (rows == 1)
+    if (rows == 1 || columns == 0)
         return NULL;
     CLEANUP_FREE const char **cells = list_cells(grid, columns, rows);
     CLEANUP_FREE int *widths = xcheck(calloc(columns, sizeof(*widths)));
