@@ -15,8 +15,9 @@ $(foreach folder,agent collectors core kernel sink tests/unit,$(BUILD)/obj/$(fol
 endif
 
 # Each is pkg-config's name for a library, and the oldest version that will do. The sink's are checked apart,
-# so that `make build/proctally` works on a host that can build only the agent.
-NEEDED_agent := $(if $(filter libprocps,$(PROCPS)),libprocps:3.3,libproc2:4.0) jansson:2.11 libcurl:7.66 \
+# so that `make build/proctally` works on a host that can build only the agent. Some builds of libproc2 give
+# their version as UNKNOWN.
+NEEDED_agent := $(if $(filter libprocps,$(PROCPS)),libprocps:3.3,libproc2:any) jansson:2.11 libcurl:7.66 \
 	libpcre2-8:10 libprotobuf-c:1.3 smartcols:2.31 yajl:2.1 yaml-0.1:0.1 zlib:1.2
 NEEDED_sink := libmicrohttpd:0.9.74 sqlite3:3.35
 

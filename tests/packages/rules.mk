@@ -37,14 +37,21 @@ LIBRARIES := $(abspath $(BUILD))/libraries
 PROCESS_TESTS := tests/unit/test_unit.py::test_unit[test_procfs-plain] tests/e2e/readers/test_fit.py \
 	tests/e2e/run/test_totals.py $(patsubst %,tests/e2e/watch/test_%.py,restarts rules selection totals)
 
-test-libraries: $(LIBRARIES)/debian-11/root $(LIBRARIES)/procps-3.3/root $(LIBRARIES)/procps-4.0.6/root
+PROCPS_3.3 := libprocps
+PROCPS_4.0.6 := libproc2
+PROCPS_TESTS := test-procps-3.3 test-procps-4.0.6
+
+.PHONY: test-debian-11 $(PROCPS_TESTS)
+test-libraries:
+	+for goal in test-debian-11 $(PROCPS_TESTS); do $(MAKE) $$goal || exit; done
+
+test-debian-11: $(LIBRARIES)/debian-11/root $(LIBRARIES)/procps-3.3/root
 	+tests/packages/try-debian-11 $(LIBRARIES)/debian-11 $(MAKE)
-	+for procps in 3.3:libprocps 4.0.6:libproc2; do \
-		folder=$(LIBRARIES)/procps-$${procps%:*} name=$${procps#*:} && \
-		PKG_CONFIG_PATH=$$folder/root/lib/pkgconfig $(MAKE) BUILD=$$folder/build VARIANT=$$name PROCPS=$$name \
-			LDFLAGS=-Wl,-rpath,$$folder/root/lib TESTS='$(PROCESS_TESTS)' test && \
-		ldd $$folder/build/proctally | grep -F $$folder/root/lib/$$name || exit; \
-	done
+
+$(PROCPS_TESTS): test-procps-%: $(LIBRARIES)/procps-%/root
+	+PKG_CONFIG_PATH=$</lib/pkgconfig $(MAKE) BUILD=$(<D)/build VARIANT=procps-$* PROCPS=$(PROCPS_$*) \
+		LDFLAGS=-Wl,-rpath,$</lib TESTS='$(PROCESS_TESTS)' test
+	ldd $(<D)/build/proctally | grep -F $</lib/$(PROCPS_$*)
 
 $(LIBRARIES)/debian-11/root: packaging/dependencies
 	$(call show,FETCH)
