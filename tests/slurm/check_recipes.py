@@ -1,4 +1,4 @@
-"""The manual's examples for schedulers and CI, run as they stand but for the sink's address and credentials."""
+"""The manual's examples for schedulers and CI, as they stand but for the sink's address and credentials."""
 
 import json
 import re
