@@ -34,7 +34,7 @@ def test_a_hung_sink_is_not_called_live_and_the_age_of_its_data_is_shown(browser
     sink.process.send_signal(signal.SIGSTOP)
     wait_for_age(browser, "Waiting")
     [problem] = wait_for(lambda: browser.texts("#problem"), "the notice")
-    assert re.search(r"has not answered yet. These figures are from \d{4}-.* UTC", problem)
+    assert re.search(r"has not answered yet. These figures are from \S+ \S+ \S+; trying", problem)
     assert browser.column("Job") == ["etl"]
     sink.process.send_signal(signal.SIGCONT)
     wait_for(lambda: not browser.texts("#problem"), "the answer")

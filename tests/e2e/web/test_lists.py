@@ -71,7 +71,7 @@ def test_the_filter_and_the_order_reach_every_stored_run(browser, sink):
     assert browser.column("Run") == expected
 
     browser.visit(sink.url, runs="etl")
-    assert browser.texts("#trends header p") == ["The newest 500 runs by their start, in UTC"]
+    assert re.fullmatch(r"The newest 500 runs by their start, in \S+", browser.texts("#trends header p")[0])
     browser.press("button", "Older runs")
     wait_for(lambda: browser.texts("#title p") == ["100 runs"], "the runs before those")
     assert browser.column("Run")[0] == "r99"
@@ -85,7 +85,7 @@ def test_the_figures_and_marks_are_those_of_runs(browser, sink):
     for row, (ref, started, *cells) in zip(browser.rows(), lines, strict=True):
         mark = [f"! {row['Unlike earlier runs']}"] if row["Unlike earlier runs"] else []
         assert [row[name] for name in ("State", "Workers", "Elapsed", "CPU", "Peak memory")] + mark == cells
-        assert f"etl@{row['Run']}" == ref and re.sub(r":\d\d ", " ", row["Started"]) == started
+        assert f"etl@{row['Run']}" == ref and re.fullmatch(rf"{started[:16]}:\d\d \S+", row["Started"])
     assert sorted(browser.texts("#regressions a.name")) == ["n13", "n9"]
     medians = [cell.split(" ", 1)[1] for cell in printed("runs", sink.url)[-1][1:]]
     assert browser.texts("#trends figcaption b") == medians
@@ -133,7 +133,7 @@ def test_the_keyboard_alone_reaches_a_comparison_a_run_and_usage(each_browser, s
     use("#neighbours a", "All runs")
     use("trend-plot", key=Keys.END)
     browser.keys(Keys.LEFT)
-    assert re.match(r"n6 · .* UTC · elapsed \+\d+%: step train", browser.texts("#trends header p")[0])
+    assert re.match(r"n6 · .* · elapsed \+\d+%: step train", browser.texts("#trends header p")[0])
     browser.keys(Keys.ENTER)
     wait_for(lambda: "step train" in "".join(browser.texts("#unlike")), "the run, with its mark")
     use("#next[href]")
