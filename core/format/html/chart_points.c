@@ -162,9 +162,9 @@ static void put_stretch(struct stretch stretch, const struct chart_line *drawn, 
         return;
     }
     CLEANUP(points_done) struct points points = {0};
-    for (size_t i = 0; line && i < line->count; i++)
-        APPEND(&points,
-               (struct point){(double)line->items[i].elapsed_ms, value_to_double(line->items[i].value)});
+    if (line)
+        FOREACH (point, line->items, line->count)
+            APPEND(&points, (struct point){(double)point->elapsed_ms, value_to_double(point->value)});
     struct history_point spike;
     if (line && history_find_missed_peak(history, line, &spike))
         insert(&points, (struct point){(double)spike.elapsed_ms, value_to_double(spike.value)});
