@@ -49,9 +49,8 @@ def measure(folder, template, jobs):
             fill(sink, template, MANY, True, jobs)
         pairs = [[open_once(browser, sink, "") for sink in (new, old)] for _ in range(ROUNDS)]
         (ms, size, cpu_ms), (old_ms, old_size, old_cpu_ms) = map(medians, zip(*pairs))
-        # The release lists the last runs to arrive. Ranking every job takes a pass over the jobs.
-        target = (ms <= old_ms, "1") if jobs < MANY else (ms < LIMIT_MS, f"{LIMIT_MS} ms")
-        show(f"  the front page: {ms:.0f} ms / the release's {old_ms:.0f} ms", f"{ms / old_ms:.2f}", *target)
+        show(f"  the front page: {ms:.0f} ms / the release's {old_ms:.0f} ms", f"{ms / old_ms:.2f}",
+             ms <= old_ms, "1")
         show(f"    its data (the release: {old_size / 1000:.0f} KB)", f"{size / 1000:.0f} KB",
              size < DATA_MAX_BYTES, "200 KB")
         show(f"    the sink's CPU time (the release: {old_cpu_ms:.0f} ms)", f"{cpu_ms:.0f} ms")
