@@ -18,7 +18,7 @@ static const struct wait {
     const char *what, *remedy;
 } waits[] = {
     {WALL_NETWORK, CAUSE_NETWORK, 3e9, "waiting for the network",
-     "look at what it talks to, since more cores will not help"},
+     "look at what it talks to, since more cores will not shorten that"},
     {WALL_DISK, CAUSE_DISK, 3e9, "waiting for storage",
      "faster storage or less I/O would help, and more cores would not"},
     {WALL_PIPE, CAUSE_PIPE, 3e9, "waiting on a pipe", "the program at the other end sets its pace"},
