@@ -23,7 +23,7 @@ NEEDED_sink := libmicrohttpd:0.9.74 sqlite3:3.35
 
 .PHONY: libraries-agent libraries-sink
 libraries-agent libraries-sink: libraries-%:
-	packaging/check-libraries $* '$(GLIBC_MINOR)' $(NEEDED_$*)
+	@packaging/check-libraries $* '$(GLIBC_MINOR)' $(NEEDED_$*)
 
 $(call objects,agent collectors core kernel sink): | libraries-agent
 $(call objects,sink): | libraries-sink

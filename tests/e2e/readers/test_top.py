@@ -152,7 +152,7 @@ def test_a_worker_shows_what_it_waits_for_now_and_opens_to_its_live_programs(ter
 def test_the_names_of_real_programs_do_not_act_on_the_terminal(terminal, tmp_path):
     run_odd_programs(tmp_path)
     terminal.start("--job", "odd", height=50)
-    terminal.expect("^WORKER")
+    terminal.expect("^WORKER.*exit 0")
     terminal.press("Enter")
     terminal.expect(r"^PROGRAM .*^python3 -\?\]0;t\?+長.*^Time ")
     assert not re.search("\x1b\\]0;t|\x9b|[\u200f\u202e\u2066]", terminal.quit())

@@ -187,6 +187,10 @@ def test_pss_counts_shared_pages_once(launch):
 
 def test_the_defaults_never_walk_the_workers_page_tables(tmp_path, launch):
     trace = ["strace", "-f", "-qq", "-etrace=openat", "-o", tmp_path / "trace"]
+    if os.geteuid() == 0:
+        # When other tests change the host's shared memory, the agent checks whether the worker did.
+        still = f'cat /proc/meminfo >{tmp_path}/meminfo && mount --bind {tmp_path}/meminfo /proc/meminfo'
+        trace = ["unshare", "--mount", "sh", "-c", f'{still} && exec "$@"', "-", *trace]
     agent = launch("--", *load("touch 16 say ready hear"), wrapper=trace, **PIPES)
     heard(agent.process)
     agent.fresh(10)

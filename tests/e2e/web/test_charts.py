@@ -6,7 +6,7 @@ import pytest
 from selenium.webdriver import ActionChains, Keys
 
 from plots import ask, pieces
-from support import MIB, proctally
+from support import MIB, proctally, wait_for
 from written_reports import SECOND, report, write_document
 
 START_MS = 1_700_000_000_000
@@ -64,7 +64,7 @@ def test_an_attempt_of_long_ago_is_out_of_sight_until_it_is_asked_for(browser, s
     browser.visit(sink.url, job="etl", worker="w0")
     assert pieces(browser, "CPU") == 1
     browser.press("button", "All")
-    assert pieces(browser, "CPU") == 2
+    wait_for(lambda: pieces(browser, "CPU") == 2, "both attempts to be drawn")
 
 
 def test_a_chart_keeps_its_largest_series_and_counts_the_rest(browser, sink):
