@@ -17,6 +17,9 @@
 #define SHORT_PATIENCE_NS (150 * NS_PER_MS)
 #define LONG_PATIENCE_NS (2 * NS_PER_S)
 
+/* The longest that a hypervisor is taken to have kept a worker from its CPU, beyond a share of its time. */
+#define STOLEN_MAX_NS (50 * NS_PER_MS)
+
 /* Saved when a rise of the level could be someone else's usage, so that no rise is counted. */
 #define LEVEL_NEVER (INT64_MAX / 4)
 
@@ -93,7 +96,9 @@ static bool add_perf_counts(const struct tree *tree, struct usage *usage) {
     int64_t gain_ns = unseen_ns - tree->ledger.unseen.of[USAGE_CPU_NS];
     /* perf's clock also runs during interrupts and while a hypervisor has the CPU, so without a known cause
      * a small lead is noise. While processes live, the ledger can simply be a sample behind. */
-    bool telling = tree_is_all_reaped(tree) && gain_ns > usage->of[USAGE_CPU_NS] / 20 + 5 * NS_PER_MS;
+    int64_t lead_ns = gain_ns - usage->of[USAGE_CPU_NS] / 20 - 5 * NS_PER_MS;
+    bool telling = tree_is_all_reaped(tree) && lead_ns > 0 &&
+                   lead_ns > MIN(perf_counters_stolen_ns(&tree->perf_counters), STOLEN_MAX_NS);
     if (gain_ns > 0 && (tree->saw_ignorer || telling))
         usage->of[USAGE_CPU_NS] += gain_ns;
     return telling;
