@@ -9,6 +9,11 @@ from kernels.check_tracer import (  # noqa: F401
     test_short_programs_and_steps_are_named_by_the_tracer_and_by_perf,
     test_the_tracer_loads,
 )
+from packages.dist.systems import GUEST_UNIT_TEST, INSTALLED
+
+
+def test_the_unit_test_that_needs_an_arm64_kernel(guest):
+    guest.run(f"LD_LIBRARY_PATH=/{INSTALLED}/lib/proctally/bundled /opt/unit/bin/{GUEST_UNIT_TEST}")
 
 
 def test_the_guest_is_arm64(guest):

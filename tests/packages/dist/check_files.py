@@ -7,7 +7,7 @@ import tarfile
 
 import pytest
 
-from packages.dist.systems import DIST, tarball_of
+from packages.dist.systems import DIST, GUEST_UNIT_TEST, tarball_of
 from support import ROOT
 
 UNIT_TESTS = sorted(source.stem for source in (ROOT / "tests/unit").glob("test_*.c"))
@@ -17,6 +17,8 @@ UNIT_TESTS = sorted(source.stem for source in (ROOT / "tests/unit").glob("test_*
 def test_unit(arch, program):
     glibc = DIST / arch / "glibc"
     start = [] if arch == platform.machine() else [f"qemu-{arch}"]
+    if start and program == GUEST_UNIT_TEST:
+        pytest.skip("it runs in the guest")
     start += [glibc / "lib64/ld-2.28.so", "--inhibit-cache", "--library-path", glibc / "lib64"]
     result = subprocess.run([*start, DIST / arch / "build/unit/bin" / program], cwd=ROOT, capture_output=True,
                             timeout=900)

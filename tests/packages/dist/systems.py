@@ -12,6 +12,9 @@ INSTALLED = "opt/tools"
 WORKLOADS = ("load", "traffic", "traffic-dynamic", "uring")
 SET_PATH = f"export PATH=/{INSTALLED}/bin:/bin\n"
 
+# It reads system call numbers from /proc, and under qemu-user those are the host's.
+GUEST_UNIT_TEST = "test_waits"
+
 
 def tarball_of(arch):
     return max(BUILD.glob(f"proctally-*-linux-{arch}.tar.gz"), key=lambda path: path.stat().st_mtime)
@@ -31,6 +34,8 @@ def make_root(arch, root):
     place(DIST / arch / "debian/bin/busybox", root / "bin/busybox")
     for name in WORKLOADS:
         place(DIST / arch / "build/workloads" / name, root / "bin" / name)
+    for name in (f"bin/{GUEST_UNIT_TEST}", "lib/proctally/bundled/libcmocka.so.0"):
+        place(DIST / arch / "build/unit" / name, root / "opt/unit" / name)
     subprocess.check_call(["tar", "-xzf", tarball_of(arch), "--strip-components=1"], cwd=root / INSTALLED)
     return root
 
