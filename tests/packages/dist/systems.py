@@ -70,7 +70,8 @@ class Installed:
 
     def run_as_user(self, script, **options):
         """What the script leaves running is ended with it."""
-        return self.run(f"""cat >script <<'END OF SCRIPT'
+        # A guest has the kernel's own limit on open files, which is below any distribution's.
+        return self.run("ulimit -n 524288\n" * bool(self.series) + f"""cat >script <<'END OF SCRIPT'
 {SET_PATH}cd "$(mktemp -d)"; export HOME=$PWD
 trap 'jobs -p >jobs; kill $(cat jobs) 2>/dev/null || true; wait' EXIT
 {script}
