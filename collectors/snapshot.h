@@ -29,7 +29,7 @@ struct process_memory {
 /* What the programs collector needs of a process, apart for the same reason. */
 struct process_program {
     pid_t parent_pid;
-    bool io_known;
+    bool io_known, exiting;
     int64_t stack_address;         /* chosen at exec, and kept by a fork; 0 unless we may trace the process */
     const struct usage *gathered;  /* by its reaped children; the I/O is with its own */
     struct program_record *record; /* the collector writes this */

@@ -18,6 +18,7 @@ static void take_stat(struct member *member, const struct proc_stat *stat) {
     member->parent_pid = member->program.parent_pid = stat->parent;
     member->faults = member->memory.faults = saturating_add(stat->minor_faults, stat->major_faults);
     member->memory.forked = stat->forked;
+    member->program.exiting = stat->exiting;
     member->program.stack_address = stat->stack_address;
     member->stat_resident_pages = stat->resident_pages;
     member->ignores_children = stat->ignores_children;
@@ -105,8 +106,10 @@ static void read_memory(struct member *member) {
     if (member->memory.borrowed)
         return;
     struct proc_statm statm;
+    int r = read_statm(member, &statm);
+    member->memory_hidden = r == -EPERM;
     /* An exiting process gives up its memory first. Its last live figures say more than zeros. */
-    if (read_statm(member, &statm) < 0 || statm.virtual_pages == 0)
+    if (r < 0 || statm.virtual_pages == 0)
         return;
     int64_t page_bytes = getpagesize();
     if (statm_differs(&statm, process))

@@ -30,7 +30,8 @@ struct member {
     struct process_program program;
     int64_t stat_resident_pages;
     int64_t high_water_bytes, old_high_water_bytes;
-    int io_error; /* from the last attempt to read its I/O */
+    bool memory_hidden; /* /proc hid it after its stat had been opened, and before its statm was */
+    int io_error;       /* from the last attempt to read its I/O */
 
     bool under_perf, perf_below; /* a perf counter covers it; or one of its descendants */
     unsigned absences;           /* samples in a row at which its worker's cgroup did not list it */

@@ -185,7 +185,7 @@ static void read_member(struct tracker *tracker, struct member *member, int64_t 
     if (r == -ESRCH)
         mark_gone(tracker, member);
     member->stale = r < 0;
-    tree->hidden |= r == -EPERM && !member->muted;
+    tree->hidden |= (r == -EPERM || member->memory_hidden) && !member->muted;
     tree->snapshot.changed |= r < 0 || member->process.ran || !shows_the_same(&shown, &member->process);
     tree_raise_state(tree, TREE_ACTIVE);
     tree->unsettled |= r < 0 || member->io_error < 0;

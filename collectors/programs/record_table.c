@@ -226,7 +226,9 @@ static void follow_name(struct record_table *table, struct program_record *recor
     int64_t stack_address = process->program->stack_address;
     bool same_name = text_equal(process->name, record->kernel_name);
     bool read_before_exec = record->executed_ns > snapshot->previous_ns && !same_name;
-    if (record->name.program && (process->memory->forked || read_before_exec))
+    /* One that is exiting has no stack to tell an exec from a name that it gave itself. */
+    if (record->name.program && (process->memory->forked || read_before_exec ||
+                                 (record->inspected && !record->forked && process->program->exiting)))
         return;
     if (record->inspected && !record->forked &&
         (stack_address ? stack_address == record->stack_address : same_name))
