@@ -15,6 +15,7 @@
 #include "core/base/units.h"
 #include "kernel/bpf/fs_tracer.h"
 #include "kernel/cgroup/cgroup.h"
+#include "kernel/perf/perf_failure.h"
 #include "kernel/perf/perf_stream.h"
 #include "kernel/procfs/host.h"
 
@@ -101,14 +102,15 @@ static void describe_fs_sources(struct tracer *tracer) {
 }
 
 /* Up to 2, the kernel lets anyone count their own processes, so something else has refused. */
-static const char *perf_remedy(void) {
+static const char *perf_remedy(int code) {
+    if (code == -ENOMEM || code == -EMFILE || code == -ENFILE)
+        return perf_failure_of(code).remedy;
     CLEANUP(buffer_done) struct buffer paranoid = {0};
     if (file_read("/proc/sys/kernel/perf_event_paranoid", PROC_LINE_MAX, &paranoid) < 0)
         return "it needs a kernel with CONFIG_PERF_EVENTS";
     if (strtol(paranoid.data, NULL, 10) > 2)
         return "set kernel.perf_event_paranoid to 2 or less";
-    return "kernel.perf_event_paranoid allows it, so look at the container's seccomp profile, and at ulimit "
-           "-l";
+    return "kernel.perf_event_paranoid allows it, so look at the container's seccomp profile";
 }
 
 static void describe_programs(const struct tracer *tracer) {
@@ -123,7 +125,7 @@ static void describe_programs(const struct tracer *tracer) {
     say("run --exact", "%s", tracer ? "all, by the kernel tracer" : perf < 0 ? sampled : "all, by perf");
     say("watch", "%s", tracer ? "all, by the kernel tracer" : sampled);
     if (perf < 0) {
-        say("perf", "%s; %s", strerror(-perf), perf_remedy());
+        say("perf", "%s; %s", strerror(-perf), perf_remedy(perf));
         say("", "without perf, a shorter --interval finds more programs");
     }
 }
@@ -140,10 +142,12 @@ static void describe_sources(const struct agent_options *options) {
 
     puts("\nSources of CPU and I/O totals");
     say("run", "subreaper: exact, unless a parent ignores SIGCHLD");
-    say("run --exact", "%s",
-        tracker.tracer ? "kernel tracer: exact"
-        : perf == 0    ? "subreaper and perf: misses the last moments of each child that nobody waits for"
-                    : "subreaper alone, as perf is not allowed; set kernel.perf_event_paranoid to 2 or less");
+    if (tracker.tracer)
+        say("run --exact", "kernel tracer: exact");
+    else if (perf == 0)
+        say("run --exact", "subreaper and perf: misses the last moments of each child that nobody waits for");
+    else
+        say("run --exact", "subreaper alone, as %s; %s", perf_failure_of(perf).cause, perf_remedy(perf));
     say("watch", "%s",
         tracker.tracer ? "kernel tracer: exact" : "samples: a lower bound, marked approximate");
     say("watch --cgroup", "%s",

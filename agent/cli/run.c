@@ -81,8 +81,8 @@ static struct attempt *begin(struct engine *engine, struct launch *launch, struc
     cgroup_copy(&tree->cgroup, &run->cgroup);
     struct member *root = tracker_adopt(&engine->tracker, tree, launch->command, 0, false);
     if (root && run->exact && !tree->tracer) {
-        tree_add_perf_counter(tree, root);
         tree->perf_from_start = true;
+        tree_add_perf_counter(tree, root);
     }
 
     if (!run->identity.named)

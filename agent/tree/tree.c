@@ -9,6 +9,7 @@
 #include "core/base/cleanup.h"
 #include "core/base/clock.h"
 #include "kernel/bpf/loader.h"
+#include "kernel/perf/perf_failure.h"
 
 /* The tracer counts a task's last moments when the kernel frees it, an RCU grace period after its end. On a
  * busy host that can take a while, and now and then the event is skipped, so a few stragglers are waited for
@@ -33,6 +34,7 @@ void tree_free(struct tree *tree) {
     if (tree->tracer)
         tracer_remove_slot(tree->tracer, tree->slot);
     perf_counters_done(&tree->perf_counters);
+    free(tree->perf_refusal);
     cgroup_done(&tree->cgroup);
     free(tree->snapshot.cgroup_events);
     if (tree->worker_cgroup)
@@ -50,7 +52,12 @@ void tree_add_perf_counter(struct tree *tree, struct member *member) {
     if (tree->perf_counters.count == 0)
         tree->unseen_before_perf_ns = tree->ledger.unseen.of[USAGE_CPU_NS];
     int r = perf_counters_add(&tree->perf_counters, member->process.pid);
-    tree->perf_refused |= r < 0 && r != -ESRCH;
+    if (r < 0 && r != -ESRCH && !tree->perf_refusal) {
+        struct perf_failure failure = perf_failure_of(r);
+        tree->perf_refusal =
+            xasprintf("a parent ignores SIGCHLD and %s, so this is a lower bound; %s%s, or " LOADER_REMEDY,
+                      failure.cause, tree->perf_from_start ? "" : "add --exact and ", failure.remedy);
+    }
     member->under_perf = r == 0;
     for (struct member *above = member->parent; above; above = above->parent)
         above->perf_below = true;
@@ -80,7 +87,7 @@ void tree_credit(struct tree *tree, struct member *member, const struct account 
 
     tree->saw_ignorer |= member->ignores_children;
     if (member->ignores_children && tree->subreaper && !tree->tracer && !member->under_perf &&
-        !tree->perf_refused)
+        !tree->perf_refusal)
         tree_add_perf_counter(tree, member);
 }
 
@@ -105,12 +112,8 @@ static bool add_perf_counts(const struct tree *tree, struct usage *usage) {
 }
 
 static const char *unwaited_cpu_reason(const struct tree *tree) {
-    if (tree->perf_refused && tree->perf_from_start)
-        return "a parent ignores SIGCHLD and perf is not allowed, so this is a lower bound; "
-               "set kernel.perf_event_paranoid to 2 or less, or " LOADER_REMEDY;
-    if (tree->perf_refused)
-        return "a parent ignores SIGCHLD and perf is not allowed, so this is a lower bound; add --exact and "
-               "set kernel.perf_event_paranoid to 2 or less, or " LOADER_REMEDY;
+    if (tree->perf_refusal)
+        return tree->perf_refusal;
     if (tree->perf_from_start)
         return "a parent ignores SIGCHLD, and perf misses the last moments of each child; " LOADER_REMEDY;
     return "a parent ignores SIGCHLD, so its children count only from the sample that noticed; add --exact";

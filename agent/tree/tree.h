@@ -93,7 +93,8 @@ struct tree {
     int64_t empty_since_ns;
 
     struct perf_counters perf_counters;
-    bool perf_from_start, perf_refused;
+    bool perf_from_start;
+    char *perf_refusal; /* once perf has failed: the reason that CPU time is then a lower bound */
     int64_t perf_seen_ns, unseen_before_perf_ns;
 
     struct tracer *tracer; /* NULL unless the tree has a slot */

@@ -9,6 +9,7 @@
 #include "core/base/clock.h"
 #include "core/base/text.h"
 #include "kernel/bpf/loader.h"
+#include "kernel/perf/perf_failure.h"
 #include "kernel/perf/perf_stream.h"
 
 /* Usage whose program is in doubt is worth a remark from this much, and this share of the worker's. */
@@ -82,7 +83,8 @@ static void programs_forget(void *state, const struct process *process, UNUSED s
     record_table_forget(&((struct programs *)state)->table, process);
 }
 
-static const char *cpu_reason(const struct programs *programs) {
+/* The text is static, or is in `scratch`. */
+static const char *cpu_reason(const struct programs *programs, struct error *scratch) {
     if (programs->table.events_lost && (programs->table.traced || programs->short_lived.exact))
         return "processes came faster than their events could be read, so some are not named; shorten "
                "--interval";
@@ -90,17 +92,19 @@ static const char *cpu_reason(const struct programs *programs) {
         return programs->resumed ? WHILE_DOWN : "the kernel tracer did not see some processes start or end";
     if (programs->resumed)
         return WHILE_DOWN ", and " UNSEEN;
-    if (programs->short_lived.state == SHORT_LIVED_REFUSED)
-        return UNSEEN
-            ", as perf is not allowed; set kernel.perf_event_paranoid to 2 or less, or shorten --interval";
+    if (programs->short_lived.state == SHORT_LIVED_REFUSED) {
+        struct perf_failure failure = perf_failure_of(programs->short_lived.refusal);
+        error_format(scratch, 0, UNSEEN ", as %s; %s, or shorten --interval", failure.cause, failure.remedy);
+        return scratch->text;
+    }
     if (programs->short_lived.exact)
         return "before Linux 7.0, perf misses the system time of short processes; " LOADER_REMEDY;
     return programs->table.launched ? UNSEEN "; add --exact" : UNSEEN "; " LOADER_REMEDY;
 }
 
-static const char *io_reason(const struct programs *programs) {
+static const char *io_reason(const struct programs *programs, const char *of_cpu) {
     if (programs->table.traced || programs->resumed)
-        return cpu_reason(programs);
+        return of_cpu;
     return "only the kernel tracer sees what each process reads and writes after its last sample";
 }
 
@@ -128,9 +132,11 @@ static void explain(const struct programs *programs, const struct program_map *r
                           DOUBT_MIN_BYTES) ||
               is_in_doubt(table, rows, PROGRAM_WRITE_BYTES, AMOUNT_WRITE_BYTES, total[USAGE_WRITE_BYTES],
                           DOUBT_MIN_BYTES);
-    out->approximate(out, "programs", cpu ? cpu_reason(programs) : NULL);
-    out->approximate(out, "steps", cpu && any_steps ? cpu_reason(programs) : NULL);
-    out->approximate(out, "programs_io", io ? io_reason(programs) : NULL);
+    struct error scratch;
+    const char *of_cpu = cpu_reason(programs, &scratch);
+    out->approximate(out, "programs", cpu ? of_cpu : NULL);
+    out->approximate(out, "steps", cpu && any_steps ? of_cpu : NULL);
+    out->approximate(out, "programs_io", io ? io_reason(programs, of_cpu) : NULL);
 }
 
 static void emit(struct programs *programs, const struct snapshot *snapshot, struct emitter *out) {

@@ -84,8 +84,10 @@ static void open_stream(struct short_lived *short_lived, pid_t thread, const str
         return;
     int r = perf_stream_open(thread, &stream);
     if (r < 0) {
-        if (r != -ESRCH && short_lived->count == 0)
+        if (r != -ESRCH && short_lived->count == 0) {
             short_lived->state = SHORT_LIVED_REFUSED;
+            short_lived->refusal = r;
+        }
         return;
     }
     if (short_lived->count == 0 && short_lived->tasks == 0)

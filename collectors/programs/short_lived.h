@@ -13,6 +13,7 @@ struct short_lived {
         SHORT_LIVED_REFUSED,
         SHORT_LIVED_COSTLY,
     } state;
+    int refusal; /* the negative errno behind SHORT_LIVED_REFUSED */
     struct perf_stream **items;
     size_t count, capacity;
     int64_t tasks, cost_ns; /* since the first stream was opened */

@@ -61,7 +61,7 @@ int perf_counters_add(struct perf_counters *counters, pid_t pid) {
     }
     if (counters->count > before)
         return 0;
-    return r < 0 ? r : -EMFILE;
+    return r < 0 ? r : -ENOSPC;
 }
 
 int64_t perf_counters_read_ns(const struct perf_counters *counters) {

@@ -15,7 +15,7 @@ struct perf_counters {
 
 void perf_counters_done(struct perf_counters *counters);
 
-/* Starts counting a process and all that it makes from now on. */
+/* Starts counting a process and all that it makes from now on. -ENOSPC means that `counters` is full. */
 int perf_counters_add(struct perf_counters *counters, pid_t pid);
 
 /* perf's clock also runs while a hypervisor has the CPU. This is the most that it can have gained so. */

@@ -74,7 +74,12 @@ def test_without_exact_an_ignoring_parent_makes_cpu_approximate(tmp_path):
     assert "io_write_bytes" in report["approximate"]
 
 
-def test_a_refused_perf_is_named_with_the_remedy(tmp_path):
+@pytest.mark.parametrize("error, cause, remedy", [
+    ("EACCES", "not allowed", "perf_event_paranoid"),
+    ("ENOMEM", "no memory", "ulimit -l"),
+    ("EMFILE", "no file descriptor", "ulimit -n"),
+])
+def test_a_refused_perf_is_named_with_the_remedy(tmp_path, error, cause, remedy):
     refuse = [
         "strace",
         "-f",
@@ -82,7 +87,7 @@ def test_a_refused_perf_is_named_with_the_remedy(tmp_path):
         "-o/dev/null",
         "--seccomp-bpf",
         "-etrace=perf_event_open",
-        "-einject=perf_event_open:error=EACCES",
+        f"-einject=perf_event_open:error={error}",
     ]
     command = [
         *refuse,
@@ -96,7 +101,17 @@ def test_a_refused_perf_is_named_with_the_remedy(tmp_path):
         *load("ignored 5 2"),
     ]
     subprocess.run(command, check=True, capture_output=True)
-    assert "perf_event_paranoid" in read_reports(tmp_path / "d.json")[0]["approximate"]["cpu_ns"]
+    reason = read_reports(tmp_path / "d.json")[0]["approximate"]["cpu_ns"]
+    assert cause in reason and remedy in reason and "add --exact" not in reason
+
+    script = f"for i in $(seq 400); do {' '.join(map(str, load('burn 1')))}; done"
+    run = command[:command.index("--")]
+    subprocess.run([*run, "--", "sh", "-c", script], check=True, capture_output=True)
+    reason = read_reports(tmp_path / "d.json")[0]["approximate"]["programs"]
+    assert cause in reason and remedy in reason
+
+    checked = subprocess.run([*refuse, AGENT, "check", "--no-bpf"], capture_output=True, text=True).stdout
+    assert cause in checked and ("not allowed" in checked) == (error == "EACCES")
 
 
 def test_a_sampled_child_that_nobody_waits_for_keeps_its_time(launch):
