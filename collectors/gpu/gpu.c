@@ -10,7 +10,6 @@
 
 #define LAST_READING_WAIT_NS (100 * NS_PER_MS)
 
-#define UNSEEN_REASON "no process was seen on an NVIDIA GPU"
 #define MEMORY_REASON "the driver does not say how much GPU memory a process holds"
 
 /* One GPU that the tree has used. */
@@ -137,7 +136,7 @@ static void emit(const struct gpu *gpu, const struct gpu_reading *reading, const
                  struct emitter *out) {
     const char *trouble = delay ?: *reading->trouble.text ? reading->trouble.text : NULL;
     out->unavailable(out, "gpu", trouble);
-    out->unavailable(out, "gpu_memory_bytes", gpu->count == 0 && !trouble ? UNSEEN_REASON : NULL);
+    out->unavailable(out, "gpu_memory_bytes", gpu->count == 0 && !trouble ? REASON_NO_GPU_USED : NULL);
     bool memory_known = false;
     FOREACH (use, gpu->items, gpu->count) {
         bool failed = use->gpu >= reading->device_count || reading->devices[use->gpu].failed;

@@ -29,5 +29,8 @@ struct series_desc {
 
 extern const struct series_desc series_catalog[];
 
+/* The reason under `unavailable` for a worker that used no GPU. Most use none, so tables leave it out. */
+#define REASON_NO_GPU_USED "no process was seen on an NVIDIA GPU"
+
 /* Takes a name or a whole key. NULL for a series outside the catalog. */
 const struct series_desc *catalog_find(const char *key);

@@ -7,6 +7,7 @@
 #include "core/format/text/names.h"
 #include "core/format/text/section_subjects.h"
 #include "core/format/text/sections_text.h"
+#include "core/model/catalog.h"
 #include "core/model/key.h"
 
 #define TOPICS_SHOWN_MAX 5
@@ -110,6 +111,8 @@ static void reason_map_done(struct reason_map *reasons) {
 static void note_reasons(struct reason_map *reasons, const struct report *report,
                          const struct text_map *notes) {
     FOREACH (note, notes->items, notes->count) {
+        if (text_equal(note->value, REASON_NO_GPU_USED))
+            continue;
         struct reason *reason = MAP_ENSURE(reasons, note->value);
         text_map_set(&reason->figures, note->key, "");
         if (reason->last == report)

@@ -8,6 +8,7 @@
 #include "core/base/text.h"
 #include "core/format/text/quantity.h"
 #include "core/format/text/section_subjects.h"
+#include "core/model/catalog.h"
 #include "core/model/key.h"
 #include "core/resource/spec.h"
 
@@ -238,6 +239,8 @@ static void put_request(const struct writer *writer, const struct series_map *re
 static void put_absent(const struct writer *writer) {
     CLEANUP(text_map_done) struct text_map absent = {0};
     text_map_update(&absent, &writer->measures->unavailable);
+    if (text_equal(text_map_get(&absent, "gpu_memory_bytes"), REASON_NO_GPU_USED))
+        text_map_remove(&absent, "gpu_memory_bytes");
     if (writer->run)
         count_absences(writer->run, &absent);
     put_reasons(writer, "Absent", "", &absent);

@@ -186,6 +186,9 @@ def test_a_host_with_no_gpu_hears_nothing_of_them(lines, driver, tmp_path):
     assert "gpu" not in result.stderr.lower() and "warning" not in result.stderr
     assert gpu_series(report) == {} and "gpu" not in report["unavailable"]
     assert report["unavailable"]["gpu_memory_bytes"] == "no process was seen on an NVIDIA GPU"
+    for options in [], ["--verbose"]:
+        assert "gpu" not in proctally("dump", tmp_path / "dump", *options).stdout.lower()
+    assert ",unavailable,gpu_memory_bytes," in proctally("dump", tmp_path / "dump", "--format=csv").stdout
 
 
 @needs_namespaces
