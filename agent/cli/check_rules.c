@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "agent/engine/presets.h"
 #include "agent/watch/watch_list.h"
 #include "core/base/text.h"
 #include "kernel/procfs/host.h"
@@ -49,7 +50,8 @@ static void look_up(struct watch *watch, struct pid_list *found) {
 }
 
 static void print_rule(const struct watch *watch, const struct pid_list *found) {
-    CLEANUP_FREE char *key = text_make_printable(xstrdup(rule_key(watch->rule)));
+    char *preset = watch->entry ? presets_describe(watch->entry->preset, watch->selector) : NULL;
+    CLEANUP_FREE char *key = preset ?: text_make_printable(xstrdup(rule_key(watch->rule)));
     printf("  %s\n    %s", key, found->count == 0 ? "finds no process" : found->count == 1 ? "PID" : "PIDs");
     FOREACH (pid, found->items, MIN(found->count, SHOWN_MAX))
         printf(" %d", *pid);

@@ -10,19 +10,29 @@
 static const struct preset_rule {
     const char *name;
     enum preset preset;
+    const char *finds; /* for people */
     const char *job, *match, *env;
 } rules[] = {
-    {"spark", PRESET_SPARK, "spark", .match = SPARK_EXECUTOR_PATTERN},
-    {"spark", PRESET_SPARK, "spark", .match = SPARK_DRIVER_PATTERN},
-    {"spark", PRESET_SPARK, "spark", .match = SPARK_YARN_DRIVER_PATTERN},
-    {"slurm", PRESET_SLURM, "${env:SLURM_JOB_NAME}", .env = "SLURM_PROCID"},
-    {"yarn", PRESET_YARN, "yarn", .env = "CONTAINER_ID"},
+    {"spark", PRESET_SPARK, "executors", "spark", .match = SPARK_EXECUTOR_PATTERN},
+    {"spark", PRESET_SPARK, "drivers", "spark", .match = SPARK_DRIVER_PATTERN},
+    {"spark", PRESET_SPARK, "application masters on YARN", "spark", .match = SPARK_YARN_DRIVER_PATTERN},
+    {"slurm", PRESET_SLURM, "batch scripts and tasks of srun", "${env:SLURM_JOB_NAME}",
+     .env = "SLURM_PROCID"},
+    {"yarn", PRESET_YARN, "containers", "yarn", .env = "CONTAINER_ID"},
 };
 
 bool presets_accept(enum preset preset, const struct process_info *info) {
     assert(info);
     return preset != PRESET_YARN ||
            text_after(process_info_variable(info, "CONTAINER_ID") ?: "", "container_");
+}
+
+char *presets_describe(enum preset preset, const struct selector *selector) {
+    assert(selector);
+    FOREACH (rule, rules, ELEMENTSOF(rules))
+        if (rule->preset == preset && text_equal(rule->match ?: "", selector->match ?: ""))
+            return xasprintf("preset %s: %s", rule->name, rule->finds);
+    return NULL;
 }
 
 int presets_check(const void *member, struct error *error) {

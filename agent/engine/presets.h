@@ -7,6 +7,9 @@
  * tools than YARN set CONTAINER_ID. */
 bool presets_accept(enum preset preset, const struct process_info *info);
 
+/* Returns "preset yarn: containers" for the caller to free, or NULL if the rule is no preset's. */
+char *presets_describe(enum preset preset, const struct selector *selector);
+
 /* The `check` of the option. */
 int presets_check(const void *member, struct error *error);
 

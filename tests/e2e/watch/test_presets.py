@@ -46,6 +46,14 @@ def test_an_unknown_preset_is_refused():
     assert "spark, slurm or yarn" in proctally("watch", "--preset=mesos", status=2).stderr
 
 
+def test_check_says_in_words_what_each_rule_of_a_preset_finds():
+    checked = proctally("check", "--no-bpf", "--preset=slurm", "--preset=spark").stdout
+    rules = checked.split("What each rule finds now\n")[1].splitlines()[::2]
+    assert [rule.strip() for rule in rules] == [
+        "preset spark: executors", "preset spark: drivers", "preset spark: application masters on YARN",
+        "preset slurm: batch scripts and tasks of srun"]
+
+
 def test_a_slurm_script_gives_its_request_up_to_its_steps(node):
     job = ("SLURM_JOB_ID=7 SLURM_JOB_NAME=fit SLURM_CPUS_ON_NODE=4 SLURM_TASKS_PER_NODE=2 "
            "SLURM_MEM_PER_CPU=100")
