@@ -23,7 +23,7 @@ static const char *largest_live_program(const struct snapshot *snapshot) {
             largest = sum;
     }
     /* A record holds the name too, so it outlives the sums. */
-    return largest && largest->value.integer >= files_bytes ? largest->key : "(files on tmpfs)";
+    return largest && largest->value.integer >= files_bytes ? largest->key : PEAK_IN_FILES;
 }
 
 static const struct program_record *highest_of(const struct record_list *list,

@@ -21,6 +21,9 @@ enum report_state {
     REPORT_LOST,     /* how readers show a running attempt that has gone quiet; agents never send it */
 };
 
+/* Stands for the program of a memory_peak when no process held as much as the worker's files did. */
+#define PEAK_IN_FILES "(files on tmpfs)"
+
 /* When the footprint was at its highest. */
 struct memory_peak {
     char *program; /* that held most of it then; interned. NULL if nothing is known. */

@@ -71,7 +71,8 @@ static void describe_memory(const struct report *report, struct buffer *text) {
     if (report->memory_peak.program)
         buffer_printf(text, " at %s", units_duration((double)report->memory_peak.at_ms * NS_PER_MS).text);
     if (report->memory_peak.program && !is_only_program(report, report->memory_peak.program))
-        buffer_printf(text, ", when %s held the most", name_shorten(report->memory_peak.program).text);
+        buffer_printf(text, ", when %s held the most",
+                      name_shorten(name_of_peak_holder(report->memory_peak.program)).text);
     double requested = figure_of(&report->request, RESOURCE_MEMORY);
     if (requested > 0)
         buffer_printf(text, "; %.0f%% of the %s requested", 100 * peak.bytes / requested,

@@ -7,6 +7,7 @@
 #include "core/base/buffer.h"
 #include "core/base/cleanup.h"
 #include "core/base/text.h"
+#include "core/model/report.h"
 
 #define GAP "..."
 #define SHELL_PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789@%_+:,./-"
@@ -35,6 +36,11 @@ struct name_text name_shorten(const char *name) {
         snprintf(shown.text, sizeof(shown.text), "%.*s" GAP "%s", (int)(skip_characters(text, head) - text),
                  text, skip_characters(text, count - tail));
     return shown;
+}
+
+const char *name_of_peak_holder(const char *program) {
+    assert(program);
+    return text_equal(program, PEAK_IN_FILES) ? "files on tmpfs" : program;
 }
 
 char *name_quote_for_shell(const char *name) {

@@ -12,5 +12,8 @@ struct name_text {
  * tell programs apart. */
 struct name_text name_shorten(const char *name);
 
+/* The program of a memory_peak, as the subject of a sentence. */
+const char *name_of_peak_holder(const char *program);
+
 /* Returns the name as one word of a shell's command, for the caller to free. */
 char *name_quote_for_shell(const char *name);

@@ -6,6 +6,7 @@
 #include "core/analysis/time_shares.h"
 #include "core/base/clock.h"
 #include "core/base/text.h"
+#include "core/format/text/names.h"
 #include "core/format/text/quantity.h"
 #include "core/format/text/section_subjects.h"
 #include "core/model/catalog.h"
@@ -88,9 +89,9 @@ static void put_time(const struct writer *writer) {
 static void put_memory_peak(const struct writer *writer) {
     if (!writer->peak || !writer->peak->program)
         return;
-    CLEANUP_FREE char *text =
-        xasprintf("the peak was at %s, when %s held the most",
-                  units_duration((double)writer->peak->at_ms * NS_PER_MS).text, writer->peak->program);
+    CLEANUP_FREE char *text = xasprintf("the peak was at %s, when %s held the most",
+                                        units_duration((double)writer->peak->at_ms * NS_PER_MS).text,
+                                        name_of_peak_holder(writer->peak->program));
     add_line(writer, "", "", text);
 }
 

@@ -102,6 +102,15 @@ def test_q_is_quiet():
     assert "unknown option -q" in proctally("dump", "-q", status=2).stderr
 
 
+def test_files_on_tmpfs_are_named_in_plain_words_when_they_held_the_peak(tmp_path):
+    data = f"/dev/shm/proctally-test-{os.getpid()}"
+    script = f"exec 3>{data}; rm {data}; head -c 40M /dev/zero >&3; sleep 2; :"
+    summary, report = summarize(tmp_path, *FAST, "--", "sh", "-c", script)
+    assert report["memory_peak"]["program"] == "(files on tmpfs)"
+    for text in summary, proctally("dump", tmp_path / "run.json").stdout:
+        assert "when files on tmpfs held the most" in text
+
+
 def test_what_the_library_cannot_see_is_shown_with_its_program(tmp_path):
     (tmp_path / "data").write_bytes(b"x" * 200_000)
     summary, _ = summarize(tmp_path, "--trace-fs", "--fs-source", "libc", *FAST, "--", "sh", "-c",
