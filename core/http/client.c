@@ -55,7 +55,9 @@ void http_response_explain(const struct http_response *response, struct error *e
     const char *words = json_string_value(json_object_get(object, "error")) ?: response->body.data;
     int length = *words == '<' ? 0 : (int)MIN(strcspn(words, "\r\n"), 250);
     const char *remedy = "";
-    if (response->status == 401 || response->status == 403)
+    /* A sink's 403 is for a sound token of the wrong kind, and its words name the right one. */
+    bool has_remedy = response->status == 403 && strstr(words, "; use the ");
+    if (response->status == 401 || (response->status == 403 && !has_remedy))
         remedy = " (check the token or password)";
     else if (response->status == 404 || response->status == 405 || response->status / 100 == 3)
         remedy = " (check the URL)";

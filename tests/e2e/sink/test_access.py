@@ -10,7 +10,7 @@ import pytest
 
 from receivers import make_certificate
 from sink_server import report
-from support import ROOT, SINK, needs_root, wait_for
+from support import ROOT, SINK, needs_root, proctally, wait_for
 
 BODY = json.dumps({"reports": [report()]})
 READS = ["/v1/pull?job=etl", "/v1/jobs", "/v1/history?job=etl", "/metrics"]
@@ -41,6 +41,14 @@ def test_each_token_serves_its_own_purpose(start_sink, tokens):
     assert sink.request("GET", "/v1/jobs").headers["WWW-Authenticate"] == "Bearer"
     sink.stop()
     assert "secret" not in sink.log()
+
+
+def test_the_token_of_the_other_purpose_is_not_called_wrong(start_sink, tokens, tmp_path):
+    sink = start_sink(*tokens)
+    read = proctally("dump", sink.url, "--token-file", tmp_path / "push", status=1).stderr
+    assert read.endswith("HTTP 403: this token may only push; use the read token\n")
+    pushed = proctally("run", "--sink", sink.url, "--token-file", tmp_path / "read", "--", "true").stderr
+    assert "HTTP 403: this token may only read; use the push token" in pushed and "password" not in pushed
 
 
 def test_one_token_guards_both(start_sink, tokens):
