@@ -228,6 +228,14 @@ static void read_status(CURL *easy, const struct reply *reply, struct http_respo
     buffer_append(&response->body, "", 0);
 }
 
+static const char *remedy_of(CURLcode code, const char *url) {
+    if (code == CURLE_PEER_FAILED_VERIFICATION)
+        return " (for a private authority, set ca_file or --ca-file)";
+    if (code == CURLE_GOT_NOTHING && text_after(url, "http://"))
+        return " (if the server uses TLS, the URL must start with https://)";
+    return "";
+}
+
 int http_client_send(struct http_client *client, const struct http_request *request,
                      struct http_response *response, struct error *error) {
     assert(client);
@@ -271,6 +279,5 @@ int http_client_send(struct http_client *client, const struct http_request *requ
     if (code == CURLE_WRITE_ERROR || code == CURLE_FILESIZE_EXCEEDED)
         return reply_explain_size(&reply, error);
     return error_set(error, code == CURLE_OPERATION_TIMEDOUT ? -ETIMEDOUT : -EIO, "%s%s",
-                     *reason ? reason : curl.easy_strerror(code),
-                     code == CURLE_PEER_FAILED_VERIFICATION ? " (for a private authority, set ca_file)" : "");
+                     *reason ? reason : curl.easy_strerror(code), remedy_of(code, request->url));
 }

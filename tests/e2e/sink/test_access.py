@@ -95,6 +95,8 @@ def test_tls(start_sink, tmp_path):
     sink.ca = None
     with pytest.raises((ConnectionError, http.client.HTTPException)):
         sink.request("GET", "/healthz")
+    assert "--ca-file" in proctally("dump", sink.url, status=1).stderr
+    assert "start with https://" in proctally("dump", sink.url.replace("https", "http"), status=1).stderr
 
 
 @pytest.mark.parametrize(
