@@ -51,13 +51,21 @@ static void describe_gpus(void) {
             units_bytes(value_to_double(gpu->value)).text);
 }
 
+/* Presets add entries that the config does not have. */
+static size_t count_own_entries(const struct agent_options *options) {
+    size_t count = 0;
+    FOREACH (entry, (const struct worker_entry *)options->workers.items, options->workers.count)
+        count += entry->settings.preset == PRESET_NONE;
+    return count;
+}
+
 static void describe_setup(const struct agent_options *options) {
     struct error error;
     CLEANUP_FREE char *state_dir = NULL;
     struct capacity capacity;
     puts("Setup");
     if (options->config)
-        say("config", "%s is valid, with %zu under workers:", options->config, options->workers.count);
+        say("config", "%s is valid, with %zu under workers:", options->config, count_own_entries(options));
     else
         say("config", "no file; the defaults apply");
     say("state", "%s",

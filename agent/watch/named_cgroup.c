@@ -14,7 +14,7 @@ void named_cgroup_init(struct named_cgroup *named, const char *path) {
     if (!named->folder)
         log_warning("no cgroup hierarchy is mounted, so %s cannot be watched", path);
     else if (access(named->folder, F_OK) < 0)
-        log_info("waiting for the cgroup %s", named->folder);
+        log_info("the cgroup %s does not exist yet", named->folder);
 }
 
 void named_cgroup_done(struct named_cgroup *named) {

@@ -54,6 +54,12 @@ def test_check_says_in_words_what_each_rule_of_a_preset_finds():
         "preset slurm: batch scripts and tasks of srun"]
 
 
+def test_check_counts_only_the_entries_that_the_config_has(tmp_path):
+    (tmp_path / "agent.yaml").write_text(f"preset: spark\nworkers: [{{cgroup: /{tmp_path.name}-absent}}]\n")
+    result = proctally("check", "--no-bpf", "--config", tmp_path / "agent.yaml")
+    assert "is valid, with 1 under workers:" in result.stdout and "waiting" not in result.stderr
+
+
 def test_a_slurm_script_gives_its_request_up_to_its_steps(node):
     job = ("SLURM_JOB_ID=7 SLURM_JOB_NAME=fit SLURM_CPUS_ON_NODE=4 SLURM_TASKS_PER_NODE=2 "
            "SLURM_MEM_PER_CPU=100")
