@@ -10,6 +10,7 @@
 #include "core/format/json/findings.h"
 #include "core/format/json/parts.h"
 #include "core/model/standing.h"
+#include "core/model/thinning.h"
 
 #define PAGE_ROWS 50 /* as in web/table.js */
 
@@ -138,11 +139,14 @@ static void put_workers(const struct view *view, const struct view_request *requ
     buffer_putc(out, ']');
 }
 
-/* The totals take the shape of one worker that ran from the first start to the last report. */
+/* The totals take the shape of one worker that ran from the first start to the last end, as in `runs`. */
 static void put_totals(const struct view *view) {
-    struct report whole = {.worker = "", .started_ms = first_start_ms(view->run), .elapsed_ms = -1};
-    FOREACH (report, view->run->items, view->run->count)
+    struct report whole = {.worker = "", .started_ms = first_start_ms(view->run)};
+    FOREACH (report, view->run->items, view->run->count) {
+        int64_t ended_ms = saturating_add((*report)->started_ms, thinning_position_ms(*report));
+        whole.elapsed_ms = MAX(whole.elapsed_ms, ended_ms - whole.started_ms);
         whole.time_ms = MAX(whole.time_ms, (*report)->time_ms);
+    }
     totals_compute(view->run, &whole.measures);
     const struct view_row *largest = view->largest.count > 0 ? view->largest.items[0] : NULL;
     struct view_row row = view_row_of_run(view->run, &whole, largest);

@@ -10,7 +10,7 @@ from shown import assert_shows
 from sink_server import SinkServer
 from support import MIB, WORKLOADS, proctally, wait_for
 from written_reports import GIB, SECOND, report
-from written_runs import DAY, attempt
+from written_runs import DAY, attempt, runs
 
 PARTS = ["findings", "time", "tiles", "charts", "programs", "steps", "memory", "schemes", "advice"]
 
@@ -84,6 +84,15 @@ def test_a_workers_row_is_the_sum_of_its_attempts(browser, sink):
     assert (browser.tiles()["CPU time"], browser.tiles()["Peak memory"]) == ("40.0 s", "4.00 GiB")
     assert [(each["CPU"], each["Peak mem"]) for each in browser.rows()] == [
         ("30.0 s", "4.00 GiB"), ("10.0 s", "1.00 GiB")]
+
+
+def test_a_runs_elapsed_time_is_that_of_runs_however_late_its_last_report(browser, sink):
+    first, second = attempt(0, 10, run_id="r", worker="a"), attempt(5, 15, run_id="r", worker="b")
+    sink.push(first, {**second, "time_ms": second["time_ms"] + 7000})
+    assert [run["elapsed_ms"] for run in runs(sink.url)] == [20_000]
+    browser.visit(sink.url, job="etl")
+    assert browser.tiles()["Elapsed"] == "20.0 s"
+    assert "CPU time1m 40s5.00 cores on average" in browser.texts("#tiles div")
 
 
 def test_a_worker_whose_last_report_is_late_has_not_died(browser, tmp_path):
