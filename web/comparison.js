@@ -15,7 +15,7 @@ import {
 import {markNotice, neighbourLinks} from './neighbours.js';
 import {figure, nameText} from './parts.js';
 import {plainTable} from './table.js';
-import {bytes, count, duration, moment} from './units.js';
+import {bytes, count, duration, fixed, moment} from './units.js';
 
 /** A smaller change gets no colour. `diff` names no cause for one either. */
 const NOTABLE_PERCENT = 5,
@@ -54,7 +54,7 @@ function toneOf(key, change, whole) {
 
 /** @type {(percent: number, approximate?: boolean) => string} */
 const growthText = (percent, approximate) =>
-  percent === 0 ? 'same' : `${approximate ? '~' : ''}${withSign(percent, amount => `${amount.toFixed(1)}%`)}`;
+  percent === 0 ? 'same' : `${approximate ? '~' : ''}${withSign(percent, amount => `${fixed(amount, 1)}%`)}`;
 
 /**
  * The first are text.
@@ -128,7 +128,7 @@ function causesCard({causes, crash}) {
           'span',
           {class: 'quiet'},
           [figure(a, formatOfKey(key)), ' → ', figure(b, formatOfKey(key))],
-          `, ${(share * 100).toFixed(0)}% of the change`,
+          `, ${fixed(share * 100, 0)}% of the change`,
         ),
       ),
     ),

@@ -4,7 +4,7 @@ import {stateColour} from './chart_values.js';
 import {html} from './dom.js';
 import {badge, inertText, nameText} from './parts.js';
 import {meter, rowFigure, workerLink} from './run_tables.js';
-import {ago, bytes, cores, count, duration, share, span} from './units.js';
+import {ago, bytes, cores, count, duration, fixed, share, span} from './units.js';
 import {positiveIn} from './view_path.js';
 
 const FINDINGS_OF_A_KIND = 3,
@@ -97,7 +97,7 @@ export function timePanel({time, time_approximate, row}, workers) {
     html(
       'li',
       {class: stateColour(part.state)},
-      html('b', {}, `${time_approximate ? '~' : ''}${(part.share * 100).toFixed(0)}%`),
+      html('b', {}, `${time_approximate ? '~' : ''}${fixed(part.share * 100, 0)}%`),
       nameText(part.state),
       html('small', {}, duration(part.ns), ' ', STATE_MEANINGS.get(part.state)),
     ),
@@ -169,7 +169,7 @@ export function peakSentence(view, {row, peak}, several) {
       ],
       used === undefined
         ? '. No memory was requested.'
-        : `. That is ${(used * 100).toFixed(0)}% of the ${bytes(peak.request_bytes || 0)} requested.`,
+        : `. That is ${fixed(used * 100, 0)}% of the ${bytes(peak.request_bytes || 0)} requested.`,
     ),
     used !== undefined && meter(used),
   );
@@ -203,7 +203,7 @@ export function advicePanel({advice}) {
   return panel(
     'advice',
     'What to request next time',
-    remark(workers > 1 ? 'For each worker, with' : 'With', ` ${(headroom * 100).toFixed(0)}% headroom`),
+    remark(workers > 1 ? 'For each worker, with' : 'With', ` ${fixed(headroom * 100, 0)}% headroom`),
     thin &&
       html('p', {class: 'doubt'}, 'The data is thin, so this is a first guess. The notes say what to do.'),
     html(

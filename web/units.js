@@ -18,11 +18,21 @@ export function once(make) {
 /** @param {number} amount */
 const withExponent = amount => amount.toExponential(2).replace(/\.?0+e/, 'e');
 
+/**
+ * As printf writes it: a value exactly halfway, such as 1.125, goes to the even digit, not up.
+ * @type {(amount: number, places: number) => string}
+ */
+export function fixed(amount, places) {
+  const isHalfway = Math.abs(amount * 2 ** (places + 1)) % 2 === 1,
+    scale = 10 ** places;
+  return (isHalfway ? (2 * Math.round((amount * scale) / 2)) / scale : amount).toFixed(places);
+}
+
 /** @param {number} amount */
 function threeDigits(amount) {
   const size = Math.abs(amount);
   if (size >= 1e9) return withExponent(amount);
-  return amount.toFixed(size === 0 || size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2);
+  return fixed(amount, size === 0 || size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2);
 }
 
 /** @param {number} number */
@@ -33,7 +43,7 @@ export function bytes(amount) {
   const names = ['B', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB', 'EiB'];
   let step = 0;
   for (; Math.abs(amount) >= 1023.5 && step + 1 < names.length; step++) amount /= 1024;
-  return `${step > 0 ? threeDigits(amount) : amount.toFixed(0)} ${names[step]}`;
+  return `${step > 0 ? threeDigits(amount) : fixed(amount, 0)} ${names[step]}`;
 }
 
 /** @param {number} ns */
@@ -63,10 +73,10 @@ export const count = amount =>
 export const counted = (amount, noun) => `${count(amount)} ${noun}${amount === 1 ? '' : 's'}`;
 
 /** @param {number} amount */
-export const cores = amount => amount.toFixed(2);
+export const cores = amount => fixed(amount, 2);
 
 /** @param {number} fraction */
-export const share = fraction => `${(fraction * 100).toFixed(1)}%`;
+export const share = fraction => `${fixed(fraction * 100, 1)}%`;
 
 const compactFormat = once(
   () => new Intl.NumberFormat('en-US', {notation: 'compact', maximumSignificantDigits: 3}),

@@ -12,7 +12,7 @@ import {
 } from './list_parts.js';
 import {figure, nameLink} from './parts.js';
 import {pagedTable, plainTable} from './table.js';
-import {HOUR, bytes, count, duration, span} from './units.js';
+import {HOUR, bytes, count, duration, fixed, span} from './units.js';
 
 const USAGE_GROUPS = ['job', 'user', 'account', 'queue', 'host'];
 const USAGE_PERIODS = {'24h': '24 hours', '7d': '7 days', '30d': '30 days'};
@@ -20,7 +20,7 @@ const USAGE_PERIODS = {'24h': '24 hours', '7d': '7 days', '30d': '30 days'};
 /** @param {number} ns Long times are in hours, as clusters account them. */
 function accountedTime(ns) {
   const hours = ns / 1e6 / HOUR;
-  return hours >= 100 ? `${count(Math.round(hours))} h` : hours >= 1 ? `${hours.toFixed(1)} h` : duration(ns);
+  return hours >= 100 ? `${count(Math.round(hours))} h` : hours >= 1 ? `${fixed(hours, 1)} h` : duration(ns);
 }
 
 const byteHours = (/** @type {number} */ byteSeconds) => `${bytes(byteSeconds / 3600)}·h`;
@@ -69,7 +69,7 @@ function unusedAmount(usage, resource) {
     usageAmount(usage, resource, 2),
     Number.isFinite(percent) && [
       ' ',
-      html('span', {class: `percent${percent >= 50 ? ' high' : ''}`}, `${percent.toFixed(0)}%`),
+      html('span', {class: `percent${percent >= 50 ? ' high' : ''}`}, `${fixed(percent, 0)}%`),
     ],
   ];
 }
@@ -93,7 +93,7 @@ function usageTile(total, resource) {
             svg('rect', {width: `${100 - percent}%`, height: '100%'}),
           ),
           [usageAmount(total, resource, 1), ` ${requested}, `, usageAmount(total, resource, 2)],
-          ` ${unused} (${percent.toFixed(0)}%)`,
+          ` ${unused} (${fixed(percent, 0)}%)`,
         )
       : html('dd', {}, 'No run has a request'),
   );

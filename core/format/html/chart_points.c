@@ -45,7 +45,9 @@ static void put_point(const struct stretch *stretch, struct point point) {
     if (!isfinite(point.value))
         return;
     json_put_comma(stretch->out);
-    buffer_printf(stretch->out, "[%.0f,%.6g]", stretch->start_ms + point.elapsed_ms, point.value);
+    /* An amount of bytes keeps every digit, so that a legend rounds it as a tile does. */
+    int digits = fabs(point.value) < 1e15 && point.value == floor(point.value) ? 15 : 6;
+    buffer_printf(stretch->out, "[%.0f,%.*g]", stretch->start_ms + point.elapsed_ms, digits, point.value);
 }
 
 static double next_multiple(double ms, double of_ms) {

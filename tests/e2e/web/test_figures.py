@@ -101,6 +101,8 @@ def test_a_saved_report_has_the_same_views_and_asks_for_nothing(browser, sink, t
 def test_the_page_writes_quantities_as_dump_does(browser, tmp_path):
     amounts = [0, 1, 999, 1023, 1024, 10239, 999_499, 999_500, GIB - 1, 59_949_000_000, 59_950_000_000,
                3599_600_000_000, 172_790 * SECOND, 2 ** 62, 1.25e300]
+    halfway = [1152, 1408, 10496, 102_912, 1_125_000_000, 12_250_000_000, 100_500_000, 101_500_000]
+    amounts += halfway
     dump = write_document(tmp_path / "dump.json", *(
         report(f"w{n}", counters={"cpu_ns": size, "io_read_bytes": size}) for n, size in enumerate(amounts)))
     proctally("report", dump, "--output", tmp_path / "etl.html")

@@ -48,6 +48,14 @@ def test_four_minutes_at_8_gib_in_two_days_are_in_the_chart(browser, sink):
         assert_reaches(browser, 8 * GIB)
 
 
+@pytest.mark.parametrize("peak, text", [(1152 << 10, "1.12 MiB"), (1408 << 20, "1.38 GiB")])
+def test_the_legend_rounds_the_peak_as_the_tile_and_dump_do(browser, sink, peak, text):
+    sink.push(*life("w", [0, peak, 0], 10))
+    assert text in proctally("dump", sink.url).stdout
+    browser.visit(sink.url, job="etl")
+    assert browser.legend("Memory")["footprint"] == browser.tiles()["Peak memory"] == text
+
+
 def test_a_runs_chart_has_the_largest_workers_and_says_so(browser, sink):
     sink.push(*(each for n in range(12) for each in life(f"w{n}", [MIB, (n + 1) * GIB, MIB], 10)))
     browser.visit(sink.url, job="etl")
