@@ -12,3 +12,11 @@ def test_programs_and_steps_are_listed_and_their_names_stay_text(browser, sink, 
         names = browser.column("Program", "#programs") + browser.column("Step", "#steps")
         assert names.count("<img src=x>") == 2 and browser.texts("img") == []
         assert_inert("".join(browser.texts("#page")))
+
+
+def test_a_programs_bar_stands_beside_its_share(browser, sink):
+    proctally("run", "--job", "etl", "--sink", sink.url, "--flush-timeout", "60s", "--", "sleep", "0.1")
+    browser.visit(sink.url, job="etl")
+    assert browser.element("#programs .meter").rect["width"] > 0
+    heights = [browser.element(f"#{name} tbody tr").rect["height"] for name in ("programs", "table")]
+    assert heights[0] < 1.2 * heights[1], "one line, as a worker's row has"
