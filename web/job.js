@@ -14,17 +14,32 @@ import {
   runLink,
   stateChips,
 } from './list_parts.js';
+import {inertText} from './parts.js';
 import {pagedTable} from './table.js';
 import {trendCharts} from './trend.js';
 import {count, counted, moment} from './units.js';
 
 const REGRESSIONS_AT_FIRST = 3;
 
+/** @type {(run: Regression) => Child} Each names its figure, unless only the first figure has a cause. */
+function causeLines({changes}) {
+  // The cause of a step's change mostly repeats a part of the whole run's.
+  const all = [...new Set(changes.flatMap(change => change.cause ?? []))];
+  const causes = all.filter(cause => !all.some(other => other !== cause && other.includes(cause)));
+  const named = causes.some(cause => cause !== changes[0].cause);
+  return causes.map(cause => {
+    const subject = changes.find(change => change.cause === cause)?.subject || '';
+    return html(
+      'p',
+      {class: 'cause sentence'},
+      named ? [html('span', {}, inertText(subject)), ': due to '] : 'Due to ',
+      inertName(cause),
+    );
+  });
+}
+
 /** @type {(job: string, run: Regression) => Element} */
 function regressionItem(job, run) {
-  // The cause of a step's change mostly repeats a part of the whole run's.
-  const all = [...new Set(run.changes.flatMap(change => change.cause ?? []))];
-  const causes = all.filter(cause => !all.some(other => other !== cause && other.includes(cause)));
   const changes = run.changes.map(({subject, growth, value, median}) =>
     html(
       'span',
@@ -39,12 +54,7 @@ function regressionItem(job, run) {
     'li',
     {},
     html('div', {}, runLink(job, run), !run.unnamed && html('small', {}, moment(run.started_ms))),
-    html(
-      'div',
-      {},
-      html('p', {class: 'changes'}, changes),
-      causes.map(cause => html('p', {class: 'cause'}, 'Due to ', inertName(cause))),
-    ),
+    html('div', {}, html('p', {class: 'changes'}, changes), causeLines(run)),
     run.usual !== undefined &&
       html(
         'a',

@@ -116,6 +116,17 @@ def test_one_click_names_the_cause_of_a_regression_among_300_runs(each_browser, 
         assert browser.column("Runs") == ["300"] and browser.page_width() <= width
 
 
+def test_each_cause_of_a_regression_names_the_figure_that_it_explains(browser, sink):
+    def run(number, seconds, cpu):
+        [step] = steps(train=seconds)
+        return attempt(number * HOUR, seconds, run_id=f"n{number}", cpu=cpu,
+                       steps=[{**step, "cpu_ns": cpu * SECOND}])
+
+    sink.push(*(run(number, 20, 10) for number in range(6)), run(6, 50, 15))
+    browser.visit(sink.url, runs="etl")
+    assert browser.texts(".cause") == ["elapsed: due to step train +30.0 s", "CPU: due to step train +5.00 s"]
+
+
 def test_the_keyboard_alone_reaches_a_comparison_a_run_and_usage(each_browser, sink):
     browser = each_browser
 
