@@ -110,7 +110,7 @@ export function pagedTable(title, columns, rows, {matched, page, usual = '', pen
       html('input', {type: 'search', placeholder: 'Filter', 'aria-label': 'Filter', value: filter, oninput}),
     ),
     plainTable(title, columns, rows, address().get('sort') || usual),
-    rows.length === 0 && html('p', {class: 'aside'}, `Nothing matches “${filter}”.`),
+    rows.length === 0 && html('p', {class: 'aside'}, filter ? `Nothing matches “${filter}”.` : 'None.'),
     matched > PAGE_ROWS && pager(page, matched),
   );
 }

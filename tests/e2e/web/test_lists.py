@@ -77,6 +77,13 @@ def test_the_filter_and_the_order_reach_every_stored_run(browser, sink):
     assert browser.column("Run")[0] == "r99"
 
 
+def test_a_list_that_is_empty_without_a_filter_does_not_blame_one(browser, sink):
+    sink.push(attempt(0))
+    for place in {"state": "running"}, {"runs": "etl", "since": "1h"}, {"usage": "job", "since": "24h"}:
+        browser.visit(sink.url, **place)
+        assert browser.texts("#table .aside") == ["None."]
+
+
 def test_the_figures_and_marks_are_those_of_runs(browser, sink):
     failed = night(12, code=1, approximate={"cpu_ns": "no perf"})
     sink.push(*nights(12, slow=9), failed, night(13, True))
