@@ -2,7 +2,7 @@
 /* global Dygraph, defineDygraph */
 import {lineColour, plotColumns, plotRows, valueRange} from './chart_values.js';
 import {html} from './dom.js';
-import {UNITS} from './units.js';
+import {UNITS, clock} from './units.js';
 
 /** With the ticks, the axis takes 62 pixels, which run.css leaves free beside the cursor and timeline. */
 const AXIS_LABEL_PX = 56;
@@ -36,6 +36,17 @@ function tickLabel(unit, value) {
   if (unit === 'cores') return String(Number(value.toPrecision(3)));
   if (unit === 'share') return `${Number((value * 100).toPrecision(3))}%`;
   return UNITS[unit](value).replace(/\.0+(?=\D|$)/, '');
+}
+
+/**
+ * For ticks under a second apart, Dygraphs would write only "31.500", which does not read as a time.
+ * @type {(time: number, granularity: number, ...rest: unknown[]) => string}
+ */
+function timeLabel(time, granularity, ...rest) {
+  const date = new Date(time);
+  if (granularity < Dygraph.Granularity.SECONDLY)
+    return clock(time) + String(date.getMilliseconds() / 1000).slice(1);
+  return Dygraph.dateAxisLabelFormatter(date, granularity, ...rest).replace('&#160;', ' ');
 }
 
 /** @type {(within: Element, kind: string) => string} A canvas needs the colour that the style comes to. */
@@ -90,8 +101,7 @@ function plotOptions(within, chart, times) {
     axes: {
       x: {
         ticker: Dygraph.dateTicker,
-        axisLabelFormatter: (/** @type {number} */ time, /** @type {unknown[]} */ ...rest) =>
-          Dygraph.dateAxisLabelFormatter(new Date(time), ...rest).replace('&#160;', ' '),
+        axisLabelFormatter: timeLabel,
         drawGrid: false,
         pixelsPerLabel: 90,
         axisLabelWidth: 76,

@@ -227,6 +227,7 @@ declare function defineDygraph(): void;
 
 declare class Dygraph {
   static Plugins: Record<string, unknown>;
+  static Granularity: {SECONDLY: number};
   static dateTicker: unknown;
   static dateAxisLabelFormatter(date: Date, ...rest: unknown[]): string;
   constructor(element: Element, rows: unknown[][], options: Record<string, unknown>);

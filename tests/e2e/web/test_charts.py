@@ -1,5 +1,6 @@
 """The page's charts."""
 
+import re
 import sys
 
 import pytest
@@ -43,6 +44,14 @@ def test_charts_show_rates_and_zoom_by_mouse_and_by_keys(browser, sink):
     assert int(browser.place()["to"]) - int(browser.place()["from"]) == pytest.approx(25e3, abs=1e3)
     browser.element(".plot").send_keys("0")
     assert "from" not in browser.place()
+
+
+def test_the_axis_of_a_few_seconds_has_the_time_of_day(browser, sink):
+    push_two_phases(sink)
+    browser.visit(sink.url, job="etl", **{"from": START_MS + 10_000, "to": START_MS + 14_000})
+    labels = browser.texts("#chart-0 .dygraph-axis-label-x")
+    seconds = [float(re.fullmatch(r"\d\d:\d\d:([\d.]+)", label)[1]) for label in labels]
+    assert 31 in seconds and 31.5 in seconds
 
 
 def test_a_restart_breaks_the_line_and_lists_the_attempts(browser, sink):
