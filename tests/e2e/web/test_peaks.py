@@ -40,6 +40,19 @@ def test_a_real_peak_between_two_reports_is_in_the_chart(browser, sink):
     assert browser.legend("Memory by kind")["footprint"] == browser.tiles()["Peak memory"].lstrip("~")
 
 
+def test_a_peak_that_no_report_or_sample_holds_is_drawn_where_it_happened(browser, sink):
+    reports = list(life("w", [GIB] * 11, 10))
+    for each in reports[3:]:
+        each["peaks"] = {"footprint_peak_bytes": 4 * GIB}
+    sink.push(*reports)
+    browser.visit(sink.url, job="etl")
+    assert_reaches(browser, 4 * GIB)
+    for start_s, text in (20, "4.00 GiB"), (40, "1.00 GiB"):
+        from_ms = START_MS + start_s * 1000
+        browser.visit(sink.url, job="etl", **{"from": from_ms, "to": from_ms + 10_000})
+        assert browser.legend("Memory") == {"footprint": text}
+
+
 def test_four_minutes_at_8_gib_in_two_days_are_in_the_chart(browser, sink):
     levels = [8 * GIB if 700 <= n < 702 else GIB + n % 5 * MIB for n in range(1440)]
     sink.push(*life("long", levels, 120), *life("short", [MIB, MIB], 120))
