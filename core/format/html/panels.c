@@ -11,6 +11,7 @@
 #include "core/format/json/programs.h"
 #include "core/format/text/advice.h"
 #include "core/format/text/cells.h"
+#include "core/format/text/names.h"
 #include "core/format/text/step_table.h"
 #include "core/model/standing.h"
 #include "core/resource/spec.h"
@@ -103,7 +104,7 @@ void html_put_peak(const struct view_row *worker, struct buffer *out) {
     json_put_text_member("worker", report->worker, out);
     json_put_figure_member("request_bytes", figure_of(&report->request, RESOURCE_MEMORY), out);
     if (report->memory_peak.program) {
-        json_put_text_member("program", report->memory_peak.program, out);
+        json_put_text_member("program", name_of_peak_holder(report->memory_peak.program), out);
         json_put_integer_member("at_ms", report->memory_peak.at_ms, out);
     }
     buffer_putc(out, '}');

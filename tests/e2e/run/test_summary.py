@@ -109,6 +109,8 @@ def test_files_on_tmpfs_are_named_in_plain_words_when_they_held_the_peak(tmp_pat
     assert report["memory_peak"]["program"] == "(files on tmpfs)"
     for text in summary, proctally("dump", tmp_path / "run.json").stdout:
         assert "when files on tmpfs held the most" in text
+    proctally("report", tmp_path / "run.json", "--output", tmp_path / "run.html")
+    assert '"program":"files on tmpfs"' in (tmp_path / "run.html").read_text()
 
 
 def test_what_the_library_cannot_see_is_shown_with_its_program(tmp_path):
