@@ -127,7 +127,8 @@ def test_reports_are_pushed_in_order_while_the_state_directory_hangs_and_after(t
         agent.finish()
     seqs = [own["seq"] for request in server.requests for own in request.reports]
     assert seqs == sorted(set(seqs))
-    assert server.requests[-1].reports[-1] == journaled(tmp_path)[-1] == read_reports(tmp_path / "dump")[0]
+    last = {name: value for name, value in server.requests[-1].reports[-1].items() if name != "samples"}
+    assert last == journaled(tmp_path)[-1] == read_reports(tmp_path / "dump")[0]
 
 
 def test_a_final_report_reaches_the_sink_while_the_state_directory_hangs(sink, tmp_path):

@@ -61,7 +61,9 @@ def walk_the_job(browser, reports, totals):
     assert_shows(browser.legend("Memory")["footprint"], reports["loader"]["peaks"]["footprint_peak_bytes"])
     assert_shows(browser.legend("Resident memory")["RSS"], reports["loader"]["peaks"]["rss_peak_bytes"])
     details = " ".join(browser.texts("#blocks"))
-    assert all(reason in details for reason in reports["loader"].get("unavailable", {}).values())
+    absent = dict(reports["loader"]["unavailable"])
+    assert absent.pop("gpu_memory_bytes") not in details  # tables do not speak of GPUs to a worker that used none
+    assert absent and all(reason in details for reason in absent.values())
 
     browser.back()
     browser.follow("python")
