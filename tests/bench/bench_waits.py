@@ -3,6 +3,7 @@
 See docs/waits.md. BENCH_SECONDS is the length of each measurement."""
 
 import os
+import statistics
 import sys
 import tempfile
 
@@ -10,6 +11,7 @@ import bench_agent
 from bench_agent import judge, measure, reap_orphans
 from peers import Proctally
 
+ROUNDS = 4
 CROWDS = {
     "1,000 idle processes": dict(count=1000),
     "1,000 waking processes": dict(count=1000, period_ms=900),
@@ -27,9 +29,13 @@ def agent(waits):
 
 
 def cpu_us(title, **crowd):
-    results = measure(title, {"with waits": agent("true"), "without": agent("false")}, **crowd)
-    reap_orphans()
-    return results["with waits"][0], results["without"][0]
+    """The agent that samples first fills the caches for the other, so they take turns to start first."""
+    agents = [("with waits", agent("true")), ("without", agent("false"))]
+    rounds = []
+    for number in range(ROUNDS):
+        rounds.append(measure(title, dict(agents[::-1] if number % 2 else agents), **crowd))
+        reap_orphans()
+    return [statistics.mean(results[name][0] for results in rounds) for name, _ in agents]
 
 
 def main():
