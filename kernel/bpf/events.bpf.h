@@ -12,7 +12,16 @@ struct {
     __uint(value_size, sizeof(struct traced_event));
 } events SEC(".maps");
 
+/* A kernel in lockdown lets a program follow typed pointers, but refuses one that could call a helper to read
+ * memory. The loader then sets this, and the verifier drops that call. */
+const volatile __u8 locked_down SEC(LOCKDOWN_SECTION) = 0;
+
+/* For a first thread. Returns 0 if the number cannot be read. */
 static __always_inline __u32 pid_at_level(struct task_struct *task, __u32 level) {
+    if (level == 0)
+        return (__u32)task->tgid;
+    if (locked_down)
+        return 0;
     const char *numbers =
         (const char *)BPF_CORE_READ(task, thread_pid) + bpf_core_field_offset(struct pid, numbers);
     return (__u32)BPF_CORE_READ(
@@ -23,7 +32,7 @@ static __always_inline void tell(struct traced_event *event, const struct mark *
                                  struct traced_totals *totals) {
     event->slot = mark->slot;
     event->pid = mark->pid;
-    if (mark->ready && !mark->muted && bpf_map_push_elem(&events, event, 0) < 0)
+    if (mark->pid && mark->ready && !mark->muted && bpf_map_push_elem(&events, event, 0) < 0)
         totals->lost_events = 1;
 }
 
@@ -45,7 +54,9 @@ static __always_inline void tell_of_fork(const struct mark *mark, const struct m
 static __always_inline void tell_of_exec(struct task_struct *task, struct mark *mark,
                                          struct traced_totals *totals) {
     struct traced_event event = event_of(TRACED_EXEC, bpf_ktime_get_ns());
-    bpf_probe_read_kernel_str(event.name, sizeof(event.name), task->comm);
+#pragma unroll
+    for (unsigned i = 0; i < sizeof(event.name) - 1; i++)
+        event.name[i] = task->comm[i];
     mark->exec_high_water_pages = task->signal->maxrss;
     tell(&event, mark, totals);
 }

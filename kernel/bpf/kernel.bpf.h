@@ -49,7 +49,7 @@ struct sched_info {
 };
 
 struct task_struct {
-    int exit_state, exit_code;
+    int exit_state, exit_code, tgid;
     struct pid *thread_pid;
     char comm[16];
     __u64 utime, stime;

@@ -9,6 +9,7 @@
 
 #include "core/base/cleanup.h"
 #include "core/base/file.h"
+#include "kernel/bpf/shared.h"
 
 /* Those of one handle. Either is -1 if there is none. */
 struct descriptors {
@@ -24,11 +25,20 @@ static bool is_locked_down(void) {
            strstr(modes.data, "[confidentiality]");
 }
 
-/* Leaves everything open, for the child to pass on before it ends. */
-static int load_here(const void *bytes, size_t size, const struct loader_handle *handles, size_t count,
-                     struct descriptors *fds, struct error *error) {
-    if (!getenv("PROCTALLY_DEBUG_BPF"))
-        libbpf_set_print(NULL);
+static int explain_refusal(int code, struct error *error) {
+    if (code == -EPERM)
+        return error_set(error, code, "BPF is not permitted; " LOADER_REMEDY);
+    if (is_locked_down())
+        return error_set(
+            error, code,
+            "the kernel is in lockdown (confidentiality), which forbids BPF programs to read its memory");
+    return error_set(error, code,
+                     "the kernel refused the BPF programs (%m); they need Linux 5.13 or later, with BTF");
+}
+
+/* Sets `ret` even if the kernel refuses the object. */
+static int load_object(const void *bytes, size_t size, const struct loader_handle *handles, size_t count,
+                       uint8_t locked_down, struct bpf_object **ret, struct error *error) {
     struct bpf_object *object = bpf_object__open_mem(bytes, size, NULL);
     if (!object)
         return error_set(error, -errno, "libbpf cannot open the kernel programs: %m");
@@ -37,7 +47,25 @@ static int load_here(const void *bytes, size_t size, const struct loader_handle 
             bpf_map__reuse_fd(bpf_object__find_map_by_name(object, handle->name), handle->fd) < 0)
             return error_set(error, -errno, "cannot share the BPF map %s: %m", handle->name);
 
-    int r = bpf_object__load(object);
+    struct bpf_map *setting = bpf_object__find_map_by_name(object, LOCKDOWN_SECTION);
+    int r = setting ? bpf_map__set_initial_value(setting, &locked_down, sizeof(locked_down)) : 0;
+    r = r ?: bpf_object__load(object);
+    *ret = object;
+    return r < 0 ? explain_refusal(r, error) : 0;
+}
+
+/* Leaves everything open, for the child to pass on before it ends. */
+static int load_here(const void *bytes, size_t size, const struct loader_handle *handles, size_t count,
+                     struct descriptors *fds, struct error *error) {
+    if (!getenv("PROCTALLY_DEBUG_BPF"))
+        libbpf_set_print(NULL);
+    struct bpf_object *object = NULL;
+    int r = load_object(bytes, size, handles, count, 0, &object, error);
+    /* Not every container can see lockdown, so a refusal is the sign to try without what it forbids. */
+    if (r < 0 && r != -EPERM && object && bpf_object__find_map_by_name(object, LOCKDOWN_SECTION))
+        r = load_object(bytes, size, handles, count, 1, &object, error);
+    if (r < 0)
+        return r;
     for (size_t i = 0; r >= 0 && i < count; i++) {
         struct bpf_program *program = bpf_object__find_program_by_name(object, handles[i].name);
         struct bpf_link *link = program ? bpf_program__attach(program) : NULL;
@@ -49,16 +77,7 @@ static int load_here(const void *bytes, size_t size, const struct loader_handle 
             r = -errno;
         }
     }
-    if (r < 0 && r != -EPERM && is_locked_down())
-        return error_set(
-            error, r,
-            "the kernel is in lockdown (confidentiality), which forbids BPF programs to read its memory");
-    if (r == -EPERM)
-        return error_set(error, r, "BPF is not permitted; " LOADER_REMEDY);
-    if (r < 0)
-        return error_set(error, r,
-                         "the kernel refused the BPF programs (%m); they need Linux 5.13 or later, with BTF");
-    return 0;
+    return r < 0 ? explain_refusal(r, error) : 0;
 }
 #else
 static int load_here(UNUSED const void *bytes, UNUSED size_t size, UNUSED const struct loader_handle *handles,

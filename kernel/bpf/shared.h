@@ -11,6 +11,9 @@
 #define TRACER_SLOTS_MAX 65536
 #define TRACER_EVENTS_MAX 32768 /* between two samples; a process makes four */
 
+/* Holds one byte, which the loader sets to 1 if the kernel has refused the programs as they are. */
+#define LOCKDOWN_SECTION ".rodata.lockdown"
+
 /* What the agent's processes are called, which is how a tree that `run` counts is known from outside. */
 #define AGENT_PROCESS_NAME "proctally"
 

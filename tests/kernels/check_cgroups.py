@@ -379,3 +379,20 @@ def test_check_says_what_tracing_will_do_with_and_without_lockdown(host):
     assert (lines["--trace-fs"].strip() == "available") == traced
     assert ("lockdown" in lines["--trace-fs"]) == locked
     assert ("lockdown" in report.get("unavailable", {}).get("fs", "")) == locked
+
+
+@pytest.mark.parametrize("nested", [False, True], ids=["host", "PID namespace"])
+def test_the_tracer_counts_exactly_with_and_without_lockdown(host, nested):
+    inside = "unshare -p -f --mount-proc" if nested else ""
+    report, output = host.report(f"""
+        {inside} proctally check
+        {inside} proctally run --exact --interval=1m --dump dump.json -- \\
+            sh -c 'for i in $(seq 20); do load burn 20; done'
+    """)
+    assert "kernel tracer: exact" in output and "cpu_ns" not in report.get("approximate", {})
+    assert report["counters"]["cpu_ns"] >= 400_000_000
+    assert sum(row["cpu_ns"] for row in report["programs"]) == report["counters"]["cpu_ns"]
+    if nested and host.version == "v1":
+        assert "the kernel tracer did not see" in report["approximate"]["programs"]
+    else:
+        assert [row["processes"] for row in report["programs"] if row["program"] == "load"] == [20]

@@ -71,10 +71,11 @@ def test_short_programs_and_steps_are_named_by_the_tracer_and_by_perf(report_of,
 
 
 def test_perf_gives_cpu_time_to_short_steps_though_the_kernel_writes_no_last_count(report_of):
-    """Its ticks are a lower bound, and an emulated clock skips many of them."""
+    """Its ticks are a lower bound, and an emulated clock skips many of them. A tenth of the work is above
+    the 100 ms from which a report speaks of unnamed time."""
     report, _ = report_of("""
         proctally run --quiet --exact --no-bpf --interval=1m --dump dump.json -- \\
-            sh -c 'for i in $(seq 7); do load burn 30 & load burn 30; wait; done'
+            sh -c 'for i in $(seq 7); do load burn 80 & load burn 80; wait; done'
     """)
     times_ns = [step["cpu_ns"] for step in report["steps"] if step["command"] == "load"]
     assert len(times_ns) == 14 and min(times_ns) >= 2 * MS
