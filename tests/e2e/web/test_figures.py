@@ -62,7 +62,7 @@ def walk_the_job(browser, reports, totals):
     assert_shows(browser.legend("Resident memory")["RSS"], reports["loader"]["peaks"]["rss_peak_bytes"])
     details = " ".join(browser.texts("#blocks"))
     absent = dict(reports["loader"]["unavailable"])
-    assert absent.pop("gpu_memory_bytes") not in details  # tables do not speak of GPUs to a worker that used none
+    assert absent.pop("gpu_memory_bytes") not in details  # tables leave it out if no GPU was used
     assert absent and all(reason in details for reason in absent.values())
 
     browser.back()
