@@ -8,7 +8,15 @@ try {
   if (!Reflect.has(process, LOADED)) {
     const expectThread = require("./probe.node");
     Reflect.defineProperty(process, LOADED, {value: true});
-    require("diagnostics_channel").subscribe("worker_threads", expectThread);
+    // The channel tells of a thread at once, but Node 18 lacks it. The event comes a tick later.
+    const threads = new WeakSet();
+    /** @param {object} worker */
+    const noteThread = worker => {
+      if (!threads.has(worker)) expectThread();
+      threads.add(worker);
+    };
+    require("diagnostics_channel").subscribe("worker_threads", message => noteThread(message.worker));
+    process.on("worker", noteThread);
   }
 } catch (error) {
   // Without the addon, the agent reports the native heap, and says that the probe was not loaded.
