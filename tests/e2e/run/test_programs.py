@@ -197,7 +197,8 @@ def test_an_interpreter_is_named_with_its_script_and_no_other_argument(launch, t
 def test_arguments_are_recorded_when_asked_for(launch):
     agent = launch("--record-arguments", "--", "sh", "-c", f"{LOAD} say {SECRET} hear; true", **PIPES)
     heard(agent.process)
-    report = agent.wait(lambda report: SECRET in report.get("steps", [{}])[0].get("command", ""))
+    # Until its exec, the shell's child has the shell's arguments.
+    report = agent.wait(lambda report: report.get("steps", [{}])[0].get("command", "").startswith(str(LOAD)))
     assert report["steps"][0]["command"] == f"{LOAD} say {SECRET} hear"
     assert report["command"] == f"sh -c {LOAD} say {SECRET} hear; true"
     assert set(rows_of(report)) == {"sh", "load"}
