@@ -45,7 +45,10 @@ class Sanitized:
 @pytest.fixture
 def sanitized(spawn, tmp_path, monkeypatch):
     # Reports go to files, since the sampler of `run` has no stderr.
-    monkeypatch.setenv("TSAN_OPTIONS", f"log_path='{tmp_path}/race' atexit_sleep_ms=0")
+    # Older sanitizers now and then misjudge the size of a loaded library's thread-local storage, and abort:
+    # https://github.com/google/sanitizers/issues/1322
+    options = f"log_path='{tmp_path}/race' atexit_sleep_ms=0 intercept_tls_get_addr=0"
+    monkeypatch.setenv("TSAN_OPTIONS", options)
     with contextlib.ExitStack() as sinks:
         programs = Sanitized(spawn, tmp_path, sinks)
         yield programs
