@@ -92,7 +92,8 @@ def test_a_task_that_is_requeued_and_then_cancelled_reports_both_attempts():
     wait_for(attempts, "the first attempt", pause=0.2)
     shell(f"scontrol requeue {job_id}")
     wait_for(lambda: "PENDING" in shell(f"squeue --jobs={job_id} --format=%T").stdout, pause=0.2)
-    shell(f"scontrol update job={job_id} StartTime=now")
+    # slurmd refuses a job that starts again within the second in which it was killed.
+    shell(f"scontrol update job={job_id} StartTime=now+2")
     wait_for(lambda: len(attempts()) == 2, "the second attempt", timeout=300, pause=0.2)
     shell(f"scancel {job_id}")
     wait_for_jobs()
