@@ -170,40 +170,49 @@ static void create_spool(struct spool *spool, const char *url) {
     assert_int_equal(spool_create(spool, folder), 0);
 }
 
+/* No count of reports would do: a line holds the host's uptime, so its length differs from host to host. */
+static void fill_journal(int worker, int64_t blocks) {
+    for (int64_t seq = 1;; seq++) {
+        struct journal_name name = append(worker, seq, REPORT_RUNNING, LIMIT_BYTES);
+        if (prune_blocks(journal_bytes(&name)) >= blocks)
+            return;
+    }
+}
+
 TEST(pruning_takes_delivered_journals_then_superseded_reports_then_final_ones) {
     CLEANUP(spool_close) struct spool spool = {.fd = -1};
     create_spool(&spool, "http://sink.invalid");
     struct journal_name names[60];
+    fill_journal(0, 17);
     for (int i = 0; i < 40; i++) {
-        for (int64_t seq = 1; i == 0 && seq < 2000; seq++)
-            append(i, seq, REPORT_RUNNING, LIMIT_BYTES);
-        names[i] = append(i, 2000, REPORT_EXITED, LIMIT_BYTES);
+        names[i] = append(i, 9000, REPORT_EXITED, LIMIT_BYTES);
         set_age(&names[i], i);
         if (i < 10)
             spool_add_cursor(&spool, &names[i], 0);
     }
     off_t long_bytes = journal_bytes(&names[0]);
+    assert_int_equal(prune_blocks(long_bytes), 17);
     assert_int_equal(prune_after_growth(folder, LIMIT_BLOCKS, (struct prune_limits){LIMIT_BYTES}), 0);
     assert_int_equal(journal_bytes(&names[0]), long_bytes);
     assert_int_equal(latest_seq(&names[10]), -1);
-    assert_int_equal(latest_seq(&names[39]), 2000);
+    assert_int_equal(latest_seq(&names[39]), 9000);
 
     for (int i = 40; i < 58; i++) {
-        names[i] = append(i, 2000, REPORT_EXITED, LIMIT_BYTES);
+        names[i] = append(i, 9000, REPORT_EXITED, LIMIT_BYTES);
         spool_add_cursor(&spool, &names[i], 0);
     }
     assert_int_equal(prune_after_growth(folder, LIMIT_BLOCKS, (struct prune_limits){LIMIT_BYTES}), 0);
     assert_in_range(journal_bytes(&names[0]), 1, 1000);
-    assert_int_equal(latest_seq(&names[0]), 2000);
+    assert_int_equal(latest_seq(&names[0]), 9000);
 
     for (int i = 58; i < 60; i++) {
-        names[i] = append(i, 2000, REPORT_EXITED, LIMIT_BYTES);
+        names[i] = append(i, 9000, REPORT_EXITED, LIMIT_BYTES);
         spool_add_cursor(&spool, &names[i], 0);
     }
     /* 30 are undelivered, and seven eighths of the limit holds 28. */
     assert_int_equal(prune_after_growth(folder, LIMIT_BLOCKS, (struct prune_limits){LIMIT_BYTES}), 2);
     assert_int_equal(latest_seq(&names[1]), -1);
-    assert_int_equal(latest_seq(&names[59]), 2000);
+    assert_int_equal(latest_seq(&names[59]), 9000);
 }
 
 static int64_t archive_blocks(void) {
