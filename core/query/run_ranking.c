@@ -66,7 +66,8 @@ static int compare_rows(const void *left, const void *right, void *context) {
     return order ?: run_place_compare(&a->place, &b->place);
 }
 
-static size_t rows_needed(const struct run_ranking *ranking) {
+size_t run_ranking_rows_needed(const struct run_ranking *ranking) {
+    assert(ranking);
     return ranking->page * RANKING_PAGE_ROWS;
 }
 
@@ -74,20 +75,30 @@ static void trim(struct run_ranking *ranking) {
     struct run_rows *rows = &ranking->rows;
     if (rows->count > 0)
         qsort_r(rows->items, rows->count, sizeof(*rows->items), compare_rows, ranking);
-    for (; rows->count > rows_needed(ranking); ranking->trimmed = true)
+    for (; rows->count > run_ranking_rows_needed(ranking); ranking->trimmed = true)
         run_place_done(&rows->items[--rows->count].place);
+}
+
+static bool is_wanted(const struct run_ranking *ranking, enum standing state) {
+    return ranking->states == 0 || ranking->states & 1U << state;
+}
+
+void run_ranking_count(struct run_ranking *ranking, enum standing state, size_t rows) {
+    assert(ranking);
+    ranking->by_state[state] += rows;
+    ranking->matched += is_wanted(ranking, state) ? rows : 0;
 }
 
 void run_ranking_offer(struct run_ranking *ranking, const struct run_row *row) {
     assert(ranking && row);
-    ranking->by_state[row->figures.state]++;
-    if (ranking->states != 0 && !(ranking->states & 1U << row->figures.state))
+    run_ranking_count(ranking, row->figures.state, 1);
+    if (!is_wanted(ranking, row->figures.state))
         return;
-    ranking->matched++;
-    if (ranking->trimmed && compare_rows(row, &ranking->rows.items[rows_needed(ranking) - 1], ranking) > 0)
+    if (ranking->trimmed &&
+        compare_rows(row, &ranking->rows.items[run_ranking_rows_needed(ranking) - 1], ranking) > 0)
         return;
     run_rows_keep(&ranking->rows, row);
-    if (ranking->rows.count >= 2 * rows_needed(ranking))
+    if (ranking->rows.count >= 2 * run_ranking_rows_needed(ranking))
         trim(ranking);
 }
 
@@ -99,7 +110,9 @@ struct run_rows run_ranking_finish(struct run_ranking *ranking) {
     assert(ranking);
     ranking->page = ranking_clamp_page(ranking->page, ranking->matched);
     trim(ranking);
-    size_t first = rows_needed(ranking) - RANKING_PAGE_ROWS;
-    return (struct run_rows){ranking->matched > 0 ? ranking->rows.items + first : NULL,
-                             ranking->rows.count - first};
+    /* A row that was only counted may turn out to be damaged. */
+    size_t first = run_ranking_rows_needed(ranking) - RANKING_PAGE_ROWS;
+    if (ranking->rows.count <= first)
+        return (struct run_rows){0};
+    return (struct run_rows){ranking->rows.items + first, ranking->rows.count - first};
 }

@@ -20,7 +20,7 @@ struct run_ranking {
     unsigned states; /* unless 0, a bit for each standing that is wanted */
     size_t page;     /* from 1 */
 
-    size_t by_state[STANDINGS]; /* of all rows that were offered */
+    size_t by_state[STANDINGS]; /* of all rows that were offered or counted */
     size_t matched;             /* those in a state that is wanted */
     struct run_rows rows;
     bool trimmed;
@@ -33,6 +33,11 @@ int run_ranking_init(struct run_ranking *ranking, const char *order, unsigned st
 void run_ranking_done(struct run_ranking *ranking);
 
 void run_ranking_offer(struct run_ranking *ranking, const struct run_row *row);
+
+/* How many rows the page and those before it hold. A row that is known to come after so many need not be
+ * offered, only counted. */
+size_t run_ranking_rows_needed(const struct run_ranking *ranking);
+void run_ranking_count(struct run_ranking *ranking, enum standing state, size_t rows);
 
 /* Returns the page, which borrows from the ranking. A page past the end becomes the last. */
 struct run_rows run_ranking_finish(struct run_ranking *ranking);

@@ -10,11 +10,11 @@
 #include "core/format/json/reply_parts.h"
 #include "core/query/job_rows.h"
 #include "sink/routes/routes.h"
-#include "sink/store/job_names.h"
+#include "sink/store/latest_outlines.h"
 #include "sink/store/parts.h"
 #include "sink/store/store_index.h"
 
-/* With more jobs, two seeks for each may cost more than one pass over all runs. */
+/* With more jobs, a seek for each may cost more than one pass over all runs. */
 #define SOUGHT_JOBS_MAX 5000
 
 static struct run_filter filter_of(const struct query *query) {
@@ -49,11 +49,14 @@ int route_web_jobs(struct route_call *call) {
     CLEANUP(store_index_done) struct store_index store;
     store_index_init(&store, call->database, NULL, &call->error);
     CLEANUP(row_finder_done) struct row_finder finder = {&store.index};
-    CLEANUP(text_list_done) struct text_list jobs = {0};
-    if (!filters && job_names_list(call->database, SOUGHT_JOBS_MAX, &jobs))
-        job_rows_seek(&finder, &jobs, &ranking);
-    else
+    CLEANUP(job_candidates_done) struct job_candidates jobs = {0};
+    if (!filters && latest_outlines_choose(call->database, &ranking, SOUGHT_JOBS_MAX, &jobs)) {
+        job_rows_seek(&finder, &jobs.names, &ranking);
+        for (enum standing state = 0; state < STANDINGS; state++)
+            run_ranking_count(&ranking, state, jobs.others[state]);
+    } else {
         job_rows_scan(&finder, &filter, &ranking);
+    }
     struct buffer *out = open_reply(call);
     json_put_flag_member("narrowed", filters, out);
     run_lists_put_table(&finder, &filter, &ranking, true, out);

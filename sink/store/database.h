@@ -12,7 +12,7 @@
 #include "core/base/error.h"
 
 #define DATABASE_FILE "sink.db"
-#define DATABASE_VERSION 4
+#define DATABASE_VERSION 5
 
 struct database;
 

@@ -141,10 +141,13 @@ void records_save(struct database *database, int64_t run, const struct run_part 
         database, SQL(database, "INSERT INTO run_records (checksum, json) VALUES (?, ?)",
                       SQL_INTEGER(checksum_of(place, packed_of(&json))), SQL_PACKED(packed_of(&json))));
     pack_outline(part, &record->outline, &outline);
-    database_change(database, SQL(database, "INSERT INTO run_outlines VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    database_change(database, SQL(database,
+                                  "INSERT INTO run_outlines VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?,"
+                                  " iif(?6 IS NULL, ?10, NULL), iif(?6 IS NULL, ?11, NULL))",
                                   SQL_PLACE(place), SQL_INTEGER(run), SQL_TEXT(record->outline.array_id),
                                   SQL_INTEGER(id), SQL_INTEGER(checksum_of(place, packed_of(&outline))),
-                                  SQL_PACKED(packed_of(&outline))));
+                                  SQL_PACKED(packed_of(&outline)), SQL_INTEGER(record->outline.figures.state),
+                                  SQL_INTEGER(record->outline.figures.time_ms)));
 }
 
 struct unrecorded records_withdraw(struct database *database, int64_t run, int64_t started_ms) {

@@ -115,5 +115,36 @@ static const char schema_4_sql[] =
     "CREATE TABLE dropped_runs (id INTEGER PRIMARY KEY, run INTEGER NOT NULL, received_ms INTEGER NOT NULL,"
     " bytes_before INTEGER NOT NULL, bytes INTEGER NOT NULL);";
 
+/* See latest_outlines.h. A task of an array has no state or time in its columns, and nor has an outline from
+ * before this step. */
+static const char schema_5_sql[] =
+    "ALTER TABLE run_outlines ADD COLUMN state INTEGER;"
+    "ALTER TABLE run_outlines ADD COLUMN time_ms INTEGER;"
+
+    "CREATE TABLE latest_outlines (job TEXT PRIMARY KEY, rank_ms INTEGER NOT NULL, run_id TEXT NOT NULL,"
+    " started_ms INTEGER NOT NULL, state INTEGER, time_ms INTEGER) WITHOUT ROWID;"
+    "CREATE INDEX latest_by_time ON latest_outlines (time_ms, rank_ms, run_id, job, state);"
+    "INSERT OR IGNORE INTO latest_outlines SELECT job, rank_ms, run_id, started_ms, NULL, NULL"
+    " FROM run_outlines ORDER BY rank_ms DESC, run_id DESC, job DESC, started_ms DESC;"
+
+    "CREATE TRIGGER latest_after_insert AFTER INSERT ON run_outlines BEGIN"
+    " DELETE FROM latest_outlines WHERE job = new.job"
+    " AND (rank_ms, run_id, started_ms) < (new.rank_ms, new.run_id, new.started_ms);"
+    " INSERT OR IGNORE INTO latest_outlines"
+    " VALUES (new.job, new.rank_ms, new.run_id, new.started_ms, new.state, new.time_ms); END;"
+
+    "CREATE TRIGGER latest_after_delete AFTER DELETE ON run_outlines"
+    " WHEN old.rank_ms = (SELECT rank_ms FROM latest_outlines WHERE job = old.job) BEGIN"
+    " DELETE FROM latest_outlines WHERE job = old.job;"
+    " INSERT INTO latest_outlines SELECT job, rank_ms, run_id, started_ms, state, time_ms FROM run_outlines"
+    " WHERE job = old.job ORDER BY rank_ms DESC, run_id DESC, started_ms DESC LIMIT 1; END;"
+
+    "CREATE TABLE job_counts (state INTEGER PRIMARY KEY, jobs INTEGER NOT NULL);"
+    "CREATE TRIGGER count_job AFTER INSERT ON latest_outlines WHEN new.state NOT NULL BEGIN"
+    " INSERT INTO job_counts VALUES (new.state, 1) ON CONFLICT DO UPDATE SET jobs = jobs + 1; END;"
+    "CREATE TRIGGER uncount_job AFTER DELETE ON latest_outlines BEGIN"
+    " UPDATE job_counts SET jobs = jobs - 1 WHERE state = old.state; END;";
+
 /* Step N takes a store from version N to the next. An empty file has version 0. */
-static const char *const schema_steps[] = {schema_1_sql, schema_2_sql, schema_3_sql, schema_4_sql};
+static const char *const schema_steps[] = {schema_1_sql, schema_2_sql, schema_3_sql, schema_4_sql,
+                                           schema_5_sql};

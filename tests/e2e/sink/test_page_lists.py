@@ -1,10 +1,13 @@
 """The order and the pages of the web page's lists, against /v1/runs."""
 
 import random
+import sqlite3
+from contextlib import closing
 
 import pytest
 
 from sink_server import SinkServer
+from support import wait_for
 from written_runs import HOUR, attempt, running
 
 FIGURES = {
@@ -60,6 +63,46 @@ def test_pages_hold_every_row_once_and_in_order(filled, order):
     assert refs_over_pages(sink, "/page/jobs", order=order) == expected
     # With a filter, the sink goes through all runs instead of seeking each job.
     assert refs_over_pages(sink, "/page/jobs", order=order, since_ms=1) == expected
+
+
+def assert_front_pages_equal_a_scan(sink):
+    """With a filter, the sink goes through all runs instead of using what it keeps for each job."""
+    for narrowing in {}, {"page": 2}, {"page": 99}, {"state": "failed"}, {"state": "exited", "page": 2}:
+        kept, scanned = (sink.get("/page/jobs", **narrowing, **more) for more in ({}, {"since_ms": 1}))
+        for member in "page", "matched", "states", "rows":
+            assert kept[member] == scanned[member]
+
+
+def test_the_front_page_follows_runs_that_come_late_start_again_and_are_dropped(start_sink):
+    chance, sink = random.Random(2), start_sink()
+
+    def some_report():
+        job, run = chance.randrange(200), chance.randrange(4)
+        array = {"scheduler": {"name": "slurm", "array_id": "1"}} if job % 20 == 0 and run > 1 else {}
+        report = attempt(chance.randrange(9) * HOUR, chance.randrange(1, 4) * HOUR, job=f"job{job}",
+                         run_id=str(run or ""), code=int(chance.random() < 0.3), **array)
+        return running(report) if chance.random() < 0.03 else report
+
+    for _ in range(4):
+        sink.push(*(some_report() for _ in range(200)))
+        assert_front_pages_equal_a_scan(sink)
+    sink.options = ("--retention", "1ms", "--summary-retention", "1ms")
+    sink.restart()
+    wait_for(lambda: all(run["state"] == "running" for run in sink.get("/page/jobs", since_ms=1)["rows"]) and
+             sink.get("/page/jobs", since_ms=1)["states"]["exited"] == 0, "retention")
+    sink.options = ()
+    sink.restart()
+    sink.push(*(some_report() for _ in range(200)))
+    assert_front_pages_equal_a_scan(sink)
+
+
+def test_the_front_page_reads_no_run_of_a_job_that_it_only_counts(sink):
+    sink.push(*(attempt(number, job=f"job{number}", code=number % 2) for number in range(60)))
+    with closing(sqlite3.connect(sink.data / "sink.db", timeout=60)) as database, database:
+        database.execute("UPDATE run_outlines SET checksum = 0 WHERE job GLOB 'job?'")
+    first, second = sink.get("/page/jobs"), sink.get("/page/jobs", page=2)
+    assert (first["matched"], first["states"]["failed"], first.get("incomplete")) == (60, 30, None)
+    assert second["incomplete"] and len(second["rows"]) == 50
 
 
 def test_a_bad_order_or_a_missing_name_is_refused(filled):

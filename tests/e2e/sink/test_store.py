@@ -182,7 +182,7 @@ def load_sample(tmp_path, more="", version=3):
     return tmp_path / "sink-data"
 
 
-@pytest.mark.parametrize("version", [1, 2, 3, 4])
+@pytest.mark.parametrize("version", [1, 2, 3, 4, 5])
 def test_a_store_of_each_version_still_reads(start_sink, tmp_path, version):
     load_sample(tmp_path, version=version)
     sink = start_sink("--retention", "0")
@@ -224,6 +224,16 @@ def test_the_programs_samples_and_summaries_of_version_4_still_read(start_sink, 
     }]
 
 
+@pytest.mark.parametrize("version", [3, 4, 5])
+def test_the_front_page_counts_each_job_of_an_older_store_once(start_sink, tmp_path, version):
+    load_sample(tmp_path, version=version)
+    sink = start_sink("--retention", "0")
+    sink.push(report(job="new", state="exited"))
+    page = sink.get("/page/jobs")
+    assert sorted(row["job"] for row in page["rows"]) == sorted({run["job"] for run in sink.jobs()})
+    assert page["matched"] == sum(page["states"].values()) == len(page["rows"])
+
+
 def refusal(data):
     command = [SINK, "--listen", "127.0.0.1:0", "--data", data]
     result = subprocess.run(command, capture_output=True, text=True, timeout=60)
@@ -234,7 +244,7 @@ def refusal(data):
 @pytest.mark.parametrize(
     "change, cause",
     [
-        ("PRAGMA user_version = 5; PRAGMA journal_mode = WAL", "version 5, newer"),
+        ("PRAGMA user_version = 6; PRAGMA journal_mode = WAL", "version 6, newer"),
         ("PRAGMA application_id = 0", "not a sink's store"),
     ],
 )
