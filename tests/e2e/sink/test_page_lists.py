@@ -96,6 +96,11 @@ def test_the_front_page_follows_runs_that_come_late_start_again_and_are_dropped(
     assert_front_pages_equal_a_scan(sink)
 
 
+def test_jobs_that_tie_keep_their_order_across_the_front_pages(sink):
+    sink.push(*(attempt(0, job=f"job{number}", run_id="1", code=number % 2) for number in range(120)))
+    assert_front_pages_equal_a_scan(sink)
+
+
 def test_the_front_page_reads_no_run_of_a_job_that_it_only_counts(sink):
     sink.push(*(attempt(number, job=f"job{number}", code=number % 2) for number in range(60)))
     with closing(sqlite3.connect(sink.data / "sink.db", timeout=60)) as database, database:
