@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <math.h>
 
+#include "agent/cli/diff_labels.h"
 #include "agent/cli/reading.h"
 #include "agent/cli/run_options.h"
 #include "agent/state/state_dir.h"
@@ -15,6 +16,9 @@
 #include "core/http/url.h"
 #include "core/query/run_baseline.h"
 #include "core/query/run_gate.h"
+
+/* A message about a mistyped label names the keys of this many runs. */
+#define RUNS_FOR_KEYS 100
 
 /* A folder named like a job is not taken for a state directory unless it is one. */
 static bool is_source(const char *operand) {
@@ -31,12 +35,7 @@ static int64_t first_start_ms(const struct report_list *run) {
     return started_ms;
 }
 
-/* A job's first run has no baseline. But another job that has no run at all is more likely a slip, such as a
- * mistyped source, and the gate must not pass for ever because of it. */
-static int allow_no_baseline(struct source *source, const char *name, const struct run_place *b,
-                             struct error *error) {
-    if (text_equal(name, b->job))
-        return 0;
+static int need_job(struct source *source, const char *name, struct error *error) {
     CLEANUP(run_page_done) struct run_page any = {0};
     int r = run_options_search(source, (struct run_search){{name}, .limit = 1}, &any, error);
     if (r < 0 || any.runs.count > 0)
@@ -44,18 +43,15 @@ static int allow_no_baseline(struct source *source, const char *name, const stru
     return error_set(error, -ENOENT, "no job \"%s\" in %s, to compare with", name, source_name(source));
 }
 
-/* Adds the runs that exited well, newest first: those of `name` up to the one that it means, or for B's own
- * job those before B. There may be none. */
-static int read_baseline(const struct diff_options *options, const char *location, const char *name,
-                         const struct run_place *b, struct run_record_list *ret, struct error *error) {
-    struct run_search search = {{name, .labels = options->labels, .states = 1U << STANDING_EXITED},
-                                .limit = (size_t)options->baseline + 1};
-    if (text_equal(name, b->job))
+/* Adds the newest runs that `search` finds: those of its job up to the one that the name means, or for B's
+ * own job those before B. There may be none. */
+static int read_earlier(struct source *source, struct run_search search, const struct run_place *b,
+                        struct run_record_list *ret, struct error *error) {
+    size_t count = search.limit++; /* B may be among them */
+    if (text_equal(search.filter.job, b->job))
         search.filter.until_ms = MAX(b->started_ms, 1);
-    CLEANUP(source_freep) struct source *source = NULL;
     CLEANUP(run_page_done) struct run_page page = {0};
-    int r = source_open(location, &options->source, &source, error)
-                ?: run_options_search(source, search, &page, error);
+    int r = run_options_search(source, search, &page, error);
     if (r < 0)
         return r;
     FOREACH (run, page.runs.items, page.runs.count) {
@@ -63,18 +59,37 @@ static int read_baseline(const struct diff_options *options, const char *locatio
         /* A dump file may lack the worker that started first. */
         bool same_id = *b->run_id && text_equal(place->run_id, b->run_id);
         bool is_b = text_equal(place->job, b->job) && (same_id || place->started_ms == b->started_ms);
-        if (!is_b && ret->count < (size_t)options->baseline)
+        if (!is_b && ret->count < count)
             APPEND(ret, TAKE_VALUE(*run, (struct run_record){0}));
     }
-    if (ret->count == 0) {
-        r = allow_no_baseline(source, name, b, error);
-        if (r == 0)
-            log_warning("%s has no earlier run of \"%s\" that exited well%s, so nothing is compared",
-                        source_name(source), name, options->labels.count > 0 ? " and has those labels" : "");
-    } else if (ret->count < (size_t)options->baseline) {
-        log_warning("the baseline has only %zu run%s", ret->count, ret->count == 1 ? "" : "s");
-    }
-    return r;
+    return 0;
+}
+
+/* Fails if the baseline is empty by a mistake. Otherwise the caller frees `ret_reason`. */
+static int explain_no_baseline(const struct diff_options *options, struct source *source, const char *name,
+                               const struct run_record *b, char **ret_reason, struct error *error) {
+    CLEANUP(run_record_list_done) struct run_record_list earlier = {0};
+    int r = read_earlier(source, (struct run_search){{name}, .limit = RUNS_FOR_KEYS}, &b->outline.place,
+                         &earlier, error);
+    if (r < 0)
+        return r;
+    /* A job's first run has no baseline. But another job that has no run at all is more likely a slip, such
+     * as a mistyped source, and the gate must not pass for ever because of it. */
+    if (earlier.count == 0 && !text_equal(name, b->outline.place.job))
+        r = need_job(source, name, error);
+    if (earlier.count > 0)
+        r = diff_labels_explain(source, &options->labels, &earlier, b, ret_reason, error);
+    if (r < 0)
+        return r;
+    log_warning("%s has no earlier run of \"%s\" that exited well%s, so nothing is compared",
+                source_name(source), name, options->labels.count > 0 ? " and has those labels" : "");
+    if (*ret_reason)
+        log_warning("%s", *ret_reason);
+    else
+        *ret_reason = xstrdup(earlier.count > 0 && options->labels.count > 0
+                                  ? "no earlier run has those labels and exited well"
+                                  : "there is no earlier run to compare with");
+    return 0;
 }
 
 static struct units_text show(const struct gate_row *row, double value) {
@@ -117,6 +132,7 @@ static void write_json(const struct diff_result *result, const struct run_record
     json_put_text_member("b", result->names[1], out);
     json_put_flag_member("passes", result->passes, out);
     json_put_text_member("crash", result->crash, out);
+    json_put_text_member("not_compared", result->not_compared, out);
     buffer_puts(out, ",\"figures\":[");
     FOREACH (row, gate->items, gate->count) {
         json_put_comma(out);
@@ -157,10 +173,12 @@ static char *name_baseline(const struct run_record_list *baseline) {
 }
 
 /* With no baseline, only a crash fails. */
-static int judge_alone(const struct diff_options *options, const struct diff_side *b, struct error *error) {
+static int judge_alone(const struct diff_options *options, const struct diff_side *b, const char *reason,
+                       struct error *error) {
     CLEANUP_FREE char *crash = comparison_describe_crash(&b->reports, NULL);
     static const struct run_profile none;
-    struct diff_result result = {{NULL, b->name}, crash, .passes = !crash, .before = &none, .after = &none};
+    struct diff_result result = {{NULL, b->name}, crash,          .passes = !crash,
+                                 .before = &none, .after = &none, .not_compared = reason};
     CLEANUP(buffer_done) struct buffer text = {0};
     if (options->format == DIFF_JSON)
         write_json(&result, &(struct run_record_list){0}, &(struct run_gate){0}, &text);
@@ -169,22 +187,21 @@ static int judge_alone(const struct diff_options *options, const struct diff_sid
     return reading_print(&text, error) ?: !result.passes;
 }
 
-static int judge(const struct diff_options *options, const struct diff_side *b, const struct run_place *place,
+static int judge(const struct diff_options *options, const struct diff_side *b, const struct run_record *run,
                  const struct run_record_list *baseline, struct error *error) {
-    CLEANUP(run_record_done) struct run_record run = run_record_of(place, NULL, &b->reports);
     CLEANUP_FREE char *crash = comparison_describe_crash(&b->reports, NULL), *a = name_baseline(baseline);
     if (!crash)
         diff_side_warn(b);
-    if (!crash && run_record_was_retried(&run))
+    if (!crash && run_record_was_retried(run))
         log_warning("%s was retried, so its figures include the earlier attempts and the time between them",
                     b->name);
     CLEANUP(run_gate_done) struct run_gate gate = {0};
-    int r = fill_gate(options, &run, baseline, crash, &gate, error);
+    int r = fill_gate(options, run, baseline, crash, &gate, error);
     if (r < 0)
         return r;
 
     CLEANUP(run_profile_done) struct run_profile usual = {0}, present = {0};
-    run_baseline_profiles(&run, baseline->items, baseline->count, &usual, &present);
+    run_baseline_profiles(run, baseline->items, baseline->count, &usual, &present);
     CLEANUP(grid_freep) struct grid *grid = grid_of(&gate);
     CLEANUP(buffer_done) struct buffer failures = {0};
     FOREACH (row, gate.items, gate.count)
@@ -211,10 +228,23 @@ int diff_baseline(const struct diff_options *options, char *const *operands, str
         return r;
     const struct report *first = b.reports.items[0];
     struct run_place place = {first->job, first->run_id, .started_ms = first_start_ms(&b.reports)};
+    CLEANUP(run_record_done) struct run_record run = run_record_of(&place, NULL, &b.reports);
+
+    const char *job = operands[1] ? operands[0] : first->job;
+    struct run_search search = {{job, .labels = options->labels, .states = 1U << STANDING_EXITED},
+                                .limit = (size_t)options->baseline};
+    CLEANUP(source_freep) struct source *source = NULL;
     CLEANUP(run_record_list_done) struct run_record_list baseline = {0};
-    r = read_baseline(options, location, operands[1] ? operands[0] : first->job, &place, &baseline, error);
+    r = source_open(location, &options->source, &source, error)
+            ?: read_earlier(source, search, &place, &baseline, error);
     if (r < 0)
         return r;
-    return baseline.count > 0 ? judge(options, &b, &place, &baseline, error)
-                              : judge_alone(options, &b, error);
+    if (baseline.count == 0) {
+        CLEANUP_FREE char *reason = NULL;
+        return explain_no_baseline(options, source, job, &run, &reason, error)
+                   ?: judge_alone(options, &b, reason, error);
+    }
+    if (baseline.count < search.limit)
+        log_warning("the baseline has only %zu run%s", baseline.count, baseline.count == 1 ? "" : "s");
+    return judge(options, &b, &run, &baseline, error);
 }

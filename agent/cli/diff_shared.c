@@ -63,16 +63,14 @@ void diff_note_failure(struct buffer *failures, const char *subject, double grow
         buffer_printf(failures, "%.1f%%", growth * 100);
 }
 
-#define NO_BASELINE "there is no earlier run to compare with"
-
 static void write_table(const struct diff_result *result, struct grid *causes, struct buffer *out) {
     if (result->crash) {
         buffer_printf(out, "FAILS: B did not finish: %s\n\n", result->crash);
     } else if (result->failures) {
         CLEANUP_FREE char *failures = text_make_printable(xstrdup(result->failures));
         buffer_printf(out, "FAILS: %s\n\n", failures);
-    } else if (!result->names[0]) {
-        buffer_puts(out, "NOT COMPARED: " NO_BASELINE "\n\n");
+    } else if (result->not_compared) {
+        buffer_printf(out, "NOT COMPARED: %s\n\n", result->not_compared);
     }
     for (size_t i = result->names[0] ? 0 : 1; i < 2; i++) {
         CLEANUP_FREE char *name = text_make_printable(xstrdup(result->names[i]));
@@ -98,8 +96,10 @@ static void write_markdown(const struct diff_result *result, struct grid *causes
         buffer_puts(out, "\n\n");
     } else if (result->judged) {
         buffer_puts(out, "**Passes.**\n\n");
-    } else if (!result->names[0]) {
-        buffer_puts(out, "**Not compared:** " NO_BASELINE ".\n\n");
+    } else if (result->not_compared) {
+        buffer_puts(out, "**Not compared:** ");
+        markdown_put_text(result->not_compared, false, out);
+        buffer_puts(out, ".\n\n");
     }
     for (size_t i = result->names[0] ? 0 : 1; i < 2; i++) {
         buffer_puts(out, i == 0 ? "- A, the baseline: " : "- B, this run: ");

@@ -43,6 +43,7 @@ struct diff_result {
     const char *failures; /* what is above its limit, as a list for people; or NULL */
     struct grid *figures;
     const struct run_profile *before, *after;
+    const char *not_compared; /* why there is nothing to compare with, as printable text; or NULL */
 };
 
 /* Adds a figure and its growth, as a fraction, to the text of `failures`. */

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from odd_names import assert_inert
 from support import proctally
 from written_reports import GIB, write_document
 from written_runs import DAY, ask, attempt, steps
@@ -76,6 +77,46 @@ def test_a_first_run_passes_and_says_that_it_was_not_compared(hold):
         assert result.stdout.startswith(verdict) and "no earlier run" in result.stderr
     assert "worker w" in failing(source, "etl@crash", *gate)
     assert 'no job "elt"' in proctally("diff", source, "elt", "pr", *gate, status=2).stderr
+
+
+def test_a_mistyped_label_is_an_error_that_names_what_there_is(hold, tmp_path):
+    source = hold(*main_branch(), change("slow", build=130), change("1", job="pr"))
+    file = write_document(tmp_path / "pr.json", change("file", labels={"branch": "file", "os": "linux"}))
+
+    def refusal(*names, label):
+        result = proctally("diff", source, *names, "--baseline", "4", "--label", label, status=2)
+        assert result.stdout == ""
+        return result.stderr
+
+    for names in ["etl"], ["etl@m7", "pr"]:
+        assert re.search(r'"brnach".*: branch, host$', refusal(*names, label="brnach=main"))
+        for value in "mian", "Main", "main ":
+            assert "did you mean branch=main?" in refusal(*names, label=f"branch={value}")
+    assert "branch, os, host" in refusal(file, label="so=linux")
+    assert 'the label "job"' in refusal("etl", label="job=etl")
+
+
+def test_a_value_that_no_run_has_passes_and_the_verdict_lists_the_values(hold):
+    odd = "<b>\x1b[2J"
+    source = hold(*main_branch(), change("odd", labels={"branch": odd}), change("v12"))
+    for value in "master", "v13":
+        gate = source, "etl@v12", "--baseline", "4", "--label", f"branch={value}"
+        assert re.search(f"has branch={value}; .*: main, ", ask("diff", *gate)["not_compared"])
+    table, markdown = (proctally("diff", *gate, "--format", form) for form in ("table", "markdown"))
+    assert re.match(r"NOT COMPARED: .*branch=v13; .*: main, .*v12", table.stdout)
+    assert re.match(r"\*\*Not compared:.*branch=v13;.*: main, .*v12", markdown.stdout)
+    assert "branch=v13" in markdown.stderr
+    assert_inert(table.stdout + markdown.stdout + markdown.stderr)
+    assert "<b>" not in re.sub(r"`.*`", "", markdown.stdout)
+
+
+def test_the_first_run_with_a_label_passes(hold, tmp_path):
+    mixed = [attempt(9 * DAY, run_id="mixed", worker=name, code=1, labels={"role": name}) for name in "ab"]
+    source = hold(*main_branch(), *mixed, attempt(0, job="new"))
+    file = write_document(tmp_path / "pr.json", change("pr", labels={"branch": "mail", "os": "linux"}))
+    for name, label in (file, "os=linux"), (file, "branch=mail"), (file, "role=a"), ("new", "branch=main"):
+        result = ask("diff", source, name, "--baseline", "4", "--label", label)
+        assert (result["passes"], result["baseline"]) == (True, [])
 
 
 def test_a_run_is_not_its_own_baseline_when_the_file_has_one_of_its_workers(hold, tmp_path):
