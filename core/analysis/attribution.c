@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <math.h>
 
+#include "core/analysis/step_doubt.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
 
@@ -43,6 +44,13 @@ static double moved_between_rows(const struct series_map *low, const struct seri
     return series_map_get(low, name) ? 0 : sum_beyond(low, high, true);
 }
 
+/* A program that both runs name may still have had more of its usage in a remainder in one of them. */
+static double undercounted(const struct series_map *low, const struct series_map *high, const char *name) {
+    if (is_remainder(name) || !series_map_get(low, name))
+        return 0;
+    return fmax(sum_beyond(low, high, true) - sum_beyond(high, low, true) - sum_beyond(high, low, false), 0);
+}
+
 static double highest(const struct series_map *parts) {
     double amount = 0;
     FOREACH (part, parts->items, parts->count)
@@ -72,6 +80,7 @@ static void add_kind(const struct sides *sides, enum contributor_kind kind, stru
     size_t count = 0;
     /* Peaks do not add up: only what was largest in the larger run can have raised it. */
     double least = figure == PROFILE_MEMORY ? highest(high) * ALIKE : 0;
+    struct step_doubt of_steps = step_doubt_of(sides->low, sides->high, figure);
     FOREACH (part, high->items, low->count > 0 ? high->count : 0) {
         if (kind == CONTRIBUTOR_STEP && (text_map_get(&sides->low->partial_steps, part->key) ||
                                          text_map_get(&sides->high->partial_steps, part->key)))
@@ -80,7 +89,12 @@ static void add_kind(const struct sides *sides, enum contributor_kind kind, stru
         double rise = to - fmax(from, 0);
         if (kind == CONTRIBUTOR_PROGRAM)
             rise -= moved_between_rows(low, high, part->key);
-        if (to < least || rise < sides->rise * SHARE_MIN)
+        double doubt = 0;
+        if (kind == CONTRIBUTOR_STEP)
+            doubt = step_doubt_amount(&of_steps, part->key);
+        else if (kind == CONTRIBUTOR_PROGRAM && figure != PROFILE_MEMORY)
+            doubt = undercounted(low, high, part->key);
+        if (to < least || rise - doubt < sides->rise * SHARE_MIN)
             continue;
         struct contributor found = {kind, part->key, from, to, rise, rise / sides->rise};
         if (sides->fell)

@@ -26,8 +26,9 @@ struct attribution {
     size_t count;
 };
 
-/* Finds the parts that moved as the figure did, by a quarter as much or more. There are none if the change is
- * spread thinly, or if either run lacks that kind of part. Whether the change matters is for the caller. */
+/* Finds the parts that moved as the figure did, by a quarter as much or more, beyond what the samples of one
+ * run may have missed (step_doubt.h). There are none if the change is spread thinly, or if either run lacks
+ * that kind of part. Whether the change matters is for the caller. */
 struct attribution attribution_compute(const struct run_profile *before, const struct run_profile *after,
                                        enum profile_figure figure);
 

@@ -33,6 +33,7 @@ void run_profile_done(struct run_profile *profile) {
     assert(profile);
     series_map_done(&profile->wholes);
     text_map_done(&profile->partial_steps);
+    series_map_done(&profile->step_counts);
     for (enum profile_figure figure = 0; figure < PROFILE_FIGURES; figure++)
         FOREACH (parts, profile->parts[figure], CONTRIBUTOR_KINDS)
             series_map_done(parts);
@@ -69,7 +70,12 @@ double run_profile_amount(const struct series_map *map, const char *name) {
 void run_profile_add_steps(struct run_profile *profile, const struct step_list *steps) {
     assert(profile && steps);
     CLEANUP(series_map_done) struct series_map ends_ms = {0};
+    profile->trimmed_step_ns =
+        fmax(profile->trimmed_step_ns, (double)step_list_trimmed_ms(steps) * NS_PER_MS);
+    profile->steps_sampled |= steps->count == 0;
     FOREACH (step, steps->items, profile->steps_dropped ? 0 : steps->count) {
+        profile->steps_sampled |= step->exit.kind == EXIT_UNKNOWN;
+        series_map_add(&profile->step_counts, step->command, value_integer(1));
         /* Time in which several steps of one name ran side by side counts once. */
         double start_ms = (double)step->of[STEP_START_MS],
                end_ms = start_ms + (double)step->of[STEP_ELAPSED_MS];
@@ -90,6 +96,7 @@ void run_profile_add_steps(struct run_profile *profile, const struct step_list *
     /* Keeping some would make the others look new. */
     if (profile->parts[PROFILE_ELAPSED][CONTRIBUTOR_STEP].count > PROFILE_STEP_NAMES_MAX) {
         profile->steps_dropped = true;
+        series_map_done(&profile->step_counts);
         for (enum profile_figure figure = 0; figure < PROFILE_FIGURES; figure++)
             series_map_done(&profile->parts[figure][CONTRIBUTOR_STEP]);
     }
@@ -136,8 +143,13 @@ void run_profile_median(const struct run_profile *profiles, size_t count, struct
     for (size_t i = 0; i < count; i++) {
         maps[i] = &profiles[i].wholes;
         text_map_update(&ret->partial_steps, &profiles[i].partial_steps);
+        ret->trimmed_step_ns = fmax(ret->trimmed_step_ns, profiles[i].trimmed_step_ns);
+        ret->steps_sampled |= profiles[i].steps_sampled;
     }
     take_medians(maps, count, &ret->wholes);
+    for (size_t i = 0; i < count; i++)
+        maps[i] = &profiles[i].step_counts;
+    take_medians(maps, count, &ret->step_counts);
     for (enum profile_figure figure = 0; figure < PROFILE_FIGURES; figure++) {
         for (enum contributor_kind kind = 0; kind < CONTRIBUTOR_KINDS; kind++) {
             for (size_t i = 0; i < count; i++)

@@ -30,6 +30,9 @@ struct run_profile {
     struct series_map wholes; /* by profile_figure_key */
     struct series_map parts[PROFILE_FIGURES][CONTRIBUTOR_KINDS];
     struct text_map partial_steps; /* names of which a bounded list may hold only some steps */
+    struct series_map step_counts; /* how many steps of each name it lists */
+    double trimmed_step_ns;        /* the highest step_list_trimmed_ms of its attempts */
+    bool steps_sampled;            /* the kernel tracer did not see all of its steps end */
     bool summed;                   /* it is known to be of several attempts */
     bool steps_dropped;            /* it had more than PROFILE_STEP_NAMES_MAX names, and so has none */
 };

@@ -72,3 +72,17 @@ void step_list_trim(struct step_list *list, size_t count) {
     }
     list->count = kept;
 }
+
+int64_t step_list_trimmed_ms(const struct step_list *list) {
+    assert(list);
+    if (list->count < STEPS_KEPT)
+        return 0;
+    CLEANUP_FREE bool *chosen = xcalloc(list->count, sizeof(bool));
+    for (size_t i = 0; i < STEPS_KEPT - STEPS_KEPT / LARGEST_SHARE; i++)
+        choose(list, STEP_ELAPSED_MS, chosen);
+    int64_t shortest_ms = INT64_MAX;
+    FOREACH (step, list->items, list->count)
+        if (chosen[step - list->items])
+            shortest_ms = MIN(shortest_ms, step->of[STEP_ELAPSED_MS]);
+    return shortest_ms;
+}

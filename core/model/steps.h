@@ -42,3 +42,6 @@ void step_list_merge(struct step_list *list, const struct step_list *from);
 
 /* Keeps `count` steps: the longest, and the largest in memory. */
 void step_list_trim(struct step_list *list, size_t count);
+
+/* If the list is full, the longest that a step which was trimmed from it can have been; or else 0. */
+int64_t step_list_trimmed_ms(const struct step_list *list);

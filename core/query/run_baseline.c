@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "core/analysis/attribution.h"
+#include "core/analysis/step_doubt.h"
 #include "core/base/clock.h"
 
 /* A step's change counts only if it is this part of the whole run's figure. */
@@ -84,6 +85,33 @@ void run_baseline_profiles(const struct run_record *run, const struct run_record
         run_profile_done(profile);
 }
 
+void run_baseline_allow_for_samples(const struct run_profile *usual, const struct run_profile *present,
+                                    struct run_changes *changes) {
+    assert(usual && present && changes);
+    FOREACH (change, changes->items, changes->count) {
+        if (!change->step)
+            continue;
+        enum profile_figure figure = figures[change->figure].in_profile;
+        struct step_doubt rise = step_doubt_of(usual, present, figure),
+                          fall = step_doubt_of(present, usual, figure);
+        struct spread *spread = &change->spread;
+        spread->high += step_doubt_amount(&rise, change->step) / run_change_scale(change);
+        spread->low =
+            fmax(spread->low - step_doubt_amount(&fall, change->step) / run_change_scale(change), 0);
+    }
+}
+
+static void drop_within_spread(struct run_changes *changes) {
+    size_t kept = 0;
+    FOREACH (change, changes->items, changes->count) {
+        if (spread_excludes(&change->spread, change->value))
+            changes->items[kept++] = *change;
+        else
+            free(change->step);
+    }
+    changes->count = kept;
+}
+
 /* Programs and waits are known only for the whole run. They explain a step's change if the run changed by
  * about as much.
  */
@@ -104,6 +132,8 @@ void run_baseline_explain(const struct run_record *run, const struct run_record 
         return;
     CLEANUP(run_profile_done) struct run_profile usual = {0}, present = {0};
     run_baseline_profiles(run, earlier, count, &usual, &present);
+    run_baseline_allow_for_samples(&usual, &present, changes);
+    drop_within_spread(changes);
     FOREACH (change, changes->items, changes->count) {
         struct attribution attribution =
             attribution_compute(&usual, &present, figures[change->figure].in_profile);

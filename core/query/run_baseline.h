@@ -19,7 +19,12 @@ void run_baseline_compare(const struct run_record *run, const struct run_figures
 void run_baseline_profiles(const struct run_record *run, const struct run_record *earlier, size_t count,
                            struct run_profile *ret_usual, struct run_profile *ret_present);
 
-/* Sets the cause of each change, where one stands out. */
+/* Widens the spread of each step by what the samples may have missed in either profile (step_doubt.h). */
+void run_baseline_allow_for_samples(const struct run_profile *usual, const struct run_profile *present,
+                                    struct run_changes *changes);
+
+/* Drops the changes that the samples may account for, and sets the cause of each other where one stands out.
+ */
 void run_baseline_explain(const struct run_record *run, const struct run_record *earlier, size_t count,
                           struct run_changes *changes);
 

@@ -19,13 +19,16 @@ void run_gate_done(struct run_gate *gate) {
 
 void run_gate_add_usual(struct run_gate *gate, const struct run_record *run,
                         const struct run_record_list *baseline) {
-    assert(gate && run && baseline);
+    assert(gate && run && baseline && baseline->count > 0);
     CLEANUP_FREE struct run_figures *earlier = xcalloc(baseline->count + 1, sizeof(*earlier));
     for (size_t i = 0; i < baseline->count; i++)
         earlier[i] = baseline->items[i].outline.figures;
     CLEANUP(run_changes_done) struct run_changes changes = {0};
     run_baseline_compare(run, earlier, baseline->count, MIN(baseline->count, BASELINE_RUNS_MIN), false,
                          &changes);
+    CLEANUP(run_profile_done) struct run_profile usual = {0}, present = {0};
+    run_baseline_profiles(run, baseline->items, baseline->count, &usual, &present);
+    run_baseline_allow_for_samples(&usual, &present, &changes);
     FOREACH (change, changes.items, changes.count) {
         double scale = run_change_scale(change);
         const struct spread *spread = &change->spread;
