@@ -17,8 +17,9 @@ static const struct wait {
     double least_ns;
     const char *what, *remedy;
 } waits[] = {
+    /* An idle server's report looks like that of a client whose server is stuck. */
     {WALL_NETWORK, CAUSE_NETWORK, 3e9, "waiting for the network",
-     "look at what it talks to, since more cores will not shorten that"},
+     "unless it is a server waiting for requests, look at what it talks to, since more cores will not help"},
     {WALL_DISK, CAUSE_DISK, 3e9, "waiting for storage",
      "faster storage or less I/O would help, and more cores would not"},
     {WALL_PIPE, CAUSE_PIPE, 3e9, "waiting on a pipe", "the program at the other end sets its pace"},
@@ -29,7 +30,8 @@ static const struct wait {
     /* A short job can meet a busy moment on any host, and a short sleep is meant. */
     {WALL_CPU_WAIT, CAUSE_CPU_STARVED, 30e9, "waiting for a CPU",
      "other work holds the CPUs that it may use"},
-    {WALL_SLEEP, CAUSE_SLEEP, 60e9, "asleep", "look for a poll or a retry with a long pause"},
+    {WALL_SLEEP, CAUSE_SLEEP, 60e9, "asleep",
+     "unless it is a service that rests between rounds, look for a poll or a retry with a long pause"},
 };
 
 /* The longest wait if it is worth telling, or else NULL. */

@@ -10,7 +10,7 @@ import pytest
 
 from phase_peer import FILES, Peer, wall_seconds
 from support import AGENT, MIB, PYTHON, proctally, wait_for
-from workers import PIPES, run
+from workers import PIPES, heard, run
 from written_reports import SECOND, report, write_document
 
 OFTEN = ["--interval", "100ms", "--report-interval", "200ms"]
@@ -50,6 +50,25 @@ def test_a_client_of_a_slow_server_is_told_that_it_waits_for_the_network(tmp_pat
     assert [verdict[1:] for verdict in verdicts()] == [("waiting", "network")]
     told = re.search(r"spent (\d+)% of its time waiting for the network", summary)
     assert int(told[1]) == pytest.approx(700_000 / client["elapsed_ms"], abs=5)
+
+
+@pytest.mark.parametrize("wait", [
+    pytest.param("server.accept()", id="idle server"),
+    pytest.param("socket.create_connection(server.getsockname()).recv(1)", id="stuck client"),
+])
+def test_the_advice_on_a_wait_for_the_network_suits_a_server_too(spawn, wait):
+    script = f"import socket; server = socket.create_server(('127.0.0.1', 0)); print(flush=True); {wait}"
+    waiter = spawn(PYTHON, "-S", "-c", script, **PIPES)
+    heard(waiter)
+    spawn(AGENT, "watch", "--no-bpf", "--job", "j", *OFTEN, "--pid", waiter.pid)
+    [finding] = wait_for(lambda: proctally("dump", status=None).returncode == 0 and dump().get("findings"))
+    assert (finding["kind"], finding["cause"]) == ("waiting", "network")
+    assert "unless it is a server waiting for requests, look at what it talks to" in finding["text"]
+
+
+def test_the_advice_on_a_long_sleep_suits_a_service_too(tmp_path):
+    [finding] = dump(write_document(tmp_path / "d.json", worker("w", running=1, sleep=99)))["findings"]
+    assert "unless it is a service" in finding["text"]
 
 
 def test_a_short_sleep_is_no_finding(tmp_path):
