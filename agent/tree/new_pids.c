@@ -9,6 +9,7 @@
 #include "core/base/cleanup.h"
 #include "core/base/clock.h"
 #include "core/base/file.h"
+#include "kernel/procfs/host.h"
 
 #define PID_MAX_LIMIT (1 << 22)
 
@@ -18,17 +19,18 @@
 /* No host uses up its PIDs faster than this. */
 #define LAP_MIN_NS (250 * NS_PER_MS)
 
-static int64_t read_number(const char *path, const char *key, int64_t fallback) {
+static pid_t read_pid_max(void) {
     CLEANUP(buffer_done) struct buffer text = {0};
     int64_t number;
-    return file_read(path, 16 << 20, &text) == 0 && proc_field_parse(text.data, key, &number) == 0 ? number
-                                                                                                   : fallback;
+    if (file_read("/proc/sys/kernel/pid_max", 64, &text) < 0 || proc_numbers_parse(text.data, &number, 1) < 0)
+        return PID_MAX_LIMIT;
+    return (pid_t)number;
 }
 
 void new_pids_init(struct new_pids *new_pids, pid_t after) {
     *new_pids = (struct new_pids){
         .loadavg_fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC),
-        .pid_max = (pid_t)read_number("/proc/sys/kernel/pid_max", "", PID_MAX_LIMIT),
+        .pid_max = read_pid_max(),
         .older = after,
         .newer = after,
         .list_all = after == 0,
@@ -59,7 +61,7 @@ static bool may_have_lapped(struct new_pids *new_pids, int64_t now_ns) {
     if (now_ns - new_pids->forks_read_ns < LAP_MIN_NS)
         return false;
     int64_t before = new_pids->forks;
-    new_pids->forks = read_number("/proc/stat", "processes ", -1);
+    new_pids->forks = host_forks();
     new_pids->forks_read_ns = now_ns;
     return before >= 0 && new_pids->forks - before >= new_pids->pid_max / 4;
 }

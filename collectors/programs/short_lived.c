@@ -6,6 +6,7 @@
 #include "core/base/cleanup.h"
 #include "core/base/clock.h"
 #include "kernel/perf/perf_stream.h"
+#include "kernel/procfs/host.h"
 #include "kernel/procfs/reader.h"
 
 /* Unseen children matter once they have used this much, and this share of the worker's CPU time. */
@@ -17,6 +18,15 @@
 #define COPY_COST_NS (3 * NS_PER_US)
 #define TASKS_TO_JUDGE 1000
 #define COST_SHARE 50
+
+/* Tasks that use less than this would fail that test even on one CPU, where each gets two events. */
+#define TASK_CPU_MIN_NS (2 * COPY_COST_NS * COST_SHARE)
+
+/* Once as the child calls exec or closes a pipe, and once as it ends. */
+#define WAKES_PER_CHILD 2
+
+/* The CPU time of children that have ended comes in ticks, so a rate needs several of those. */
+#define RATE_CPU_MIN_NS (100 * NS_PER_MS)
 
 /* Each stream holds two rings for every CPU. */
 #define WORKER_STREAMS_MAX 8
@@ -121,6 +131,29 @@ static void follow(struct short_lived *short_lived, struct program_record *recor
     }
 }
 
+/* Until there has been enough CPU time to judge by, the last answer stands, and the first is yes. */
+static bool host_forks_fast(struct fork_rate *rate, int64_t cpu_ns) {
+    if (rate->forks != 0 && cpu_ns - rate->cpu_ns < RATE_CPU_MIN_NS)
+        return rate->fast;
+    int64_t forks = host_forks();
+    bool fast = rate->forks == 0 || (forks - rate->forks) * TASK_CPU_MIN_NS > cpu_ns - rate->cpu_ns;
+    *rate = (struct fork_rate){forks, cpu_ns, fast};
+    return fast;
+}
+
+/* The kernel does not count a process's children, so two other counts stand in. A parent wakes for each child
+ * that it waits for, and the host counts every fork. A parent that reads a pipe also wakes often, and a busy
+ * host forks for others, so both counts must be high. */
+static bool does_little_but_fork(struct short_lived *short_lived, const struct program_record *record,
+                                 const struct snapshot *snapshot) {
+    char text[PROC_LINE_MAX];
+    int64_t schedstat[3]; /* the last is how often it was given a CPU */
+    return proc_read(record->process->thread, "schedstat", NULL, text, sizeof(text)) >= 0 &&
+           proc_numbers_parse(text, schedstat, ELEMENTSOF(schedstat)) >= 0 &&
+           schedstat[2] / WAKES_PER_CHILD * TASK_CPU_MIN_NS > record_total(record).of[AMOUNT_CPU_NS] &&
+           host_forks_fast(&short_lived->fork_rate, snapshot->usage.of[USAGE_CPU_NS]);
+}
+
 void short_lived_extend(struct short_lived *short_lived, struct record_table *table,
                         const struct snapshot *snapshot) {
     assert(short_lived && table && snapshot);
@@ -131,8 +164,10 @@ void short_lived_extend(struct short_lived *short_lived, struct record_table *ta
     int64_t least_ns = MAX(UNSEEN_MIN_NS, snapshot->usage.of[USAGE_CPU_NS] / UNSEEN_SHARE);
     FOREACH (process, snapshot->processes, snapshot->count) {
         struct program_record *record = (*process)->ran ? (*process)->program->record : NULL;
-        if (record && !record->under_perf &&
-            record_unseen(record).of[AMOUNT_CPU_NS] + record->estimated_ns >= least_ns)
+        if (!record || record->under_perf ||
+            record_unseen(record).of[AMOUNT_CPU_NS] + record->estimated_ns < least_ns)
+            continue;
+        if (short_lived->exact || !does_little_but_fork(short_lived, record, snapshot))
             follow(short_lived, record, snapshot);
     }
 }

@@ -1,6 +1,7 @@
 /* Names the processes that live between two samples, by perf, where there is no kernel tracer. perf slows the
  * making of tasks, so unless it is asked for, it goes only below a process whose unseen children turn out to
- * matter, and is taken off again if it costs too much there. */
+ * matter, waits while that process seems to do little but fork, and is taken off again if it costs too much
+ * there. */
 #pragma once
 
 #include "collectors/programs/record_table.h"
@@ -18,6 +19,10 @@ struct short_lived {
     size_t count, capacity;
     int64_t tasks, cost_ns; /* since the first stream was opened */
     int64_t cpu_before_ns;  /* the worker's, until then */
+    struct fork_rate {
+        int64_t forks, cpu_ns; /* the host's count when it was last read, and the worker's CPU time then */
+        bool fast;
+    } fork_rate;
 };
 
 void short_lived_done(struct short_lived *short_lived);

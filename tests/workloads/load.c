@@ -9,6 +9,7 @@
  *   orphans N MS       the same, but each is double-forked into a session of its own
  *   ignored N MS       the same, with SIGCHLD ignored
  *   unwaited N MS      the same, with SA_NOCLDWAIT, which /proc does not show
+ *   vforked N          N children in turn that share this process's memory, and end at once
  *   write BYTES        to /dev/null, 64 KiB at a time
  *   touch MIB          map and touch memory; `release` unmaps it
  *   crowd N THREADS MS N children that stay until this process ends; each of their threads wakes every MS,
@@ -86,6 +87,15 @@ static void children(long count, long ms, bool orphaned) {
         poll(&(struct pollfd){alive[0], POLLIN}, 1, -1);
         close(alive[0]);
         waitpid(pid, NULL, 0);
+    }
+}
+
+static void vforked(long count) {
+    while (count-- > 0) {
+        pid_t pid = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork): the child only exits
+        if (pid == 0)
+            _exit(0);
+        require(waitpid(pid, NULL, 0) == pid, "vfork");
     }
 }
 
@@ -172,6 +182,8 @@ static void *run_steps(void *unused) {
             burn(number());
         } else if (step_is("compute")) {
             compute(number());
+        } else if (step_is("vforked")) {
+            vforked(number());
         } else if (step_is("write")) {
             write_bytes(number());
         } else if (step_is("touch")) {

@@ -119,20 +119,30 @@ def test_without_perf_the_remainder_names_the_parent_and_the_remedy(tmp_path):
     assert "perf_event_paranoid" in report["approximate"]["programs"]
 
 
+def holds_perf(agent):
+    folders = [f"/proc/{child}/fd" for child in children_of(agent.process.pid)]
+    return "perf_event" in subprocess.run(["ls", "-l", *folders], capture_output=True, text=True).stdout
+
+
+@needs_perf
+def test_perf_waits_until_a_worker_does_more_than_fork(launch):
+    agent = launch("--", LOAD, *"vforked 10000 say a waited 10000 2".split(), **PIPES)
+    heard(agent.process)
+    agent.fresh()
+    wait_for(lambda: holds_perf(agent), "perf to be put on")
+    agent.process.terminate()
+    agent.process.wait(60)
+
+
 @needs_perf
 def test_perf_is_taken_off_a_worker_that_does_little_but_fork(launch):
     agent = launch("--", LOAD, *"waited 300 1 say a hear waited 6000 0 say b hear".split(), **PIPES)
-
-    def holds_perf():
-        folders = [f"/proc/{child}/fd" for child in children_of(agent.process.pid)]
-        return "perf_event" in subprocess.run(["ls", "-l", *folders], capture_output=True, text=True).stdout
-
     heard(agent.process)
-    wait_for(holds_perf, "perf to be put on")
+    wait_for(lambda: holds_perf(agent), "perf to be put on")
     tell(agent.process)
     heard(agent.process)
     agent.fresh()
-    assert not holds_perf()
+    assert not holds_perf(agent)
 
 
 def test_a_command_that_ends_before_any_sample_has_its_name_and_all_the_totals(tmp_path):
