@@ -8,7 +8,7 @@ from pathlib import Path
 
 from agents import dump, run
 from stepped_clock import DAY, SteppedClock
-from support import proctally
+from support import proctally, wait_for
 from written_journals import write_journals
 from written_reports import SECOND, report, write_document
 
@@ -61,6 +61,7 @@ def test_a_dead_worker_whose_last_report_is_from_the_future_is_lost(tmp_path):
 
 def test_silence_on_this_host_is_measured_by_the_monotonic_clock(tmp_path):
     boot = Path("/proc/sys/kernel/random/boot_id").read_text()[:8]
+    wait_for(lambda: time.monotonic() > 31, "an uptime in which a report can be 31 s old")
 
     def written(worker, seconds_ago, interval_s, boot=boot):
         stamp = [boot, int((time.monotonic() - seconds_ago) * 1000)]
