@@ -71,9 +71,11 @@ function plotOptions(within, chart, times) {
     drawGapEdgePoints: !line.stacked,
   }));
   const headroom = chart.unit === 'share' && high === 1 ? 1.03 : 1.1;
-  /** @type {(canvas: CanvasRenderingContext2D, area: {x: number, w: number}, graph: Dygraph) => void} */
-  const drawLimit = (canvas, area, graph) => {
-    if (chart.limit === undefined) return;
+  /** @param {Dygraph} graph It is drawn last, or the layers that exceed it would hide it. */
+  const drawLimit = graph => {
+    const canvas = within.querySelector('canvas')?.getContext('2d'),
+      area = graph.getArea();
+    if (!canvas || chart.limit === undefined) return;
     canvas.save();
     Object.assign(canvas, {strokeStyle: warning, lineWidth: 1.5});
     canvas.setLineDash([5, 4]);
@@ -97,7 +99,7 @@ function plotOptions(within, chart, times) {
     gridLineWidth: 1,
     axisLineColor: rule,
     axisLabelFontSize: 11,
-    underlayCallback: drawLimit,
+    drawCallback: drawLimit,
     axes: {
       x: {
         ticker: Dygraph.dateTicker,

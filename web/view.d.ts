@@ -234,6 +234,7 @@ declare class Dygraph {
   toDomXCoord(time: number): number;
   toDataXCoord(x: number): number;
   toDomYCoord(value: number): number;
+  getArea(): {x: number; w: number};
   resize(): void;
   destroy(): void;
 }

@@ -46,6 +46,20 @@ def test_charts_show_rates_and_zoom_by_mouse_and_by_keys(browser, sink):
     assert "from" not in browser.place()
 
 
+def test_the_request_is_drawn_over_the_memory_that_exceeds_it(browser, sink):
+    gauges = {"footprint_bytes": 200 * MIB, 'memory_bytes{kind="anonymous"}': 200 * MIB}
+    sink.push(*(report("w0", t, attempt="a", seq=t + 1, state="running", started_ms=START_MS,
+                       time_ms=START_MS + t * 1000, request={"host:memory": 100 * MIB}, gauges=gauges,
+                       peaks={"footprint_peak_bytes": 200 * MIB})
+                for t in (0, 50, 100)))
+    browser.visit(sink.url, job="etl")
+    assert browser.legend("Memory by kind")["anonymous"] == "200 MiB"
+    red_share = """const {x, w} = plot.graph.getArea(), y = Math.floor(plot.graph.toDomYCoord(100));
+        const {data} = figure.querySelector('canvas').getContext('2d').getImageData(x, y, w, 1);
+        return data.filter((red, i) => i % 4 === 0 && red > data[i + 2]).length / w"""
+    assert ask(browser, "Memory by kind", red_share) > 0.3
+
+
 def test_the_axis_of_a_few_seconds_has_the_time_of_day(browser, sink):
     push_two_phases(sink)
     browser.visit(sink.url, job="etl", **{"from": START_MS + 10_000, "to": START_MS + 14_000})
