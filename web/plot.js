@@ -42,7 +42,7 @@ function tickLabel(unit, value) {
  * For ticks under a second apart, Dygraphs would write only "31.500", which does not read as a time.
  * @type {(time: number, granularity: number, ...rest: unknown[]) => string}
  */
-function timeLabel(time, granularity, ...rest) {
+export function timeLabel(time, granularity, ...rest) {
   const date = new Date(time);
   if (granularity < Dygraph.Granularity.SECONDLY)
     return clock(time) + String(date.getMilliseconds() / 1000).slice(1);

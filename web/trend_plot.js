@@ -1,7 +1,7 @@
 // The element <trend-plot>, in which Dygraphs draws one figure of a job's runs. It is given no names.
 /* global Dygraph */
 import {html} from './dom.js';
-import {colourOf, needDygraph} from './plot.js';
+import {colourOf, needDygraph, timeLabel} from './plot.js';
 import {HOUR, MINUTE} from './units.js';
 
 /** @type {(key: RunFigureKey, highest: number) => number} Values are drawn in this unit, for round ticks. */
@@ -55,8 +55,7 @@ function trendOptions(within, {runs, of: {key, format}}) {
     axes: {
       x: {
         ticker: Dygraph.dateTicker,
-        axisLabelFormatter: (/** @type {number} */ time, /** @type {unknown[]} */ ...rest) =>
-          Dygraph.dateAxisLabelFormatter(new Date(time), ...rest).replace('&#160;', ' '),
+        axisLabelFormatter: timeLabel,
         drawGrid: false,
         pixelsPerLabel: 52,
         axisLabelWidth: 70,

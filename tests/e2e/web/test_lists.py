@@ -181,6 +181,13 @@ def test_a_click_on_a_trend_opens_the_run_and_a_drag_chooses_a_period(browser, s
     wait_for(lambda: browser.place() == {"job": "etl", "run": "n17"}, "the run")
 
 
+def test_the_trend_of_runs_within_a_second_has_the_time_of_day(browser, sink):
+    sink.push(*(attempt(n / 10, 0.05, run_id=f"r{n}") for n in range(4)))
+    browser.visit(sink.url, runs="etl")
+    labels = browser.texts("#trends .dygraph-axis-label-x")
+    assert labels and all(re.fullmatch(r"\d\d:\d\d:[\d.]+", label) for label in labels)
+
+
 def test_a_comparison_has_the_figures_and_causes_of_diff(browser, sink):
     sink.push(night(0, worker="a"), night(0, worker="b"), night(2, code=3))
     sink.push(night(1, True, worker="a", cpu=80, peak=3 * GIB),
