@@ -30,8 +30,8 @@ export function notableSteps({steps, standing, elapsed_ms}, peak = 0) {
   return steps.filter(step => kept.includes(step) || (step.failed && standing === 'failed'));
 }
 
-/** @type {(range: TimeRange, bar: Bar) => Child} */
-function lane({times, show}, {name, facts, from, ms, kind}) {
+/** @type {(range: TimeRange, bar: Bar, id: string) => Child} By its id it keeps the focus through a zoom. */
+function lane({times, show}, {name, facts, from, ms, kind}, id) {
   if (from > times.to || from + ms < times.from) return false;
   const percent = (/** @type {number} */ time) =>
     Math.max(Math.min((100 * (time - times.from)) / (times.to - times.from), 100), 0);
@@ -45,6 +45,7 @@ function lane({times, show}, {name, facts, from, ms, kind}) {
   return html(
     'button',
     {
+      id,
       class: `lane ${kind} ${late ? 'late' : ''}`,
       title: 'Zoom to this time',
       onclick: () => show(from - ms / 50, ms * 1.04),
@@ -95,7 +96,7 @@ export function timeline({timeline: attempts, row}, range) {
       'div',
       {id: 'timeline', role: 'group', 'aria-label': 'Timeline'},
       partial && html('small', {class: 'quiet'}, 'Only the longest and the largest steps have a bar.'),
-      bars.map(bar => lane(range, bar)),
+      bars.map((bar, index) => lane(range, bar, `lane-${index}`)),
     )
   );
 }

@@ -10,6 +10,7 @@ from selenium.webdriver import Keys
 from plots import ask, highest
 from support import MIB, proctally, wait_for
 from written_reports import GIB, SECOND, report, write_document
+from written_runs import attempt, steps
 
 START_MS = 1_700_000_000_000
 CONTAINERS = [f"container_e17_1700000000000_{app:04}_01_{n:06}" for app in (42, 43) for n in (1, 2)]
@@ -101,6 +102,15 @@ def test_the_keyboards_cursor_stops_at_the_ends_and_survives_a_zoom(browser, sin
     browser.keys(Keys.HOME)
     browser.tab_to("#advice button")
     assert memory() == ("75.0 MiB", False)
+
+
+def test_the_keyboard_stays_on_the_step_that_it_zooms_to(browser, sink):
+    sink.push(attempt(0, steps=steps(fetch=25, sort=25, train=25, upload=25)))
+    for name in "train", "upload":
+        browser.visit(sink.url, job="etl")
+        browser.tab_to(".lane", f"{name} 25.0 s")
+        browser.keys(Keys.ENTER)
+        assert "fetch" not in browser.texts(".lane .name") and browser.texts(":focus .name") == [name]
 
 
 def test_a_chart_takes_the_colours_of_a_new_theme(browser, sink):
