@@ -136,6 +136,17 @@ def test_names_that_differ_look_different(browser, tmp_path):
     assert len(pictures) == len(names)
 
 
+def test_a_legends_value_does_not_continue_a_name_that_wraps(each_browser, sink):
+    """Or the end of "..._000004" and "400 MiB" would read as "4 400 MiB"."""
+    push_containers(sink)
+    each_browser.resize(390, 800)
+    each_browser.visit(sink.url, job="etl")
+    script = """return [...document.querySelectorAll('#chart-0 .legend li')].map(entry => {
+        const [name, value] = [...entry.children].map(part => part.getBoundingClientRect());
+        return name.left > entry.getBoundingClientRect().left && value.left > name.right})"""
+    assert each_browser.execute_script(script) == [True] * len(CONTAINERS)
+
+
 def test_a_phone_shows_when_a_report_was_saved(browser, tmp_path):
     dump = write_document(tmp_path / "dump.json", report("w0", job="a-job-with-a-long-name" * 3))
     proctally("report", dump, "--output", tmp_path / "etl.html")
