@@ -147,6 +147,12 @@ def test_a_legends_value_does_not_continue_a_name_that_wraps(each_browser, sink)
     assert each_browser.execute_script(script) == [True] * len(CONTAINERS)
 
 
+def test_a_state_and_its_meaning_take_one_line_where_there_is_room(each_browser, sink):
+    push_containers(sink)
+    each_browser.visit(sink.url, job="etl")
+    assert each_browser.element("#time small").rect["height"] < each_browser.element("#time b").rect["height"]
+
+
 def test_a_phone_shows_when_a_report_was_saved(browser, tmp_path):
     dump = write_document(tmp_path / "dump.json", report("w0", job="a-job-with-a-long-name" * 3))
     proctally("report", dump, "--output", tmp_path / "etl.html")
