@@ -161,12 +161,26 @@ def test_a_phone_shows_when_a_report_was_saved(browser, tmp_path):
     assert_seen(browser, ".saved")
 
 
+def print_to(path, browser):
+    path.write_bytes(base64.b64decode(browser.print_page()))
+    return path
+
+
+def test_each_sheet_of_a_long_table_has_its_headings(each_browser, sink, tmp_path):
+    sink.push(*(attempt(n, job=f"job{n}", run_id="r") for n in range(50)))
+    each_browser.visit(sink.url)
+    pdf = print_to(tmp_path / "jobs.pdf", each_browser)
+    text = subprocess.check_output(["pdftotext", pdf, "-"], text=True)
+    sheets = [sheet for sheet in text.split("\f") if "exited" in sheet]
+    assert len(sheets) > 1 and all("Elapsed" in sheet for sheet in sheets)
+
+
 def test_paper_has_the_charts_and_every_column(each_browser, sink, tmp_path):
     push_containers(sink)
     each_browser.prefer("dark")
     each_browser.visit(sink.url, job="etl")
     headings = list(each_browser.rows()[0])
-    (tmp_path / "etl.pdf").write_bytes(base64.b64decode(each_browser.print_page()))
+    print_to(tmp_path / "etl.pdf", each_browser)
     text = subprocess.check_output(["pdftotext", "-raw", tmp_path / "etl.pdf", "-"], text=True)
     text = re.sub(r"[\s↑]", "", text)
     assert "".join(headings).replace(" ", "") in text
