@@ -179,7 +179,8 @@ customElements.define('time-plot', TimePlot);
 export const plotElement = model => html('time-plot', {'aria-hidden': 'true', model});
 
 function repaintPlots() {
-  for (const plot of document.querySelectorAll('time-plot')) if (plot instanceof TimePlot) plot.paint();
+  for (const plot of document.querySelectorAll('time-plot, trend-plot'))
+    /** @type {Element & {paint(): void}} */ (plot).paint();
 }
 
 matchMedia('(prefers-color-scheme: dark)').addEventListener('change', repaintPlots);

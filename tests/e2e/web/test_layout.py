@@ -18,6 +18,9 @@ CONTAINERS = [f"container_e17_1700000000000_{app:04}_01_{n:06}" for app in (42, 
 # The CPU chart's last line is level, and its colour in the light theme is #d6408b.
 LEVEL_LINE = rb"(?:[\xd0-\xe8][\x38-\x80][\x85-\xb0]){300}"
 
+# A trend's line is #215fd6 in the light theme, and #78a7ff in the dark one.
+TREND_LINE = rb"(?:[\x18-\x50][\x58-\x88][\xd0-\xe8]){%d}"
+
 # Every piece of an element's text is in the window, and nothing that holds it cuts it off.
 IS_WHOLLY_SEEN = """
 return [...document.querySelectorAll(arguments[0])].map(element => {
@@ -190,3 +193,13 @@ def test_paper_has_the_charts_and_every_column(each_browser, sink, tmp_path):
 
     subprocess.run(["pdftoppm", "-r", "150", "-l", "3", tmp_path / "etl.pdf", tmp_path / "page"], check=True)
     assert any(re.search(LEVEL_LINE, page.read_bytes()) for page in tmp_path.glob("page*.ppm"))
+
+
+def test_paper_has_the_trends_in_its_own_width_and_colours(each_browser, sink, tmp_path):
+    sink.push(*(attempt(n * 1000, run_id=f"r{n}") for n in range(5)))
+    each_browser.prefer("dark")
+    each_browser.visit(sink.url, runs="etl")
+    pdf = print_to(tmp_path / "etl.pdf", each_browser)
+    first_sheet = subprocess.check_output(["pdftoppm", "-r", "150", "-l", "1", pdf])
+    five_inches = 5 * 150
+    assert re.search(TREND_LINE % five_inches, first_sheet)
