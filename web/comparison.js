@@ -13,8 +13,8 @@ import {
   runLink,
 } from './list_parts.js';
 import {markNotice, neighbourLinks} from './neighbours.js';
-import {figure, nameText} from './parts.js';
-import {plainTable} from './table.js';
+import {figure, inertText, nameText} from './parts.js';
+import {noRows, plainTable} from './table.js';
 import {bytes, count, duration, fixed, moment} from './units.js';
 
 /** A smaller change gets no colour. `diff` names no cause for one either. */
@@ -141,7 +141,7 @@ function causesCard({causes, crash}) {
     'section',
     {id: 'causes', class: 'card'},
     html('header', {}, html('h2', {}, 'What changed')),
-    words ? html('p', {class: crash ? 'error' : 'quiet'}, words) : html('ul', {}, items),
+    words ? html('p', {class: crash ? 'error' : 'quiet'}, inertText(words)) : html('ul', {}, items),
   );
 }
 
@@ -222,7 +222,7 @@ function keysCard(keys, paired) {
       html('input', {type: 'search', placeholder: 'Filter', 'aria-label': 'Filter', value: filter, oninput}),
     ),
     comparedTable('Series', paired ? ['Key', 'A', 'B', 'Change'] : ['Key', 'Total'], 1, rows),
-    rows.length === 0 && html('p', {class: 'aside'}, needle ? `Nothing matches “${filter}”.` : 'None.'),
+    rows.length === 0 && noRows(filter),
   );
 }
 

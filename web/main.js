@@ -7,7 +7,7 @@ import {jobRunsView} from './job.js';
 import {jobsView} from './jobs.js';
 import {runNameOf} from './list_path.js';
 import {markNotice, neighbourLinks} from './neighbours.js';
-import {nameLink, notice} from './parts.js';
+import {inertText, nameLink, notice} from './parts.js';
 import {runOrWorkerView} from './run.js';
 import {enterPosition, restorePosition, watchPositions} from './scroll.js';
 import {connect, feed, isLocked, tokenForm, useToken} from './sink.js';
@@ -93,7 +93,7 @@ function refusalNotice({status, message}) {
   const hasJob = job && ['job', 'compare'].includes(viewKind()) && !message.includes('there is no job');
   return notice(
     status === 404 ? 'Not found' : status === 400 ? 'This address is not valid' : 'Cannot load this view',
-    html('p', {class: 'sentence'}, `${message.replace('; /v1/jobs lists the jobs', '')}.`),
+    html('p', {class: 'sentence'}, inertText(message.replace('; /v1/jobs lists the jobs', '')), '.'),
     hasJob && html('a', {href: link({runs: job})}, 'The runs of this job'),
     html('a', {href: '#'}, 'All jobs'),
   );

@@ -2,7 +2,7 @@
 import {address} from './address.js';
 import {chartSet} from './chart.js';
 import {html} from './dom.js';
-import {nameText, notice, stateBadges} from './parts.js';
+import {inertText, nameText, notice, stateBadges} from './parts.js';
 import {advicePanel, findingsPanel, panel, peakSentence, remark} from './run_panels.js';
 import {sectionCards, tiles, timePanel} from './run_panels.js';
 import {attemptTable, gpuTable, outcomeBadges, programTable, schemeTable} from './run_tables.js';
@@ -121,5 +121,5 @@ export function runOrWorkerView(view, neighbours) {
     detail = view.details.find(({row}) => row.worker === worker);
   if (detail) return workerView(view, detail);
   if (view.overview && worker === null) return runView(view, view.overview, neighbours);
-  return notice('Not found', html('p', {}, `This run has no worker “${worker}”.`));
+  return notice('Not found', html('p', {}, inertText(`This run has no worker “${worker}”.`)));
 }

@@ -1,6 +1,7 @@
 // Tables. One of a view's may be sorted, filtered and paged, by the address.
 import {html} from './dom.js';
 import {address, adjust} from './address.js';
+import {inertText} from './parts.js';
 import {count, once} from './units.js';
 
 export const PAGE_ROWS = 50;
@@ -87,6 +88,10 @@ export function plainTable(title, columns, rows, sort) {
   );
 }
 
+/** @type {(filter: string) => Element} What stands below a table that is empty. */
+export const noRows = filter =>
+  html('p', {class: 'aside'}, filter.trim() ? inertText(`Nothing matches “${filter}”.`) : 'None.');
+
 /**
  * One page of rows that are already filtered and sorted as the address says.
  * @template T
@@ -110,7 +115,7 @@ export function pagedTable(title, columns, rows, {matched, page, usual = '', pen
       html('input', {type: 'search', placeholder: 'Filter', 'aria-label': 'Filter', value: filter, oninput}),
     ),
     plainTable(title, columns, rows, address().get('sort') || usual),
-    rows.length === 0 && html('p', {class: 'aside'}, filter ? `Nothing matches “${filter}”.` : 'None.'),
+    rows.length === 0 && noRows(filter),
     matched > PAGE_ROWS && pager(page, matched),
   );
 }

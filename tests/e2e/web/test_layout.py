@@ -139,6 +139,22 @@ def test_names_that_differ_look_different(browser, tmp_path):
     assert len(pictures) == len(names)
 
 
+def test_a_name_in_a_message_keeps_its_spaces(browser, sink, tmp_path):
+    sink.push(attempt(0, run_id="0"), attempt(200, run_id="1", worker="a  b", code=1))
+    for place, message in (
+        ({"job": "a  b"}, "#notice"),
+        ({"filter": "a  b"}, "#table .aside"),
+        ({"compare": "etl", "a": "0", "b": "1"}, "#causes"),
+        ({"compare": "etl", "a": "0", "b": "1", "filter": "a  b"}, "#table .aside"),
+    ):
+        browser.visit(sink.url, **place)
+        assert "a  b" in browser.element(message).text, place
+    assert all("404" in complaint for complaint in browser.complaints())
+    proctally("report", sink.url, "--output", tmp_path / "etl.html")
+    browser.visit((tmp_path / "etl.html").as_uri(), worker="a  c")
+    assert "a  c" in browser.element("#notice").text
+
+
 def test_a_legends_value_does_not_continue_a_name_that_wraps(each_browser, sink):
     """Or the end of "..._000004" and "400 MiB" would read as "4 400 MiB"."""
     push_containers(sink)
