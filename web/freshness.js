@@ -1,7 +1,7 @@
 // How old the figures on the page are.
 import {html} from './dom.js';
 import {redraw} from './address.js';
-import {feed, isLocked, refresh} from './sink.js';
+import {dataAge, feed, isLocked, refresh} from './sink.js';
 import {ago, moment} from './units.js';
 
 /** Older figures are not called live, and their age is shown. */
@@ -10,7 +10,6 @@ const FRESH_MS = 5000;
 /** The sink is said to be silent when an answer has taken this long. */
 const SILENT_MS = 3000;
 
-const dataAge = () => (feed.data ? Date.now() - (feed.time_ms || 0) : 0);
 const silence = () => (feed.waiting_ms === undefined ? 0 : Date.now() - feed.waiting_ms);
 
 function feedState() {

@@ -1,10 +1,10 @@
 # The web page is one file, so its modules are joined into one script: each after those that it imports, and less
 # its `import` lines. Top-level names must therefore differ between modules.
 
-WEB_MODULES := $(patsubst %,web/%.js,dom units address parts table view_path)
+WEB_MODULES := $(patsubst %,web/%.js,dom units address parts table view_path list_path sink)
 WEB_MODULES += $(patsubst %,web/%.js,chart_values plot chart_range timeline chart run_tables run_panels run)
 
-WEB_MODULES += $(patsubst %,web/%.js,list_path sink freshness scroll list_parts neighbours trend_plot trend)
+WEB_MODULES += $(patsubst %,web/%.js,freshness scroll list_parts neighbours trend_plot trend)
 WEB_MODULES += $(patsubst %,web/%.js,jobs job comparison usage main)
 WEB_STYLES := web/style.css web/run.css web/lists.css
 

@@ -4,6 +4,7 @@ import {stateColour} from './chart_values.js';
 import {html} from './dom.js';
 import {badge, inertText, nameText} from './parts.js';
 import {meter, rowFigure, workerLink} from './run_tables.js';
+import {dataAge} from './sink.js';
 import {ago, bytes, cores, count, duration, fixed, share, span} from './units.js';
 import {positiveIn} from './view_path.js';
 
@@ -135,7 +136,7 @@ export function tiles({row, peak}, several) {
   return html(
     'dl',
     {id: 'tiles'},
-    tile('Elapsed', 'elapsed_ms', `reported ${ago(row.age_ms)}`),
+    tile('Elapsed', 'elapsed_ms', `reported ${ago(row.age_ms + dataAge())}`),
     tile('CPU time', 'cpu_ns', row.cores !== undefined && `${cores(row.cores)} cores on average`),
     tile('Peak memory', 'memory_peak_bytes', `${row.measure}${several ? ' of the largest worker' : request}`),
     'gpu_share' in row && tile('GPU busy', 'gpu_share', 'of the time that it was held'),

@@ -2,12 +2,13 @@
 import {link} from './address.js';
 import {html} from './dom.js';
 import {badge, figure, nameLink, nameText} from './parts.js';
+import {dataAge} from './sink.js';
 import {pagedTable, plainTable, table} from './table.js';
 import {ago, bytes, cores, count, counted, duration, moment, share, span} from './units.js';
 
 /** @type {(name: string) => (value: number) => string} By the unit that a figure's name ends in. */
 function formatOf(name) {
-  if (name === 'age_ms') return ago;
+  if (name === 'age_ms') return ms => ago(ms + dataAge());
   if (name === 'cores') return cores;
   if (name.endsWith('share')) return share;
   return name.endsWith('_ms')

@@ -48,8 +48,11 @@ async function receive(sent) {
 
 const dataPath = () => (viewKind() === 'job' ? viewPath(address()) : listPath(viewKind(), address()));
 
+/** 0 in a saved report, whose ages are as of the time that it was saved. */
+export const dataAge = () => (feed.data ? Date.now() - (feed.time_ms || 0) : 0);
+
 /** The time by the sink's clock, which dated the data and may differ from the browser's. */
-export const sinkNow = () => feed.data.made_ms + Date.now() - (feed.time_ms || 0);
+export const sinkNow = () => feed.data.made_ms + dataAge();
 
 export const isLocked = () => feed.problem !== undefined && [401, 403].includes(feed.problem.status);
 

@@ -45,6 +45,18 @@ def test_a_hung_sink_is_not_called_live_and_the_age_of_its_data_is_shown(browser
     wait_for(lambda: browser.texts("#live") == ["Live"] and not browser.texts("#age"), "fresh data again")
 
 
+def test_a_workers_last_report_grows_older_while_the_page_is_paused(browser, sink):
+    sink.push({**attempt(0), "time_ms": int(time.time() * 1000)})
+    browser.visit(sink.url, job="etl")
+    browser.element("#live").click()
+
+    def ages():
+        return browser.column("Reported")[0], browser.texts("#tiles dd + dd")[0]
+
+    first = ages()
+    wait_for(lambda: all(now != then for now, then in zip(ages(), first)), "older reports", timeout=25)
+
+
 def test_ages_in_a_list_do_not_depend_on_the_browsers_clock(browser, sink):
     sink.push({**attempt(0), "time_ms": int((time.time() - 5 * HOUR) * 1000)})
     source = "const {now} = Date; Date.now = () => now() + 864e5"
