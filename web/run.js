@@ -10,6 +10,9 @@ import {stepTable, workerTable} from './run_tables.js';
 import {notableSteps} from './timeline.js';
 import {counted, moment} from './units.js';
 
+/** An agent keeps no more of an attempt's steps: see core/model/steps.h. */
+const STEPS_KEPT = 16;
+
 const NO_CHARTS = 'This file has no charts for this worker. Raise --charts in proctally report to keep more.';
 
 /** @type {(name: string, badges: Child, facts: Fact[], neighbours: Child) => Element} */
@@ -43,7 +46,9 @@ function subjectBody(view, subject, workers, rows) {
     several ? {...attempt, steps: notableSteps(attempt, row.memory_peak_bytes)} : attempt,
   );
   const partial =
-    several || timed.length < subject.row.attempts || timed.some(attempt => attempt.left_out > 0);
+    several ||
+    timed.length < subject.row.attempts ||
+    timed.some(attempt => attempt.left_out > 0 || attempt.steps.length >= STEPS_KEPT);
   const gpuWorkers = new Set(gpus.map(gpu => gpu.worker)).size;
   return [
     timePanel(subject, workers),

@@ -2,6 +2,7 @@
 
 from odd_names import assert_inert, run_odd_programs
 from support import proctally
+from written_runs import attempt, steps
 
 
 def test_programs_and_steps_are_listed_and_their_names_stay_text(browser, sink, tmp_path):
@@ -20,3 +21,11 @@ def test_a_programs_bar_stands_beside_its_share(browser, sink):
     assert browser.element("#programs .meter").rect["width"] > 0
     heights = [browser.element(f"#{name} tbody tr").rect["height"] for name in ("programs", "table")]
     assert heights[0] < 1.2 * heights[1], "one line, as a worker's row has"
+
+
+def test_the_steps_say_when_the_agent_may_have_left_some_out(browser, sink):
+    for count in 15, 16:
+        sink.push(attempt(0, job=f"job{count}", steps=steps(**{f"s{n}": 1 for n in range(count)})))
+        warned = "keeps only" in proctally("dump", sink.url, "--job", f"job{count}", "--by", "step").stderr
+        browser.visit(sink.url, job=f"job{count}")
+        assert ("longest and largest" in browser.texts("#steps header")[0]) == warned == (count == 16)
