@@ -11,6 +11,7 @@ import {inertText, nameLink, notice} from './parts.js';
 import {runOrWorkerView} from './run.js';
 import {enterPosition, restorePosition, watchPositions} from './scroll.js';
 import {connect, feed, isLocked, tokenForm, useToken} from './sink.js';
+import {keepRowFocus} from './table.js';
 import {moment} from './units.js';
 import {usageView} from './usage.js';
 
@@ -150,7 +151,7 @@ function draw() {
     addressNotice(),
     content,
   );
-  morph(byId('page'), html('div', {id: 'page'}, topBar(steps), main));
+  keepRowFocus(() => morph(byId('page'), html('div', {id: 'page'}, topBar(steps), main)));
   const arrived = feed.data && (viewKind() !== 'job' || feed.neighbours !== undefined);
   restorePosition(Boolean(saved || feed.problem || arrived));
 }

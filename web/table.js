@@ -145,3 +145,17 @@ export function table(title, columns, items, usual = '') {
   const shown = rows.slice((page - 1) * PAGE_ROWS, page * PAGE_ROWS);
   return pagedTable(title, columns, shown, {matched: rows.length, page, usual});
 }
+
+/** @param {Element} control A link by its target, and a button by its label. */
+const purposeOf = control => control.getAttribute('href') ?? control.getAttribute('aria-label');
+
+/** @param {() => void} update Rows are redrawn in place, so the focus has to follow a row that moves. */
+export function keepRowFocus(update) {
+  const focused = document.activeElement,
+    body = focused?.closest('tbody'),
+    purpose = focused && purposeOf(focused);
+  update();
+  if (!focused || !body || (focused.isConnected && purposeOf(focused) === purpose)) return;
+  const moved = [...body.querySelectorAll('a, button')].find(control => purposeOf(control) === purpose);
+  if (moved instanceof HTMLElement) moved.focus({preventScroll: true});
+}

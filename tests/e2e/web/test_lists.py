@@ -163,6 +163,22 @@ def test_the_keyboard_alone_reaches_a_comparison_a_run_and_usage(each_browser, s
     wait_for_column(browser, "Host", ["(none)"])
 
 
+def test_the_keyboard_stays_on_its_row_when_a_refresh_moves_it(each_browser, sink):
+    browser = each_browser
+    sink.push(night(0), night(1))
+    browser.visit(sink.url, runs="etl")
+    browser.tab_to('[aria-label="Compare n1"]')
+    sink.push(night(2))
+    wait_for_column(browser, "Run", ["n2", "n1", "n0"])
+    browser.keys(Keys.SPACE, Keys.TAB)
+    assert browser.place()["a"] == "n1"
+    sink.push(night(3))
+    wait_for_column(browser, "Run", ["n3", "n2", "n1", "n0"])
+    browser.keys(Keys.ENTER)
+    wait_for(browser.tiles, "a run")
+    assert browser.place() == {"job": "etl", "run": "n1"}
+
+
 def test_a_click_on_a_trend_opens_the_run_and_a_drag_chooses_a_period(browser, sink):
     sink.push(*nights(41, slow=20))
     browser.visit(sink.url, runs="etl")
