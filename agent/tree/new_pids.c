@@ -9,7 +9,6 @@
 #include "core/base/cleanup.h"
 #include "core/base/clock.h"
 #include "core/base/file.h"
-#include "kernel/procfs/host.h"
 
 #define PID_MAX_LIMIT (1 << 22)
 
@@ -19,18 +18,17 @@
 /* No host uses up its PIDs faster than this. */
 #define LAP_MIN_NS (250 * NS_PER_MS)
 
-static pid_t read_pid_max(void) {
+static int64_t read_number(const char *path, const char *key, int64_t fallback) {
     CLEANUP(buffer_done) struct buffer text = {0};
     int64_t number;
-    if (file_read("/proc/sys/kernel/pid_max", 64, &text) < 0 || proc_numbers_parse(text.data, &number, 1) < 0)
-        return PID_MAX_LIMIT;
-    return (pid_t)number;
+    return file_read(path, 16 << 20, &text) == 0 && proc_field_parse(text.data, key, &number) == 0 ? number
+                                                                                                   : fallback;
 }
 
 void new_pids_init(struct new_pids *new_pids, pid_t after) {
     *new_pids = (struct new_pids){
         .loadavg_fd = open("/proc/loadavg", O_RDONLY | O_CLOEXEC),
-        .pid_max = read_pid_max(),
+        .pid_max = (pid_t)read_number("/proc/sys/kernel/pid_max", "", PID_MAX_LIMIT),
         .older = after,
         .newer = after,
         .list_all = after == 0,
@@ -61,7 +59,7 @@ static bool may_have_lapped(struct new_pids *new_pids, int64_t now_ns) {
     if (now_ns - new_pids->forks_read_ns < LAP_MIN_NS)
         return false;
     int64_t before = new_pids->forks;
-    new_pids->forks = host_forks();
+    new_pids->forks = read_number("/proc/stat", "processes ", -1);
     new_pids->forks_read_ns = now_ns;
     return before >= 0 && new_pids->forks - before >= new_pids->pid_max / 4;
 }

@@ -6,7 +6,6 @@
 #include "core/base/cleanup.h"
 #include "core/base/clock.h"
 #include "kernel/perf/perf_stream.h"
-#include "kernel/procfs/host.h"
 #include "kernel/procfs/reader.h"
 
 /* Unseen children matter once they have used this much, and this share of the worker's CPU time. */
@@ -25,8 +24,9 @@
 /* Once as the child calls exec or closes a pipe, and once as it ends. */
 #define WAKES_PER_CHILD 2
 
-/* The CPU time of children that have ended comes in ticks, so a rate needs several of those. */
-#define RATE_CPU_MIN_NS (100 * NS_PER_MS)
+/* The CPU time of children that have ended comes in ticks, so one sample can show too few forks for its CPU
+ * time. Fast forking is therefore taken to last for this much more. */
+#define FORKING_LASTS_NS (100 * NS_PER_MS)
 
 /* Each stream holds two rings for every CPU. */
 #define WORKER_STREAMS_MAX 8
@@ -131,27 +131,23 @@ static void follow(struct short_lived *short_lived, struct program_record *recor
     }
 }
 
-/* Until there has been enough CPU time to judge by, the last answer stands, and the first is yes. */
-static bool host_forks_fast(struct fork_rate *rate, int64_t cpu_ns) {
-    if (rate->forks != 0 && cpu_ns - rate->cpu_ns < RATE_CPU_MIN_NS)
-        return rate->fast;
-    int64_t forks = host_forks();
-    bool fast = rate->forks == 0 || (forks - rate->forks) * TASK_CPU_MIN_NS > cpu_ns - rate->cpu_ns;
-    *rate = (struct fork_rate){forks, cpu_ns, fast};
-    return fast;
+static void note_host_forks(struct short_lived *short_lived, const struct snapshot *snapshot) {
+    int64_t cpu_ns = snapshot->usage.of[USAGE_CPU_NS];
+    if (snapshot->host_births * TASK_CPU_MIN_NS > cpu_ns - short_lived->sampled_cpu_ns)
+        short_lived->forking_until_ns = cpu_ns + FORKING_LASTS_NS;
+    short_lived->sampled_cpu_ns = cpu_ns;
 }
 
 /* The kernel does not count a process's children, so two other counts stand in. A parent wakes for each child
  * that it waits for, and the host counts every fork. A parent that reads a pipe also wakes often, and a busy
  * host forks for others, so both counts must be high. */
-static bool does_little_but_fork(struct short_lived *short_lived, const struct program_record *record,
-                                 const struct snapshot *snapshot) {
+static bool does_little_but_fork(const struct short_lived *short_lived, const struct program_record *record) {
     char text[PROC_LINE_MAX];
     int64_t schedstat[3]; /* the last is how often it was given a CPU */
-    return proc_read(record->process->thread, "schedstat", NULL, text, sizeof(text)) >= 0 &&
+    return short_lived->sampled_cpu_ns < short_lived->forking_until_ns &&
+           proc_read(record->process->thread, "schedstat", NULL, text, sizeof(text)) >= 0 &&
            proc_numbers_parse(text, schedstat, ELEMENTSOF(schedstat)) >= 0 &&
-           schedstat[2] / WAKES_PER_CHILD * TASK_CPU_MIN_NS > record_total(record).of[AMOUNT_CPU_NS] &&
-           host_forks_fast(&short_lived->fork_rate, snapshot->usage.of[USAGE_CPU_NS]);
+           schedstat[2] / WAKES_PER_CHILD * TASK_CPU_MIN_NS > record_total(record).of[AMOUNT_CPU_NS];
 }
 
 void short_lived_extend(struct short_lived *short_lived, struct record_table *table,
@@ -161,13 +157,14 @@ void short_lived_extend(struct short_lived *short_lived, struct record_table *ta
         return;
     if (short_lived->exact && table->root && table->root->process && !table->root->under_perf)
         follow(short_lived, table->root, snapshot);
+    note_host_forks(short_lived, snapshot);
     int64_t least_ns = MAX(UNSEEN_MIN_NS, snapshot->usage.of[USAGE_CPU_NS] / UNSEEN_SHARE);
     FOREACH (process, snapshot->processes, snapshot->count) {
         struct program_record *record = (*process)->ran ? (*process)->program->record : NULL;
         if (!record || record->under_perf ||
             record_unseen(record).of[AMOUNT_CPU_NS] + record->estimated_ns < least_ns)
             continue;
-        if (short_lived->exact || !does_little_but_fork(short_lived, record, snapshot))
+        if (short_lived->exact || !does_little_but_fork(short_lived, record))
             follow(short_lived, record, snapshot);
     }
 }

@@ -17,12 +17,9 @@ struct short_lived {
     int refusal; /* the negative errno behind SHORT_LIVED_REFUSED */
     struct perf_stream **items;
     size_t count, capacity;
-    int64_t tasks, cost_ns; /* since the first stream was opened */
-    int64_t cpu_before_ns;  /* the worker's, until then */
-    struct fork_rate {
-        int64_t forks, cpu_ns; /* the host's count when it was last read, and the worker's CPU time then */
-        bool fast;
-    } fork_rate;
+    int64_t tasks, cost_ns;                   /* since the first stream was opened */
+    int64_t cpu_before_ns;                    /* the worker's, until then */
+    int64_t sampled_cpu_ns, forking_until_ns; /* both on the scale of the worker's CPU time */
 };
 
 void short_lived_done(struct short_lived *short_lived);

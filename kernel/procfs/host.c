@@ -103,14 +103,6 @@ uint64_t host_now_ticks(void) {
     return (uint64_t)(clock_read_ns(CLOCK_BOOTTIME) / proc_ticks_to_ns(1));
 }
 
-int64_t host_forks(void) {
-    CLEANUP(buffer_done) struct buffer text = {0};
-    int64_t forks;
-    if (file_read("/proc/stat", 16 << 20, &text) < 0 || proc_field_parse(text.data, "processes ", &forks) < 0)
-        return -1;
-    return forks;
-}
-
 char *host_name(void) {
     struct utsname system;
     uname(&system);

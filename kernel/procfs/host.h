@@ -27,9 +27,6 @@ int host_capacity(struct capacity *ret, struct error *error);
 /* The time since boot, in the unit of a process's start time. */
 uint64_t host_now_ticks(void);
 
-/* How many processes and threads the host has made since boot, or -1. */
-int64_t host_forks(void);
-
 /* For the caller to free. */
 char *host_name(void);
 
