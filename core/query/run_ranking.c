@@ -34,11 +34,16 @@ static int compare_integers(int64_t a, int64_t b) {
     return (a > b) - (a < b);
 }
 
+/* Running rows would change places with every report, just as someone is about to click on one. */
+static int64_t activity_ms(const struct run_row *row) {
+    return row->figures.state == STANDING_RUNNING ? run_row_started_ms(row) : row->figures.time_ms;
+}
+
 static int compare_rising(const struct run_row *a, const struct run_row *b, enum run_column column) {
     switch (column) {
     case RUN_COLUMN_ACTIVITY:
         return compare_integers(a->figures.state == STANDING_RUNNING, b->figures.state == STANDING_RUNNING)
-                   ?: compare_integers(a->figures.time_ms, b->figures.time_ms);
+                   ?: compare_integers(activity_ms(a), activity_ms(b));
     case RUN_COLUMN_JOB:
         return strverscmp(a->place.job, b->place.job);
     case RUN_COLUMN_RUN:

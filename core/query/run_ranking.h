@@ -7,7 +7,7 @@
 #define RANKING_PAGE_ROWS 50
 
 enum run_column {
-    RUN_COLUMN_ACTIVITY, /* those that are running, and then by the last report */
+    RUN_COLUMN_ACTIVITY, /* those that are running by their start, and then by the last report */
     RUN_COLUMN_JOB,
     RUN_COLUMN_RUN,
     RUN_COLUMN_STARTED,

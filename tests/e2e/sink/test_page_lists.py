@@ -11,7 +11,7 @@ from support import wait_for
 from written_runs import HOUR, attempt, running
 
 FIGURES = {
-    "reported": lambda run: (run["state"] == "running", run["time_ms"]),
+    "reported": lambda run: (1, run["started_ms"]) if run["state"] == "running" else (0, run["time_ms"]),
     "started": lambda run: run["started_ms"],
     "elapsed": lambda run: run["elapsed_ms"],
     "cpu_ns": lambda run: run["totals"]["counters"].get("cpu_ns"),
@@ -94,6 +94,14 @@ def test_the_front_page_follows_runs_that_come_late_start_again_and_are_dropped(
     sink.restart()
     sink.push(*(some_report() for _ in range(200)))
     assert_front_pages_equal_a_scan(sink)
+
+
+def test_running_jobs_keep_their_places_as_they_report(sink):
+    reports = [running(attempt(number, job=f"job{number}")) for number in range(3)]
+    sink.push(*reports)
+    for report in reports:
+        sink.push({**report, "seq": 2, "time_ms": reports[-1]["time_ms"] + 10 - reports.index(report)})
+        assert [row["job"] for row in sink.get("/page/jobs")["rows"]] == ["job2", "job1", "job0"]
 
 
 def test_jobs_that_tie_keep_their_order_across_the_front_pages(sink):
