@@ -64,8 +64,11 @@ static void describe_setup(const struct agent_options *options) {
     CLEANUP_FREE char *state_dir = NULL;
     struct capacity capacity;
     puts("Setup");
-    if (options->config)
-        say("config", "%s is valid, with %zu under workers:", options->config, count_own_entries(options));
+    size_t entries = count_own_entries(options);
+    if (options->config && entries > 0)
+        say("config", "%s is valid, with %zu under workers:", options->config, entries);
+    else if (options->config)
+        say("config", "%s is valid", options->config);
     else
         say("config", "no file; the defaults apply");
     say("state", "%s",
