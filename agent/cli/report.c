@@ -79,8 +79,11 @@ static const struct history *fetch_all(struct chart_source *charts, const char *
 }
 
 /* Takes the run from what follows the '#' of a URL that was copied from the page, such as
- * job=etl&run=&part=1766664000412. The query borrows from `fragment`, which is decoded in place. */
-static int parse_page_address(char *fragment, struct source_query *query, struct error *error) {
+ * job=etl&run=&part=1766664000412. The query borrows from `fragment`, which is decoded in place, and from
+ * `ret_ref`, which the caller frees. */
+static int parse_page_address(char *fragment, struct source_query *query, char **ret_ref,
+                              struct error *error) {
+    const char *compared_job = NULL, *second_run = NULL;
     for (char *plus = fragment; (plus = strchr(plus, '+'));)
         *plus = ' ';
     for (char *value; (value = strsep(&fragment, "&"));) {
@@ -89,8 +92,12 @@ static int parse_page_address(char *fragment, struct source_query *query, struct
             continue;
         if (url_unescape(value) < 0)
             return error_set(error, -EINVAL, "the URL's \"%.64s\" has a bad %%XX; copy it again", name);
-        if (text_equal(name, "job"))
+        if (text_equal(name, "job") || text_equal(name, "runs"))
             query->job = value;
+        if (text_equal(name, "compare"))
+            compared_job = value;
+        if (text_equal(name, "b"))
+            second_run = value;
         if (text_equal(name, "run"))
             query->run_id = value;
         if (text_equal(name, "part") && *value) {
@@ -102,6 +109,8 @@ static int parse_page_address(char *fragment, struct source_query *query, struct
     }
     if (!query->job)
         query->run_id = NULL;
+    if (!query->job && compared_job && second_run)
+        query->job = *ret_ref = xasprintf("%s@%s", compared_job, second_run);
     if (query->job && query->part.kind == PART_AT && !query->run_id)
         query->run_id = "";
     if (query->run_id && query->part.kind == PART_ALL)
@@ -116,7 +125,8 @@ static int make_html(const struct options *options, const char *operand, struct 
     if (fragment)
         *fragment++ = '\0';
     struct source_query query = {options->job, .jobs_max = READING_CHOICES_MAX};
-    int r = fragment && !options->job ? parse_page_address(fragment, &query, error) : 0;
+    CLEANUP_FREE char *ref = NULL;
+    int r = fragment && !options->job ? parse_page_address(fragment, &query, &ref, error) : 0;
 
     CLEANUP(source_freep) struct source *source = NULL;
     CLEANUP(report_list_done) struct report_list reports = {0};

@@ -157,6 +157,13 @@ def test_report_takes_a_url_that_was_copied_from_the_page(browser, sink, tmp_pat
         proctally("report", browser.current_url, "--output", tmp_path / "saved.html")
         browser.visit((tmp_path / "saved.html").as_uri())
         assert browser.column("Host") == [host]
+    tuesday_name, monday_name = (row["name"] for row in sink.get("/page/runs", job=job)["rows"])
+    for place, host in (({"runs": job}, "tuesday"), ({"compare": "etl", "a": "z", "b": "x y"}, "first"),
+                        ({"compare": job, "a": tuesday_name, "b": monday_name}, "monday")):
+        browser.visit(sink.url, **place)
+        proctally("report", browser.current_url, "--output", tmp_path / "saved.html")
+        browser.visit((tmp_path / "saved.html").as_uri())
+        assert browser.column("Host") == [host]
     for address, words in (("job=%zz", "bad %XX"), ("job=etl&part=x", "not a number"),
                            ("job=gone", 'no job "gone"')):
         assert words in proctally("report", f"{sink.url}/#{address}", "--output", "-", status=1).stderr
