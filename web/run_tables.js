@@ -150,10 +150,16 @@ export function programTable(programs) {
 
 /** @type {(attempts: TimedAttempt[]) => Child} */
 export function stepTable(attempts) {
-  const steps = attempts.flatMap(({worker, steps}) => steps.map(step => ({...step, worker})));
+  const steps = attempts.flatMap(({worker, from_ms, steps}) =>
+    steps.map(step => ({...step, worker, from_ms})),
+  );
+  const workers = new Set(attempts.map(attempt => attempt.worker));
+  /** @type {Column<{from_ms: number}>} */
+  const starts = {id: 'attempt', title: 'Attempt started', text: true, show: step => moment(step.from_ms)};
   const columns = [
     nameColumn('command', 'Step'),
-    ...(attempts.some(({worker}) => worker !== attempts[0].worker) ? [nameColumn('worker', 'Worker')] : []),
+    ...(workers.size > 1 ? [nameColumn('worker', 'Worker')] : []),
+    ...(workers.size < attempts.length ? [starts] : []),
     figureColumn('start_ms', 'Start', 'From the start of its attempt'),
     figureColumn('elapsed_ms', 'Elapsed'),
     figureColumn('cpu_ns', 'CPU'),

@@ -29,3 +29,14 @@ def test_the_steps_say_when_the_agent_may_have_left_some_out(browser, sink):
         warned = "keeps only" in proctally("dump", sink.url, "--job", f"job{count}", "--by", "step").stderr
         browser.visit(sink.url, job=f"job{count}")
         assert ("longest and largest" in browser.texts("#steps header")[0]) == warned == (count == 16)
+
+
+def test_the_steps_of_a_restarted_worker_say_which_attempt_they_are_of(browser, sink):
+    sink.push(attempt(0, 20, run_id="r", code=1, steps=steps(fetch=20)))
+    browser.visit(sink.url, job="etl")
+    assert "Attempt started" not in browser.rows("#steps")[0]
+    sink.push(attempt(30, 40, run_id="r", steps=steps(fetch=20, train=20)))
+    browser.visit(sink.url, job="etl", worker="w")
+    first, second = browser.column("Started")
+    assert browser.column("Step", "#steps") == ["fetch", "fetch", "train"]
+    assert browser.column("Attempt started", "#steps") == [first, second, second] and first != second
