@@ -156,6 +156,7 @@ static int programs_sample(void *state, const struct snapshot *snapshot, struct 
     struct programs *programs = state;
     struct record_table *table = &programs->table;
     table->steps.began_ns = snapshot->began_ns;
+    table->steps.now_ns = snapshot->now_ns;
     table->events_lost |= snapshot->events_lost;
     FOREACH (event, snapshot->events, snapshot->event_count)
         record_table_apply(table, event, snapshot->fenced);

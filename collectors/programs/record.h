@@ -81,7 +81,8 @@ struct program_record {
     bool forked;       /* it has not called exec */
     bool followed;     /* an event told of its start, so events tell of its execs, its children and its end */
     bool end_is_timed; /* an event told of its end */
-    bool io_is_whole;  /* the kernel tracer has given its last figures */
+    bool end_is_guessed; /* nor did anything that its parent did next */
+    bool io_is_whole;    /* the kernel tracer has given its last figures */
     bool sampled, io_known, retired;
     bool numbered; /* it is among its row's processes already */
     bool awaits_parents_name;

@@ -139,6 +139,7 @@ static void rename_to(struct program_record *record, const char *kernel_name) {
 static void end_at(struct program_record *record, int64_t time_ns) {
     record->ended_ns = time_ns;
     record->end_is_timed = true;
+    record->end_is_guessed = false;
 }
 
 static void apply_fork(struct record_table *table, const struct process_event *event) {
@@ -259,6 +260,7 @@ static struct program_record *link_process(struct record_table *table, const str
                                            const struct snapshot *snapshot) {
     int64_t asleep_ns = clock_read_ns(CLOCK_BOOTTIME) - clock_monotonic_ns();
     int64_t started_ns = proc_ticks_to_ns((int64_t)process->start_ticks * 2 + 1) / 2 - asleep_ns;
+    started_ns = MIN(started_ns, snapshot->now_ns); /* the middle of its tick may be still to come */
     struct program_record *record = find(table, process->pid);
     if (!record || record->sampled) {
         record = add(table, process->pid, find(table, process->program->parent_pid), started_ns);
@@ -312,14 +314,19 @@ static void end_command(struct record_table *table, const struct snapshot *snaps
     end_at(root, end->time_ns);
 }
 
-/* A shell starts its next command, or exits, as soon as the last has ended. */
-static int64_t estimate_end_ns(const struct program_record *record, const struct snapshot *snapshot) {
+/* A shell starts its next command, or exits, as soon as the last has ended. The sample before may have seen
+ * both: it reads the processes that it knows, and then looks for new ones. */
+static void estimate_end(struct program_record *record, const struct snapshot *snapshot) {
     const struct program_record *parent = record->parent;
-    int64_t next_ns = !parent || !(parent->name.shell || parent->name.launcher) ? 0
-                      : parent->next_child_ns > MAX(snapshot->previous_ns, record->started_ns)
-                          ? parent->next_child_ns
-                          : parent->ended_ns;
-    return MAX(next_ns > 0 ? MIN(next_ns, snapshot->now_ns) : mid_interval_ns(snapshot), record->started_ns);
+    int64_t next_ns = 0;
+    if (parent && (parent->name.shell || parent->name.launcher)) {
+        bool has_next =
+            parent->next_child_ns > MAX(snapshot->previous_ns - SHELL_PAUSE_MAX_NS, record->started_ns);
+        next_ns = has_next ? parent->next_child_ns : parent->ended_ns;
+        record->end_is_guessed = !has_next && !parent->end_is_timed;
+    }
+    record->ended_ns =
+        MAX(next_ns > 0 ? MIN(next_ns, snapshot->now_ns) : mid_interval_ns(snapshot), record->started_ns);
 }
 
 static bool is_over(const struct record_table *table, struct program_record *record,
@@ -332,7 +339,8 @@ static bool is_over(const struct record_table *table, struct program_record *rec
     if (!record->sampled && !record->ended_ns && !snapshot->final &&
         (!expired || proc_cpu_ns(record->pid) >= 0))
         return false;
-    record->ended_ns = record->ended_ns ?: estimate_end_ns(record, snapshot);
+    if (!record->ended_ns)
+        estimate_end(record, snapshot);
     return snapshot->final || (expired && !(table->launched && record == table->root));
 }
 

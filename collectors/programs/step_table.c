@@ -19,7 +19,7 @@ struct open_step {
     char *command;                /* interned; from then on */
     struct report_exit exit;
     int8_t level;
-    bool io_known;
+    bool io_known, end_is_guessed;
     unsigned records, living;
     int64_t started_ns, ended_ns;
     int64_t footprint_bytes, footprint_peak_bytes;
@@ -33,6 +33,10 @@ struct step_levels {
     bool looked_through[STEP_LEVELS];                  /* as the holder was last seen */
     int8_t depth;                                      /* the levels from this one down have been given up */
     struct step_list earlier;                          /* from before a restart */
+    struct guessed_end {
+        int64_t start_ms;
+        int64_t gone_ns;    /* the sample that found it gone, or 0 */
+    } guessed[STEP_LEVELS]; /* of the last step to end, if its shell had yet to do the next thing */
 };
 
 static struct step_levels *ensure_levels(struct step_table *table) {
@@ -105,12 +109,28 @@ static void give_up_below(struct step_levels *levels, int8_t level) {
         step_list_done(&levels->ended[levels->depth - 1]);
 }
 
+/* A sample can fall between a step's end and the shell's next move. The step then seems to have ended at some
+ * moment of the interval before, until that move shows that it had only just ended. */
+static void correct_guessed_ends(struct step_table *table, int from_level, int64_t move_ns) {
+    for (int level = from_level; level < table->levels->depth; level++) {
+        struct guessed_end guessed = TAKE_VALUE(table->levels->guessed[level], (struct guessed_end){0});
+        if (guessed.gone_ns == 0 || move_ns > guessed.gone_ns + SHELL_PAUSE_MAX_NS)
+            continue;
+        int64_t ended_ms = (MIN(move_ns, guessed.gone_ns) - table->began_ns) / NS_PER_MS;
+        struct step_list *ended = &table->levels->ended[level];
+        FOREACH (step, ended->items, ended->count)
+            if (step->of[STEP_START_MS] == guessed.start_ms)
+                step->of[STEP_ELAPSED_MS] = MAX(step->of[STEP_ELAPSED_MS], ended_ms - guessed.start_ms);
+    }
+}
+
 static struct open_step *open_step(struct step_table *table, const struct program_record *holder,
                                    struct program_record *first, int64_t started_ns) {
     struct open_step *step = NEW(struct open_step);
     *step = (struct open_step){
         .outer = holder->step, .first = first, .level = holder->step_level, .started_ns = started_ns};
     DL_APPEND(ensure_levels(table)->open, step);
+    correct_guessed_ends(table, holder->step_level, started_ns);
     return step;
 }
 
@@ -175,6 +195,8 @@ static void end_step(struct step_table *table, struct open_step *step) {
         struct step_list *ended = &levels->ended[step->level];
         struct step done = describe(table, step, step->credited, step->ended_ns);
         step_list_add(ended, &done);
+        levels->guessed[step->level] =
+            (struct guessed_end){done.of[STEP_START_MS], step->end_is_guessed ? table->now_ns : 0};
         if (ended->count >= (size_t)2 * STEPS_KEPT)
             step_list_trim(ended, STEPS_KEPT);
     }
@@ -195,11 +217,16 @@ void step_table_leave(struct step_table *table, struct program_record *record) {
         if (table->levels->holders[level] == record) {
             is_looked_through(table->levels, level);
             table->levels->holders[level] = NULL;
+            if (!record->end_is_guessed)
+                correct_guessed_ends(table, level, record->ended_ns);
         }
     }
     for (struct open_step *step = record->step, *outer; step; step = outer) {
         outer = step->outer;
-        step->ended_ns = MAX(step->ended_ns, record->ended_ns);
+        if (record->ended_ns >= step->ended_ns) {
+            step->ended_ns = record->ended_ns;
+            step->end_is_guessed = record->end_is_guessed;
+        }
         step->footprint_peak_bytes = MAX(step->footprint_peak_bytes, record->footprint_peak_bytes);
         if (step->first == record) {
             step->command = intern(record_command(record));

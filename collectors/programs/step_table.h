@@ -9,14 +9,19 @@
 #pragma once
 
 #include "collectors/programs/record.h"
+#include "core/base/clock.h"
 #include "core/model/steps.h"
 
 #define STEP_LEVELS 4
+
+/* A shell takes no longer than this to start its next command, or to exit. */
+#define SHELL_PAUSE_MAX_NS (50 * NS_PER_MS)
 
 /* Starts as {0}. */
 struct step_table {
     struct step_levels *levels; /* NULL until there is a step */
     int64_t began_ns;           /* of the attempt */
+    int64_t now_ns;             /* of the sample */
 };
 
 void step_table_done(struct step_table *table);
