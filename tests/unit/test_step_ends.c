@@ -1,4 +1,6 @@
 /* When a step ended, wherever the samples fall. Real samples cannot be aimed at these moments. */
+#include <stdio.h>
+
 #include "collectors/programs/settle.h"
 #include "core/base/cleanup.h"
 #include "tests/unit/unit.h"
@@ -43,7 +45,7 @@ static void start(struct job *job, pid_t pid, int64_t ms) {
                                         .memory = &written->memory,
                                         .program = &written->program,
                                         .ran = true};
-    strcpy(written->process.name, pid == SHELL ? "sh" : "step");
+    snprintf(written->process.name, sizeof(written->process.name), "%s", pid == SHELL ? "sh" : "step");
     written->program = (struct process_program){pid == SHELL ? 1 : SHELL, .gathered = &written->gathered};
     job->live[job->snapshot.count++] = &written->process;
 }
