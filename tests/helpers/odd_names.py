@@ -19,7 +19,8 @@ NOT_UTF8 = os.fsdecode(b"bad\xff\xc3")
 
 def run_odd_programs(folder, *options):
     """Runs each as a step of the job `odd`, and returns the summary. Each waits until a report lists it."""
-    (folder / SCRIPT).write_text("import sys; sys.stdin.read()")
+    # It uses the most CPU time, so a table that is cut short still has it.
+    (folder / SCRIPT).write_text("import sys, time\nwhile time.process_time() < 0.2: pass\nsys.stdin.read()")
     commands = [[PYTHON, f"./{SCRIPT}"]]
     for name in *PROGRAMS, NOT_UTF8:
         shutil.copy(LOAD, folder / name)

@@ -114,7 +114,8 @@ def test_a_mistake_is_named(sink, arguments, status, cause):
 
 def test_each_execution_of_a_job_with_no_run_id_has_its_own_history(sink, tmp_path):
     for number in range(2):
-        run("--sink", sink.url, "--dump", tmp_path / str(number), *PATIENTLY)
+        # The default name would get a suffix whenever another test runs this job.
+        run("--worker", "w", "--sink", sink.url, "--dump", tmp_path / str(number), *PATIENTLY)
     earlier, latest = (read_reports(tmp_path / str(number))[0]["attempt"] for number in range(2))
     for source in [], [sink.url]:
         for job, attempt in ("etl", latest), ("etl~1", earlier):
