@@ -21,29 +21,30 @@ def attempts_of(*arguments):
     return sorted(report["attempt"] for report in ask("dump", *arguments)["reports"])
 
 
-def three_nights(*options, run=proctally):
+def three_nights(*options, run=proctally, job="etl"):
     for night in range(3):
-        run("run", "--quiet", "--job", "etl", *options, "--", "head", "-c", f"{night + 1}M", "/dev/zero")
+        run("run", "--quiet", "--job", job, *options, "--", "head", "-c", f"{night + 1}M", "/dev/zero")
 
 
 def test_a_job_that_is_typed_three_times_is_three_runs(tmp_path):
+    """No other test may run this job: a live worker of it would give these workers different names."""
     with SinkServer(tmp_path) as sink:
-        three_nights("--sink", sink.url, "--flush-timeout", "60s")
+        three_nights("--sink", sink.url, "--flush-timeout", "60s", job="own")
         assert runs() == runs(sink.url)
         for source in [], [sink.url]:
             listed = runs(*source)
             assert {(run["run_id"], run["attempts"], run["state"]) for run in listed} == {("", 1, "exited")}
             assert [run["totals"]["counters"]["io_write_bytes"] >> 20 for run in listed] == [3, 2, 1]
             for back, run in enumerate(listed):
-                for name in f"etl~{back}", run["ref"]:
+                for name in f"own~{back}", run["ref"]:
                     totals = ask("dump", *source, "--job", name)["totals"]
                     assert totals["counters"] == run["totals"]["counters"]
-            assert re.findall(r"^etl~(\d)", proctally("runs", *source).stdout, re.M) == list("012")
+            assert re.findall(r"^own~(\d)", proctally("runs", *source).stdout, re.M) == list("012")
             for command in "dump", "top":
-                assert proctally(command, *source, "--job", "etl").stdout.count("exit 0") == 1
-            assert proctally("dump", *source, "--job", "etl@").stdout.count("exit 0") == 3
-            assert len({line["attempt"] for line in ask("history", *source, "--job", "etl~1")["lines"]}) == 1
-        assert sink.totals()["counters"]["io_write_bytes"] >> 20 == 6
+                assert proctally(command, *source, "--job", "own").stdout.count("exit 0") == 1
+            assert proctally("dump", *source, "--job", "own@").stdout.count("exit 0") == 3
+            assert len({line["attempt"] for line in ask("history", *source, "--job", "own~1")["lines"]}) == 1
+        assert sink.totals("own")["counters"]["io_write_bytes"] >> 20 == 6
 
 
 @released.needs_release
