@@ -29,22 +29,23 @@ def three_nights(*options, run=proctally, job="etl"):
 def test_a_job_that_is_typed_three_times_is_three_runs(tmp_path):
     """No other test may run this job: a live worker of it would give these workers different names."""
     with SinkServer(tmp_path) as sink:
-        three_nights("--sink", sink.url, "--flush-timeout", "60s", job="own")
+        three_nights("--sink", sink.url, "--flush-timeout", "60s", job="thrice")
         assert runs() == runs(sink.url)
         for source in [], [sink.url]:
             listed = runs(*source)
             assert {(run["run_id"], run["attempts"], run["state"]) for run in listed} == {("", 1, "exited")}
             assert [run["totals"]["counters"]["io_write_bytes"] >> 20 for run in listed] == [3, 2, 1]
             for back, run in enumerate(listed):
-                for name in f"own~{back}", run["ref"]:
+                for name in f"thrice~{back}", run["ref"]:
                     totals = ask("dump", *source, "--job", name)["totals"]
                     assert totals["counters"] == run["totals"]["counters"]
-            assert re.findall(r"^own~(\d)", proctally("runs", *source).stdout, re.M) == list("012")
+            assert re.findall(r"^thrice~(\d)", proctally("runs", *source).stdout, re.M) == list("012")
             for command in "dump", "top":
-                assert proctally(command, *source, "--job", "own").stdout.count("exit 0") == 1
-            assert proctally("dump", *source, "--job", "own@").stdout.count("exit 0") == 3
-            assert len({line["attempt"] for line in ask("history", *source, "--job", "own~1")["lines"]}) == 1
-        assert sink.totals("own")["counters"]["io_write_bytes"] >> 20 == 6
+                assert proctally(command, *source, "--job", "thrice").stdout.count("exit 0") == 1
+            assert proctally("dump", *source, "--job", "thrice@").stdout.count("exit 0") == 3
+            lines = ask("history", *source, "--job", "thrice~1")["lines"]
+            assert len({line["attempt"] for line in lines}) == 1
+        assert sink.totals("thrice")["counters"]["io_write_bytes"] >> 20 == 6
 
 
 @released.needs_release
